@@ -1,0 +1,24 @@
+#include "lib/base/json.h"
+
+json_t *json_at(const json_t *object, const char *path)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1)
+        object = json_object_getn(object, path, dot - path);
+    return json_object_get(object, path);
+}
+
+const char *json_string_at(const json_t *object, const char *path)
+{
+    return json_string_value(json_at(object, path));
+}
+
+json_t *json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string_nocheck(valid);
+}
+
+char *json_to_text(const json_t *value)
+{
+    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}

@@ -1,0 +1,84 @@
+#include "lib/profile/intern.h"
+
+#include <glib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+void intern_clear(InternArray *array)
+{
+    g_free(array->entries);
+    g_free(array->slots);
+}
+
+size_t intern_bytes(const InternArray *array)
+{
+    return array->capacity * array->entry_size + array->slot_count * sizeof *array->slots;
+}
+
+static void *entry_at(const InternArray *array, uint32_t id)
+{
+    return (char *)array->entries + (size_t)id * array->entry_size;
+}
+
+static bool entries_equal(const InternArray *array, const void *a, const void *b)
+{
+    if (array->equal)
+        return array->equal(a, b);
+    /* A constant size compiles to one comparison, and stack nodes are most of the lookups. */
+    return (array->entry_size == 8 ? memcmp(a, b, 8) : memcmp(a, b, array->entry_size)) == 0;
+}
+
+/* The slot that holds the entry, or the free one where it belongs. */
+static uint32_t *slot_of(const InternArray *array, const void *entry)
+{
+    size_t at = array->hash ? array->hash(entry) : XXH3_64bits(entry, array->entry_size);
+    for (;; at++) {
+        uint32_t *slot = &array->slots[at & (array->slot_count - 1)];
+        if (!*slot || entries_equal(array, entry_at(array, *slot - 1), entry))
+            return slot;
+    }
+}
+
+/* Indexes what was appended, and keeps at least half of the slots free. */
+static void update_index(InternArray *array)
+{
+    size_t needed = 2 * ((size_t)array->count + 1);
+    if (array->slot_count < needed) {
+        g_free(array->slots);
+        array->slot_count = (size_t)1 << g_bit_storage(needed);
+        array->slots = g_new0(uint32_t, array->slot_count);
+        array->indexed = 0;
+    }
+    for (; array->indexed < array->count; array->indexed++) {
+        uint32_t *slot = slot_of(array, entry_at(array, array->indexed));
+        if (!*slot)
+            *slot = array->indexed + 1;
+    }
+}
+
+uint32_t intern_find(InternArray *array, const void *entry)
+{
+    update_index(array);
+    return *slot_of(array, entry) - 1;
+}
+
+uint32_t intern_append(InternArray *array, const void *entry)
+{
+    if (array->count == array->capacity) {
+        array->capacity += array->capacity / 2 + 8;
+        array->entries = g_realloc_n(array->entries, array->capacity, array->entry_size);
+    }
+    memcpy(entry_at(array, array->count), entry, array->entry_size);
+    return array->count++;
+}
+
+uint32_t intern_add(InternArray *array, const void *entry)
+{
+    update_index(array);
+    uint32_t *slot = slot_of(array, entry);
+    if (!*slot) {
+        *slot = intern_append(array, entry) + 1;
+        array->indexed++;
+    }
+    return *slot - 1;
+}

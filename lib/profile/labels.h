@@ -1,0 +1,66 @@
+/* The labels of a profile: name and value pairs, sorted by name. An empty value is the same as no
+ * label, as in Prometheus. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "lib/base/json.h"
+#include "proto/table.pb-c.h"
+
+#define MAX_LABELS 64
+#define MAX_LABEL_NAME_BYTES 128
+#define MAX_LABEL_VALUE_BYTES 2048
+
+typedef struct {
+    char *name;
+    char *value;
+} Label;
+
+typedef struct {
+    Label *items;
+    unsigned count;
+} Labels;
+
+Labels *labels_new(void);
+Labels *labels_copy(const Labels *labels);
+void labels_free(Labels *labels);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_free)
+
+/* Copies both strings. A NULL or empty value removes the label. */
+void labels_set(Labels *labels, const char *name, const char *value);
+
+/* Sets each of the labels in `other`. */
+void labels_merge(Labels *labels, const Labels *other);
+
+/* Sets the label in a user's "name=value". */
+bool labels_set_pair(Labels *labels, const char *pair, GError **error);
+
+/* The value, or "". */
+const char *labels_get(const Labels *labels, const char *name);
+
+/* Checks the limits above, that values are UTF-8, that names match [A-Za-z_][A-Za-z0-9_]*, and
+ * that none is `id` or `timestamp`, which selectors reserve. */
+bool labels_validate(const Labels *labels, GError **error);
+
+/* A valid name for a foreign one: "app.kubernetes.io/name" gives "app_kubernetes_io_name", and
+ * "id" gives "_id". */
+char *label_name_sanitize(const char *name);
+
+/* A GHashFunc and a GEqualFunc. */
+guint labels_hash(const void *labels);
+gboolean labels_equal(const void *a, const void *b);
+
+/* {a="1", b="2"}: a selector for these labels. */
+char *labels_to_string(const Labels *labels);
+
+json_t *labels_to_json(const Labels *labels);
+
+/* From a JSON object of strings; other members are left out. */
+Labels *labels_from_json(const json_t *object);
+
+/* One block to g_free, holding `labels->count` messages that borrow the strings. */
+Kiln__Label **labels_to_proto(const Labels *labels);
+
+/* NULL unless the labels are valid. */
+Labels *labels_from_proto(Kiln__Label *const *messages, size_t count, GError **error);

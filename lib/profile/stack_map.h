@@ -1,0 +1,19 @@
+/* Translates ids of one stack table into another, adding what the other lacks. Each entry is
+ * translated once, on first use, and the source may grow in between. */
+#pragma once
+
+#include "lib/profile/stack_table.h"
+
+typedef struct StackMap StackMap;
+
+/* Holds a reference to both tables, which must differ. */
+StackMap *stack_map_new(StackTable *from, StackTable *to);
+void stack_map_free(StackMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackMap, stack_map_free)
+
+StringId stack_map_string(StackMap *map, StringId id);
+FrameId stack_map_frame(StackMap *map, FrameId id);
+StackId stack_map_stack(StackMap *map, StackId id);
+LabelSetId stack_map_labels(StackMap *map, LabelSetId id);
+
+size_t stack_map_bytes(const StackMap *map);
