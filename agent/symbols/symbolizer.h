@@ -1,0 +1,93 @@
+/* Names and unwind tables for other people's binaries, and names for the kernel.
+ *
+ * Call everything from one thread. No call waits: the work is queued for sandboxed children, and
+ * its results are taken in by symbolizer_dispatch. Every request is answered, if need be with
+ * "no name" or "no table". */
+#pragma once
+
+#include "lib/profile/stack_table.h"
+
+typedef struct Symbolizer Symbolizer;
+
+/* One file, however many processes map it. It stays readable after it is deleted. */
+typedef struct Binary Binary;
+
+/* An executable load segment: the byte at `offset` in the file has the ELF address `address`. */
+typedef struct {
+    uint64_t offset, address, size;
+} LoadSegment;
+
+typedef struct {
+    const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
+
+    /* Both may be NULL. They run inside symbolizer_dispatch, and may call any function below
+     * other than that one and symbolizer_free. */
+
+    /* The binary's segments and build id are now known. A file that is not ELF has neither. */
+    void (*on_inspected)(Binary *binary, void *data);
+    /* Answers binary_request_unwind_table. The rows are in the format of bpf/, sorted by ELF
+     * address, and last only for the call. There are none if no table could be built. */
+    void (*on_unwind_table)(Binary *binary, const void *rows, size_t row_count, void *data);
+    void *data;
+} SymbolizerOptions;
+
+/* Starts its threads and children on demand. The program's main must call parser_child_run. */
+Symbolizer *symbolizer_new(const SymbolizerOptions *options);
+
+/* Release every Binary first. */
+void symbolizer_free(Symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* Readable when there are results to take in. */
+int symbolizer_fd(const Symbolizer *symbolizer);
+
+/* Takes in finished work, runs the callbacks, and sends off as batches the offsets that
+ * binary_resolve has queued. Call it when the descriptor is readable and after each round of
+ * binary_resolve; it is cheap when there is nothing to do. */
+void symbolizer_dispatch(Symbolizer *symbolizer);
+
+/* Whether any request is unanswered. To finish a recording, poll and dispatch until none is. */
+bool symbolizer_busy(const Symbolizer *symbolizer);
+
+/* Failures by reason, and the size of the caches, in Prometheus' format. */
+void symbolizer_write_metrics(const Symbolizer *symbolizer, GString *out);
+
+/* A new reference to the Binary for the regular file or memfd `fd`, which must be readable (not
+ * O_PATH). One file in a layer that several containers share gives one Binary. `path` is its name
+ * inside `root_fd`, the process's root directory (O_PATH will do; -1 for none), which is searched
+ * for debug files. Both descriptors stay the caller's. */
+Binary *symbolizer_open(Symbolizer *symbolizer, int fd, int root_fd, const char *path,
+                        GError **error);
+
+/* The running kernel, borrowed. Its "offsets" are addresses, and its frames are FRAME_KERNEL. */
+Binary *symbolizer_kernel(Symbolizer *symbolizer);
+
+/* Why kernel frames have no names, with the fix; NULL if they do, or none was asked for yet. */
+const char *symbolizer_kernel_problem(const Symbolizer *symbolizer);
+
+/* The last reference closes the file and cancels its requests. Names that were resolved stay in
+ * the cache, for when the same file is opened again. */
+Binary *binary_ref(Binary *binary);
+void binary_unref(Binary *binary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
+
+const char *binary_path(const Binary *binary);
+
+/* Until this is true, a binary has no segments and its build id is "". */
+bool binary_inspected(const Binary *binary);
+const char *binary_build_id(const Binary *binary); /* in hex */
+const LoadSegment *binary_segments(const Binary *binary, size_t *count);
+
+/* May be called at once after symbolizer_open. on_inspected comes before on_unwind_table. */
+void binary_request_unwind_table(Binary *binary);
+
+/* True if the frames at this file offset are known, in which case they stay so until the next
+ * symbolizer_dispatch. Otherwise it queues the offset, once: ask again after a later dispatch.
+ * For a return address, pass the offset less one, which is inside the call. */
+bool binary_resolve(Binary *binary, uint64_t offset);
+
+/* The stack `caller` with the frames at `offset` pushed on: the function, then those inlined into
+ * it. An offset that has no name, or is not resolved yet, gives one frame with the binary, build id
+ * and offset. The symbolizer keeps a reference to the last `table`; changing tables costs no
+ * parsing. */
+StackId binary_push_frames(Binary *binary, uint64_t offset, StackTable *table, StackId caller);
