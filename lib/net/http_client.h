@@ -1,0 +1,86 @@
+/* Blocking HTTP/1.1 over libcurl. A client holds no settings, only open connections to reuse, and
+ * any number of threads may send through one. Only http and https URLs are accepted. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "lib/base/cancel.h"
+#include "lib/base/error.h"
+
+#define HTTP_DEFAULT_CONNECT_TIMEOUT_MS 5000
+#define HTTP_DEFAULT_IDLE_TIMEOUT_MS 30000
+#define HTTP_DEFAULT_MAX_BYTES ((size_t)256 << 20)
+
+/* All optional. Files and text are PEM; where both are given, the text wins. */
+typedef struct {
+    const char *ca_file; /* with no CA, the system's are trusted */
+    const char *ca_pem;
+    const char *cert_file;
+    const char *cert_pem;
+    const char *key_file;
+    const char *key_pem;
+    const char *server_name; /* for SNI and verification, instead of the URL's host */
+    bool insecure;           /* verify nothing */
+} HttpTls;
+
+/* Takes the next piece of a 2xx body. Returning false, with `error` set, ends the request. */
+typedef bool (*HttpDataFunc)(const char *bytes, size_t size, void *data, GError **error);
+
+/* Everything is borrowed for the call, and zero picks the default. */
+typedef struct {
+    const char *method; /* GET, or POST if there is a body */
+    const char *url;
+    const char *const *headers; /* "Name: value", ended by NULL; a line break is refused */
+    const void *body;
+    size_t body_size;
+
+    HttpTls tls;
+    const char *proxy;     /* a URL; "" for none; NULL follows https_proxy, no_proxy and so on */
+    bool follow_redirects; /* custom headers follow too, so not for requests with a token */
+
+    unsigned connect_timeout_ms;
+    unsigned idle_timeout_ms; /* the longest time with no byte sent or received */
+    unsigned timeout_ms;      /* for the whole request; none by default */
+    size_t max_bytes;         /* of a body kept in memory, after Content-Encoding is undone */
+    const Cancel *cancel;
+
+    HttpDataFunc on_data; /* streams a 2xx body instead of keeping it */
+    void *data;
+} HttpRequest;
+
+typedef struct {
+    unsigned status;
+    char *body; /* never NULL, and followed by a NUL that `size` does not count */
+    size_t size;
+    GHashTable *headers; /* lower-case name to value */
+} HttpResponse;
+
+typedef struct HttpClient HttpClient;
+
+HttpClient *http_client_new(void);
+void http_client_free(HttpClient *client);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpClient, http_client_free)
+
+/* The response, whatever its status. Without one, the error names the host and the cause, never
+ * the URL's password or query: UNAVAILABLE (no connection, a time-out), LIMIT, CANCELLED, USAGE
+ * (the URL or a header) or FAILED (TLS). */
+HttpResponse *http_client_send(HttpClient *client, const HttpRequest *request, GError **error);
+
+void http_response_free(HttpResponse *response);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpResponse, http_response_free)
+
+/* Whether the status is 2xx. */
+bool http_response_ok(const HttpResponse *response);
+
+/* The value of the header with this lower-case name, or NULL. */
+const char *http_response_header(const HttpResponse *response, const char *name);
+
+/* The error code that fits a status other than 2xx. */
+KilnErrorCode http_status_error_code(unsigned status);
+
+/* Appends "?name=value" or "&name=value", escaped. A NULL value appends nothing. */
+void url_append_query(GString *url, const char *name, const char *value);
+
+/* Appends "/" and one escaped path segment. */
+void url_append_segment(GString *url, const char *segment);
