@@ -1,0 +1,71 @@
+#include "lib/base/gzip.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "lib/base/error.h"
+
+#define GZIP_WINDOW (16 + MAX_WBITS)
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(z_stream, inflateEnd)
+
+static bool has_magic(const guint8 *data, size_t length)
+{
+    return length >= 2 && data[0] == 0x1f && data[1] == 0x8b;
+}
+
+bool gzip_recognize(GBytes *bytes)
+{
+    return has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+GBytes *gzip_compress(const void *data, size_t length, int level)
+{
+    z_stream stream = {.next_in = data, .avail_in = length};
+    if (deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("cannot start zlib");
+    stream.avail_out = deflateBound(&stream, length);
+    guint8 *out = stream.next_out = g_malloc(stream.avail_out);
+    deflate(&stream, Z_FINISH);
+    size_t size = stream.total_out;
+    deflateEnd(&stream);
+    return g_bytes_new_take(g_realloc(out, size), size);
+}
+
+static bool inflate_all(z_stream *stream, GString *out, size_t limit, GError **error)
+{
+    for (;;) {
+        size_t used = out->len;
+        g_string_set_size(out, MIN(used + used / 2 + 65536, limit + 1));
+        stream->next_out = (guint8 *)out->str + used;
+        stream->avail_out = out->len - used;
+        int status = inflate(stream, Z_NO_FLUSH);
+        g_string_truncate(out, out->len - stream->avail_out);
+
+        if (out->len > limit)
+            return fail_with(error, KILN_ERROR_LIMIT,
+                             "decompresses to more than the limit of %zu MiB", limit >> 20);
+        if (status == Z_BUF_ERROR)
+            return fail_with(error, KILN_ERROR_INVALID, "the gzip data is cut off");
+        if (status != Z_OK && status != Z_STREAM_END)
+            return fail_with(error, KILN_ERROR_INVALID, "the gzip data is damaged: %s",
+                             stream->msg ? stream->msg : zError(status));
+        if (status == Z_STREAM_END) {
+            if (!has_magic(stream->next_in, stream->avail_in))
+                return true;
+            inflateReset(stream);
+        }
+    }
+}
+
+GBytes *gzip_decompress(GBytes *bytes, size_t limit, GError **error)
+{
+    g_auto(z_stream) stream = {.next_in = g_bytes_get_data(bytes, NULL),
+                               .avail_in = g_bytes_get_size(bytes)};
+    if (inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+        g_error("cannot start zlib");
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (!inflate_all(&stream, out, limit, error))
+        return NULL;
+    return g_string_free_to_bytes(g_steal_pointer(&out));
+}

@@ -1,0 +1,36 @@
+/* Reads a profile file of any kind, recognised by content, and writes any output format. */
+#pragma once
+
+#include "lib/formats/profile_file.h"
+#include "lib/profile/call_tree.h"
+
+/* Reads pprof, JFR, folded stacks or Kiln's own form, gzipped or not. */
+ProfileFile *format_decode(GBytes *bytes, GError **error);
+
+/* The same for a path, or standard input for "-". Errors start with the path. */
+ProfileFile *format_load(const char *path, GError **error);
+
+typedef enum {
+    OUTPUT_PPROF,
+    OUTPUT_FOLDED,
+    OUTPUT_SVG,
+    OUTPUT_SPEEDSCOPE,
+    OUTPUT_CSV, /* the top table */
+    OUTPUT_KILN,
+} OutputFormat;
+
+/* By name ("pprof", "folded", "svg", "speedscope", "csv", "kiln"), or by a path's extension. An
+ * error lists the choices. */
+bool output_format_parse(const char *name, OutputFormat *format, GError **error);
+bool output_format_for_path(const char *path, OutputFormat *format, GError **error);
+
+const char *output_format_extension(OutputFormat format); /* ".pb.gz" */
+const char *output_format_media_type(OutputFormat format);
+
+typedef struct {
+    const char *title; /* may be NULL */
+    TreeOptions tree;  /* SVG uses all of it; folded, speedscope and CSV only `by` */
+} OutputOptions;
+
+/* `options` may be NULL. */
+GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options);

@@ -1,0 +1,23 @@
+/* Narrows a profile to what someone is looking for. */
+#pragma once
+
+#include "lib/profile/selector.h"
+
+#define MAX_FILTER_PATTERNS 32
+
+/* NULL-terminated lists, or NULL; the filter does not own them. A frame matches a pattern that is
+ * a case-sensitive substring of its name or its file. */
+typedef struct {
+    char **show;        /* keep stacks that hold a match for each pattern */
+    char **hide;        /* drop stacks that hold a match for any */
+    char **show_from;   /* keep stacks that hold a match for any, from the outermost one down */
+    char **hide_frames; /* leave out matching frames; their self goes to the caller */
+} ProfileFilter;
+
+bool profile_filter_is_empty(const ProfileFilter *filter);
+
+/* A new profile on a table of its own. It fails only on too many patterns. */
+Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GError **error);
+
+/* Drops the samples that the selector's matchers reject; see selector_matches_sample. */
+bool profile_select(Profile *profile, const Selector *selector, GError **error);

@@ -1,0 +1,53 @@
+/* Merges stacks from any number of stack tables into one tree of what a view shows: functions, or
+ * their lines. Like a stack table it only grows, so its ids suit a live subscription. */
+#pragma once
+
+#include "lib/profile/stack_table.h"
+
+typedef enum {
+    BY_FUNCTION,
+    BY_LINE
+} Granularity;
+
+/* A function, or one line of one. Functions of one name are one site. A frame with no name shows
+ * as "[libfoo.so]", or by line as "libfoo.so+0x1a2b". */
+typedef struct {
+    const char *name;
+    const char *file; /* or "" */
+    uint32_t line;    /* 0 by function */
+    FrameKind kind;
+} Site;
+
+/* Node 0 is the root, with site 0, "total". A parent's id is below its children's. */
+typedef struct {
+    uint32_t parent;
+    uint32_t site;
+} SiteNode;
+
+typedef struct SiteTree SiteTree;
+
+SiteTree *site_tree_new(Granularity by);
+void site_tree_free(SiteTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteTree, site_tree_free)
+
+/* The arrays, indexed by id. Adding to the tree may move them. */
+const Site *site_tree_sites(const SiteTree *tree, uint32_t *count);
+const SiteNode *site_tree_nodes(const SiteTree *tree, uint32_t *count);
+
+uint32_t site_tree_push(SiteTree *tree, uint32_t parent, uint32_t site);
+
+/* Brings one table's stacks into a tree, each once, on first use. The table may grow in between.
+ * The map holds a reference to the table, and must not be used after the tree is freed. */
+typedef struct SiteMap SiteMap;
+
+SiteMap *site_map_new(StackTable *from, SiteTree *to);
+void site_map_free(SiteMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteMap, site_map_free)
+
+uint32_t site_map_stack(SiteMap *map, StackId stack);
+
+/* The name that a frame has in views. Free it. */
+char *frame_name(const StackTable *table, FrameId frame, Granularity by);
+
+/* "name", or by line "name file:line". Free it. */
+char *site_to_string(const Site *site);
