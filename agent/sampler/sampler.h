@@ -1,0 +1,105 @@
+/* Samples the stacks of chosen cgroups and process trees.
+ *
+ * Call everything from one thread, and do not keep it from sampler_dispatch for long: that is where
+ * a new process gets its unwind tables. The program's main must call parser_child_run.
+ *
+ *     when sampler_fd is readable:  sampler_dispatch(sampler);
+ *     each second:                  sampler_collect(sampler, now, table, samples);
+ *     at the end:                   sampler_finish(sampler, table, samples); */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/json.h"
+#include "lib/profile/stack_table.h"
+
+#define SAMPLER_MAX_TARGETS 4096
+#define SAMPLER_MAX_FREQUENCY 10000
+
+/* A sample waits this long for the names of its frames, and is then given out without them. */
+#define SAMPLER_MAX_DELAY_SECONDS 15
+
+typedef struct Sampler Sampler;
+
+/* Never 0, and never used twice. */
+typedef uint32_t TargetId;
+
+typedef struct {
+    unsigned frequency;          /* of the base timer, in Hz; targets at this rate cost least */
+    bool frame_pointers_only;    /* --frame-pointers: build and use no unwind tables */
+    bool allow_freezing_kernel;  /* --allow-freezing-kernel: see kernel_may_freeze */
+    const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
+} SamplerOptions;
+
+typedef enum {
+    SAMPLE_CPU,
+} SampleType;
+
+/* One event. Equal samples are not added up. */
+typedef struct {
+    TargetId target;
+    SampleType type;
+    /* The name of the directory just below the target's cgroup that the thread ran in or under, or
+     * "". It lasts until the next collection. */
+    const char *container;
+    int64_t second; /* Unix time */
+    StackId stack;
+    LabelSetId labels; /* `process` and `thread` */
+    int64_t weight;    /* in ns: for SAMPLE_CPU, the period of the target's timer */
+} TargetSample;
+
+/* Counts since the start. */
+typedef struct {
+    uint64_t samples;
+    uint64_t samples_dropped;
+    uint64_t stacks_truncated;
+    uint64_t outside_ns; /* CPU time that was neither idle nor in a target */
+} SamplerStats;
+
+/* Loads the BPF programs and starts the base timer. An error is one line, with the cause and the
+ * fix; its code is KILN_ERROR_DENIED for a missing capability. */
+Sampler *sampler_new(const SamplerOptions *options, GError **error);
+void sampler_free(Sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/* Samples all that runs in or below `directory`, which is on cgroup v2 or in v1's `pids` hierarchy.
+ * Where targets nest, the innermost gets the sample. Returns 0 on failure.
+ *
+ * A rate other than the base one takes timers that are scoped to `timer_directory`: the same group
+ * in v1's `perf_event` hierarchy where that is mounted, else NULL for `directory` itself. If the
+ * kernel refuses that scope, the timers run on whole CPUs, which gives the same samples. */
+TargetId sampler_add_cgroup(Sampler *sampler, const char *directory, const char *timer_directory,
+                            unsigned frequency, GError **error);
+
+/* Samples all threads of `pid`, of its present descendants, and of all that they fork. `pid` is in
+ * the caller's PID namespace. Returns 0 on failure. */
+TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GError **error);
+
+/* On failure the target keeps its rate. */
+bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency, GError **error);
+
+/* Samples that were already taken still come, for up to SAMPLER_MAX_DELAY_SECONDS. */
+void sampler_remove_target(Sampler *sampler, TargetId target);
+
+int sampler_fd(const Sampler *sampler);
+void sampler_dispatch(Sampler *sampler);
+
+/* Appends to `samples`, an array of TargetSample with ids in `table`, those that were taken before
+ * the Unix time `until` (in ns) and whose names are known. The others come in a later call, with
+ * their own `second`. Processes and cgroups need not exist any more. The sampler keeps a reference
+ * to the last `table`; changing tables costs no parsing. */
+void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray *samples);
+
+/* Stops sampling for good, waits up to `timeout` ns for names, and collects every sample. */
+void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray *samples);
+
+SamplerStats sampler_stats(const Sampler *sampler);
+
+/* A new object: {"kernel": "6.1.158", "unwinder": "tables", "frame_pointers" or "none",
+ * "warnings": [one line for each thing that limits the stacks, with its fix],
+ * "samples": N, "dropped": {reason: N}, "truncated": {reason: N}, "outside_cpu_seconds": S,
+ * "processes": N, "binaries": N, "unwind_table_bytes": N}. */
+json_t *sampler_status(const Sampler *sampler);
+
+/* The same numbers and the symbolizer's, in Prometheus' format. */
+void sampler_write_metrics(const Sampler *sampler, GString *out);

@@ -1,0 +1,95 @@
+/* Spends 70% of its CPU time in NAME_heavy and 30% in NAME_light.
+ *
+ *     burner [NAME[,NAME...]] [SECONDS] [PERCENT]
+ *
+ * NAME is shop (the default), cart, search or billing. Each SIGUSR1 moves on to the next NAME in
+ * the list. It ends after SECONDS, or if that is 0 on SIGTERM, and keeps PERCENT of a core busy. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "tests/workloads/spin.h"
+
+#define MAX_NAMES 8
+
+typedef struct {
+    const char *name;
+    void (*heavy)(unsigned rounds);
+    void (*light)(unsigned rounds);
+} Variant;
+
+SPINNER(shop_heavy)
+SPINNER(shop_light)
+SPINNER(cart_heavy)
+SPINNER(cart_light)
+SPINNER(search_heavy)
+SPINNER(search_light)
+SPINNER(billing_heavy)
+SPINNER(billing_light)
+
+static const Variant VARIANTS[] = {
+    {"shop", shop_heavy, shop_light},
+    {"cart", cart_heavy, cart_light},
+    {"search", search_heavy, search_light},
+    {"billing", billing_heavy, billing_light},
+};
+
+static volatile sig_atomic_t switches, stopping;
+
+static void on_signal(int number)
+{
+    if (number == SIGUSR1)
+        switches++;
+    else
+        stopping = 1;
+}
+
+static const Variant *find_variant(const char *name)
+{
+    for (size_t i = 0; i < sizeof VARIANTS / sizeof *VARIANTS; i++)
+        if (strcmp(VARIANTS[i].name, name) == 0)
+            return &VARIANTS[i];
+    fprintf(stderr, "burner: no variant \"%s\": use shop, cart, search or billing\n", name);
+    exit(2);
+}
+
+/* Requests vary in length, so that they cannot keep step with a sampling timer. */
+static KEEP_FRAME void serve_request(const Variant *variant, unsigned serial)
+{
+    unsigned unit = 50000 + serial * 2654435761U % 100000;
+    variant->heavy(7 * unit);
+    variant->light(3 * unit);
+    NO_TAIL_CALL();
+}
+
+static void rest(double busy_seconds, double percent)
+{
+    long ns = (long)(busy_seconds * (100 - percent) / percent * 1e9);
+    nanosleep(&(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    const Variant *variants[MAX_NAMES] = {VARIANTS};
+    int count = 0;
+    for (char *name; argc > 1 && count < MAX_NAMES && (name = strsep(&argv[1], ","));)
+        variants[count++] = find_variant(name);
+    double seconds = argc > 2 ? strtod(argv[2], NULL) : 0;
+    double percent = argc > 3 ? strtod(argv[3], NULL) : 100;
+
+    signal(SIGUSR1, on_signal);
+    signal(SIGTERM, on_signal);
+    signal(SIGINT, on_signal);
+    double end = seconds_on(CLOCK_MONOTONIC) + seconds;
+    for (unsigned serial = 0; !stopping; serial++) {
+        double start = seconds_on(CLOCK_MONOTONIC);
+        if (seconds > 0 && start >= end)
+            break;
+        serve_request(variants[count ? switches % count : 0], serial);
+        if (percent > 0 && percent < 100)
+            rest(seconds_on(CLOCK_MONOTONIC) - start, percent);
+    }
+    return 0;
+}
