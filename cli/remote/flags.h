@@ -1,0 +1,13 @@
+/* The flags that say where the cluster and the collector are. */
+#pragma once
+
+#include "cli/frame/args.h"
+
+/* -n, -A */
+extern const FlagGroup namespace_flags;
+
+/* --kubeconfig, --context, --kiln-namespace */
+extern const FlagGroup cluster_flags;
+
+/* --collector, --token, --token-file, --ca-file */
+extern const FlagGroup collector_flags;
