@@ -1,0 +1,32 @@
+/* A series: the profiles of one type that carry one set of labels. It never changes, so threads
+ * share it by reference. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+#define MAX_TYPE_NAME_BYTES 256
+
+typedef struct {
+    Labels *labels;
+    ProfileType type;
+    char *key; /* the type and labels as one string: equal for equal series */
+} Series;
+
+/* Copies both. */
+Series *series_new(const Labels *labels, ProfileType type);
+
+/* NULL for a string that is no series' key. */
+Series *series_from_key(const char *key);
+
+Series *series_ref(Series *series);
+void series_unref(Series *series);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Series, series_unref)
+
+/* An array that holds a reference to each of its series. */
+GPtrArray *series_array_new(void);
+
+bool series_same_type(const Series *a, const Series *b);
+
+/* How long the pods of `series` ran, added up, from how long each series was active. The containers
+ * of a pod run side by side, so a pod counts as long as its longest one. */
+int64_t series_pod_time(const GPtrArray *series, const int64_t *active);
