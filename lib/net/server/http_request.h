@@ -1,0 +1,54 @@
+/* One HTTP request, as its handler sees it. Everything here is for the thread that runs the
+ * handler, and what it returns lasts as long as the request. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/json.h"
+#include "lib/net/server/ws_peer.h"
+
+typedef struct HttpRequest HttpRequest;
+typedef void (*HttpHandler)(HttpRequest *request, void *data);
+
+const char *http_request_method(const HttpRequest *request);
+
+/* Percent-decoded, and not normalised: it may hold "..". */
+const char *http_request_path(const HttpRequest *request);
+
+/* NULL when absent. */
+const char *http_request_header(const HttpRequest *request, const char *name);
+
+/* The query string: an object with an array of strings for each name. */
+json_t *http_request_params(const HttpRequest *request);
+
+/* In a handler given to http_request_continue: the whole body, which may be empty. */
+GBytes *http_request_body(const HttpRequest *request);
+
+/* Whether the client has left or the server is stopping. Cheap, and safe from any thread. */
+bool http_request_cancelled(HttpRequest *request);
+
+/* Adds a header to the answer. */
+void http_add_header(HttpRequest *request, const char *name, const char *value);
+
+/* A handler ends by calling one of the functions below. */
+
+/* Text and JSON are gzipped for clients that accept it, unless Content-Encoding was added. */
+void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body);
+void http_respond_json(HttpRequest *request, unsigned status, const json_t *body);
+
+/* Answers with http_error_json and the status that fits the code. */
+void http_respond_error(HttpRequest *request, const GError *error);
+void http_refuse(HttpRequest *request, KilnErrorCode code, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Reads the body, refusing one past the limit, then runs `handler` on a worker. `data` is freed
+ * with the request, whether or not the handler ran. */
+void http_request_continue(HttpRequest *request, size_t max_body_bytes, HttpHandler handler,
+                           void *data, GDestroyNotify free_data);
+
+/* Accepts a WebSocket handshake, or refuses a request that is not one. `service` must outlive the
+ * server. `data` goes to its `opened` and is freed with the socket. */
+void http_request_upgrade(HttpRequest *request, const WsService *service, void *data,
+                          GDestroyNotify free_data);
+
+/* {"error": message, "code": "usage"} */
+json_t *http_error_json(const GError *error);

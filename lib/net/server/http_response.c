@@ -1,0 +1,110 @@
+#include "lib/net/server/http_private.h"
+
+static const struct {
+    const char *name;
+    unsigned status;
+} ERRORS[] = {
+    [KILN_ERROR_FAILED] = {"failed", 500},
+    [KILN_ERROR_USAGE] = {"usage", 400},
+    [KILN_ERROR_INVALID] = {"invalid", 422},
+    [KILN_ERROR_NOT_FOUND] = {"not_found", 404},
+    [KILN_ERROR_CONFLICT] = {"conflict", 409},
+    [KILN_ERROR_UNAUTHENTICATED] = {"unauthenticated", 401},
+    [KILN_ERROR_DENIED] = {"denied", 403},
+    [KILN_ERROR_LIMIT] = {"limit", 413},
+    [KILN_ERROR_UNAVAILABLE] = {"unavailable", 503},
+    [KILN_ERROR_CANCELLED] = {"cancelled", 503},
+};
+
+static KilnErrorCode code_of(const GError *error)
+{
+    return error->domain == KILN_ERROR ? error->code : KILN_ERROR_FAILED;
+}
+
+json_t *http_error_json(const GError *error)
+{
+    return json_pack("{s:o, s:s}", "error", json_text(error->message), "code",
+                     ERRORS[code_of(error)].name);
+}
+
+void http_add_header(HttpRequest *request, const char *name, const char *value)
+{
+    g_ptr_array_add(request->headers, g_strdup(name));
+    g_ptr_array_add(request->headers, g_strdup(value));
+}
+
+void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body)
+{
+    http_add_header(request, "Content-Type", content_type);
+    http_add_header(request, "X-Content-Type-Options", "nosniff");
+    request->status = status;
+    request->answer = g_bytes_ref(body);
+}
+
+void http_respond_json(HttpRequest *request, unsigned status, const json_t *body)
+{
+    char *text = json_to_text(body);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
+    http_respond(request, status, "application/json", bytes);
+}
+
+void http_respond_error(HttpRequest *request, const GError *error)
+{
+    KilnErrorCode code = code_of(error);
+    if (code == KILN_ERROR_UNAUTHENTICATED)
+        http_add_header(request, "WWW-Authenticate", "Bearer");
+    if (code == KILN_ERROR_UNAVAILABLE)
+        http_add_header(request, "Retry-After", "1");
+    g_autoptr(json_t) body = http_error_json(error);
+    http_respond_json(request, ERRORS[code].status, body);
+}
+
+void http_refuse(HttpRequest *request, KilnErrorCode code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autoptr(GError) error = g_error_new_valist(KILN_ERROR, code, format, arguments);
+    va_end(arguments);
+    http_respond_error(request, error);
+}
+
+static void release_socket(void *handle)
+{
+    MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
+}
+
+/* A client waits for the handshake's answer before it sends a frame, so `early` is empty. */
+static void hand_over(void *data, struct MHD_Connection *connection, void *state, const char *early,
+                      size_t early_length, MHD_socket socket,
+                      struct MHD_UpgradeResponseHandle *handle)
+{
+    HttpRequest *request = data;
+    ws_hub_adopt(request->server->hub,
+                 (WsHandover){socket, release_socket, handle, request->service, request->data,
+                              g_steal_pointer(&request->free_data)});
+}
+
+static struct MHD_Response *create_response(HttpRequest *request)
+{
+    if (request->service)
+        return MHD_create_response_for_upgrade(hand_over, request);
+    size_t size;
+    const void *bytes = g_bytes_get_data(request->answer, &size);
+    return MHD_create_response_from_buffer_with_free_callback_cls(
+        size, (void *)bytes, (MHD_ContentReaderFreeCallback)g_bytes_unref,
+        g_steal_pointer(&request->answer));
+}
+
+enum MHD_Result http_response_queue(HttpRequest *request)
+{
+    struct MHD_Response *response = create_response(request);
+    if (!response)
+        return MHD_NO;
+    for (unsigned i = 0; i < request->headers->len; i += 2)
+        MHD_add_response_header(response, request->headers->pdata[i],
+                                request->headers->pdata[i + 1]);
+    request->server->answers[request->status / 100]++;
+    enum MHD_Result result = MHD_queue_response(request->connection, request->status, response);
+    MHD_destroy_response(response);
+    return result;
+}

@@ -1,0 +1,238 @@
+#include "lib/net/server/http_server.h"
+
+#include <unistd.h>
+
+#include "lib/net/server/http_private.h"
+#include "lib/net/server/listener.h"
+
+#define IDLE_SECONDS 60
+#define HEADER_MEMORY_BYTES (64 * 1024)
+#define ADMITTING_THREADS 8
+/* Connections past the limit are accepted, up to this many, to be told why they are refused. */
+#define SPARE_CONNECTIONS 128
+/* A client that is cut off while it sends seldom sees the answer, so this much of a refused body
+ * is read first. */
+#define MAX_DISCARDED_BYTES (512 << 20)
+
+/* False, with the request refused, when the pool takes no more. */
+static bool enqueue(HttpRequest *request, GThreadPool *pool, bool suspend)
+{
+    HttpServer *server = request->server;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    if (server->stopping) {
+        http_refuse(request, KILN_ERROR_UNAVAILABLE, "the server is stopping; try again");
+        return false;
+    }
+    if (pool == server->working && server->queued >= server->options.max_queued) {
+        http_refuse(request, KILN_ERROR_UNAVAILABLE,
+                    "the limit of %u waiting requests is reached; try again",
+                    server->options.max_queued);
+        return false;
+    }
+    server->queued += pool == server->working;
+    if (suspend)
+        MHD_suspend_connection(request->connection);
+    g_thread_pool_push(pool, request, NULL);
+    return true;
+}
+
+static void run_probe(void *item, void *data)
+{
+    HttpRequest *request = item;
+    HttpServer *server = data;
+    probes_answer(&server->options.probes, request);
+    MHD_resume_connection(request->connection);
+}
+
+static void run_admission(void *item, void *data)
+{
+    HttpRequest *request = item;
+    HttpServer *server = data;
+    server->options.admit(request, server->options.data);
+    if (request->status || request->has_body || !enqueue(request, server->working, false))
+        MHD_resume_connection(request->connection);
+}
+
+static void run_handler(void *item, void *data)
+{
+    HttpRequest *request = item;
+    HttpServer *server = data;
+    server->queued--;
+    server->running++;
+    request->body = g_byte_array_free_to_bytes(g_steal_pointer(&request->received));
+    if (http_request_cancelled(request))
+        http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
+    else
+        request->handler(request, request->data);
+    server->running--;
+    server->abandoned += request->cancelled;
+    MHD_resume_connection(request->connection);
+}
+
+/* True when a worker has the request; otherwise it has been refused. */
+static bool admit(HttpRequest *request)
+{
+    HttpServer *server = request->server;
+    request->admitted = true;
+    if (request->status)
+        return false;
+    if (probes_match(request->path))
+        return enqueue(request, server->probing, true);
+
+    if (!server->options.admit) {
+        http_refuse(request, KILN_ERROR_NOT_FOUND, "only /healthz, /readyz and /metrics are here");
+        return false;
+    }
+    if (server->connections > server->options.max_connections) {
+        http_add_header(request, "Connection", "close");
+        http_refuse(request, KILN_ERROR_UNAVAILABLE,
+                    "the limit of %u connections is reached; try again",
+                    server->options.max_connections);
+        return false;
+    }
+    return enqueue(request, server->admitting, true);
+}
+
+/* The headers of a request with a body are in, and none of the body is. */
+static enum MHD_Result before_body(HttpRequest *request)
+{
+    if (!request->admitted && admit(request))
+        return MHD_YES;
+    request->body_started = true;
+    bool skip_body = http_request_header(request, "Expect") ||
+                     http_request_declared_bytes(request) > MAX_DISCARDED_BYTES;
+    return request->status && skip_body ? http_response_queue(request) : MHD_YES;
+}
+
+static enum MHD_Result during_body(HttpRequest *request, const char *bytes, size_t length)
+{
+    if (request->status)
+        request->discarded_bytes += length;
+    else
+        http_request_take(request, bytes, length);
+    return request->discarded_bytes > MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
+}
+
+static enum MHD_Result after_body(HttpRequest *request)
+{
+    bool handed_off = !request->admitted
+                          ? admit(request)
+                          : !request->status && enqueue(request, request->server->working, true);
+    return handed_off ? MHD_YES : http_response_queue(request);
+}
+
+/* libmicrohttpd calls this for the headers, for each piece of the body and for the end, and
+ * repeats a call during which the connection was suspended. An answer queued before the end closes
+ * the connection. */
+static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *bytes,
+                                  size_t *length, void **state)
+{
+    HttpRequest *request = *state;
+    if (!request) {
+        *state = request = http_request_new(server, connection, method, path);
+        if (!request->has_body)
+            return MHD_YES;
+    }
+    if (*length) {
+        size_t taken = *length;
+        *length = 0;
+        return during_body(request, bytes, taken);
+    }
+    return request->has_body && !request->body_started ? before_body(request) : after_body(request);
+}
+
+static void on_completed(void *server, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code)
+{
+    if (*state)
+        http_request_free(g_steal_pointer(state));
+}
+
+static void on_connection(void *data, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    HttpServer *server = data;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        server->connections++;
+    else
+        server->connections--;
+}
+
+static bool start_daemon(HttpServer *server, GError **error)
+{
+    const HttpServerOptions *options = &server->options;
+    bool tls = options->tls_cert_file;
+    if (tls && !(g_file_get_contents(options->tls_cert_file, &server->tls_cert, NULL, error) &&
+                 g_file_get_contents(options->tls_key_file, &server->tls_key, NULL, error)))
+        return false;
+    int listener = listener_open(options->listen, error);
+    if (listener < 0)
+        return false;
+    server->address = listener_address(listener);
+
+    struct MHD_OptionItem settings[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener},
+        {MHD_OPTION_CONNECTION_LIMIT, options->max_connections + SPARE_CONNECTIONS},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_MEMORY_BYTES},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
+        {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, server->tls_cert},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END},
+    };
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE |
+                     (tls ? MHD_USE_TLS : 0);
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY,
+                                      settings, MHD_OPTION_END);
+    if (server->daemon)
+        return true;
+    if (tls)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "cannot serve TLS: %s and %s must be a PEM certificate and its key",
+                         options->tls_cert_file, options->tls_key_file);
+    return fail_with(error, KILN_ERROR_FAILED, "cannot serve HTTP on %s", server->address);
+}
+
+HttpServer *http_server_start(const HttpServerOptions *options, GError **error)
+{
+    g_autoptr(HttpServer) server = g_new0(HttpServer, 1);
+    server->options = *options;
+    server->probing = g_thread_pool_new(run_probe, server, 1, TRUE, NULL);
+    if (options->admit) {
+        server->admitting = g_thread_pool_new(run_admission, server, ADMITTING_THREADS, TRUE, NULL);
+        server->working = g_thread_pool_new(run_handler, server, (int)options->workers, TRUE, NULL);
+        server->hub = ws_hub_start(options->ping_seconds, error);
+        if (!server->hub)
+            return NULL;
+    }
+    return start_daemon(server, error) ? g_steal_pointer(&server) : NULL;
+}
+
+const char *http_server_address(const HttpServer *server)
+{
+    return server->address;
+}
+
+void http_server_free(HttpServer *server)
+{
+    g_mutex_lock(&server->lock);
+    server->stopping = true;
+    g_mutex_unlock(&server->lock);
+
+    /* libmicrohttpd can stop only once no connection is suspended or upgraded. */
+    GThreadPool *pools[] = {server->probing, server->admitting, server->working};
+    for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
+        if (pools[i])
+            g_thread_pool_free(pools[i], FALSE, TRUE);
+    if (server->hub)
+        ws_hub_stop(server->hub);
+    g_clear_pointer(&server->daemon, MHD_stop_daemon);
+    g_clear_pointer(&server->hub, ws_hub_free);
+    g_free(server->address);
+    g_free(server->tls_cert);
+    g_free(server->tls_key);
+    g_free(server);
+}

@@ -1,0 +1,29 @@
+/* HTTP and WebSockets on one port, with optional TLS. One thread moves HTTP bytes and one moves
+ * WebSocket frames; neither runs a handler, so neither waits for a disk or a query. Probes have a
+ * thread of their own, and answer however busy the workers are. */
+#pragma once
+
+#include "lib/net/server/http_request.h"
+#include "lib/net/server/probes.h"
+
+typedef struct {
+    const char *listen;
+    const char *tls_cert_file, *tls_key_file; /* PEM; both or neither */
+    Probes probes;
+
+    /* Sees every other request once its headers are in, before any body is read. It may wait, as
+     * for an access check, but leaves real work to http_request_continue. NULL answers 404. */
+    HttpHandler admit;
+    void *data;
+
+    unsigned max_connections;  /* WebSockets included */
+    unsigned workers;          /* handlers that run at once */
+    unsigned max_queued;       /* requests that wait for a worker */
+    size_t max_buffered_bytes; /* all request bodies held at once */
+    unsigned ping_seconds;     /* between WebSocket pings */
+} HttpServerOptions;
+
+HttpServer *http_server_start(const HttpServerOptions *options, GError **error);
+
+/* "127.0.0.1:7070", with the real port where 0 was asked for. */
+const char *http_server_address(const HttpServer *server);

@@ -1,0 +1,81 @@
+/* The inside of the WebSocket server. ws_hub.c runs libwebsockets on one thread; ws_peer.c is the
+ * side that other threads see. One lock, the hub's, guards what they share. */
+#pragma once
+
+#include <libwebsockets.h>
+
+#include "lib/net/server/ws_peer.h"
+
+#define WS_FRAGMENT_BYTES 65536
+#define WS_MAX_CLOSE_REASON_BYTES 123
+
+/* A connection whose handshake has been answered, and what is to be done with it. */
+typedef struct {
+    int socket;
+    void (*release_socket)(void *owner);
+    void *owner;
+    const WsService *service;
+    void *data;
+    GDestroyNotify free_data;
+} WsHandover;
+
+typedef struct {
+    struct lws_context *context;
+    struct lws_vhost *vhost;
+    lws_retry_bo_t idle_policy;
+    GThread *thread;
+    unsigned char fragment[LWS_PRE + WS_FRAGMENT_BYTES];
+
+    GMutex lock;
+    GCond changed;
+    GHashTable *peers; /* those that are not gone */
+    GHashTable *pools; /* a GThreadPool for each WsService */
+    GQueue dirty;      /* peers that the network thread must look at */
+    unsigned sessions; /* peers that have not been freed */
+    bool closing, stopping;
+} WsHub;
+
+typedef struct {
+    GBytes *head, *body;
+} WsMessage;
+
+struct WsPeer {
+    WsHub *hub;
+    WsHandover handover;
+
+    /* The network thread's. */
+    struct lws *wsi;
+    int scratch; /* see adopt() */
+    bool established, paused;
+    GByteArray *partial;
+    size_t sent_bytes; /* of the outbox's first message */
+
+    /* The worker's. */
+    void *session;
+    bool opened;
+
+    /* Under the lock. */
+    GQueue inbox, outbox;
+    size_t inbox_bytes;
+    WsBacklog backlog;
+    WsCloseCode close_code;
+    char close_reason[WS_MAX_CLOSE_REASON_BYTES + 1];
+    bool dirty, scheduled, overflowed, gone;
+};
+
+WsHub *ws_hub_start(unsigned ping_seconds, GError **error);
+
+/* From any thread. The hub releases the socket and frees the data, also when it is closing. */
+void ws_hub_adopt(WsHub *hub, WsHandover handover);
+
+/* Closes every socket and waits for its `closed`. Later sockets are turned away. */
+void ws_hub_stop(WsHub *hub);
+void ws_hub_free(WsHub *hub);
+
+/* These need the lock held. */
+void ws_peer_mark_dirty(WsPeer *peer);
+void ws_peer_schedule(WsPeer *peer);
+void ws_peer_begin_close(WsPeer *peer, WsCloseCode code, const char *reason);
+bool ws_peer_inbox_full(const WsPeer *peer);
+
+void ws_message_free(void *message);
