@@ -1,0 +1,128 @@
+# shellcheck shell=bash
+# The sandboxes "node1", "node2", ...: containerd, kubelet and kube-proxy.
+
+wire_node() {
+    local n=$1 name=node$1 ip=10.200.0.$((10 + $1)) peer
+    in_net cp ip -batch - <<END
+link add $name type veth peer name eth0 netns $(pid_of "$name")
+link set $name master br0 up
+route add 10.244.$n.0/24 via $ip
+route replace $SERVICE_CIDR via $ip
+END
+    in_net "$name" ip -batch - <<END
+addr add $ip/24 dev eth0
+link set eth0 up
+route add $SERVICE_CIDR dev eth0
+END
+    for peer in $(seq "$NODES"); do
+        ((peer == n)) || in_net "$name" ip route add "10.244.$peer.0/24" via "10.200.0.$((10 + peer))"
+    done
+    [[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter
+    in_net "$name" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+}
+
+configure_containerd() {
+    local box=$STATE/node$1 runc=runc
+    mkdir "$box/cni"
+    cat >"$box/cni/10-bridge.conflist" <<END
+{"cniVersion": "1.0.0", "name": "pods", "plugins": [
+  {"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
+   "ipam": {"type": "host-local", "subnet": "10.244.$1.0/24", "routes": [{"dst": "10.0.0.0/8"}]}}]}
+END
+    if [[ $CGROUP_VIEW == v2 ]] && ! is_pure_v2; then
+        runc=$box/runc
+        cp "$HERE/runc-without-limits.sh" "$runc"
+    fi
+    cat >"$box/containerd.toml" <<END
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "localhost/pause:dev"
+  restrict_oom_score_adj = true # lowering it needs CAP_SYS_RESOURCE
+  disable_apparmor = true
+  [plugins."io.containerd.grpc.v1.cri".cni]
+    bin_dir = "/usr/lib/cni"
+    conf_dir = "$box/cni"
+  [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+    runtime_type = "io.containerd.runc.v2"
+    options = {BinaryName = "$runc"}
+END
+}
+
+configure_kubelet() {
+    local name=node$1 box=$STATE/node$1
+    mkdir "$box/static-pods"
+    cat >"$box/kubelet.yaml" <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+authentication: {x509: {clientCAFile: $PKI/ca.crt}}
+tlsCertFile: $PKI/$name.crt
+tlsPrivateKeyFile: $PKI/$name.key
+staticPodPath: $box/static-pods
+cgroupDriver: cgroupfs
+cgroupRoot: /kubelet
+failCgroupV1: false
+failSwapOn: false
+protectKernelDefaults: true
+oomScoreAdj: 0
+maxOpenFiles: $(ulimit -Hn)
+clusterDNS: [$API_IP]
+clusterDomain: cluster.local
+resolvConf: ""
+volumePluginDir: /var/lib/flex
+imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
+evictionHard: {memory.available: 100Mi, nodefs.available: 0%, imagefs.available: 0%}
+END
+}
+
+start_node() {
+    local name=node$1 ip=10.200.0.$((10 + $1)) box=$STATE/node$1
+    identity "$name" "/O=system:nodes/CN=system:node:$name" "IP:$ip"
+    make_sandbox "$name"
+    wire_node "$1"
+    configure_containerd "$1"
+    configure_kubelet "$1"
+    cat >"$box/start.sh" <<END
+containerd --config $box/containerd.toml &>/var/log/containerd.log &
+until [ -e $STATE/cp/api-ready ]; do sleep 0.2; done
+kubelet --config $box/kubelet.yaml --kubeconfig $PKI/$name.kubeconfig --node-ip $ip \\
+    --node-labels topology.kubernetes.io/zone=zone$1 &>/var/log/kubelet.log &
+kube-proxy --kubeconfig $PKI/kube-proxy.kubeconfig --proxy-mode iptables \\
+    --cluster-cidr 10.244.0.0/16 --conntrack-max-per-core 0 --oom-score-adj 0 \\
+    &>/var/log/kube-proxy.log &
+wait
+END
+    touch "$box/go"
+}
+
+# A default storage class, and local volumes that belong to root, as a new disk does.
+add_volumes() {
+    local n
+    {
+        cat <<END
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: local, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+provisioner: kubernetes.io/no-provisioner
+volumeBindingMode: WaitForFirstConsumer
+END
+        for n in 1 2 3; do
+            mkdir -p "$STATE/$1/var/lib/volumes/$n"
+            cat <<END
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: $1-$n}
+spec:
+  storageClassName: local
+  capacity: {storage: 100Gi}
+  accessModes: [ReadWriteOnce]
+  local: {path: /var/lib/volumes/$n}
+  nodeAffinity:
+    required:
+      nodeSelectorTerms:
+        - matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [$1]}]
+END
+        done
+    } | kubectl apply -f - >/dev/null
+}
