@@ -68,3 +68,7 @@ HttpResponse *kube_send(KubeClient *client, const HttpRequest *request, GError *
 
 /* True for a 2xx response; else sets the error described above. */
 bool kube_check_response(const HttpResponse *response, GError **error);
+
+/* For watcher.c: the query's path with its selectors, and its Accept header. */
+GString *kube_query_path(const KubeQuery *query);
+const char *kube_query_accept(const KubeQuery *query, bool list);

@@ -79,6 +79,9 @@ char *pod_target_encode(const PodTarget *target);
  * `max_frequency`. NULL only if `text` is NULL or not a JSON object. */
 PodTarget *pod_target_parse(const char *text, unsigned max_frequency);
 
+/* pod_target_parse for an annotation that is already parsed, or was built as JSON. */
+PodTarget *pod_target_from_json(const json_t *object, unsigned max_frequency);
+
 /* The target of a Pod object; NULL if it lacks either mark or opts out. */
 PodTarget *pod_target_from_pod(const json_t *pod, unsigned max_frequency);
 

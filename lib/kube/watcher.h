@@ -16,7 +16,7 @@ typedef struct {
     /* Makes the item to keep from a borrowed object, on the watcher's thread; NULL keeps none.
      * Without `trim`, an item is the json_t itself, less its managedFields. */
     void *(*trim)(json_t *object);
-    GDestroyNotify free_item;
+    GDestroyNotify free_item; /* json_decref by default */
 
     /* All optional. `before` is NULL for a new item, and `after` for one that is gone; the copy
      * already holds `after`. An object deleted and made again may come as one change. */

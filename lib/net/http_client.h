@@ -36,7 +36,7 @@ typedef struct {
     size_t body_size;
 
     HttpTls tls;
-    const char *proxy;     /* a URL; "" for none; NULL follows https_proxy, no_proxy and so on */
+    const char *proxy;     /* a URL; "" for none; NULL follows https_proxy, except to loopback */
     bool follow_redirects; /* custom headers follow too, so not for requests with a token */
 
     unsigned connect_timeout_ms;
@@ -84,3 +84,6 @@ void url_append_query(GString *url, const char *name, const char *value);
 
 /* Appends "/" and one escaped path segment. */
 void url_append_segment(GString *url, const char *segment);
+
+/* Whether the URL's host is localhost, 127.x.x.x or ::1. */
+bool url_is_loopback(const char *url);

@@ -1,0 +1,310 @@
+#include "lib/net/http_client.h"
+
+#include <curl/curl.h>
+
+#define MAX_IDLE_SESSIONS 16
+#define MAX_STREAM_ERROR_BYTES ((size_t)1 << 20)
+
+typedef struct curl_slist CurlList;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CurlList, curl_slist_free_all)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
+
+/* A multi handle owns its open connections and serves one request at a time. Unlike
+ * curl_easy_perform, it can wait for a cancellation as well. */
+struct HttpClient {
+    GAsyncQueue *idle_sessions;
+};
+
+typedef struct {
+    const HttpRequest *request;
+    CURL *easy;
+    GString *body;
+    GHashTable *headers;
+    size_t max_bytes;
+    gint64 active_at_ms;
+    curl_off_t uploaded;
+    GError *error;
+    char detail[CURL_ERROR_SIZE];
+} Transfer;
+
+static void session_free(void *session)
+{
+    curl_multi_cleanup(session);
+}
+
+HttpClient *http_client_new(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    HttpClient *client = g_new0(HttpClient, 1);
+    client->idle_sessions = g_async_queue_new_full(session_free);
+    return client;
+}
+
+void http_client_free(HttpClient *client)
+{
+    if (!client)
+        return;
+    g_async_queue_unref(client->idle_sessions);
+    g_free(client);
+    curl_global_cleanup();
+}
+
+static gint64 now_ms(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
+
+static char *url_part(CURLU *url, CURLUPart which)
+{
+    char *part = NULL;
+    curl_url_get(url, which, &part, CURLU_DEFAULT_PORT);
+    char *copy = g_strdup(part);
+    curl_free(part);
+    return copy;
+}
+
+static unsigned status_of(CURL *easy)
+{
+    long status = 0;
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static size_t on_header(char *bytes, size_t one, size_t size, void *data)
+{
+    Transfer *transfer = data;
+    transfer->active_at_ms = now_ms();
+    g_autofree char *line = g_strndup(bytes, size);
+    char *colon = strchr(line, ':');
+    if (g_str_has_prefix(line, "HTTP/"))
+        g_hash_table_remove_all(transfer->headers);
+    else if (colon && g_hash_table_size(transfer->headers) < 256)
+        g_hash_table_insert(transfer->headers, g_ascii_strdown(line, colon - line),
+                            g_strdup(g_strstrip(colon + 1)));
+    return size;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t size, void *data)
+{
+    Transfer *transfer = data;
+    const HttpRequest *request = transfer->request;
+    bool accepted = true;
+    if (request->on_data && status_of(transfer->easy) / 100 == 2) {
+        accepted = request->on_data(bytes, size, request->data, &transfer->error);
+    } else if (size > transfer->max_bytes - transfer->body->len) {
+        g_autofree char *limit = g_format_size_full(transfer->max_bytes, G_FORMAT_SIZE_IEC_UNITS);
+        accepted = fail_with(&transfer->error, KILN_ERROR_LIMIT,
+                             "the response is larger than the limit of %s", limit);
+    } else {
+        g_string_append_len(transfer->body, bytes, (gssize)size);
+    }
+    transfer->active_at_ms = now_ms();
+    return accepted ? size : 0;
+}
+
+static void set_pem(CURL *easy, CURLoption file_option, const char *file, CURLoption blob_option,
+                    const char *pem)
+{
+    curl_easy_setopt(easy, file_option, pem ? NULL : file);
+    if (pem) {
+        struct curl_blob blob = {(void *)pem, strlen(pem), CURL_BLOB_COPY};
+        curl_easy_setopt(easy, blob_option, &blob);
+    }
+}
+
+static void set_tls(CURL *easy, const HttpTls *tls)
+{
+    if (tls->ca_file || tls->ca_pem) {
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        set_pem(easy, CURLOPT_CAINFO, tls->ca_file, CURLOPT_CAINFO_BLOB, tls->ca_pem);
+    }
+    set_pem(easy, CURLOPT_SSLCERT, tls->cert_file, CURLOPT_SSLCERT_BLOB, tls->cert_pem);
+    set_pem(easy, CURLOPT_SSLKEY, tls->key_file, CURLOPT_SSLKEY_BLOB, tls->key_pem);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
+}
+
+static void set_method(CURL *easy, const HttpRequest *request)
+{
+    const char *const with_body[] = {"POST", "PUT", "PATCH", NULL};
+    if (request->body || (request->method && g_strv_contains(with_body, request->method))) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body ? request->body : "");
+    }
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    if (g_strcmp0(request->method, "HEAD") == 0)
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+}
+
+static void set_transport(CURL *easy, const HttpRequest *request)
+{
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    /* With HTTP/2, giving up on a silent request would keep its dead connection for the next. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "kiln/" KILN_VERSION);
+    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
+    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
+    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 5L);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)(request->connect_timeout_ms ?: HTTP_DEFAULT_CONNECT_TIMEOUT_MS));
+    if (request->proxy || url_is_loopback(request->url)) {
+        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ?: "");
+        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    }
+}
+
+static bool add_headers(const HttpRequest *request, CurlList **list, GError **error)
+{
+    bool typed = false;
+    for (const char *const *header = request->headers; header && *header; header++) {
+        if (strpbrk(*header, "\r\n"))
+            return fail_with(error, KILN_ERROR_USAGE, "the header %.*s holds a line break",
+                             (int)strcspn(*header, ":\r\n"), *header);
+        typed |= g_ascii_strncasecmp(*header, "Content-Type:", strlen("Content-Type:")) == 0;
+        *list = curl_slist_append(*list, *header);
+    }
+    if (request->body && !typed)
+        *list = curl_slist_append(*list, "Content-Type: application/octet-stream");
+    return true;
+}
+
+static KilnErrorCode error_code_of(CURLcode result)
+{
+    switch (result) {
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_URL_MALFORMAT:
+        return KILN_ERROR_USAGE;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_TOO_MANY_REDIRECTS:
+        return KILN_ERROR_FAILED;
+    default:
+        return KILN_ERROR_UNAVAILABLE;
+    }
+}
+
+static bool check_result(Transfer *transfer, CURLcode result)
+{
+    if (transfer->error || result == CURLE_OK)
+        return !transfer->error;
+    long os_error = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
+    if (result == CURLE_COULDNT_CONNECT && os_error)
+        return fail_with(&transfer->error, KILN_ERROR_UNAVAILABLE, "cannot connect: %s",
+                         g_strerror((int)os_error));
+    return fail_with(&transfer->error, error_code_of(result), "%s",
+                     *transfer->detail ? transfer->detail : curl_easy_strerror(result));
+}
+
+static bool run(Transfer *transfer, CURLM *session)
+{
+    const HttpRequest *request = transfer->request;
+    unsigned idle_ms = request->idle_timeout_ms ?: HTTP_DEFAULT_IDLE_TIMEOUT_MS;
+    struct curl_waitfd wake = {.fd = cancel_fd(request->cancel), .events = CURL_WAIT_POLLIN};
+    while (!cancel_is_triggered(request->cancel)) {
+        int count = 0;
+        CURLMcode problem = curl_multi_perform(session, &count);
+        if (problem)
+            return fail_with(&transfer->error, KILN_ERROR_FAILED, "%s",
+                             curl_multi_strerror(problem));
+        const CURLMsg *done = curl_multi_info_read(session, &count);
+        if (done)
+            return check_result(transfer, done->data.result);
+
+        curl_off_t uploaded = 0;
+        curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
+        if (uploaded != transfer->uploaded)
+            transfer->active_at_ms = now_ms();
+        transfer->uploaded = uploaded;
+
+        gint64 left = transfer->active_at_ms + idle_ms - now_ms();
+        if (left <= 0)
+            return fail_with(&transfer->error, KILN_ERROR_UNAVAILABLE,
+                             "timed out: the server sent nothing for %g s", idle_ms / 1000.0);
+        curl_multi_poll(session, &wake, request->cancel ? 1 : 0, (int)MIN(left, G_MAXINT), NULL);
+    }
+    return fail_with(&transfer->error, KILN_ERROR_CANCELLED, "cancelled");
+}
+
+static HttpResponse *perform(HttpClient *client, const HttpRequest *request, CURLU *url,
+                             CurlList *headers, CurlList *connect_to, GError **error)
+{
+    size_t default_max = request->on_data ? MAX_STREAM_ERROR_BYTES : HTTP_DEFAULT_MAX_BYTES;
+    CURL *easy = curl_easy_init();
+    Transfer transfer = {
+        .request = request,
+        .easy = easy,
+        .body = g_string_new(""),
+        .headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .max_bytes = request->max_bytes ?: default_max,
+        .active_at_ms = now_ms(),
+    };
+    curl_easy_setopt(easy, CURLOPT_CURLU, url);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, connect_to);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.detail);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
+    set_transport(easy, request);
+    set_method(easy, request);
+    set_tls(easy, &request->tls);
+
+    CURLM *session = g_async_queue_try_pop(client->idle_sessions) ?: curl_multi_init();
+    curl_multi_add_handle(session, easy);
+    bool answered = run(&transfer, session);
+
+    g_autoptr(HttpResponse) response = g_new0(HttpResponse, 1);
+    response->status = status_of(easy);
+    response->size = transfer.body->len;
+    response->body = g_string_free(transfer.body, false);
+    response->headers = transfer.headers;
+
+    curl_multi_remove_handle(session, easy);
+    curl_easy_cleanup(easy);
+    if (g_async_queue_length(client->idle_sessions) < MAX_IDLE_SESSIONS)
+        g_async_queue_push_front(client->idle_sessions, session);
+    else
+        session_free(session);
+
+    if (!answered)
+        g_propagate_error(error, transfer.error);
+    return answered ? g_steal_pointer(&response) : NULL;
+}
+
+HttpResponse *http_client_send(HttpClient *client, const HttpRequest *request, GError **error)
+{
+    g_autoptr(CURLU) url = curl_url();
+    CURLUcode problem = curl_url_set(url, CURLUPART_URL, request->url, 0);
+    g_autofree char *scheme = url_part(url, CURLUPART_SCHEME);
+    if (problem || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)) {
+        fail_with(error, KILN_ERROR_USAGE, "not a URL of the form http[s]://HOST[:PORT]/PATH: %s",
+                  curl_url_strerror(problem ?: CURLUE_UNSUPPORTED_SCHEME));
+        return NULL;
+    }
+    g_autofree char *host = url_part(url, CURLUPART_HOST);
+    g_autofree char *port = url_part(url, CURLUPART_PORT);
+    g_autoptr(CurlList) headers = NULL;
+    if (!add_headers(request, &headers, error))
+        return NULL;
+
+    /* curl verifies the URL's host, so that becomes the server name, routed to the real host. */
+    g_autoptr(CurlList) connect_to = NULL;
+    if (request->tls.server_name) {
+        g_autofree char *route = g_strdup_printf("::%s:%s", host, port);
+        g_autofree char *header = g_strdup_printf("Host: %s:%s", host, port);
+        connect_to = curl_slist_append(NULL, route);
+        headers = curl_slist_append(headers, header);
+        curl_url_set(url, CURLUPART_HOST, request->tls.server_name, 0);
+    }
+
+    HttpResponse *response = perform(client, request, url, headers, connect_to, error);
+    if (!response)
+        g_prefix_error(error, "%s://%s:%s: ", scheme, host, port);
+    return response;
+}
