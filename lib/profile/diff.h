@@ -25,8 +25,8 @@ typedef struct {
     Normalize
         normalize; /* `total`, with a warning, if `pod` was asked but a side has no pod_time */
 
-    /* What value_format takes: the profile's unit, "share", or for sums by pod "cores" (time) or
-     * "UNIT/s", each for one pod. */
+    /* What value_format takes: the profile's base unit, "share", or for sums by pod "cores" (time)
+     * or "UNIT/s", each for one pod. */
     char *unit;
     double base_scale, scale; /* a side's raw value times this is its normalized value */
     double base_total, total;

@@ -11,6 +11,7 @@
 #define MAX_LABELS 64
 #define MAX_LABEL_NAME_BYTES 128
 #define MAX_LABEL_VALUE_BYTES 2048
+#define LABEL_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
 typedef struct {
     char *name;

@@ -51,3 +51,6 @@ char *frame_name(const StackTable *table, FrameId frame, Granularity by);
 
 /* "name", or by line "name file:line". Free it. */
 char *site_to_string(const Site *site);
+
+/* By name, then file, then line. */
+int site_compare(const Site *a, const Site *b);

@@ -16,7 +16,7 @@ json_t *top_json(const Profile *profile, const Top *top, uint32_t limit);
 
 /* Adds "frames": [site] and "nodes": {"parent", "frame", "self", "total", "folded"}, which are
  * columns with one number for each node in depth-first order. Node 0 is the root, with the parent
- * -1. A comparison also has the columns "base_self", "base_total" and "base_folded". */
+ * -1. */
 json_t *flamegraph_json(const Profile *profile, const CallTree *tree);
 
 /* Adds "root": {site, "self", "total", "folded", "children": [the same]}. */
@@ -26,5 +26,6 @@ json_t *tree_json(const Profile *profile, const CallTree *tree);
  * "base_total", "total", "functions": [{site, "base_self", "self", "change", "base_total",
  * "total", "total_change"}]}, with at most `limit` functions, or all for 0. These values are
  * normalized. Given a tree from call_tree_compare, it also has "frames" and "nodes" as above,
- * whose values are raw: multiply them by their side's scale. */
+ * with the further columns "base_self", "base_total" and "base_folded". Those values are raw:
+ * multiply them by their side's scale. */
 json_t *diff_json(const Diff *diff, uint32_t limit, const CallTree *tree);

@@ -1,0 +1,13 @@
+/* protobuf-c, with GLib's types. */
+#pragma once
+
+#include <glib.h>
+#include <protobuf-c/protobuf-c.h>
+
+/* `message` is any generated message. */
+GBytes *proto_pack(const void *message);
+
+/* Frees an unpacked message by scope: `proto_auto Kiln__Batch *batch = kiln__batch__unpack(...)`.
+ */
+#define proto_auto __attribute__((cleanup(proto_clear)))
+void proto_clear(void *message_pointer);

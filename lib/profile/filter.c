@@ -1,0 +1,141 @@
+#include "lib/profile/filter.h"
+
+#include "lib/base/error.h"
+#include "lib/profile/site_tree.h"
+#include "lib/profile/stack_map.h"
+
+/* Which patterns a frame matches, or a stack's frames do. */
+typedef struct {
+    uint32_t show; /* one bit for each pattern */
+    bool hide, show_from, hide_frames;
+    bool known;
+} Matches;
+
+typedef struct {
+    Matches matches;
+    StackId filtered;
+} StackState;
+
+static unsigned pattern_count(char **patterns)
+{
+    return patterns ? g_strv_length(patterns) : 0;
+}
+
+static unsigned filter_size(const ProfileFilter *filter)
+{
+    return pattern_count(filter->show) + pattern_count(filter->hide) +
+           pattern_count(filter->show_from) + pattern_count(filter->hide_frames);
+}
+
+bool profile_filter_is_empty(const ProfileFilter *filter)
+{
+    return filter_size(filter) == 0;
+}
+
+static uint32_t matching_patterns(char **patterns, const char *name, const char *file)
+{
+    uint32_t bits = 0;
+    for (unsigned i = 0; patterns && patterns[i]; i++)
+        if (strstr(name, patterns[i]) || strstr(file, patterns[i]))
+            bits |= UINT32_C(1) << i;
+    return bits;
+}
+
+static Matches match_frame(const ProfileFilter *filter, const StackTable *table, FrameId id)
+{
+    g_autofree char *name = frame_name(table, id, BY_FUNCTION);
+    FunctionId function = stack_table_frames(table)[id].function;
+    const char *file = stack_table_string(table, stack_table_functions(table)[function].file);
+    return (Matches){
+        .show = matching_patterns(filter->show, name, file),
+        .hide = matching_patterns(filter->hide, name, file),
+        .show_from = matching_patterns(filter->show_from, name, file),
+        .hide_frames = matching_patterns(filter->hide_frames, name, file),
+        .known = true,
+    };
+}
+
+/* Sets `known` on the stacks that the samples use, as a shared table may hold many more. */
+static StackState *mark_used_stacks(const Profile *profile)
+{
+    const StackNode *nodes = stack_table_stacks(profile->table);
+    StackState *states = g_new0(StackState, stack_table_size(profile->table).stacks);
+    states[STACK_ROOT].matches.known = true;
+    for (unsigned i = 0; i < profile->samples->len; i++)
+        for (StackId id = profile_samples(profile)[i].stack; !states[id].matches.known;
+             id = nodes[id].caller)
+            states[id].matches.known = true;
+    return states;
+}
+
+static StackState *filter_stacks(const Profile *profile, const ProfileFilter *filter, StackMap *map,
+                                 StackTable *out)
+{
+    TableSize size = stack_table_size(profile->table);
+    const StackNode *nodes = stack_table_stacks(profile->table);
+    g_autofree Matches *frames = g_new0(Matches, size.frames);
+    StackState *states = mark_used_stacks(profile);
+    states[STACK_ROOT].matches.show_from = pattern_count(filter->show_from) == 0;
+
+    for (StackId id = 1; id < size.stacks; id++) {
+        if (!states[id].matches.known)
+            continue;
+        Matches *frame = &frames[nodes[id].frame];
+        if (!frame->known)
+            *frame = match_frame(filter, profile->table, nodes[id].frame);
+
+        StackState state = states[nodes[id].caller];
+        state.matches.show |= frame->show;
+        state.matches.hide |= frame->hide;
+        state.matches.show_from |= frame->show_from;
+        if (state.matches.show_from && !state.matches.hide && !frame->hide_frames)
+            state.filtered =
+                stack_table_push(out, state.filtered, stack_map_frame(map, nodes[id].frame));
+        states[id] = state;
+    }
+    return states;
+}
+
+Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GError **error)
+{
+    if (filter_size(filter) > MAX_FILTER_PATTERNS) {
+        fail_with(error, KILN_ERROR_LIMIT, "%u filters are over the limit of %d",
+                  filter_size(filter), MAX_FILTER_PATTERNS);
+        return NULL;
+    }
+
+    Profile *result = profile_new_like(profile, NULL);
+    g_autoptr(StackMap) map = stack_map_new(profile->table, result->table);
+    g_autofree StackState *states = filter_stacks(profile, filter, map, result->table);
+    uint32_t all_shown = (UINT64_C(1) << pattern_count(filter->show)) - 1;
+    for (unsigned i = 0; i < profile->samples->len; i++) {
+        Sample sample = profile_samples(profile)[i];
+        StackState state = states[sample.stack];
+        if (state.matches.show == all_shown && state.matches.show_from && !state.matches.hide)
+            profile_add(result, state.filtered, stack_map_labels(map, sample.labels), sample.value);
+    }
+    return result;
+}
+
+bool profile_select(Profile *profile, const Selector *selector, GError **error)
+{
+    enum {
+        UNKNOWN,
+        KEEP,
+        DROP
+    };
+    g_autofree uint8_t *verdicts = g_malloc0(stack_table_size(profile->table).label_sets);
+    Sample *samples = profile_samples(profile);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < profile->samples->len; i++) {
+        LabelSetId set = samples[i].labels;
+        if (verdicts[set] == UNKNOWN)
+            verdicts[set] = selector_matches_sample(selector, profile->labels, profile->table, set)
+                                ? KEEP
+                                : DROP;
+        if (verdicts[set] == KEEP)
+            samples[kept++] = samples[i];
+    }
+    g_array_set_size(profile->samples, kept);
+    return selector_check(selector, error);
+}

@@ -1,0 +1,167 @@
+#include "lib/profile/site_tree.h"
+
+#include <inttypes.h>
+
+#include "lib/profile/id_cache.h"
+#include "lib/profile/intern.h"
+
+/* What tells sites apart. */
+typedef struct {
+    StringId name, file;
+    uint32_t line;
+} SiteKey;
+
+struct SiteTree {
+    Granularity by;
+    StackTable *strings;
+    InternArray keys, nodes;
+    GArray *sites;
+};
+
+struct SiteMap {
+    StackTable *from;
+    SiteTree *to;
+    IdCache frames, stacks;
+    GArray *pending;
+};
+
+SiteTree *site_tree_new(Granularity by)
+{
+    SiteTree *tree = g_new(SiteTree, 1);
+    *tree = (SiteTree){by, stack_table_new(), INTERN_ARRAY_OF(SiteKey), INTERN_ARRAY_OF(SiteNode),
+                       g_array_new(FALSE, FALSE, sizeof(Site))};
+    /* No frame has an empty name, so none shares the root's key. */
+    intern_append(&tree->keys, &(SiteKey){0});
+    g_array_append_vals(tree->sites, &(Site){.name = "total", .file = ""}, 1);
+    intern_append(&tree->nodes, &(SiteNode){0});
+    return tree;
+}
+
+void site_tree_free(SiteTree *tree)
+{
+    stack_table_unref(tree->strings);
+    intern_clear(&tree->keys);
+    intern_clear(&tree->nodes);
+    g_array_unref(tree->sites);
+    g_free(tree);
+}
+
+const Site *site_tree_sites(const SiteTree *tree, uint32_t *count)
+{
+    if (count)
+        *count = tree->sites->len;
+    return (const Site *)tree->sites->data;
+}
+
+const SiteNode *site_tree_nodes(const SiteTree *tree, uint32_t *count)
+{
+    if (count)
+        *count = tree->nodes.count;
+    return tree->nodes.entries;
+}
+
+uint32_t site_tree_push(SiteTree *tree, uint32_t parent, uint32_t site)
+{
+    return intern_add(&tree->nodes, &(SiteNode){parent, site});
+}
+
+char *frame_name(const StackTable *table, FrameId id, Granularity by)
+{
+    const Frame *frame = &stack_table_frames(table)[id];
+    const char *name =
+        stack_table_string(table, stack_table_functions(table)[frame->function].name);
+    if (*name)
+        return g_strdup(name);
+
+    const char *path = stack_table_string(table, frame->binary);
+    g_autofree char *binary = *path ? g_path_get_basename(path) : g_strdup("unknown");
+    if (by == BY_LINE && frame->offset)
+        return g_strdup_printf("%s+0x%" PRIx64, binary, frame->offset);
+    return *binary == '[' ? g_steal_pointer(&binary) : g_strdup_printf("[%s]", binary);
+}
+
+char *site_to_string(const Site *site)
+{
+    if (!site->line)
+        return g_strdup(site->name);
+    return g_strdup_printf("%s %s:%" PRIu32, site->name, site->file, site->line);
+}
+
+/* Frames of one site can differ in kind and file. Picking by rule, not by arrival, keeps a view
+ * the same whatever the order of the samples. */
+static void describe_site(Site *site, FrameKind kind, const char *file)
+{
+    if (kind != FRAME_INLINED && (site->kind == FRAME_INLINED || kind < site->kind))
+        site->kind = kind;
+    if (*file && (!*site->file || strcmp(file, site->file) < 0))
+        site->file = file;
+}
+
+static uint32_t add_site(SiteTree *tree, const StackTable *table, FrameId id)
+{
+    const Frame *frame = &stack_table_frames(table)[id];
+    const Function *function = &stack_table_functions(table)[frame->function];
+    g_autofree char *name = frame_name(table, id, tree->by);
+    StringId file =
+        stack_table_add_string(tree->strings, stack_table_string(table, function->file));
+
+    SiteKey key = {stack_table_add_string(tree->strings, name)};
+    if (tree->by == BY_LINE && frame->line)
+        key = (SiteKey){key.name, file, frame->line};
+    uint32_t site = intern_add(&tree->keys, &key);
+    if (site == tree->sites->len) {
+        Site added = {stack_table_string(tree->strings, key.name), "", key.line, frame->kind};
+        g_array_append_val(tree->sites, added);
+    }
+    describe_site(&g_array_index(tree->sites, Site, site), frame->kind,
+                  stack_table_string(tree->strings, file));
+    return site;
+}
+
+SiteMap *site_map_new(StackTable *from, SiteTree *to)
+{
+    SiteMap *map = g_new(SiteMap, 1);
+    *map =
+        (SiteMap){stack_table_ref(from), to, .pending = g_array_new(FALSE, FALSE, sizeof(StackId))};
+    return map;
+}
+
+void site_map_free(SiteMap *map)
+{
+    stack_table_unref(map->from);
+    id_cache_clear(&map->frames);
+    id_cache_clear(&map->stacks);
+    g_array_unref(map->pending);
+    g_free(map);
+}
+
+uint32_t site_map_stack(SiteMap *map, StackId stack)
+{
+    TableSize size = stack_table_size(map->from);
+    uint32_t node = *id_cache_at(&map->stacks, stack, size.stacks);
+    if (node || stack == STACK_ROOT)
+        return node;
+
+    const StackNode *stacks = stack_table_stacks(map->from);
+    uint32_t *known = map->stacks.results;
+    for (; stack != STACK_ROOT && !known[stack]; stack = stacks[stack].caller)
+        g_array_append_val(map->pending, stack);
+    node = known[stack];
+    for (unsigned i = map->pending->len; i-- > 0;) {
+        stack = g_array_index(map->pending, StackId, i);
+        uint32_t *site = id_cache_at(&map->frames, stacks[stack].frame, size.frames);
+        if (!*site)
+            *site = add_site(map->to, map->from, stacks[stack].frame);
+        known[stack] = node = site_tree_push(map->to, node, *site);
+    }
+    g_array_set_size(map->pending, 0);
+    return node;
+}
+
+int site_compare(const Site *a, const Site *b)
+{
+    int order = strcmp(a->name, b->name);
+    if (!order)
+        order = strcmp(a->file, b->file);
+    return order ? order : (a->line > b->line) - (a->line < b->line);
+}

@@ -1,0 +1,145 @@
+#include "lib/profile/table_tail.h"
+
+#include "lib/base/error.h"
+#include "lib/base/proto.h"
+#include "lib/profile/stack_table_private.h"
+#include "proto/table.pb-c.h"
+
+/* Fills a column of `tail` with `value` for each id in the range; `owned` frees it. */
+#define FILL(column, array, value)                                                                 \
+    do {                                                                                           \
+        tail.n_##column = to.array - from.array;                                                   \
+        tail.column = g_malloc_n(tail.n_##column, sizeof *tail.column);                            \
+        g_ptr_array_add(owned, tail.column);                                                       \
+        for (uint32_t id = from.array; id < to.array; id++)                                        \
+            tail.column[id - from.array] = (value);                                                \
+    } while (0)
+
+GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
+{
+    if (memcmp(&from, &to, sizeof from) == 0)
+        return g_bytes_new_static("", 0);
+
+    const Text *strings = table->strings.entries;
+    const Function *functions = table->functions.entries;
+    const Frame *frames = table->frames.entries;
+    const StackNode *stacks = table->stacks.entries;
+    const LabelNode *labels = table->label_sets.entries;
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+    Kiln__TableTail tail = KILN__TABLE_TAIL__INIT;
+
+    uint32_t start[] = {from.strings, from.functions, from.frames, from.stacks, from.label_sets};
+    tail.start = start;
+    tail.n_start = G_N_ELEMENTS(start);
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (uint32_t id = from.strings; id < to.strings; id++)
+        g_string_append_len(text, strings[id].text, strings[id].length);
+    tail.string_data = (ProtobufCBinaryData){text->len, (uint8_t *)text->str};
+
+    FILL(string_length, strings, strings[id].length);
+    FILL(function_name, functions, functions[id].name);
+    FILL(function_system_name, functions, functions[id].system_name);
+    FILL(function_file, functions, functions[id].file);
+    FILL(function_start_line, functions, functions[id].start_line);
+    FILL(frame_function, frames, frames[id].function);
+    FILL(frame_line, frames, frames[id].line);
+    FILL(frame_kind, frames, frames[id].kind);
+    FILL(frame_binary, frames, frames[id].binary);
+    FILL(frame_build_id, frames, frames[id].build_id);
+    FILL(frame_offset, frames, frames[id].offset);
+    FILL(stack_caller_distance, stacks, id - stacks[id].caller);
+    FILL(stack_frame, stacks, stacks[id].frame);
+    FILL(label_rest, label_sets, labels[id].rest);
+    FILL(label_name, label_sets, labels[id].name);
+    FILL(label_value, label_sets, labels[id].value);
+    return proto_pack(&tail);
+}
+
+static bool all_below(const uint32_t *ids, size_t count, uint64_t limit)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] >= limit)
+            return false;
+    return true;
+}
+
+static bool columns_are_even(const Kiln__TableTail *tail)
+{
+    size_t functions = tail->n_function_name, frames = tail->n_frame_function;
+    uint64_t text = 0;
+    for (size_t i = 0; i < tail->n_string_length; i++)
+        text += tail->string_length[i];
+    return text == tail->string_data.len && tail->n_function_system_name == functions &&
+           tail->n_function_file == functions && tail->n_function_start_line == functions &&
+           tail->n_frame_line == frames && tail->n_frame_kind == frames &&
+           tail->n_frame_binary == frames && tail->n_frame_build_id == frames &&
+           tail->n_frame_offset == frames && tail->n_stack_caller_distance == tail->n_stack_frame &&
+           tail->n_label_name == tail->n_label_rest && tail->n_label_value == tail->n_label_rest;
+}
+
+static bool chains_point_back(const Kiln__TableTail *tail, TableSize size)
+{
+    for (size_t i = 0; i < tail->n_stack_frame; i++)
+        if (!tail->stack_caller_distance[i] || tail->stack_caller_distance[i] > size.stacks + i)
+            return false;
+    for (size_t i = 0; i < tail->n_label_rest; i++)
+        if (tail->label_rest[i] >= size.label_sets + i)
+            return false;
+    return true;
+}
+
+#define BELOW(column, limit) all_below(tail->column, tail->n_##column, limit)
+
+static bool ids_exist(const Kiln__TableTail *tail, TableSize size)
+{
+    uint64_t strings = size.strings + tail->n_string_length;
+    return BELOW(function_name, strings) && BELOW(function_system_name, strings) &&
+           BELOW(function_file, strings) && BELOW(frame_binary, strings) &&
+           BELOW(frame_build_id, strings) && BELOW(label_name, strings) &&
+           BELOW(label_value, strings) && BELOW(frame_kind, FRAME_KIND_COUNT) &&
+           BELOW(frame_function, size.functions + tail->n_function_name) &&
+           BELOW(stack_frame, size.frames + tail->n_frame_function) &&
+           chains_point_back(tail, size);
+}
+
+static void append_entries(StackTable *table, const Kiln__TableTail *tail)
+{
+    const char *text = tail->string_data.len ? (const char *)tail->string_data.data : "";
+    for (size_t i = 0; i < tail->n_string_length; text += tail->string_length[i++])
+        stack_table_append_string(table, text, tail->string_length[i]);
+    for (size_t i = 0; i < tail->n_function_name; i++)
+        intern_append(&table->functions,
+                      &(Function){tail->function_name[i], tail->function_system_name[i],
+                                  tail->function_file[i], tail->function_start_line[i]});
+    for (size_t i = 0; i < tail->n_frame_function; i++)
+        intern_append(&table->frames,
+                      &(Frame){tail->frame_function[i], tail->frame_line[i], tail->frame_kind[i],
+                               tail->frame_binary[i], tail->frame_build_id[i],
+                               .offset = tail->frame_offset[i]});
+    for (size_t i = 0; i < tail->n_stack_frame; i++)
+        intern_append(&table->stacks,
+                      &(StackNode){table->stacks.count - tail->stack_caller_distance[i],
+                                   tail->stack_frame[i]});
+    for (size_t i = 0; i < tail->n_label_rest; i++)
+        intern_append(&table->label_sets,
+                      &(LabelNode){tail->label_rest[i], tail->label_name[i], tail->label_value[i]});
+}
+
+bool table_tail_append(StackTable *table, const void *bytes, size_t length, GError **error)
+{
+    if (!length)
+        return true;
+    proto_auto Kiln__TableTail *tail = kiln__table_tail__unpack(NULL, length, bytes);
+    TableSize size = stack_table_size(table);
+    if (!tail || !columns_are_even(tail))
+        return fail_with(error, KILN_ERROR_INVALID, "the stack table is damaged");
+    if (tail->n_start * sizeof *tail->start != sizeof size ||
+        memcmp(tail->start, &size, sizeof size) != 0)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "the stack table's new entries do not start where the last ones ended");
+    if (!ids_exist(tail, size))
+        return fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
+    append_entries(table, tail);
+    return true;
+}
