@@ -5,6 +5,7 @@
  * "no name" or "no table". */
 #pragma once
 
+#include "bpf/unwind_rule.h"
 #include "lib/profile/stack_table.h"
 
 typedef struct Symbolizer Symbolizer;
@@ -19,15 +20,17 @@ typedef struct {
 
 typedef struct {
     const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
+    unsigned time_limit_ms;      /* for one request to a child; 0 for the default */
 
     /* Both may be NULL. They run inside symbolizer_dispatch, and may call any function below
      * other than that one and symbolizer_free. */
 
     /* The binary's segments and build id are now known. A file that is not ELF has neither. */
     void (*on_inspected)(Binary *binary, void *data);
-    /* Answers binary_request_unwind_table. The rows are in the format of bpf/, sorted by ELF
-     * address, and last only for the call. There are none if no table could be built. */
-    void (*on_unwind_table)(Binary *binary, const void *rows, size_t row_count, void *data);
+    /* Answers binary_request_unwind_table. The arrays last only for the call, and are empty if no
+     * table could be built. Rows are checked to ascend and to name a rule. */
+    void (*on_unwind_table)(Binary *binary, const struct unwind_row *rows, size_t row_count,
+                            const struct unwind_rule *rules, size_t rule_count, void *data);
     void *data;
 } SymbolizerOptions;
 
