@@ -7,25 +7,14 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-/* PEM, from a file or from memory; both NULL for none. */
-typedef struct {
-    const char *file;
-    const char *text;
-} PemSource;
+#include "lib/net/http_client.h"
 
 typedef struct {
     const char *url;            /* ws, wss, http or https; its path is a prefix for `path` */
     const char *path;           /* such as "/api/v1/live"; may be NULL */
     const char *const *headers; /* "Name: value", ending with NULL; may be NULL */
     const char *proxy;          /* http://[USER:PASSWORD@]HOST:PORT; NULL connects directly */
-
-    PemSource ca; /* without one, the system's authorities are trusted */
-    PemSource certificate, key;
-    const char *server_name; /* the name in the server's certificate, if not the URL's host */
-    bool insecure;           /* accept any certificate */
+    HttpTls tls;
 
     unsigned connect_timeout_ms; /* 0 is 5 s */
     unsigned silence_timeout_ms; /* 0 is 30 s; pings go out after a third of it */
