@@ -3,6 +3,9 @@
 
 #include "lib/formats/profile_file.h"
 
+/* True for the start of an uncompressed file, whole or cut off. */
+bool pprof_recognize(GBytes *bytes);
+
 /* Reads an uncompressed file. Each profile's pod_time is the file's duration. */
 ProfileFile *pprof_decode(GBytes *bytes, GError **error);
 

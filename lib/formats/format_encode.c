@@ -1,0 +1,121 @@
+#include "lib/formats/format.h"
+
+#include "lib/base/csv.h"
+#include "lib/base/error.h"
+#include "lib/formats/folded.h"
+#include "lib/formats/native.h"
+#include "lib/formats/pprof.h"
+#include "lib/formats/speedscope.h"
+#include "lib/formats/svg.h"
+#include "lib/profile/units.h"
+
+typedef GBytes *Encoder(const Profile *profile, const OutputOptions *options);
+
+static GBytes *encode_pprof(const Profile *profile, const OutputOptions *options)
+{
+    return pprof_encode(profile);
+}
+
+static GBytes *encode_folded(const Profile *profile, const OutputOptions *options)
+{
+    return folded_encode(profile, options->tree.by);
+}
+
+static GBytes *encode_svg(const Profile *profile, const OutputOptions *options)
+{
+    return svg_encode(profile, &options->tree, options->title);
+}
+
+static GBytes *encode_speedscope(const Profile *profile, const OutputOptions *options)
+{
+    return speedscope_encode(profile, options->tree.by, options->title);
+}
+
+static GBytes *encode_csv(const Profile *profile, const OutputOptions *options)
+{
+    g_autoptr(Top) top = top_new(profile, options->tree.by);
+    GString *out = g_string_new("name,self,total\n");
+    for (const TopRow *row = top->rows; row < top->rows + top->count; row++) {
+        g_autofree char *name = site_to_string(row->site);
+        csv_append_text(out, name);
+        value_append_exact(g_string_append_c(out, ','), row->self, profile->type.unit);
+        value_append_exact(g_string_append_c(out, ','), row->total, profile->type.unit);
+        g_string_append_c(out, '\n');
+    }
+    return g_string_free_to_bytes(out);
+}
+
+static GBytes *encode_native(const Profile *profile, const OutputOptions *options)
+{
+    return native_encode(profile);
+}
+
+static const struct {
+    const char *name;
+    Encoder *encode;
+    const char *media_type;
+    const char *extensions[6]; /* the usual one first */
+} FORMATS[] = {
+    [OUTPUT_PPROF] = {"pprof",
+                      encode_pprof,
+                      "application/octet-stream",
+                      {".pb.gz", ".pprof", ".prof", ".pgo", ".pb"}},
+    [OUTPUT_FOLDED] = {"folded",
+                       encode_folded,
+                       "text/plain; charset=utf-8",
+                       {".folded", ".collapsed", ".txt"}},
+    [OUTPUT_SVG] = {"svg", encode_svg, "image/svg+xml", {".svg"}},
+    [OUTPUT_SPEEDSCOPE] = {"speedscope",
+                           encode_speedscope,
+                           "application/json",
+                           {".speedscope.json"}},
+    [OUTPUT_CSV] = {"csv", encode_csv, "text/csv; charset=utf-8", {".csv"}},
+    [OUTPUT_KILN] = {"kiln", encode_native, "application/octet-stream", {".kiln"}},
+};
+
+bool output_format_parse(const char *name, OutputFormat *format, GError **error)
+{
+    g_autoptr(GString) choices = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++) {
+        if (g_str_equal(name, FORMATS[i].name)) {
+            *format = i;
+            return true;
+        }
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", FORMATS[i].name);
+    }
+    return fail_with(error, KILN_ERROR_USAGE, "there is no format \"%s\": use one of %s", name,
+                     choices->str);
+}
+
+bool output_format_for_path(const char *path, OutputFormat *format, GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    g_autoptr(GString) choices = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++) {
+        for (const char *const *extension = FORMATS[i].extensions; *extension; extension++) {
+            if (g_str_has_suffix(lower, *extension)) {
+                *format = i;
+                return true;
+            }
+        }
+        g_string_append_printf(choices, "%s%s", i ? ", " : "", FORMATS[i].extensions[0]);
+    }
+    return fail_with(error, KILN_ERROR_USAGE,
+                     "cannot tell a format from the name \"%s\": end it with one of %s", path,
+                     choices->str);
+}
+
+const char *output_format_extension(OutputFormat format)
+{
+    return FORMATS[format].extensions[0];
+}
+
+const char *output_format_media_type(OutputFormat format)
+{
+    return FORMATS[format].media_type;
+}
+
+GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options)
+{
+    return FORMATS[format].encode(profile, options ? options : &(OutputOptions){0});
+}

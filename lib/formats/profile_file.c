@@ -1,0 +1,60 @@
+#include "lib/formats/profile_file.h"
+
+#include "lib/base/error.h"
+
+ProfileFile *profile_file_new(void)
+{
+    ProfileFile *file = g_new(ProfileFile, 1);
+    *file = (ProfileFile){.profiles = profile_array_new(), .table = stack_table_new()};
+    return file;
+}
+
+void profile_file_free(ProfileFile *file)
+{
+    g_ptr_array_unref(file->profiles);
+    stack_table_unref(file->table);
+    g_free(file);
+}
+
+TypeKind type_kind_for_name(const char *name)
+{
+    bool is_snapshot = g_str_has_prefix(name, "inuse_") || g_str_has_prefix(name, "goroutine") ||
+                       g_str_equal(name, "threadcreate") ||
+                       g_regex_match_simple("(^|[-_])live($|[-_])", name, 0, 0);
+    return is_snapshot ? TYPE_SNAPSHOT : TYPE_SUM;
+}
+
+Profile *profile_file_add(ProfileFile *file, const char *type, const char *unit)
+{
+    Profile *profile =
+        profile_new((ProfileType){type, unit, type_kind_for_name(type)}, file->table);
+    g_ptr_array_add(file->profiles, profile);
+    return profile;
+}
+
+void profile_file_warn(ProfileFile *file, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *warning = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    for (unsigned i = 0; i < file->profiles->len; i++)
+        profile_warn(file->profiles->pdata[i], "%s", warning);
+}
+
+Profile *profile_file_pick(const ProfileFile *file, const char *type, GError **error)
+{
+    if (!type)
+        return file->profiles->pdata[file->default_index];
+
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (unsigned i = 0; i < file->profiles->len; i++) {
+        Profile *profile = file->profiles->pdata[i];
+        if (g_str_equal(profile->type.name, type))
+            return profile;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", profile->type.name);
+    }
+    fail_with(error, KILN_ERROR_NOT_FOUND, "there is no type \"%s\"; the file has: %s", type,
+              names->str);
+    return NULL;
+}
