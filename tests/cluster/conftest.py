@@ -77,3 +77,14 @@ def pytest_runtest_makereport(item, call):
         pods = nodes.kubectl("get", "pods", "-A", "-o", "wide", status=None).stdout
         report.sections += [("pods", pods), ("Kiln's logs", Release(nodes).logs())]
     return report
+
+
+@pytest.fixture
+def figure(capsys):
+    """Prints a measurement, whether or not the test passes."""
+
+    def show(text):
+        with capsys.disabled():
+            print(f"\n  measured: {text}")
+
+    return show

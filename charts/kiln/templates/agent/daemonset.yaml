@@ -1,0 +1,79 @@
+{{- $component := list . "agent" }}
+{{- $agent := .Values.agent }}
+{{- $hasAppArmorField := semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- $podMetadata := include "kiln.podMetadata" $component | fromYaml }}
+{{- if not $hasAppArmorField }}
+{{- $_ := merge $podMetadata (dict "annotations" (dict "container.apparmor.security.beta.kubernetes.io/agent" "unconfined")) }}
+{{- end }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "kiln.metadata" $component | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "kiln.selector" $component | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 25%}
+  template:
+    metadata:
+      {{- toYaml $podMetadata | nindent 6 }}
+    spec:
+      serviceAccountName: kiln-agent
+      hostPID: true
+      {{- include "kiln.placement" $component | nindent 6 }}
+      containers:
+        - name: agent
+          {{- include "kiln.image" . | nindent 10 }}
+          command: [kiln-agent]
+          args:
+            - --node=$(NODE_NAME)
+            - --collector=http://kiln-collector.{{ .Release.Namespace }}.svc:7070
+            - --listen=0.0.0.0:7071
+            - --cgroup-root=/host/cgroup
+            - --frequency={{ min .Values.policy.frequency .Values.maxFrequency }}
+            - --max-frequency={{ .Values.maxFrequency }}
+            {{- if $agent.framePointers }}
+            - --frame-pointers
+            {{- end }}
+            {{- if $agent.allowFreezingKernel }}
+            - --allow-freezing-kernel
+            {{- end }}
+            {{- with $agent.debuginfodUrls }}
+            - {{ join " " . | print "--debuginfod-urls=" | quote }}
+            {{- end }}
+            {{- range $agent.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- range $agent.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- include "kiln.serving" 7071 | nindent 10 }}
+          resources:
+            {{- toYaml $agent.resources | nindent 12 }}
+          securityContext:
+            # Kubernetes gives added capabilities only to root.
+            runAsUser: 0
+            runAsGroup: 0
+            allowPrivilegeEscalation: {{ or $agent.sysAdmin (has "SYS_ADMIN" $agent.capabilities) }}
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: {{ concat $agent.capabilities (ternary (list "SYS_ADMIN") list $agent.sysAdmin) | toJson }}
+            seccompProfile: {{ toJson $agent.seccompProfile }}
+            {{- if $hasAppArmorField }}
+            # The default profile forbids reading another container's /proc entries.
+            appArmorProfile: {type: Unconfined}
+            {{- end }}
+            {{- with $agent.seLinuxOptions }}
+            seLinuxOptions: {{ toJson . }}
+            {{- end }}
+          volumeMounts:
+            - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        - {name: tmp, emptyDir: {}}

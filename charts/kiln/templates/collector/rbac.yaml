@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "kiln.metadata" (list . "collector") | nindent 2 }}

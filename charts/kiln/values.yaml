@@ -1,0 +1,111 @@
+# One image holds all the programs. `make image` builds it under this name.
+image:
+  repository: localhost/kiln
+  tag: dev
+  pullPolicy: IfNotPresent
+# For example [{name: registry-login}].
+imagePullSecrets: []
+
+# The label `cluster` of every profile.
+clusterName: ""
+
+# No policy, capture or annotation gets more samples a second than this.
+maxFrequency: 999
+
+# The ProfilingPolicy named "default". Disable it to profile only what your own policies select.
+policy:
+  enabled: true
+  frequency: 49
+  # Any of cpu, wall and offcpu.
+  types: [cpu]
+  # Pod labels to copy to the profiles.
+  podLabels: []
+  namespaces:
+    # Empty is every namespace.
+    include: []
+    exclude: []
+
+agent:
+  capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+  # Adds SYS_ADMIN, which kernels with kernel.perf_event_paranoid above 2 demand.
+  sysAdmin: false
+  # Unwind by frame pointers alone.
+  framePointers: false
+  # Read user stacks even on the kernels that can freeze when a profiler does.
+  allowFreezingKernel: false
+  # Servers that hold debug files for stripped binaries.
+  debuginfodUrls: []
+  seccompProfile: {type: RuntimeDefault}
+  seLinuxOptions: {}
+  resources:
+    requests: {cpu: 20m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  # Every node, whatever its taints.
+  tolerations: [{operator: Exists}]
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+
+controller:
+  # One leads, and the others stand by.
+  replicas: 1
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  tolerations: []
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+
+collector:
+  retention: 14d
+  # The oldest data goes first past this size. Empty is 80% of persistence.size.
+  retentionSize: ""
+  persistence:
+    # If false, profiles last only as long as the pod.
+    enabled: true
+    # Empty is the cluster's default class.
+    storageClass: ""
+    size: 10Gi
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  tolerations: []
+  nodeSelector: {}
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  extraArgs: []
+  extraEnv: []
+
+# Exposes the collector: the web UI, the API and live streams.
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # A Secret with the host's certificate.
+  tlsSecret: ""
+  annotations: {}
+
+# Has the Prometheus Operator scrape the three daemons.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# Only Kiln's own pods, and the NetworkPolicyPeers listed here, may connect to Kiln.
+networkPolicy:
+  enabled: false
+  # To the collector: an ingress controller, Grafana, SDKs, the API server's addresses.
+  collectorFrom: []
+  # To all three daemons: Prometheus.
+  metricsFrom: []
