@@ -11,7 +11,7 @@ from cluster.harness.release import Release
 from support.programs import ROOT
 
 REUSED = os.environ.get("KILN_CLUSTER")
-load_kiln = images.load_development if os.environ.get("KILN_QUICK") else images.load_release
+QUICK = os.environ.get("KILN_QUICK")
 
 
 def pytest_collection_modifyitems(items):
@@ -34,8 +34,8 @@ def started(nodes):
     try:
         cluster.up(nodes)
         if nodes:
-            images.load_support(cluster)
-            load_kiln(cluster)
+            kiln = images.development(cluster.state) if QUICK else images.release()
+            cluster.load_images(*images.support(cluster.state), kiln)
         yield cluster
     finally:
         cluster.down()

@@ -27,12 +27,12 @@ def main(arguments: list[str]) -> None:
         case ["up", *nodes]:
             cluster.up(*map(int, nodes))
             if cluster.nodes:
-                images.load_support(cluster)
+                cluster.load_images(*images.support(cluster.state))
         case ["install", *options]:
-            images.load_development(cluster)
+            cluster.load_images(images.development(cluster.state))
             print(Release(cluster).install(*options, wait=False))
         case ["reload"]:
-            images.load_development(cluster)
+            cluster.load_images(images.development(cluster.state))
             Release(cluster).restart()
         case ["run", *words] if words:
             os.execvpe("nsenter", cluster.command(*words), {**os.environ, **cluster.env})

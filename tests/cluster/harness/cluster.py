@@ -123,14 +123,16 @@ class Cluster:
         path.write_text(yaml.safe_dump(config))
         return path
 
-    def load_image(self, archive: Path) -> None:
+    def load_images(self, *archives: Path) -> None:
         for node in self.nodes:
             wait_for(
                 lambda n=node: not self.run_in(n, "ctr", "version", status=None).returncode,
                 f"containerd on {node}",
             )
-            with archive.open("rb") as source:
-                self.run_in(node, "ctr", "-n", "k8s.io", "images", "import", "-", stdin=source)
+            for archive in archives:
+                with archive.open("rb") as source:
+                    command = ["ctr", "-n", "k8s.io", "images", "import", "-"]
+                    self.run_in(node, *command, stdin=source, timeout=600)
 
     @contextlib.contextmanager
     def api_server_stopped(self) -> Iterator[None]:
