@@ -1,8 +1,8 @@
 #include "agent/upload/stream.h"
 
-#include "agent/upload/packing.h"
 #include "agent/upload/window.h"
 #include "lib/base/error.h"
+#include "lib/base/proto.h"
 #include "lib/profile/stack_map.h"
 
 #define EPOCH_SECONDS 3600
@@ -232,13 +232,6 @@ void stream_connected(Stream *stream)
         ((Window *)link->data)->batches_sent = 0;
 }
 
-static GBytes *to_bytes(const Kiln__AgentMessage *message)
-{
-    GByteArray *out = g_byte_array_new();
-    pack_message(&message->base, out);
-    return g_byte_array_free_to_bytes(out);
-}
-
 static GBytes *hello_message(Stream *stream)
 {
     g_autofree char *run_id = g_strdup_printf("%s-%u", stream->id, stream->connection.run);
@@ -252,7 +245,7 @@ static GBytes *hello_message(Stream *stream)
     message.message_case = KILN__AGENT_MESSAGE__MESSAGE_HELLO;
     message.hello = &hello;
     stream->connection.phase = GREETED;
-    return to_bytes(&message);
+    return proto_pack(&message);
 }
 
 static GBytes *status_message(Stream *stream)
@@ -264,7 +257,7 @@ static GBytes *status_message(Stream *stream)
     message.message_case = KILN__AGENT_MESSAGE__MESSAGE_STATUS;
     message.status = &status;
     stream->connection.status_due = false;
-    return to_bytes(&message);
+    return proto_pack(&message);
 }
 
 static GBytes *batch_message(Stream *stream)
@@ -346,15 +339,9 @@ static bool on_refusal(Stream *stream, const Kiln__Refusal *refusal, GError **er
     return true;
 }
 
-static void free_reply(Kiln__CollectorMessage *reply)
-{
-    kiln__collector_message__free_unpacked(reply, NULL);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Kiln__CollectorMessage, free_reply)
-
 bool stream_receive(Stream *stream, GBytes *message, GError **error)
 {
-    g_autoptr(Kiln__CollectorMessage) reply = kiln__collector_message__unpack(
+    proto_auto Kiln__CollectorMessage *reply = kiln__collector_message__unpack(
         NULL, g_bytes_get_size(message), g_bytes_get_data(message, NULL));
     if (!reply)
         return fail_with(error, KILN_ERROR_INVALID, "the server's reply is not a Kiln collector's");

@@ -1,0 +1,8 @@
+/* Tokens as users save and paste them: a byte-order mark and white space round one are dropped. An
+ * error names where the token came from, and never shows it. */
+#pragma once
+
+#include <glib.h>
+
+char *token_parse(const char *text, size_t size, const char *origin, GError **error);
+char *token_read_file(const char *path, GError **error);
