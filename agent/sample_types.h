@@ -1,0 +1,11 @@
+/* The profile types that the sampler's events make. */
+#pragma once
+
+#include "agent/sampler/sampler.h"
+#include "lib/profile/profile.h"
+
+unsigned sample_type_count(void);
+ProfileType sample_type_profile(SampleType type);
+
+/* An error lists the types. `type` may be NULL. */
+bool sample_type_parse(const char *name, SampleType *type, GError **error);
