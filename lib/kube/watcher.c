@@ -1,6 +1,7 @@
 #include "lib/kube/watcher.h"
 
 #include "lib/base/backoff.h"
+#include "lib/base/wakeup.h"
 
 #define DEFAULT_RENEW_SECONDS 45
 #define MAX_EVENT_BYTES ((size_t)16 << 20)
@@ -241,7 +242,6 @@ static void apply(KubeWatcher *watcher, Update *update)
 static gboolean deliver(void *data)
 {
     KubeWatcher *watcher = data;
-    g_source_set_ready_time(watcher->source, -1);
     for (unsigned i = 0; i < UPDATES_PER_DISPATCH; i++) {
         Update *update = g_async_queue_try_pop(watcher->updates);
         if (!update)
@@ -251,11 +251,6 @@ static gboolean deliver(void *data)
     }
     g_source_set_ready_time(watcher->source, 0);
     return G_SOURCE_CONTINUE;
-}
-
-static gboolean dispatch(GSource *source, GSourceFunc callback, void *data)
-{
-    return callback(data);
 }
 
 static void *keep_object(json_t *object)
@@ -271,7 +266,6 @@ static void release_object(void *object)
 
 KubeWatcher *kube_watcher_new(KubeClient *client, const KubeWatcherOptions *options)
 {
-    static const GSourceFuncs source_functions = {.dispatch = dispatch};
     KubeWatcher *watcher = g_new0(KubeWatcher, 1);
     watcher->client = client;
     watcher->options = *options;
@@ -286,9 +280,7 @@ KubeWatcher *kube_watcher_new(KubeClient *client, const KubeWatcherOptions *opti
     watcher->partial_line = g_string_new("");
     watcher->items =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, watcher->options.free_item);
-    watcher->source = g_source_new((GSourceFuncs *)&source_functions, sizeof(GSource));
-    g_source_set_callback(watcher->source, deliver, watcher, NULL);
-    g_source_attach(watcher->source, options->context);
+    watcher->source = wakeup_source_new(options->context, deliver, watcher);
     watcher->thread = g_thread_new("kube-watch", run, watcher);
     return watcher;
 }
@@ -299,8 +291,7 @@ void kube_watcher_free(KubeWatcher *watcher)
         return;
     cancel_trigger(watcher->cancel);
     g_thread_join(watcher->thread);
-    g_source_destroy(watcher->source);
-    g_source_unref(watcher->source);
+    wakeup_source_free(watcher->source);
     for (Update *update; (update = g_async_queue_try_pop(watcher->updates));)
         update_free(watcher, update);
     g_async_queue_unref(watcher->updates);
