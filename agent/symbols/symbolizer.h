@@ -5,6 +5,7 @@
  * "no name" or "no table". */
 #pragma once
 
+#include "agent/symbols/load_segment.h"
 #include "bpf/unwind_rule.h"
 #include "lib/profile/stack_table.h"
 
@@ -12,11 +13,6 @@ typedef struct Symbolizer Symbolizer;
 
 /* One file, however many processes map it. It stays readable after it is deleted. */
 typedef struct Binary Binary;
-
-/* An executable load segment: the byte at `offset` in the file has the ELF address `address`. */
-typedef struct {
-    uint64_t offset, address, size;
-} LoadSegment;
 
 typedef struct {
     const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */

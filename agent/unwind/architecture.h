@@ -1,0 +1,24 @@
+/* What differs between machines. Each is in its own file and both are always built, so a table for
+ * either can be built and checked on either. */
+#pragma once
+
+#include "agent/symbols/elf/elf_file.h"
+#include "agent/unwind/row_writer.h"
+
+typedef struct {
+    unsigned sp, fp; /* DWARF register numbers */
+    bool has_link_register;
+
+    /* At a function's first instruction. */
+    struct unwind_rule entry_rule;
+
+    /* In a Go function that has taken `frame_size` bytes of stack. If it `switches_stack`, the
+     * stack pointer says nothing about its frame. */
+    struct unwind_rule (*go_rule)(int32_t frame_size, bool switches_stack);
+
+    /* Rows for the section .plt, which not every linker describes. */
+    void (*write_plt)(RowWriter *writer, ElfRange plt);
+} Architecture;
+
+extern const Architecture ARCHITECTURE_X86_64;
+extern const Architecture ARCHITECTURE_ARM64;

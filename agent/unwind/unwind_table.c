@@ -1,0 +1,194 @@
+/* Lists every stretch of code that something describes, sorts the list, and then has each stretch
+ * write its rows, so that the rows, which are ten times as many, never need sorting. */
+#include "agent/unwind/unwind_table.h"
+
+#include "agent/unwind/cfi_rows.h"
+#include "agent/unwind/go_rows.h"
+#include "lib/base/error.h"
+
+/* How much code at the entry point is taken to be the start-up routine, if nothing says. */
+#define MAX_ENTRY_SIZE 80
+
+/* Of two that start at one address, the earlier in this list is used. */
+typedef enum {
+    FROM_GO,
+    FROM_EH_FRAME,
+    FROM_DEBUG_FRAME,
+    FROM_PLT,
+    FROM_STUBS,
+    FROM_ENTRY_POINT,
+} Source;
+
+typedef struct {
+    uint32_t start, end;
+    uint32_t source;
+    uint32_t position; /* an entry's offset in its section, or a Go function's number */
+} Stretch;
+
+typedef struct {
+    const ElfFile *binary;
+    const Architecture *architecture;
+    GoTable go;
+    CfiSection eh_frame, debug_frame;
+    GArray *stretches;
+} Builder;
+
+struct UnwindTable {
+    RowWriter writer;
+};
+
+static const Architecture *architecture_of(const ElfFile *binary)
+{
+    const GElf_Ehdr *header = elf_file_header(binary);
+    if (header->e_ident[EI_CLASS] != ELFCLASS64)
+        return NULL;
+    if (header->e_machine == EM_X86_64)
+        return &ARCHITECTURE_X86_64;
+    return header->e_machine == EM_AARCH64 ? &ARCHITECTURE_ARM64 : NULL;
+}
+
+static void add_stretch(Builder *builder, uint64_t start, uint64_t end, Source source,
+                        uint64_t position)
+{
+    if (start && start < end && end <= UINT32_MAX && position <= UINT32_MAX)
+        g_array_append_val(builder->stretches, ((Stretch){start, end, source, position}));
+}
+
+static void list_cfi(Builder *builder, CfiSection *section, Source source)
+{
+    CfiEntry entry;
+    CfiRead read;
+    for (uint64_t at = 0, next = 0; (read = cfi_read(section, &next, &entry)) != CFI_END; at = next)
+        if (read == CFI_FUNCTION)
+            add_stretch(builder, entry.start, entry.end, source, at);
+}
+
+static void list_go(Builder *builder)
+{
+    GoFunction function;
+    for (uint32_t i = 0; i < builder->go.function_count; i++)
+        if (go_table_function(&builder->go, i, &function) && function.frame_sizes)
+            add_stretch(builder, function.entry, function.end, FROM_GO, i);
+}
+
+static void list_section(Builder *builder, const char *name, Source source)
+{
+    ElfRange range = elf_file_section(builder->binary, name);
+    add_stretch(builder, range.address, range.address + range.bytes.size, source, 0);
+}
+
+static int compare_stretches(const void *a, const void *b)
+{
+    const Stretch *left = a, *right = b;
+    if (left->start != right->start)
+        return left->start < right->start ? -1 : 1;
+    return (int)left->source - (int)right->source;
+}
+
+/* The dynamic loader's and musl's start-up code is not described, but is where stacks end. */
+static void list_entry_point(Builder *builder)
+{
+    uint64_t start = elf_file_header(builder->binary)->e_entry, end = start + MAX_ENTRY_SIZE;
+    for (guint i = 0; i < builder->stretches->len; i++) {
+        const Stretch *stretch = &g_array_index(builder->stretches, Stretch, i);
+        if (stretch->end > start)
+            end = MIN(end, stretch->start);
+    }
+    add_stretch(builder, start, end, FROM_ENTRY_POINT, 0);
+}
+
+static void list_stretches(Builder *builder, const ElfFile *debug_file)
+{
+    bool is_go = go_table_open(&builder->go, builder->binary);
+    if (is_go)
+        list_go(builder);
+    builder->eh_frame = cfi_eh_frame(builder->binary);
+    list_cfi(builder, &builder->eh_frame, FROM_EH_FRAME);
+
+    /* Go's .debug_frame only repeats its pclntab, and knows nothing of stack switches. */
+    if (!is_go) {
+        builder->debug_frame = cfi_debug_frame(builder->binary);
+        if (!builder->debug_frame.range.bytes.size && debug_file)
+            builder->debug_frame = cfi_debug_frame(debug_file);
+        list_cfi(builder, &builder->debug_frame, FROM_DEBUG_FRAME);
+    }
+    list_section(builder, ".plt", FROM_PLT);
+    list_section(builder, ".plt.sec", FROM_STUBS);
+    list_section(builder, ".plt.got", FROM_STUBS);
+    list_section(builder, ".iplt", FROM_STUBS);
+    list_entry_point(builder);
+    g_array_sort(builder->stretches, compare_stretches);
+}
+
+static void write_stretch(Builder *builder, const Stretch *stretch, RowWriter *writer)
+{
+    const Architecture *architecture = builder->architecture;
+    uint64_t position = stretch->position;
+    GoFunction function;
+    CfiEntry entry;
+    switch ((Source)stretch->source) {
+    case FROM_GO:
+        if (go_table_function(&builder->go, position, &function))
+            go_rows_write(writer, architecture, &builder->go, &function);
+        break;
+    case FROM_EH_FRAME:
+    case FROM_DEBUG_FRAME:
+        if (cfi_read(stretch->source == FROM_EH_FRAME ? &builder->eh_frame : &builder->debug_frame,
+                     &position, &entry) == CFI_FUNCTION)
+            cfi_rows_write(writer, architecture, &entry);
+        break;
+    case FROM_PLT:
+        architecture->write_plt(writer, elf_file_section(builder->binary, ".plt"));
+        break;
+    case FROM_STUBS:
+        row_writer_add(writer, stretch->start, architecture->entry_rule);
+        break;
+    case FROM_ENTRY_POINT:
+        row_writer_add(writer, stretch->start, (struct unwind_rule){.kind = UNWIND_END});
+        break;
+    }
+}
+
+UnwindTable *unwind_table_build(const ElfFile *binary, const ElfFile *debug_file, GError **error)
+{
+    g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(Stretch));
+    Builder builder = {binary, architecture_of(binary), .stretches = stretches};
+    if (!builder.architecture) {
+        fail_with(error, KILN_ERROR_INVALID, "only x86-64 and arm64 code can be unwound");
+        return NULL;
+    }
+    list_stretches(&builder, debug_file);
+
+    g_autoptr(UnwindTable) table = g_new(UnwindTable, 1);
+    row_writer_init(&table->writer);
+    for (guint i = 0; i < stretches->len; i++) {
+        const Stretch *stretch = &g_array_index(stretches, Stretch, i);
+        if (row_writer_begin(&table->writer, stretch->start, stretch->end))
+            write_stretch(&builder, stretch, &table->writer);
+    }
+    row_writer_finish(&table->writer);
+    if (table->writer.overflowed) {
+        fail_with(error, KILN_ERROR_LIMIT, "the unwind table needs over %u rows or %u rules",
+                  UNWIND_MAX_ROWS, UNWIND_MAX_RULES);
+        return NULL;
+    }
+    return g_steal_pointer(&table);
+}
+
+void unwind_table_free(UnwindTable *table)
+{
+    row_writer_clear(&table->writer);
+    g_free(table);
+}
+
+const struct unwind_row *unwind_table_rows(const UnwindTable *table, size_t *count)
+{
+    *count = table->writer.rows->len;
+    return (const struct unwind_row *)table->writer.rows->data;
+}
+
+const struct unwind_rule *unwind_table_rules(const UnwindTable *table, size_t *count)
+{
+    *count = table->writer.rules.count;
+    return table->writer.rules.entries;
+}

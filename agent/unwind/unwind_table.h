@@ -1,0 +1,19 @@
+/* Builds a binary's unwind table from .eh_frame, .debug_frame and Go's pclntab, all three where a
+ * binary has them. It reads untrusted bytes, so it runs only in the parser child. */
+#pragma once
+
+#include "agent/symbols/elf/elf_file.h"
+#include "bpf/unwind_rule.h"
+
+#define UNWIND_MAX_ROWS (4u << 20)
+
+typedef struct UnwindTable UnwindTable;
+
+/* `debug_file` may be NULL. Fails for a machine other than x86-64 and arm64 (KILN_ERROR_INVALID)
+ * and past the limits on rows and rules (KILN_ERROR_LIMIT). */
+UnwindTable *unwind_table_build(const ElfFile *binary, const ElfFile *debug_file, GError **error);
+void unwind_table_free(UnwindTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(UnwindTable, unwind_table_free)
+
+const struct unwind_row *unwind_table_rows(const UnwindTable *table, size_t *count);
+const struct unwind_rule *unwind_table_rules(const UnwindTable *table, size_t *count);
