@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/gzip.h"
 #include "lib/formats/folded.h"
+#include "lib/formats/jfr.h"
 #include "lib/formats/native.h"
 #include "lib/formats/pprof.h"
 
@@ -25,6 +26,8 @@ static ProfileFile *decode_plain(GBytes *bytes, GError **error)
         fail_with(error, KILN_ERROR_INVALID, "the file is empty");
         return NULL;
     }
+    if (jfr_recognize(bytes))
+        return jfr_decode(bytes, error);
     if (native_recognize(bytes))
         return native_decode_file(bytes, error);
     return pprof_recognize(bytes) ? pprof_decode(bytes, error) : folded_decode(bytes, error);
