@@ -95,10 +95,10 @@ void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray
 
 SamplerStats sampler_stats(const Sampler *sampler);
 
-/* A new object: {"kernel": "6.1.158", "unwinder": "tables", "frame_pointers" or "none",
+/* A new object: {"kernel": "6.1.158", "unwinder": "tables" or "frame_pointers",
  * "warnings": [one line for each thing that limits the stacks, with its fix],
- * "samples": N, "dropped": {reason: N}, "truncated": {reason: N}, "outside_cpu_seconds": S,
- * "processes": N, "binaries": N, "unwind_table_bytes": N}. */
+ * "samples": N, "dropped": {reason: N}, "truncated": {reason: N}, "problems": {reason: N},
+ * "outside_cpu_seconds": S, "processes": N, "binaries": N, "unwind_table_bytes": N}. */
 json_t *sampler_status(const Sampler *sampler);
 
 /* The same numbers and the symbolizer's, in Prometheus' format. */

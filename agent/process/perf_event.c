@@ -1,0 +1,54 @@
+#include "agent/process/perf_event.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/error.h"
+
+static void close_descriptor(void *fd)
+{
+    close(*(int *)fd);
+}
+
+static void explain(int number, GError **error)
+{
+    g_autofree char *paranoia = NULL;
+    g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &paranoia, NULL, NULL);
+    if (number != EACCES && number != EPERM)
+        fail_with(error, KILN_ERROR_FAILED, "cannot open a perf event: %s", g_strerror(number));
+    else if (paranoia && g_ascii_strtoll(paranoia, NULL, 10) > 2)
+        fail_with(error, KILN_ERROR_DENIED,
+                  "kernel.perf_event_paranoid is %s, which keeps perf events for CAP_SYS_ADMIN: "
+                  "set agent.sysAdmin=true in the chart, or lower it to 2",
+                  g_strstrip(paranoia));
+    else
+        fail_with(error, KILN_ERROR_DENIED,
+                  "perf_event_open is denied although the agent has CAP_PERFMON: allow it in the "
+                  "seccomp, AppArmor or SELinux profile");
+}
+
+GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, GError **error)
+{
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.size = sizeof attributes;
+    unsigned long flags = PERF_FLAG_FD_CLOEXEC | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+
+    g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(int));
+    g_array_set_clear_func(descriptors, close_descriptor);
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        int fd = (int)syscall(SYS_perf_event_open, &attributes, cgroup_fd, cpu, -1, flags);
+        if (fd >= 0) {
+            g_array_append_val(descriptors, fd);
+        } else if (errno != ENODEV) {
+            explain(errno, error);
+            return NULL;
+        }
+    }
+    if (!descriptors->len) {
+        explain(ENODEV, error);
+        return NULL;
+    }
+    return g_steal_pointer(&descriptors);
+}

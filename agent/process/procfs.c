@@ -1,0 +1,110 @@
+#include "agent/process/procfs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static char *read_text(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return text;
+}
+
+AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials)
+{
+    g_autofree char *maps = read_text(pid, "maps");
+    return maps && *maps ? address_space_parse(maps, serials) : NULL;
+}
+
+bool procfs_has_program(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *program = g_file_read_link(path, NULL);
+    return program;
+}
+
+int procfs_open_root(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool link_has_name(const char *link, const char *path)
+{
+    g_autofree char *target = g_file_read_link(link, NULL);
+    return target && g_str_has_suffix(target, strrchr(path, '/'));
+}
+
+/* Takes an O_PATH descriptor, since merely opening a device or a FIFO can act or block. The process
+ * may have mapped something else since, hence the check; overlayfs can give one file two inode
+ * numbers, so through map_files the name will do. */
+static int reopen_if_same(int path_fd, const MappedFile *file, bool name_suffices)
+{
+    if (path_fd < 0)
+        return -1;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
+    struct stat status;
+    bool same =
+        fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode) &&
+        (status.st_ino == file->inode || (name_suffices && link_has_name(link, file->path)));
+    int fd = same ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    close(path_fd);
+    return fd;
+}
+
+int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+                                            mapping->start, mapping->end);
+    int fd = reopen_if_same(open(link, O_PATH | O_CLOEXEC), mapping->file, true);
+    if (fd >= 0 || root_fd < 0)
+        return fd;
+
+    /* map_files needs the exact range, which changes when a part is mapped over. */
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    int path_fd = (int)syscall(SYS_openat2, root_fd, mapping->file->path, &how, sizeof how);
+    return reopen_if_same(path_fd, mapping->file, false);
+}
+
+int procfs_open_vdso(void)
+{
+    uint64_t serials = 0;
+    g_autofree char *maps = NULL;
+    if (!g_file_get_contents("/proc/self/maps", &maps, NULL, NULL))
+        return -1;
+    g_autoptr(AddressSpace) space = address_space_parse(maps, &serials);
+    const Mapping *vdso = address_space_find(space, getauxval(AT_SYSINFO_EHDR));
+    int fd = vdso ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    if (fd >= 0 && write(fd, (void *)vdso->start, vdso->end - vdso->start) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+GArray *procfs_children(pid_t pid)
+{
+    GArray *children = g_array_new(false, false, sizeof(pid_t));
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) directory = g_dir_open(tasks, 0, NULL);
+    for (const char *thread; directory && (thread = g_dir_read_name(directory));) {
+        g_autofree char *name = g_strdup_printf("task/%s/children", thread);
+        g_autofree char *list = read_text(pid, name);
+        pid_t child;
+        for (char *rest = list; rest && (child = (pid_t)g_ascii_strtoll(rest, &rest, 10));)
+            g_array_append_val(children, child);
+    }
+    return children;
+}

@@ -1,0 +1,21 @@
+/* The BPF programs and maps, loaded into the kernel. */
+#pragma once
+
+#include <glib.h>
+
+#include "agent/sampler/host.h"
+#include "bpf/records.h"
+#include "bpf/sampler.skel.h"
+
+typedef struct sampler_bpf Programs;
+
+bool programs_have_bpf_loop(void);
+
+/* Also starts following fork and exec. Free it with sampler_bpf__destroy. */
+Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error);
+
+/* The program for timers to run. */
+struct bpf_program *programs_sampler(const Programs *programs);
+
+/* The line of a verifier's log that says why it refused, or "". */
+char *verifier_reason(const char *log);

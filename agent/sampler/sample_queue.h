@@ -1,0 +1,35 @@
+/* Samples between the kernel's ring and the caller's stack table. Each waits here, with the address
+ * space that it was taken in, until its frames have names. */
+#pragma once
+
+#include "agent/sampler/sampler.h"
+#include "agent/sampler/stack_namer.h"
+
+/* Past half of this, samples stop waiting for names; past all of it, new ones are dropped. */
+#define MAX_QUEUE_BYTES ((size_t)32 << 20)
+
+typedef struct SampleQueue SampleQueue;
+
+typedef struct {
+    uint64_t by_truncation[TRUNCATION_COUNT]; /* of the samples given out */
+    uint64_t dropped;
+} QueueStats;
+
+/* Takes over `namer`. */
+SampleQueue *sample_queue_new(StackNamer *namer);
+void sample_queue_free(SampleQueue *queue);
+
+/* `record` is followed by its words. `time` is Unix time. */
+void sample_queue_add(SampleQueue *queue, const struct sample_record *record, AddressSpace *space,
+                      int64_t time);
+
+/* Starts a collection into `table`, which ends the life of the last one's `container` strings. */
+void sample_queue_begin(SampleQueue *queue, StackTable *table);
+
+/* Moves to `samples` those from before `until` that have their names or are from before `overdue`.
+ * Returns false if any from before `until` is still waiting. */
+bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArray *samples);
+
+void sample_queue_forget_target(SampleQueue *queue, TargetId target);
+
+QueueStats sample_queue_stats(const SampleQueue *queue);

@@ -1,0 +1,208 @@
+#include <poll.h>
+
+#include "agent/sampler/sampler_private.h"
+#include "lib/base/error.h"
+#include "lib/base/time.h"
+
+/* How long a collection waits for names. Most come in less, and so keep their own second. */
+#define NAME_WAIT (50 * NS_PER_MS)
+
+static int64_t monotonic_now(void)
+{
+    return g_get_monotonic_time() * 1000;
+}
+
+static void apply_events(Sampler *sampler, uint64_t until)
+{
+    for (const ProcessEvent *event; (event = process_events_next(sampler->events, until));) {
+        sampler->event_count++;
+        sampler->event_losses += event->type == PROCESS_EVENTS_LOST;
+        process_table_apply(sampler->processes, event);
+    }
+}
+
+/* Process events are applied up to each record, so a sample meets the mappings of its own moment.
+ */
+static int on_record(void *data, void *bytes, size_t size)
+{
+    Sampler *sampler = data;
+    const struct record_header *header = bytes;
+    const struct sample_record *sample = header->type == RECORD_SAMPLE ? bytes : NULL;
+    apply_events(sampler, header->time);
+    bool announce = !sample || sample->truncation == TRUNCATED_NEW_PROCESS;
+    AddressSpace *space =
+        process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
+    if (sample)
+        sample_queue_add(sampler->queue, sample, space,
+                         (int64_t)header->time + sampler->clock_offset);
+    return 0;
+}
+
+static void on_space_changed(pid_t pid, AddressSpace *space, void *data)
+{
+    Sampler *sampler = data;
+    code_map_set(sampler->code_map, pid, space);
+}
+
+static void on_unwind_table(Binary *binary, const struct unwind_row *rows, size_t row_count,
+                            const struct unwind_rule *rules, size_t rule_count, void *data)
+{
+    Sampler *sampler = data;
+    binaries_set_table(sampler->binaries, binary,
+                       &(UnwindRows){rows, row_count, rules, rule_count});
+    code_map_table_settled(sampler->code_map, binary);
+}
+
+static bool load_programs(Sampler *sampler, const SamplerOptions *options, GError **error)
+{
+    sampler->kernel = kernel_version_running();
+    if (!host_check_capabilities(host_capabilities(), sampler->warnings, error) ||
+        !host_check_kernel(sampler->kernel, error))
+        return false;
+    if (options->frame_pointers_only)
+        g_ptr_array_add(sampler->warnings,
+                        g_strdup("stacks need frame pointers, since --frame-pointers is set"));
+    else
+        sampler->use_tables = host_allows_tables(sampler->kernel, programs_have_bpf_loop(),
+                                                 options->allow_freezing_kernel, sampler->warnings);
+    sampler->programs = programs_load(sampler->use_tables, sampler->kernel, error);
+    return sampler->programs;
+}
+
+static bool start_reading(Sampler *sampler, GError **error)
+{
+    sampler->events = process_events_new(error);
+    if (!sampler->events)
+        return false;
+    sampler->records =
+        ring_buffer__new(bpf_map__fd(sampler->programs->maps.records), on_record, sampler, NULL);
+    if (!sampler->records)
+        return fail_with(error, KILN_ERROR_FAILED, "cannot map the BPF ring: %s",
+                         g_strerror(errno));
+    sampler->wakeups = wakeups_new(process_events_fd(sampler->events));
+    wakeups_watch(sampler->wakeups, bpf_map__fd(sampler->programs->maps.records));
+    wakeups_watch(sampler->wakeups, symbolizer_fd(sampler->symbolizer));
+    return true;
+}
+
+Sampler *sampler_new(const SamplerOptions *options, GError **error)
+{
+    g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
+    sampler->warnings = g_ptr_array_new_with_free_func(g_free);
+    if (!load_programs(sampler, options, error))
+        return NULL;
+
+    sampler->symbolizer = symbolizer_new(&(SymbolizerOptions){
+        .debuginfod_urls = options->debuginfod_urls,
+        .on_unwind_table = on_unwind_table,
+        .data = sampler,
+    });
+    sampler->processes = process_table_new();
+    sampler->binaries = binaries_new(sampler->programs, sampler->symbolizer, sampler->use_tables);
+    sampler->queue = sample_queue_new(stack_namer_new(sampler->binaries, sampler->symbolizer));
+    sampler->code_map = code_map_new(sampler->programs, sampler->binaries, error);
+    if (!sampler->code_map || !start_reading(sampler, error))
+        return NULL;
+    sampler->targets = targets_new(sampler->programs, options->frequency, error);
+    return sampler->targets ? g_steal_pointer(&sampler) : NULL;
+}
+
+void sampler_free(Sampler *sampler)
+{
+    g_clear_pointer(&sampler->targets, targets_free);
+    g_clear_pointer(&sampler->wakeups, wakeups_free);
+    g_clear_pointer(&sampler->records, ring_buffer__free);
+    g_clear_pointer(&sampler->events, process_events_free);
+    g_clear_pointer(&sampler->queue, sample_queue_free);
+    g_clear_pointer(&sampler->code_map, code_map_free);
+    g_clear_pointer(&sampler->processes, process_table_free);
+    g_clear_pointer(&sampler->binaries, binaries_free);
+    g_clear_pointer(&sampler->symbolizer, symbolizer_free);
+    g_clear_pointer(&sampler->programs, sampler_bpf__destroy);
+    g_ptr_array_unref(sampler->warnings);
+    g_free(sampler);
+}
+
+TargetId sampler_add_cgroup(Sampler *sampler, const char *directory, const char *timer_directory,
+                            unsigned frequency, GError **error)
+{
+    return targets_add_cgroup(sampler->targets, directory, timer_directory, frequency, error);
+}
+
+TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GError **error)
+{
+    TargetId target = targets_add_process(sampler->targets, pid, frequency, error);
+    if (target) { /* its tables need not wait for its first sample */
+        apply_events(sampler, monotonic_now());
+        process_table_follow(sampler->processes, pid, target, true);
+        sampler_dispatch(sampler);
+    }
+    return target;
+}
+
+bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency, GError **error)
+{
+    return targets_set_frequency(sampler->targets, target, frequency, error);
+}
+
+void sampler_remove_target(Sampler *sampler, TargetId target)
+{
+    if (sampler->targets)
+        targets_remove(sampler->targets, target);
+    sampler_dispatch(sampler); /* while its last samples can still meet their processes */
+    process_table_forget_target(sampler->processes, target);
+    sample_queue_forget_target(sampler->queue, target);
+}
+
+int sampler_fd(const Sampler *sampler)
+{
+    return wakeups_fd(sampler->wakeups);
+}
+
+void sampler_dispatch(Sampler *sampler)
+{
+    uint64_t events_before = sampler->event_count;
+    int64_t start = monotonic_now();
+    sampler->clock_offset = time_now() - start;
+    ring_buffer__consume(sampler->records);
+    apply_events(sampler, start + 1000); /* `start` was rounded down to the microsecond */
+
+    bool changed = process_table_report(sampler->processes, on_space_changed, sampler);
+    symbolizer_dispatch(sampler->symbolizer);
+    wakeups_adjust(sampler->wakeups, sampler->event_count != events_before, changed);
+}
+
+/* Takes the samples from before `until`, and waits up to `patience` ns for their names. */
+static void take_samples(Sampler *sampler, int64_t until, int64_t patience, GArray *samples)
+{
+    int64_t overdue = time_now() - SAMPLER_MAX_DELAY_SECONDS * NS_PER_SECOND;
+    int64_t deadline = monotonic_now() + patience;
+    while (!sample_queue_take(sampler->queue, until, overdue, samples)) {
+        symbolizer_dispatch(sampler->symbolizer);
+        if (monotonic_now() >= deadline)
+            return;
+        for (int64_t left;
+             symbolizer_busy(sampler->symbolizer) && (left = deadline - monotonic_now()) > 0;) {
+            poll(&(struct pollfd){sampler_fd(sampler), POLLIN}, 1, (int)(left / NS_PER_MS) + 1);
+            sampler_dispatch(sampler);
+        }
+    }
+}
+
+void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray *samples)
+{
+    process_table_sweep(sampler->processes);
+    sampler_dispatch(sampler);
+    sample_queue_begin(sampler->queue, table);
+    take_samples(sampler, until, NAME_WAIT, samples);
+    binaries_trim(sampler->binaries);
+}
+
+void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray *samples)
+{
+    g_clear_pointer(&sampler->targets, targets_free);
+    sampler_dispatch(sampler);
+    sample_queue_begin(sampler->queue, table);
+    take_samples(sampler, INT64_MAX, timeout, samples);
+    sample_queue_take(sampler->queue, INT64_MAX, INT64_MAX, samples);
+}

@@ -1,0 +1,29 @@
+/* The sampler's parts, for sampler.c, which drives them, and status.c, which reports on them. */
+#pragma once
+
+#include "agent/process/process_table.h"
+#include "agent/sampler/code_map.h"
+#include "agent/sampler/sample_queue.h"
+#include "agent/sampler/targets.h"
+#include "agent/sampler/wakeups.h"
+
+struct Sampler {
+    KernelVersion kernel;
+    bool use_tables;
+    GPtrArray *warnings; /* those known at the start */
+
+    Programs *programs;
+    Targets *targets; /* NULL once finished */
+    struct ring_buffer *records;
+    ProcessEvents *events;
+    ProcessTable *processes;
+    Symbolizer *symbolizer;
+    Binaries *binaries;
+    CodeMap *code_map;
+    SampleQueue *queue;
+    Wakeups *wakeups;
+
+    int64_t clock_offset; /* from CLOCK_MONOTONIC to Unix time */
+    uint64_t event_count;
+    uint64_t event_losses;
+};

@@ -1,0 +1,140 @@
+#include "agent/sampler/stack_namer.h"
+
+#define CACHE_BITS 16
+#define GENERATED_CODE_NAME "[anon]"
+
+/* A stack is known by a hash of its space and its words, from the root. */
+typedef struct {
+    uint64_t hash;
+    StackId stack;
+    bool cut;
+} KnownStack;
+
+/* Where a frame is. With no binary, it has only `label` and `offset` to show. */
+typedef struct {
+    Binary *binary;
+    const char *label;
+    uint64_t offset;
+    FrameKind kind;
+    bool astray;
+} Place;
+
+struct StackNamer {
+    Binaries *binaries;
+    Symbolizer *symbolizer;
+    StackTable *table;
+    uint64_t generation; /* part of each hash, so that a new table finds nothing in the cache */
+    KnownStack cache[1 << CACHE_BITS];
+
+    /* For the stack in hand, indexed like its words. */
+    uint64_t hashes[MAX_FRAME_WORDS];
+    Place places[MAX_FRAME_WORDS];
+};
+
+StackNamer *stack_namer_new(Binaries *binaries, Symbolizer *symbolizer)
+{
+    StackNamer *namer = g_new0(StackNamer, 1);
+    namer->binaries = binaries;
+    namer->symbolizer = symbolizer;
+    return namer;
+}
+
+void stack_namer_free(StackNamer *namer)
+{
+    g_free(namer);
+}
+
+void stack_namer_set_table(StackNamer *namer, StackTable *table)
+{
+    namer->table = table;
+    namer->generation++;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word ^ 0xa0761d6478bd642f) * 0x9e3779b97f4a7c15;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static KnownStack *slot_for(StackNamer *namer, uint64_t hash)
+{
+    return &namer->cache[hash >> (64 - CACHE_BITS)];
+}
+
+static Place locate(StackNamer *namer, const RawStack *raw, uint32_t index)
+{
+    uint64_t word = raw->words[index];
+    if (WORD_KIND(word) == WORD_KERNEL)
+        return (Place){symbolizer_kernel(namer->symbolizer), .offset = word - (index > 0)};
+
+    bool is_return = WORD_KIND(word) != WORD_INSTRUCTION;
+    uint64_t address = WORD_VALUE(word) - is_return;
+    const Mapping *mapping = address_space_find(raw->space, address);
+    if (!mapping)
+        return (Place){.offset = address, .astray = is_return};
+    if (!mapping->file)
+        return (Place){.label = GENERATED_CODE_NAME, .offset = address, .kind = FRAME_JIT};
+    return (Place){binaries_recall(namer->binaries, mapping->file), mapping->file->path,
+                   address - mapping->start + mapping->offset};
+}
+
+static StackId truncated_root(StackTable *table)
+{
+    FrameId frame = stack_table_add_named_frame(table, TRUNCATED_FRAME_NAME, FRAME_NATIVE);
+    return stack_table_push(table, STACK_ROOT, frame);
+}
+
+static StackId push_place(StackTable *table, const Place *place, StackId caller)
+{
+    if (place->astray)
+        return truncated_root(table);
+    if (place->binary)
+        return binary_push_frames(place->binary, place->offset, table, caller);
+    Frame frame = {
+        .kind = place->kind,
+        .binary = stack_table_add_string(table, place->label),
+        .offset = place->offset,
+    };
+    return stack_table_push(table, caller, stack_table_add_frame(table, frame));
+}
+
+/* Sets `known` to the longest remembered part of the stack, and returns how many words are left. */
+static uint32_t find_known_callers(StackNamer *namer, const RawStack *raw, KnownStack *known)
+{
+    uint64_t hash = mix(mix(namer->generation * 2 + !raw->truncation, 0), raw->space->serial);
+    for (uint32_t i = raw->count; i-- > 0;)
+        namer->hashes[i] = hash = mix(hash, raw->words[i]);
+    for (uint32_t i = 0; i < raw->count; i++) {
+        *known = *slot_for(namer, namer->hashes[i]);
+        if (known->hash == namer->hashes[i])
+            return i;
+    }
+    *known = (KnownStack){.stack = raw->truncation ? truncated_root(namer->table) : STACK_ROOT};
+    return raw->count;
+}
+
+bool stack_namer_name(StackNamer *namer, RawStack *raw, bool impatient, StackId *stack)
+{
+    KnownStack known;
+    uint32_t new_words = find_known_callers(namer, raw, &known);
+    bool resolved = true;
+    for (uint32_t i = 0; i < new_words; i++) {
+        const Place *place = &namer->places[i];
+        namer->places[i] = locate(namer, raw, i);
+        resolved &= !place->binary || binary_resolve(place->binary, place->offset);
+    }
+    if (!resolved && !impatient)
+        return false;
+
+    for (uint32_t i = new_words; i-- > 0;) {
+        known.hash = namer->hashes[i];
+        known.stack = push_place(namer->table, &namer->places[i], known.stack);
+        known.cut |= namer->places[i].astray;
+        if (resolved)
+            *slot_for(namer, known.hash) = known;
+    }
+    if (known.cut && !raw->truncation)
+        raw->truncation = TRUNCATED_UNKNOWN_CODE;
+    *stack = known.stack;
+    return true;
+}

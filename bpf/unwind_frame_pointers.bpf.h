@@ -1,0 +1,30 @@
+/* Has the kernel follow frame pointers. This needs no bpf_loop, and reads no user memory itself. */
+#pragma once
+
+#include "bpf/walk.bpf.h"
+
+#define FRAME_POINTER_DEPTH 127 /* the default of kernel.perf_event_max_stack */
+#define LARGEST_FRAME (8 << 20)
+
+static __always_inline void unwind_frame_pointers(void *context, struct walk *walk)
+{
+    __u64 first = walk->sample.word_count;
+    KEEP_IN_REGISTER(first);
+    if (first > MAX_KERNEL_FRAMES)
+        return;
+    __u64 *words = &walk->words[first];
+    long size =
+        bpf_get_stack(context, words, FRAME_POINTER_DEPTH * sizeof *words, BPF_F_USER_STACK);
+    __u32 count = size > 0 ? size / sizeof *words : 1;
+    words[0] = FRAME_WORD(WORD_INSTRUCTION, walk->pc);
+
+    /* The kernel does not say why it stopped, but code that uses FP for data gives itself away.
+     * On arm64, Go keeps the record just below SP. */
+    if (count == 1 || walk->fp + 8 - walk->sp > LARGEST_FRAME) {
+        walk->sample.truncation = TRUNCATED_NO_FRAME_POINTER;
+        count = 1;
+    } else if (count == FRAME_POINTER_DEPTH) {
+        walk->sample.truncation = TRUNCATED_TOO_DEEP;
+    }
+    walk->sample.word_count = first + count;
+}

@@ -1,0 +1,170 @@
+/* Unwinds native code by its tables, and follows the frame pointer through any frame that has no
+ * rule. Each step_* moves the walk to the caller, or ends it and returns false. */
+#pragma once
+
+#include "bpf/native_rules.bpf.h"
+
+static __always_inline bool end_walk(struct walk *walk, enum truncation reason)
+{
+    walk->sample.truncation = reason;
+    return false;
+}
+
+/* The first doubt is the cause of whatever goes wrong later. */
+static __always_inline void add_doubt(struct walk *walk, enum truncation reason)
+{
+    if (!walk->doubt)
+        walk->doubt = reason;
+}
+
+static __always_inline bool give_up(struct walk *walk, enum truncation reason)
+{
+    add_doubt(walk, reason);
+    return end_walk(walk, walk->doubt);
+}
+
+static __always_inline bool return_to(struct walk *walk, __u64 pc, __u64 sp, __u64 fp)
+{
+    if (walk->unreadable)
+        return give_up(walk, TRUNCATED_UNREADABLE_STACK);
+    pc = code_address(pc);
+    if (!pc) /* how some runtimes end a stack; after a guess, it is more likely just a zero */
+        return end_walk(walk, walk->doubt);
+    if (WORD_KIND(pc))
+        return give_up(walk, TRUNCATED_UNKNOWN_CODE);
+    walk->pc = pc;
+    walk->sp = sp;
+    walk->fp = fp;
+    walk->interrupted = walk->is_leaf = walk->sp_is_guess = false;
+    return true;
+}
+
+static __noinline bool step_out_of_signal(struct walk *walk)
+{
+    __u64 frame = walk->sp;
+    __u64 fp = stack_word(walk, frame + SIGNAL_FRAME_FP);
+    walk->lr = stack_word(walk, frame + SIGNAL_FRAME_LR);
+    __u64 sp = stack_word(walk, frame + SIGNAL_FRAME_SP);
+    __u64 pc = stack_word(walk, frame + SIGNAL_FRAME_PC);
+    if (!return_to(walk, pc, sp, fp))
+        return false;
+    walk->interrupted = true;
+    return true;
+}
+
+/* The trampolines of musl, Go and arm64's vDSO have no rule, but the frame under them is marked. */
+static __always_inline bool at_signal_frame(struct walk *walk)
+{
+    bool marked = stack_word(walk, walk->sp + SIGNAL_FRAME_MARK) == SIGNAL_MARK;
+    walk->unreadable = false;
+    return marked;
+}
+
+/* The frame pointer may lead to a lower address: Go switches stacks in the middle of a chain. */
+static __noinline bool step_by_frame_pointer(struct walk *walk, enum truncation doubt)
+{
+    add_doubt(walk, doubt);
+    __u64 record = walk->fp;
+    if (!record) {
+        /* The ABI's mark for the outermost frame, unless a rule that is yet to come says more. */
+        bool outermost = !walk->is_leaf && doubt == TRUNCATED_NO_UNWIND_INFO;
+        return end_walk(walk, outermost ? STACK_COMPLETE : walk->doubt);
+    }
+    __u64 fp = stack_word(walk, record);
+    __u64 pc = stack_word(walk, record + 8);
+    if (fp == record)
+        return end_walk(walk, walk->doubt);
+    if (!return_to(walk, pc, record + 16, fp))
+        return false;
+    walk->sp_is_guess = !FRAME_RECORD_GIVES_SP;
+    return true;
+}
+
+/* Hand-written leaves with no rule, such as glibc's clone and musl's memcpy, keep no frame. */
+static __noinline bool step_out_of_bare_leaf(struct walk *walk)
+{
+    if (HAS_LINK_REGISTER)
+        return false;
+    __u64 pc = stack_word(walk, walk->sp);
+    walk->unreadable = false;
+    if (!pc || WORD_KIND(pc))
+        return false;
+    search_rule(&walk->code, pc - 1, &walk->rule);
+    if (walk->rule.kind == UNWIND_UNMAPPED)
+        return false;
+    add_doubt(walk, TRUNCATED_NO_UNWIND_INFO);
+    return return_to(walk, pc, walk->sp + 8, walk->fp);
+}
+
+/* For the rare kinds of rule. 0 if it needs a register that is lost. */
+static __noinline __u64 unusual_cfa(struct walk *walk)
+{
+    const struct unwind_rule *rule = &walk->rule;
+    switch (rule->kind) {
+    case UNWIND_PLT:
+        return walk->sp + rule->cfa_offset + ((__s64)(walk->pc & 15) >= rule->addend ? 8 : 0);
+    case UNWIND_SP_INDIRECT:
+        return stack_word(walk, walk->sp + rule->cfa_offset) + rule->addend;
+    case UNWIND_FP_INDIRECT:
+        return stack_word(walk, walk->fp + rule->cfa_offset) + rule->addend;
+    case UNWIND_REGISTER: {
+        __u64 index = register_index(rule->reg);
+        KEEP_IN_REGISTER(index);
+        if (walk->is_leaf && index < REGISTER_COUNT)
+            return walk->registers[index] + rule->cfa_offset;
+    }
+    }
+    return 0;
+}
+
+static __always_inline bool step_by_rule(struct walk *walk)
+{
+    const struct unwind_rule *rule = &walk->rule;
+    __u64 cfa;
+    if (!FRAME_RECORD_GIVES_SP && walk->sp_is_guess && rule->fp_offset)
+        cfa = walk->fp - rule->fp_offset; /* FP points at where the caller's is saved */
+    else if (rule->kind == UNWIND_SP)
+        cfa = walk->sp + rule->cfa_offset;
+    else if (rule->kind == UNWIND_FP)
+        cfa = walk->fp + rule->cfa_offset;
+    else
+        cfa = unusual_cfa(walk);
+    if (!cfa || (!rule->ra_offset && !(HAS_LINK_REGISTER && walk->interrupted)))
+        return step_by_frame_pointer(walk, TRUNCATED_UNSUPPORTED_RULE);
+
+    __u64 fp = walk->fp;
+    if (rule->kind == UNWIND_FP_INDIRECT)
+        fp = stack_word(walk, fp);
+    else if (rule->fp_offset)
+        fp = stack_word(walk, cfa + rule->fp_offset);
+    __u64 pc = rule->ra_offset ? stack_word(walk, cfa + rule->ra_offset) : walk->lr;
+    return return_to(walk, pc, cfa, fp);
+}
+
+/* Records the walk's frame and moves to its caller. */
+static __always_inline bool step_native(struct walk *walk)
+{
+    find_rule(walk, walk->pc - !walk->interrupted);
+    __u8 kind = walk->rule.kind;
+    if (kind == UNWIND_SIGNAL || (kind == UNWIND_NO_INFO && at_signal_frame(walk))) {
+        push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc)); /* no call precedes it */
+        return step_out_of_signal(walk);
+    }
+    push_word(walk, FRAME_WORD(walk->interrupted, walk->pc));
+
+    switch (kind) {
+    case UNWIND_END:
+        return end_walk(walk, STACK_COMPLETE);
+    case UNWIND_NO_INFO:
+        return (walk->interrupted && step_out_of_bare_leaf(walk)) ||
+               step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
+    case UNWIND_UNMAPPED:
+        return step_by_frame_pointer(walk, TRUNCATED_UNKNOWN_CODE);
+    case UNWIND_PENDING:
+        return step_by_frame_pointer(walk, TRUNCATED_TABLE_PENDING);
+    default:
+        return step_by_rule(walk);
+    }
+}
+
+_Static_assert(WORD_INSTRUCTION == true && WORD_RETURN_ADDRESS == false, "see step_native");

@@ -1,0 +1,94 @@
+/* The state of one walk up a stack, which all unwinders share: the registers of the current frame,
+ * a window on the stack's memory, and the sample that the frames go into.
+ *
+ * It lives in a map. That leaves the verifier no constants to reason from, which matters: older
+ * ones check a bpf_loop callback once, and drop the branches that its first round cannot take. */
+#pragma once
+
+#include "bpf/kernel.bpf.h"
+#include "bpf/native_table.h"
+
+#ifdef __TARGET_ARCH_arm64
+#include "bpf/arch_arm64.bpf.h"
+#else
+#include "bpf/arch_x86_64.bpf.h"
+#endif
+
+#define STACK_WINDOW_BYTES 4096
+
+struct walk {
+    __u64 pc, sp, fp, lr;
+    bool interrupted; /* `pc` is an instruction, not a return address, and `lr` is live */
+    bool is_leaf;     /* `registers` are this frame's */
+    bool sp_is_guess;
+    bool unreadable; /* a read of the stack has failed */
+    __u32 doubt;     /* the truncation to report if the walk does not reach an entry point */
+    struct process_code code;
+    struct unwind_rule rule;
+    __u64 window_start, window_size;
+    __u64 registers[REGISTER_COUNT];
+
+    struct sample_record sample;
+    __u64 words[MAX_FRAME_WORDS];
+
+    __u8 window[STACK_WINDOW_BYTES];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct walk);
+} walks SEC(".maps");
+
+static __always_inline void push_word(struct walk *walk, __u64 word)
+{
+    __u64 count = walk->sample.word_count;
+    KEEP_IN_REGISTER(count);
+    if (count < MAX_FRAME_WORDS) {
+        walk->words[count] = word;
+        walk->sample.word_count = count + 1;
+    }
+}
+
+/* Reading costs by the call more than by the byte, and a walk goes upwards, so this takes all the
+ * rest of the page. */
+static __noinline __u64 move_window(struct walk *walk, __u64 address)
+{
+    __u64 size = STACK_WINDOW_BYTES - (address & (STACK_WINDOW_BYTES - 1));
+    if (address % sizeof(__u64) || bpf_probe_read_user(walk->window, size, (void *)address)) {
+        walk->window_size = 0;
+        walk->unreadable = true;
+        return 0;
+    }
+    walk->window_start = address;
+    walk->window_size = size;
+    return *(__u64 *)walk->window;
+}
+
+/* The aligned word at `address`; on failure, 0 with `unreadable` set. */
+static __always_inline __u64 stack_word(struct walk *walk, __u64 address)
+{
+    __u64 offset = address - walk->window_start;
+    if (offset >= walk->window_size)
+        return move_window(walk, address);
+    return *(__u64 *)&walk->window[offset & (STACK_WINDOW_BYTES - sizeof(__u64))];
+}
+
+/* Starts from where the task left user space. False if it has no user stack to walk. */
+static __always_inline bool start_walk(struct walk *walk, struct task_struct *task, bool in_kernel)
+{
+    /* During exec, the registers are the old program's and the memory is the new one's. */
+    if (in_kernel && (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
+        return false;
+    bpf_probe_read_kernel(walk->registers, sizeof walk->registers, (void *)bpf_task_pt_regs(task));
+    walk->pc = walk->registers[REGISTER_PC];
+    walk->sp = walk->registers[REGISTER_SP];
+    walk->fp = walk->registers[REGISTER_FP];
+    walk->lr = walk->registers[REGISTER_LR];
+    walk->interrupted = walk->is_leaf = true;
+    walk->sp_is_guess = walk->unreadable = false;
+    walk->doubt = STACK_COMPLETE;
+    walk->window_size = 0;
+    return walk->pc != 0; /* io_uring's workers never enter user space */
+}

@@ -1,0 +1,21 @@
+# Compiles bpf/ into a skeleton header that the agent embeds. It needs no BTF and no kernel headers
+# beyond libc's: bpf/kernel.bpf.h declares what the programs read.
+
+BPF_CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffile-prefix-map=$(CURDIR)=. -I. \
+	-D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell gcc -print-multiarch) \
+	$(filter-out -Wmissing-prototypes,$(WARNINGS))
+BPF_SKELETON := $(BUILD)/gen/bpf/sampler.skel.h
+
+$(BUILD)/gen/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	@echo "  BPF $<"
+	@$(BPF_CLANG) $(BPF_FLAGS) -c $< -o $@.full
+	@$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/gen/bpf/%.skel.h: $(BUILD)/gen/bpf/%.bpf.o
+	@$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(call objects,$(call sources,agent/sampler)): | $(BPF_SKELETON)
