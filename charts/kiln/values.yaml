@@ -12,6 +12,12 @@ clusterName: ""
 # No policy, capture or annotation gets more samples a second than this.
 maxFrequency: 999
 
+# No policy or capture reaches a pod outside these namespaces.
+namespaces:
+  # Empty is every namespace.
+  include: []
+  exclude: []
+
 # The ProfilingPolicy named "default". Disable it to profile only what your own policies select.
 policy:
   enabled: true
@@ -20,10 +26,6 @@ policy:
   types: [cpu]
   # Pod labels to copy to the profiles.
   podLabels: []
-  namespaces:
-    # Empty is every namespace.
-    include: []
-    exclude: []
 
 agent:
   capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]

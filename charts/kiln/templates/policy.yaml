@@ -1,10 +1,4 @@
 {{- if .Values.policy.enabled }}
-{{- $expressions := list }}
-{{- range $operator, $names := dict "In" .Values.policy.namespaces.include "NotIn" .Values.policy.namespaces.exclude }}
-{{- if $names }}
-{{- $expressions = append $expressions (dict "key" "kubernetes.io/metadata.name" "operator" $operator "values" $names) }}
-{{- end }}
-{{- end }}
 apiVersion: kiln.dev/v1alpha1
 kind: ProfilingPolicy
 metadata:
@@ -13,7 +7,7 @@ metadata:
   labels:
     {{- include "kiln.labels" (list . "policy") | nindent 4 }}
 spec:
-  namespaceSelector: {{ empty $expressions | ternary dict (dict "matchExpressions" $expressions) | toJson }}
+  namespaceSelector: {}
   frequency: {{ .Values.policy.frequency }}
   types: {{ toJson .Values.policy.types }}
   {{- with .Values.policy.podLabels }}

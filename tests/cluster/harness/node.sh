@@ -18,6 +18,7 @@ END
         ((peer == n)) || in_net "$name" ip route add "10.244.$peer.0/24" via "10.200.0.$((10 + peer))"
     done
     [[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter
+    [[ -e /proc/sys/net/netfilter/nf_conntrack_max ]] || modprobe nf_conntrack
     in_net "$name" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 }
 

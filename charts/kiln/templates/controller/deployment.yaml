@@ -24,6 +24,11 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --listen=0.0.0.0:7072
             - --max-frequency={{ .Values.maxFrequency }}
+            {{- range $verb, $names := .Values.namespaces }}
+            {{- if $names }}
+            - --{{ $verb }}-namespaces={{ join "," $names }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - {{ print "--cluster-name=" . | quote }}
             {{- end }}

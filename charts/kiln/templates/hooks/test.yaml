@@ -1,5 +1,8 @@
 {{- /* `helm test`: a pod burns CPU until the collector has its profile, which takes all three daemons. */ -}}
 {{- $component := list . "test" }}
+{{- $namespace := .Release.Namespace }}
+{{- $collector := printf "--collector=http://kiln-collector.%s.svc:7070" $namespace }}
+{{- $included := has $namespace (.Values.namespaces.include | default (list $namespace)) }}
 apiVersion: kiln.dev/v1alpha1
 kind: ProfilingPolicy
 metadata:
@@ -31,14 +34,19 @@ spec:
         - bash
         - -c
         - |
+          {{- if or (not $included) (has $namespace .Values.namespaces.exclude) }}
+          echo "Namespace {{ $namespace }} is not profiled, so this only asks for the status."
+          kiln status {{ $collector }}
+          {{- else }}
           start=$(date -u +%FT%TZ)
           while ((SECONDS < 120)); do
             timeout 1 bash -c 'while :; do :; done'
-            kiln top '{pod="kiln-test"}' -n {{ .Release.Namespace }} --from "$start" --limit 5 \
-              --collector http://kiln-collector.{{ .Release.Namespace }}.svc:7070 && exit
+            kiln top '{pod="kiln-test"}' -n {{ $namespace }} --from "$start" --limit 5 \
+              {{ $collector }} && exit
           done
           echo "This pod's profile never arrived. Run: kubectl kiln status"
           exit 1
+          {{- end }}
       resources:
         requests: {cpu: 50m, memory: 32Mi}
         limits: {memory: 128Mi}

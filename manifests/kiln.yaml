@@ -1,0 +1,420 @@
+# Rendered from charts/kiln by `make manifests`. Change the chart, not this file.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kiln
+  labels: {pod-security.kubernetes.io/enforce: privileged} # for the agent
+---
+# Source: kiln/templates/agent/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kiln"
+  name: kiln-agent
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: kiln/templates/collector/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kiln"
+  name: kiln-collector
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: kiln/templates/controller/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kiln"
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: kiln/templates/agent/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-agent
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+---
+# Source: kiln/templates/controller/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [services, namespaces, nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [kiln.dev], resources: [profilingpolicies], verbs: [list, watch]}
+  - {apiGroups: [kiln.dev], resources: [profilecaptures], verbs: [list, watch, delete]}
+  - apiGroups: [kiln.dev]
+    resources: [profilingpolicies/status, profilecaptures/status]
+    verbs: [patch]
+---
+# Source: kiln/templates/agent/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kiln-agent
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-agent}
+subjects:
+  - {kind: ServiceAccount, name: kiln-agent, namespace: "kiln"}
+---
+# Source: kiln/templates/controller/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-controller}
+subjects:
+  - {kind: ServiceAccount, name: kiln-controller, namespace: "kiln"}
+---
+# Source: kiln/templates/controller/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "kiln"
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+---
+# Source: kiln/templates/controller/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "kiln"
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kiln-controller}
+subjects:
+  - {kind: ServiceAccount, name: kiln-controller, namespace: "kiln"}
+---
+# Source: kiln/templates/collector/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: "kiln"
+  name: kiln-collector
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+  ports:
+    - {name: http, port: 7070, targetPort: http}
+---
+# Source: kiln/templates/agent/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "kiln"
+  name: kiln-agent
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kiln
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 25%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: kiln
+        app.kubernetes.io/name: kiln
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: kiln-agent
+      hostPID: true
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - operator: Exists
+      containers:
+        - name: agent
+          image: "localhost/kiln:dev"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [kiln-agent]
+          args:
+            - --node=$(NODE_NAME)
+            - --collector=http://kiln-collector.kiln.svc:7070
+            - --listen=0.0.0.0:7071
+            - --cgroup-root=/host/cgroup
+            - --frequency=49
+            - --max-frequency=999
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: http, containerPort: 7071}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          securityContext:
+            # Kubernetes gives added capabilities only to root.
+            runAsUser: 0
+            runAsGroup: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: ["BPF","PERFMON","SYS_PTRACE","DAC_READ_SEARCH","CHECKPOINT_RESTORE","SYSLOG"]
+            seccompProfile: {"type":"RuntimeDefault"}
+            # The default profile forbids reading another container's /proc entries.
+            appArmorProfile: {type: Unconfined}
+          volumeMounts:
+            - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        - {name: tmp, emptyDir: {}}
+---
+# Source: kiln/templates/controller/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "kiln"
+  name: kiln-controller
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: controller
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kiln
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: kiln
+        app.kubernetes.io/name: kiln
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: kiln-controller
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: "localhost/kiln:dev"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [kiln-controller]
+          args:
+            - --namespace=kiln
+            - --listen=0.0.0.0:7072
+            - --max-frequency=999
+          ports:
+            - {name: http, containerPort: 7072}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+# Source: kiln/templates/collector/statefulset.yaml
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  namespace: "kiln"
+  name: kiln-collector
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  serviceName: kiln-collector
+  replicas: 1
+  # With OrderedReady, an upgrade would never replace a pod that cannot start.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kiln
+      app.kubernetes.io/component: collector
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: collector
+        app.kubernetes.io/instance: kiln
+        app.kubernetes.io/name: kiln
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: kiln-collector
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: collector
+          image: "localhost/kiln:dev"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [kiln-collector]
+          args:
+            - --listen=0.0.0.0:7070
+            - --data-dir=/var/lib/kiln
+            - --no-auth
+            - --retention=14d
+            - --retention-size=8192Mi
+          ports:
+            - {name: http, containerPort: 7070}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/kiln}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+  # These cannot change, so they carry no version. The claim outlives the release.
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 10Gi}
+---
+# Source: kiln/templates/policy.yaml
+apiVersion: kiln.dev/v1alpha1
+kind: ProfilingPolicy
+metadata:
+  namespace: "kiln"
+  name: default
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: policy
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  namespaceSelector: {}
+  frequency: 49
+  types: ["cpu"]

@@ -1,0 +1,170 @@
+"""What the chart renders. test_operations.py runs it."""
+
+import shutil
+
+import pytest
+import yaml
+from cluster.harness.release import CHART
+from support.programs import ROOT, run
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("helm") and not shutil.which("micromamba"), reason="needs helm or micromamba"
+)
+
+
+def template(values, *options, status=0):
+    command = [ROOT / "scripts/helm.sh", "template", "kiln", CHART, "-n", "profiling", "-f", "-"]
+    return run(*command, "--kube-version=1.34.0", *options, input=yaml.dump(values), status=status)
+
+
+def render(values, *options):
+    objects = filter(None, yaml.safe_load_all(template(values, *options).stdout))
+    return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}
+
+
+def pod_specs(objects):
+    return {
+        name: each["spec"]["template"]["spec"] if "template" in each["spec"] else each["spec"]
+        for name, each in objects.items()
+        if each["kind"] in ("DaemonSet", "Deployment", "StatefulSet", "Job", "Pod")
+    }
+
+
+def container(objects, name):
+    return pod_specs(objects)[name]["containers"][0]
+
+
+@pytest.mark.parametrize("name", ["crds.yaml", "kiln.yaml"])
+def test_manifests_are_what_the_chart_renders(name, tmp_path):
+    run(ROOT / "scripts/render-manifests.sh", tmp_path)
+    committed, rendered = (
+        list(yaml.safe_load_all((folder / name).read_text()))
+        for folder in (ROOT / "manifests", tmp_path)
+    )
+    assert committed == rendered, "run `make manifests`"
+
+
+def test_the_chart_has_the_programs_version():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert f"VERSION := {chart['appVersion']}\n" in (ROOT / "Makefile").read_text()
+
+
+def test_every_pod_takes_the_image_and_pull_secrets():
+    image = {"repository": "example.com:5000/kiln", "tag": 20240131, "pullPolicy": "Always"}
+    specs = pod_specs(render({"image": image, "imagePullSecrets": [{"name": "login"}]}))
+    assert len(specs) == 6
+    for spec in specs.values():
+        assert spec["imagePullSecrets"] == [{"name": "login"}]
+        assert spec["containers"][0]["image"] == "example.com:5000/kiln:20240131"
+        assert spec["containers"][0]["imagePullPolicy"] == "Always"
+
+
+@pytest.mark.parametrize(
+    ("component", "kind"),
+    [("agent", "DaemonSet"), ("controller", "Deployment"), ("collector", "StatefulSet")],
+)
+def test_placement_reaches_only_its_component(component, kind):
+    placement = {"tolerations": [{"key": "spot"}], "priorityClassName": "high"}
+    objects = render({component: {**placement, "nodeSelector": {"pool": "a"}}}, "--no-hooks")
+    specs = pod_specs(objects)
+    spec = specs.pop(f"{kind}/kiln-{component}")
+    assert {key: spec[key] for key in placement} == placement
+    assert spec["nodeSelector"] == {"pool": "a", "kubernetes.io/os": "linux"}
+    assert not any("priorityClassName" in other for other in specs.values())
+
+
+@pytest.mark.parametrize(
+    ("collector", "limit"),
+    [
+        ({}, "8192Mi"),
+        ({"persistence": {"size": "500Mi"}}, "400Mi"),
+        ({"persistence": {"size": "1G"}}, "762Mi"),
+        ({"retentionSize": "3Gi"}, "3Gi"),
+    ],
+)
+def test_retention_fits_the_volume(collector, limit):
+    arguments = container(render({"collector": collector}), "StatefulSet/kiln-collector")["args"]
+    assert f"--retention-size={limit}" in arguments
+
+
+def test_persistence_picks_a_claim_or_an_empty_dir():
+    def spec(**persistence):
+        objects = render({"collector": {"persistence": persistence}})
+        return objects["StatefulSet/kiln-collector"]["spec"]
+
+    claim = spec(storageClass="fast", size="50Gi")["volumeClaimTemplates"][0]["spec"]
+    assert (claim["storageClassName"], claim["resources"]["requests"]["storage"]) == (
+        "fast",
+        "50Gi",
+    )
+    without = spec(enabled=False)
+    assert "volumeClaimTemplates" not in without
+    volumes = without["template"]["spec"]["volumes"]
+    assert {"name": "data", "emptyDir": {"sizeLimit": "10Gi"}} in volumes
+
+
+@pytest.mark.parametrize("wanted", [False, True])
+def test_the_agent_is_never_privileged_and_has_sys_admin_only_on_request(wanted):
+    agent = container(render({"agent": {"sysAdmin": wanted}}), "DaemonSet/kiln-agent")
+    assert "privileged" not in agent["securityContext"]
+    assert ("SYS_ADMIN" in agent["securityContext"]["capabilities"]["add"]) == wanted
+
+
+def test_old_clusters_get_the_apparmor_annotation():
+    pod = render({}, "--kube-version=1.29.4-eks-1")["DaemonSet/kiln-agent"]["spec"]["template"]
+    assert "appArmorProfile" not in pod["spec"]["containers"][0]["securityContext"]
+    key = "container.apparmor.security.beta.kubernetes.io/agent"
+    assert pod["metadata"]["annotations"][key] == "unconfined"
+
+
+def test_no_role_has_a_wildcard_or_reads_secrets():
+    rules = [rule for each in render({}).values() for rule in each.get("rules", [])]
+    words = {word for rule in rules for values in rule.values() for word in values}
+    assert "pods" in words
+    assert not words & {"*", "secrets", "pods/exec", "nodes/proxy", "escalate", "impersonate"}
+
+
+def test_ingress_routes_the_host_to_the_collector():
+    ingress = {"enabled": True, "host": "*.example.com", "tlsSecret": "cert", "className": "nginx"}
+    spec = render({"ingress": ingress})["Ingress/kiln-collector"]["spec"]
+    assert spec["ingressClassName"] == "nginx"
+    assert spec["tls"] == [{"hosts": ["*.example.com"], "secretName": "cert"}]
+    assert spec["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"] == "kiln-collector"
+
+
+def test_the_service_monitor_selects_a_service_for_each_daemon():
+    objects = render({"serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}})
+    monitor = objects["ServiceMonitor/kiln"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    for component in ("agent", "controller", "collector"):
+        service = objects[f"Service/kiln-{component}"]
+        labels = service["metadata"]["labels"]
+        assert monitor["spec"]["selector"]["matchLabels"].items() <= labels.items()
+        assert service["spec"]["ports"][0]["name"] == monitor["spec"]["endpoints"][0]["port"]
+
+
+def test_network_policies_admit_kiln_and_the_named_peers():
+    own = {"podSelector": {"matchLabels": {"app.kubernetes.io/name": "kiln"}}}
+    grafana, prometheus = ({"ipBlock": {"cidr": f"10.{n}.0.0/16"}} for n in (1, 2))
+    policy = {"enabled": True, "collectorFrom": [grafana], "metricsFrom": [prometheus]}
+    objects = render({"networkPolicy": policy})
+    peers = {
+        name: objects[f"NetworkPolicy/kiln-{name}"]["spec"]["ingress"][0]["from"]
+        for name in ("agent", "controller", "collector")
+    }
+    assert peers["collector"] == [own, prometheus, grafana]
+    assert peers["agent"] == peers["controller"] == [own, prometheus]
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"colector": {}}, "colector"),
+        ({"policy": {"frequency": 0}}, "frequency"),
+        ({"collector": {"persistence": {"size": "10GB"}}}, "size"),
+        ({"namespaces": {"exclude": "kube-system"}}, "exclude"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+    ],
+)
+def test_bad_values_are_refused_by_name(values, named):
+    assert named in template(values, status=1).stderr
