@@ -34,5 +34,8 @@ struct Store {
 /* Adds a warning to the query's, unless it is there. */
 void store_warn(const StoreQuery *query, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* How many steps the query's range holds. */
+uint64_t store_step_count(const StoreQuery *query, int64_t step);
+
 StoreLine *store_line_new(const char *value, unsigned steps);
 GPtrArray *store_line_array_new(void);

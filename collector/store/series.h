@@ -2,6 +2,7 @@
  * share it by reference. */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/profile/profile.h"
 
 #define MAX_TYPE_NAME_BYTES 256
@@ -11,6 +12,9 @@ typedef struct {
     ProfileType type;
     char *key; /* the type and labels as one string: equal for equal series */
 } Series;
+
+/* Checks labels and a type that come from outside. */
+bool series_validate(const Labels *labels, ProfileType type, GError **error);
 
 /* Copies both. */
 Series *series_new(const Labels *labels, ProfileType type);

@@ -104,6 +104,9 @@ void store_commit(Store *store, GPtrArray *windows);
  * their id. They last a full retention period from now, whatever their time. */
 char *store_import(Store *store, const GPtrArray *profiles, GError **error);
 
+/* Whether a query's range can hold this time: 1970 to 2255. */
+bool store_holds_time(int64_t time);
+
 /* The series that have a profile in the query, even one without samples, sorted by key. */
 GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error);
 

@@ -1,0 +1,325 @@
+#include "collector/store/embedded/catalog.h"
+
+#include "collector/store/embedded/folder.h"
+
+typedef struct {
+    Partition *partition;
+    Database *db;
+} IdleReader;
+
+struct Catalog {
+    Folder *folder;
+    GMutex moving; /* held while a file is renamed or deleted; taken before `lock` */
+    GMutex lock;   /* never held while waiting for the disk */
+    GPtrArray *partitions;
+    GQueue idle; /* of IdleReader, the last used first */
+    int64_t horizon;
+};
+
+static void free_reader(void *data)
+{
+    IdleReader *reader = data;
+    database_close(reader->db);
+    partition_unref(reader->partition);
+    g_free(reader);
+}
+
+static int compare_partitions(const void *a, const void *b)
+{
+    const Partition *left = *(Partition *const *)a, *right = *(Partition *const *)b;
+    if (left->start != right->start)
+        return left->start < right->start ? -1 : 1;
+    return strcmp(right->stem, left->stem);
+}
+
+static void add(Catalog *catalog, Partition *partition, PartitionState state)
+{
+    uint64_t bytes = partition_measure(partition, state);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    partition->facts.state = state;
+    partition->facts.bytes = bytes;
+    g_ptr_array_add(catalog->partitions, partition_ref(partition));
+    g_ptr_array_sort(catalog->partitions, compare_partitions);
+}
+
+static bool find_files(Catalog *catalog, GError **error)
+{
+    const char *folder = folder_path(catalog->folder);
+    g_autoptr(GDir) files = g_dir_open(folder, 0, error);
+    if (!files)
+        return false;
+    for (const char *name; (name = g_dir_read_name(files));) {
+        g_autoptr(Partition) partition = partition_from_name(folder, name);
+        if (partition && partition->facts.state == PARTITION_UNFINISHED)
+            partition_move(partition, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+        else if (partition)
+            add(catalog, partition, partition->facts.state);
+    }
+    return true;
+}
+
+static bool load_facts(Catalog *catalog, GError **error)
+{
+    g_autoptr(GArray) all = catalog_list(catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        Partition *partition = g_array_index(all, Listed, i).partition;
+        g_autoptr(GError) cause = NULL;
+        if (partition->facts.state != PARTITION_READY || partition_load_facts(partition, &cause))
+            continue;
+        bool damaged = cause->code == KILN_ERROR_INVALID;
+        if (cause->code != KILN_ERROR_CONFLICT)
+            catalog_handle_error(catalog, partition, cause);
+        if (!damaged) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+    }
+    return true;
+}
+
+Catalog *catalog_open(const char *path, GError **error)
+{
+    Folder *folder = folder_open(path, error);
+    if (!folder)
+        return NULL;
+
+    Catalog *catalog = g_new0(Catalog, 1);
+    catalog->folder = folder;
+    catalog->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
+    catalog->horizon = folder_load_horizon(folder);
+    if (find_files(catalog, error) && load_facts(catalog, error))
+        return catalog;
+    catalog_free(catalog);
+    return NULL;
+}
+
+void catalog_free(Catalog *catalog)
+{
+    g_queue_clear_full(&catalog->idle, free_reader);
+    g_ptr_array_unref(catalog->partitions);
+    folder_close(catalog->folder);
+    g_free(catalog);
+}
+
+static void clear_listed(void *listed)
+{
+    partition_unref(((Listed *)listed)->partition);
+}
+
+GArray *catalog_list(Catalog *catalog)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(Listed));
+    g_array_set_clear_func(all, clear_listed);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    for (unsigned i = 0; i < catalog->partitions->len; i++) {
+        Partition *partition = catalog->partitions->pdata[i];
+        Listed listed = {partition_ref(partition), partition->facts};
+        g_array_append_val(all, listed);
+    }
+    return all;
+}
+
+PartitionFacts catalog_facts(Catalog *catalog, const Partition *partition)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    return partition->facts;
+}
+
+PartitionFacts *catalog_lock_facts(Catalog *catalog, Partition *partition)
+{
+    g_mutex_lock(&catalog->lock);
+    return &partition->facts;
+}
+
+void catalog_unlock(Catalog *catalog)
+{
+    g_mutex_unlock(&catalog->lock);
+}
+
+Partition *catalog_find(Catalog *catalog, Level level, int64_t time)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    for (unsigned i = catalog->partitions->len; i-- > 0;) {
+        Partition *partition = catalog->partitions->pdata[i];
+        if (partition->level == level && partition->start <= time &&
+            time < partition_end(partition) && partition->facts.state == PARTITION_READY)
+            return partition_ref(partition);
+    }
+    return NULL;
+}
+
+Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error)
+{
+    return partition_create(folder_path(catalog->folder), level, start, error);
+}
+
+bool catalog_publish(Catalog *catalog, Partition *partition, GError **error)
+{
+    if (!partition_move(partition, PARTITION_UNFINISHED, PARTITION_READY, error) ||
+        !folder_sync(catalog->folder, error)) {
+        partition_move(partition, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+        partition_move(partition, PARTITION_READY, PARTITION_DELETED, NULL);
+        return false;
+    }
+    add(catalog, partition, PARTITION_READY);
+    return true;
+}
+
+/* The lock is held. */
+static IdleReader *take_idle(Catalog *catalog, const Partition *partition)
+{
+    for (GList *link = catalog->idle.head; link; link = link->next) {
+        IdleReader *reader = link->data;
+        if (reader->partition == partition) {
+            g_queue_delete_link(&catalog->idle, link);
+            return reader;
+        }
+    }
+    return NULL;
+}
+
+/* Takes a partition out of use. The caller holds a reference to it. */
+static bool retire(Catalog *catalog, Partition *partition, PartitionState to, GError **error)
+{
+    g_autoptr(GMutexLocker) moving = g_mutex_locker_new(&catalog->moving);
+    GQueue readers = G_QUEUE_INIT;
+    g_mutex_lock(&catalog->lock);
+    PartitionState from = partition->facts.state;
+    partition->facts.state = MAX(from, to);
+    for (IdleReader *reader; (reader = take_idle(catalog, partition));)
+        g_queue_push_tail(&readers, reader);
+    if (to == PARTITION_DELETED)
+        g_ptr_array_remove(catalog->partitions, partition);
+    g_mutex_unlock(&catalog->lock);
+
+    bool moved = from >= to || (partition_move(partition, from, to, error) &&
+                                folder_sync(catalog->folder, error));
+    g_queue_clear_full(&readers, free_reader);
+    return moved;
+}
+
+bool catalog_drop_day(Catalog *catalog, int64_t time, GError **error)
+{
+    g_autoptr(Partition) day = catalog_find(catalog, LEVEL_DAY, time);
+    if (!day || retire(catalog, day, PARTITION_DELETED, error))
+        return true;
+    /* The next start would find the file again, so its hours must stay as they are. */
+    add(catalog, day, PARTITION_READY);
+    return false;
+}
+
+static void retire_with_day(Catalog *catalog, Partition *partition, PartitionState to)
+{
+    g_autoptr(GError) error = NULL;
+    if (!catalog_drop_day(catalog, partition->start, &error) ||
+        !retire(catalog, partition, to, &error))
+        g_warning("%s", error->message);
+}
+
+void catalog_delete(Catalog *catalog, Partition *partition)
+{
+    retire_with_day(catalog, partition, PARTITION_DELETED);
+}
+
+static void set_aside(Catalog *catalog, Partition *partition, const char *damage)
+{
+    g_mutex_lock(&catalog->lock);
+    if (!partition->damage)
+        partition->damage = g_strdup(damage);
+    g_mutex_unlock(&catalog->lock);
+
+    bool derived = partition->level == LEVEL_DAY;
+    g_warning("%s.db is damaged (%s): it is %s", partition->stem, damage,
+              derived ? "made again from its hours" : "set aside, and the other hours answer");
+    retire_with_day(catalog, partition, derived ? PARTITION_DELETED : PARTITION_SET_ASIDE);
+}
+
+void catalog_handle_error(Catalog *catalog, Partition *partition, GError *error)
+{
+    if (error->code == KILN_ERROR_INVALID &&
+        catalog_facts(catalog, partition).state == PARTITION_READY)
+        set_aside(catalog, partition, error->message);
+    bool gone = catalog_facts(catalog, partition).state != PARTITION_READY;
+    error->code = gone ? KILN_ERROR_CONFLICT : KILN_ERROR_UNAVAILABLE;
+    g_prefix_error(&error, "%s.db: ", partition->stem);
+}
+
+char *catalog_damage(Catalog *catalog, const Partition *partition)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    return g_strdup(partition->damage ? partition->damage : "found damaged before the last start");
+}
+
+uint64_t catalog_measure(Catalog *catalog)
+{
+    g_autoptr(GArray) all = catalog_list(catalog);
+    uint64_t total = 0;
+    for (unsigned i = 0; i < all->len; i++) {
+        Partition *partition = g_array_index(all, Listed, i).partition;
+        g_mutex_lock(&catalog->moving);
+        PartitionState state = catalog_facts(catalog, partition).state;
+        uint64_t bytes = state == PARTITION_DELETED ? 0 : partition_measure(partition, state);
+        g_mutex_unlock(&catalog->moving);
+
+        if (!bytes && state == PARTITION_SET_ASIDE)
+            retire(catalog, partition, PARTITION_DELETED, NULL);
+        catalog_lock_facts(catalog, partition)->bytes = bytes;
+        catalog_unlock(catalog);
+        total += bytes;
+    }
+    return total;
+}
+
+int64_t catalog_horizon(Catalog *catalog)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    return catalog->horizon;
+}
+
+void catalog_raise_horizon(Catalog *catalog, int64_t horizon)
+{
+    g_mutex_lock(&catalog->lock);
+    horizon = catalog->horizon = MAX(catalog->horizon, horizon);
+    g_mutex_unlock(&catalog->lock);
+    folder_save_horizon(catalog->folder, horizon);
+}
+
+Database *catalog_read(Catalog *catalog, Partition *partition)
+{
+    g_mutex_lock(&catalog->lock);
+    g_autofree IdleReader *reader = take_idle(catalog, partition);
+    g_mutex_unlock(&catalog->lock);
+
+    Database *db = reader ? reader->db : NULL;
+    if (reader) {
+        partition_unref(reader->partition);
+    } else {
+        g_autofree char *path = partition_path(partition, PARTITION_READY);
+        db = database_open(path, DATABASE_READ);
+    }
+    database_begin(db);
+    return db;
+}
+
+bool catalog_end_read(Catalog *catalog, Partition *partition, Database *db, GError **error)
+{
+    GError *cause = NULL;
+    if (!database_end(db, &cause)) {
+        catalog_handle_error(catalog, partition, cause);
+        database_close(db);
+        g_propagate_error(error, cause);
+        return false;
+    }
+
+    IdleReader *reader = g_new(IdleReader, 1);
+    *reader = (IdleReader){partition_ref(partition), db};
+    g_mutex_lock(&catalog->lock);
+    if (partition->facts.state == PARTITION_READY) {
+        g_queue_push_head(&catalog->idle, reader);
+        reader = catalog->idle.length > MAX_IDLE_READERS ? g_queue_pop_tail(&catalog->idle) : NULL;
+    }
+    g_mutex_unlock(&catalog->lock);
+    if (reader)
+        free_reader(reader);
+    return true;
+}

@@ -1,0 +1,58 @@
+/* The partitions that the store has, and the connections that read them. Any thread may call. */
+#pragma once
+
+#include "collector/store/embedded/partition.h"
+
+#define MAX_IDLE_READERS 64
+
+typedef struct Catalog Catalog;
+
+/* Finds the folder's partitions, and sets aside those that cannot be read. */
+Catalog *catalog_open(const char *folder, GError **error);
+void catalog_free(Catalog *catalog);
+
+/* A partition, with its facts at one moment. */
+typedef struct {
+    Partition *partition;
+    PartitionFacts facts;
+} Listed;
+
+/* Of Listed: what is ready or set aside, oldest first, and a day before its hours. */
+GArray *catalog_list(Catalog *catalog);
+
+PartitionFacts catalog_facts(Catalog *catalog, const Partition *partition);
+
+/* Lends the facts for a change, until catalog_unlock. */
+PartitionFacts *catalog_lock_facts(Catalog *catalog, Partition *partition);
+void catalog_unlock(Catalog *catalog);
+
+/* A reference to the ready partition for this time, or NULL. */
+Partition *catalog_find(Catalog *catalog, Level level, int64_t time);
+
+/* Makes an unfinished file, which is nobody's until catalog_publish. */
+Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error);
+bool catalog_publish(Catalog *catalog, Partition *partition, GError **error);
+
+/* Durably deletes the roll-up of the day that holds `time`, if there is one. */
+bool catalog_drop_day(Catalog *catalog, int64_t time, GError **error);
+
+/* Deletes a partition and, since that no longer agrees with its hours, their day's roll-up. */
+void catalog_delete(Catalog *catalog, Partition *partition);
+
+/* Takes an error that came from a partition's file. A damaged file is set aside. When that, or
+ * retention, has taken the partition away, the error becomes KILN_ERROR_CONFLICT: try again. */
+void catalog_handle_error(Catalog *catalog, Partition *partition, GError *error);
+
+/* Why a partition was set aside. */
+char *catalog_damage(Catalog *catalog, const Partition *partition);
+
+/* Brings each size up to date, forgets set-aside files that are gone, and returns the total. */
+uint64_t catalog_measure(Catalog *catalog);
+
+/* The time before which the size limit has deleted data, or 0. */
+int64_t catalog_horizon(Catalog *catalog);
+void catalog_raise_horizon(Catalog *catalog, int64_t horizon);
+
+/* Lends a connection, in a transaction: it sees one state of the file until it is given back. */
+Database *catalog_read(Catalog *catalog, Partition *partition);
+bool catalog_end_read(Catalog *catalog, Partition *partition, Database *db, GError **error);

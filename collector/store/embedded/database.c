@@ -1,0 +1,165 @@
+#include "collector/store/embedded/database.h"
+
+#include <errno.h>
+
+#define BUSY_TIMEOUT_MS 10000
+
+struct Database {
+    sqlite3 *handle;
+    GHashTable *statements; /* by the address of their text */
+    GError *error;
+};
+
+static bool check(Database *db, int result)
+{
+    if (db->error)
+        return false;
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
+        return true;
+
+    int cause = sqlite3_system_errno(db->handle);
+    const char *message = sqlite3_errmsg(db->handle);
+    bool from_system = result == SQLITE_IOERR || result == SQLITE_CANTOPEN;
+    if (result == SQLITE_FULL || (from_system && (cause == ENOSPC || cause == EDQUOT)))
+        return fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s", DISK_FULL_MESSAGE);
+    /* The statements are fixed, so one that SQLite rejects has met a schema that is not ours. */
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR ||
+        result == SQLITE_CONSTRAINT || (result == SQLITE_CANTOPEN && cause == ENOENT))
+        return fail_with(&db->error, KILN_ERROR_INVALID, "%s", message);
+    return fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s%s%s", message, from_system ? ": " : "",
+                     from_system ? g_strerror(cause) : "");
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+Database *database_open(const char *path, DatabaseMode mode)
+{
+    Database *db = g_new0(Database, 1);
+    db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+
+    /* unix-excl keeps the log's index on the heap instead of in a file, so that reading needs no
+     * free space. It does that only for files opened for writing. */
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
+                (mode == DATABASE_CREATE ? SQLITE_OPEN_CREATE : 0);
+    if (!check(db, sqlite3_open_v2(path, &db->handle, flags, "unix-excl")))
+        return db;
+    sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    database_script(db, "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON");
+    database_script(db, mode == DATABASE_READ
+                            ? "PRAGMA query_only = ON; PRAGMA cache_size = -512"
+                            : "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;"
+                              "PRAGMA secure_delete = OFF; PRAGMA wal_autocheckpoint = 4096;"
+                              "PRAGMA journal_size_limit = 33554432");
+    return db;
+}
+
+void database_close(Database *db)
+{
+    g_hash_table_unref(db->statements);
+    sqlite3_close(db->handle);
+    g_clear_error(&db->error);
+    g_free(db);
+}
+
+static int bind(sqlite3_stmt *statement, int index, const Value *value)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, index, value->number);
+    case SQLITE_FLOAT:
+        return sqlite3_bind_double(statement, index, value->real);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text(statement, index, value->bytes, -1, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_blob64(statement, index, value->number ? value->bytes : "",
+                                   value->number, SQLITE_STATIC);
+    }
+}
+
+sqlite3_stmt *database_query(Database *db, const char *sql, const Value *values)
+{
+    if (db->error)
+        return NULL;
+    sqlite3_stmt *statement = g_hash_table_lookup(db->statements, sql);
+    if (!statement) {
+        if (!check(db, sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL)))
+            return NULL;
+        g_hash_table_insert(db->statements, (char *)sql, statement);
+    }
+    sqlite3_reset(statement);
+    for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
+        check(db, bind(statement, i + 1, &values[i]));
+    return statement;
+}
+
+bool database_next(Database *db, sqlite3_stmt *rows)
+{
+    if (db->error)
+        return false;
+    int result = sqlite3_step(rows);
+    return check(db, result) && result == SQLITE_ROW;
+}
+
+const char *database_text(sqlite3_stmt *rows, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(rows, column);
+    return text ? text : "";
+}
+
+int64_t database_run(Database *db, const char *sql, const Value *values)
+{
+    sqlite3_stmt *statement = database_query(db, sql, values);
+    while (database_next(db, statement))
+        continue;
+    return db->error ? 0 : sqlite3_last_insert_rowid(db->handle);
+}
+
+int64_t database_number(Database *db, const char *sql, const Value *values)
+{
+    sqlite3_stmt *rows = database_query(db, sql, values);
+    int64_t number = database_next(db, rows) ? sqlite3_column_int64(rows, 0) : 0;
+    sqlite3_reset(rows);
+    return number;
+}
+
+void database_script(Database *db, const char *sql)
+{
+    if (!db->error)
+        check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
+}
+
+void database_damaged(Database *db, const char *what)
+{
+    if (!db->error)
+        fail_with(&db->error, KILN_ERROR_INVALID, "%s", what);
+}
+
+bool database_failed(const Database *db)
+{
+    return db->error != NULL;
+}
+
+void database_begin(Database *db)
+{
+    database_run(db, "BEGIN", NULL);
+}
+
+bool database_end(Database *db, GError **error)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, db->statements);
+    for (void *statement; g_hash_table_iter_next(&iterator, NULL, &statement);)
+        sqlite3_reset(statement);
+
+    if (!db->error && !sqlite3_get_autocommit(db->handle))
+        database_run(db, "COMMIT", NULL);
+    if (!db->error)
+        return true;
+    if (db->handle && !sqlite3_get_autocommit(db->handle))
+        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    g_propagate_error(error, g_error_copy(db->error));
+    return false;
+}

@@ -1,0 +1,67 @@
+/* One SQLite connection, for one thread at a time. The first error sticks: later calls do nothing
+ * until database_end reports it, so a transaction reads top to bottom and is checked once.
+ *
+ * A damaged file gives KILN_ERROR_INVALID, and other trouble KILN_ERROR_UNAVAILABLE. */
+#pragma once
+
+#include <sqlite3.h>
+#include <stdint.h>
+
+#include "lib/base/error.h"
+
+#define DISK_FULL_MESSAGE "the disk is full: enlarge the volume or lower --retention-size"
+
+typedef struct Database Database;
+
+typedef enum {
+    DATABASE_READ,
+    DATABASE_WRITE,
+    DATABASE_CREATE,
+} DatabaseMode;
+
+/* A file that cannot be opened gives a connection that has failed. */
+Database *database_open(const char *path, DatabaseMode mode);
+void database_close(Database *db);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
+
+/* One parameter of a statement. Text and bytes must last while it runs. */
+typedef struct {
+    int type;
+    int64_t number; /* or the length of the bytes */
+    double real;
+    const void *bytes;
+} Value;
+
+#define NUMBER(value) ((Value){SQLITE_INTEGER, .number = (value)})
+#define REAL(value) ((Value){SQLITE_FLOAT, .real = (value)})
+#define TEXT(value) ((Value){SQLITE_TEXT, .bytes = (value)})
+#define BYTES(data, length) ((Value){SQLITE_BLOB, .number = (length), .bytes = (data)})
+#define VALUES(...) ((const Value[]){__VA_ARGS__})
+
+/* Starts a statement, which is prepared once and found again by the address of `sql`. `values`
+ * holds one for each parameter. */
+sqlite3_stmt *database_query(Database *db, const char *sql, const Value *values);
+
+/* Moves to the next row; false at the end or after an error. */
+bool database_next(Database *db, sqlite3_stmt *rows);
+
+/* A column as text; "" for NULL. */
+const char *database_text(sqlite3_stmt *rows, int column);
+
+/* Runs a statement to its end, and returns the id of the last row inserted. */
+int64_t database_run(Database *db, const char *sql, const Value *values);
+
+/* The first column of the first row, or 0. */
+int64_t database_number(Database *db, const char *sql, const Value *values);
+
+void database_script(Database *db, const char *sql);
+
+/* Fails the connection because what it read makes no sense. */
+void database_damaged(Database *db, const char *what);
+
+bool database_failed(const Database *db);
+
+void database_begin(Database *db);
+
+/* Commits, or rolls back and reports the first error. A failed connection stays failed. */
+bool database_end(Database *db, GError **error);

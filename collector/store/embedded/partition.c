@@ -1,0 +1,173 @@
+#include "collector/store/embedded/partition.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <inttypes.h>
+
+#include "collector/store/embedded/folder.h"
+#include "collector/store/store.h"
+
+/* docs/storage.md describes each table. */
+static const char schema[] =
+    "BEGIN;"
+    "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) ";"
+    "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, UNIQUE (namespace, name));"
+    "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
+    "CREATE INDEX series_by_service ON series(service);"
+    "CREATE TABLE tails(id INTEGER PRIMARY KEY, service, data);"
+    "CREATE INDEX tails_by_service ON tails(service);"
+    "CREATE TABLE sample_labels(service, name, value, PRIMARY KEY (service, name, value))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
+    "CREATE TABLE profiles(service, level, time, series, samples, count, active, total,"
+    "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"
+    "CREATE TABLE imports(service, start, samples, series, file, end, active, total,"
+    "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
+    "CREATE TABLE stale(service, level, time, touched, PRIMARY KEY (service, level, time))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
+    "CREATE TABLE losses(node, start, end, windows, samples, unlabelled);"
+    "COMMIT;"
+    "PRAGMA journal_mode = WAL";
+
+static const char *const endings[] = {
+    [PARTITION_UNFINISHED] = ".tmp",
+    [PARTITION_READY] = ".db",
+    [PARTITION_SET_ASIDE] = ".corrupt",
+};
+
+/* The log comes first, so that no crash leaves one without its file. */
+static const char *const file_suffixes[] = {"-wal", "-journal", ""};
+
+static Partition *partition_new(const char *folder, Level level, int64_t start, uint32_t tag)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(start / NS_PER_SECOND);
+    g_autofree char *when = g_date_time_format(date, level == LEVEL_DAY ? "%FTday" : "%FT%H");
+    Partition *partition = g_atomic_rc_box_new(Partition);
+    *partition = (Partition){start, level, tag, g_strdup_printf("%s/%s-%08x", folder, when, tag)};
+    return partition;
+}
+
+Partition *partition_create(const char *folder, Level level, int64_t start, GError **error)
+{
+    g_autoptr(Partition) partition = partition_new(folder, level, start, g_random_int());
+    g_autofree char *path = partition_path(partition, PARTITION_UNFINISHED);
+    Database *db = database_open(path, DATABASE_CREATE);
+    database_script(db, schema);
+    bool made = database_end(db, error);
+    database_close(db);
+    if (made)
+        return g_steal_pointer(&partition);
+    partition_move(partition, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+    return NULL;
+}
+
+Partition *partition_from_name(const char *folder, const char *name)
+{
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "^(2[01]\\d\\d-\\d\\d-\\d\\d|19[7-9]\\d-\\d\\d-\\d\\d)T(\\d\\d|day)-([0-9a-f]{8})(\\.\\w+)$",
+        name, G_REGEX_RAW, 0);
+    if (g_strv_length(parts) < 5)
+        return NULL;
+
+    Level level = g_str_equal(parts[2], "day") ? LEVEL_DAY : LEVEL_HOUR;
+    g_autofree char *when =
+        g_strdup_printf("%sT%s:00:00Z", parts[1], level == LEVEL_DAY ? "00" : parts[2]);
+    int64_t start;
+    for (PartitionState state = 0; state < G_N_ELEMENTS(endings); state++) {
+        if (!g_str_equal(parts[4], endings[state]) || !time_parse(when, 0, &start, NULL))
+            continue;
+        Partition *partition =
+            partition_new(folder, level, start, g_ascii_strtoull(parts[3], NULL, 16));
+        partition->facts.state = state;
+        return partition;
+    }
+    return NULL;
+}
+
+Partition *partition_ref(Partition *partition)
+{
+    return g_atomic_rc_box_acquire(partition);
+}
+
+static void clear_partition(void *data)
+{
+    Partition *partition = data;
+    g_free(partition->stem);
+    g_free(partition->damage);
+}
+
+void partition_unref(Partition *partition)
+{
+    g_atomic_rc_box_release_full(partition, clear_partition);
+}
+
+char *partition_path(const Partition *partition, PartitionState state)
+{
+    return g_strconcat(partition->stem, endings[state], NULL);
+}
+
+bool partition_load_facts(Partition *partition, GError **error)
+{
+    g_autofree char *path = partition_path(partition, PARTITION_READY);
+    g_autoptr(Database) db = database_open(path, DATABASE_READ);
+    if (database_number(db, "PRAGMA user_version", NULL) > STORE_FORMAT_VERSION)
+        return fail_with(error, KILN_ERROR_CONFLICT,
+                         "%s has a newer format than this collector reads: run a newer Kiln, or "
+                         "move the file away",
+                         path);
+
+    PartitionFacts *facts = &partition->facts;
+    facts->imports_from = database_number(db, "SELECT min(start) FROM imports", NULL);
+    facts->imports_to = database_number(db, "SELECT max(start) + 1 FROM imports", NULL);
+    facts->has_losses = database_number(db, "SELECT 1 FROM losses", NULL);
+    facts->has_stale = database_number(db, "SELECT 1 FROM stale", NULL);
+    return database_end(db, error);
+}
+
+uint64_t partition_measure(const Partition *partition, PartitionState state)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(file_suffixes); i++) {
+        g_autofree char *path = g_strconcat(partition->stem, endings[state], file_suffixes[i], NULL);
+        GStatBuf status;
+        if (g_stat(path, &status) == 0)
+            bytes += MAX(status.st_size, 1);
+    }
+    return bytes;
+}
+
+bool partition_move(const Partition *partition, PartitionState from, PartitionState to,
+                    GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(file_suffixes); i++) {
+        const char *suffix = file_suffixes[i];
+        g_autofree char *old = g_strconcat(partition->stem, endings[from], suffix, NULL);
+        g_autofree char *new =
+            to == PARTITION_DELETED ? NULL : g_strconcat(partition->stem, endings[to], suffix, NULL);
+        if ((new ? g_rename(old, new) : g_unlink(old)) != 0 && errno != ENOENT)
+            return fail_with(error, KILN_ERROR_UNAVAILABLE, "cannot %s %s: %s",
+                             new ? "rename" : "delete", old, g_strerror(errno));
+    }
+    return true;
+}
+
+#define ID_HEAD_DIGITS 11
+
+void profile_id_format(ProfileId id, char *text)
+{
+    g_snprintf(text, STORE_ID_SIZE, "%08x%03x%" PRIx64, id.tag, id.window, id.row);
+}
+
+bool profile_id_parse(const char *text, ProfileId *id)
+{
+    size_t length = strlen(text);
+    if (length <= ID_HEAD_DIGITS || length > ID_HEAD_DIGITS + 15 ||
+        strspn(text, "0123456789abcdef") != length)
+        return false;
+    char head[ID_HEAD_DIGITS + 1];
+    g_strlcpy(head, text, sizeof head);
+    uint64_t place = g_ascii_strtoull(head, NULL, 16);
+    *id = (ProfileId){place >> 12, place & 0xfff, g_ascii_strtoull(text + ID_HEAD_DIGITS, NULL, 16)};
+    return true;
+}

@@ -1,0 +1,79 @@
+/* One SQLite file: an hour's profiles with their roll-ups, or a day's roll-up. It is shared by
+ * reference, and outlives its file. */
+#pragma once
+
+#include "collector/store/embedded/database.h"
+#include "collector/store/embedded/plan.h"
+
+typedef enum {
+    PARTITION_UNFINISHED, /* being made; deleted if found at start */
+    PARTITION_READY,
+    PARTITION_SET_ASIDE,
+    PARTITION_DELETED,
+} PartitionState;
+
+/* What is known without opening the file. It may claim too much, never too little. */
+typedef struct {
+    PartitionState state;
+    int64_t imports_from, imports_to; /* when its imports start: [from, to) */
+    bool has_losses;
+    bool has_stale;
+    uint64_t writes; /* of profiles, since the store was opened */
+    int64_t written_at;
+    uint64_t bytes;
+} PartitionFacts;
+
+typedef struct {
+    int64_t start;
+    Level level;  /* LEVEL_HOUR or LEVEL_DAY */
+    uint32_t tag; /* random: a file made again for the same time shares no name or id */
+    char *stem;   /* the path without its ending */
+
+    /* Under the catalog's lock. */
+    PartitionFacts facts;
+    char *damage;
+} Partition;
+
+/* Makes an empty, unfinished file. */
+Partition *partition_create(const char *folder, Level level, int64_t start, GError **error);
+
+/* For a file in the folder; NULL if the name is not a partition's. */
+Partition *partition_from_name(const char *folder, const char *name);
+
+Partition *partition_ref(Partition *partition);
+void partition_unref(Partition *partition);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Partition, partition_unref)
+
+static inline int64_t partition_end(const Partition *partition)
+{
+    return partition->start + level_span(partition->level);
+}
+
+/* Rows hold times as seconds from the partition's start. */
+static inline int64_t partition_offset(const Partition *partition, int64_t time)
+{
+    return (time - partition->start) / NS_PER_SECOND;
+}
+
+char *partition_path(const Partition *partition, PartitionState state);
+
+/* Reads the facts from a ready file. KILN_ERROR_CONFLICT for one of a newer format. */
+bool partition_load_facts(Partition *partition, GError **error);
+
+/* The size of the file and its log; 0 if they are gone. */
+uint64_t partition_measure(const Partition *partition, PartitionState state);
+
+/* Renames or deletes the file and its log. */
+bool partition_move(const Partition *partition, PartitionState from, PartitionState to,
+                    GError **error);
+
+/* A stored profile's id names its partition, its window there and its row. */
+#define IMPORT_WINDOW 0xfff
+
+typedef struct {
+    uint32_t tag, window;
+    uint64_t row;
+} ProfileId;
+
+void profile_id_format(ProfileId id, char *text);
+bool profile_id_parse(const char *text, ProfileId *id);

@@ -1,0 +1,42 @@
+/* Chooses which rows answer a range: the coarsest that fit. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/* How much time one row holds. Stored as numbers. */
+typedef enum {
+    LEVEL_WINDOW,
+    LEVEL_MINUTE,
+    LEVEL_TEN_MINUTES,
+    LEVEL_HOUR,
+    LEVEL_DAY,
+} Level;
+
+int64_t level_span(Level level);
+
+#define WINDOWS_PER_HOUR (NS_PER_HOUR / WINDOW_NS)
+
+/* The roll-ups of one service and hour that finer rows must stand in for. */
+typedef struct {
+    uint64_t minutes[LEVEL_DAY]; /* for each level, a bit for the minute at which one starts */
+} StaleSet;
+
+void stale_set_add(StaleSet *set, Level level, int64_t time);
+
+/* A query's range, and the steps (0 for none) that no row may straddle. */
+typedef struct {
+    int64_t from, to, step;
+} Steps;
+
+/* Whether [start, start + span) lies in the range and within one step. */
+bool steps_hold(Steps steps, int64_t start, int64_t span);
+
+/* The rows of one level that start in [from, to). */
+typedef struct {
+    Level level;
+    int64_t from, to;
+} Piece;
+
+/* Covers the range's part of the hour exactly once, in order. `pieces` has room for
+ * WINDOWS_PER_HOUR; returns how many it holds. */
+unsigned plan_hour(int64_t hour, Steps steps, const StaleSet *stale, Piece *pieces);

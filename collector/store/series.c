@@ -1,0 +1,127 @@
+#include "collector/store/series.h"
+
+/* Parts the fields of a key: no UTF-8 text holds this byte. */
+#define SEPARATOR "\xff"
+
+Series *series_new(const Labels *labels, ProfileType type)
+{
+    GString *key = g_string_new(NULL);
+    g_string_printf(key, "%s" SEPARATOR "%s" SEPARATOR "%d", type.name, type.unit, type.kind);
+    for (unsigned i = 0; i < labels->count; i++) {
+        g_string_append(g_string_append(key, SEPARATOR), labels->items[i].name);
+        g_string_append(g_string_append(key, SEPARATOR), labels->items[i].value);
+    }
+
+    Series *series = g_atomic_rc_box_new(Series);
+    *series = (Series){
+        .labels = labels_copy(labels),
+        .type = {g_strdup(type.name), g_strdup(type.unit), type.kind},
+        .key = g_strdup(key->str),
+    };
+    g_string_free(key, TRUE);
+    return series;
+}
+
+Series *series_from_key(const char *key)
+{
+    g_auto(GStrv) fields = g_strsplit(key, SEPARATOR, -1);
+    unsigned count = g_strv_length(fields);
+    if (count < 3 || count % 2 == 0)
+        return NULL;
+
+    g_autoptr(Labels) labels = labels_new();
+    for (unsigned i = 3; i < count; i += 2)
+        labels_set(labels, fields[i], fields[i + 1]);
+    TypeKind kind = fields[2][0] == '0' + TYPE_SNAPSHOT ? TYPE_SNAPSHOT : TYPE_SUM;
+    return series_new(labels, (ProfileType){fields[0], fields[1], kind});
+}
+
+Series *series_ref(Series *series)
+{
+    return g_atomic_rc_box_acquire(series);
+}
+
+static void clear_series(void *data)
+{
+    Series *series = data;
+    labels_free(series->labels);
+    g_free((char *)series->type.name);
+    g_free((char *)series->type.unit);
+    g_free(series->key);
+}
+
+void series_unref(Series *series)
+{
+    g_atomic_rc_box_release_full(series, clear_series);
+}
+
+GPtrArray *series_array_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)series_unref);
+}
+
+bool series_same_type(const Series *a, const Series *b)
+{
+    return g_str_equal(a->type.name, b->type.name) && g_str_equal(a->type.unit, b->type.unit) &&
+           a->type.kind == b->type.kind;
+}
+
+static bool valid_type_text(const char *text)
+{
+    return strlen(text) <= MAX_TYPE_NAME_BYTES && g_utf8_validate(text, -1, NULL);
+}
+
+bool series_validate(const Labels *labels, ProfileType type, GError **error)
+{
+    if (!*type.name)
+        return fail_with(error, KILN_ERROR_INVALID, "a profile type has no name");
+    if (!valid_type_text(type.name) || !valid_type_text(type.unit))
+        return fail_with(error, KILN_ERROR_LIMIT,
+                         "a profile type's name and unit must be UTF-8, of at most %d bytes",
+                         MAX_TYPE_NAME_BYTES);
+    return labels_validate(labels, error);
+}
+
+static int64_t add_saturating(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+/* The number that `table` holds for `key`, which it takes. */
+static int64_t *number_for(GHashTable *table, char *key)
+{
+    int64_t *number = g_hash_table_lookup(table, key);
+    if (number)
+        g_free(key);
+    else
+        g_hash_table_insert(table, key, number = g_new0(int64_t, 1));
+    return number;
+}
+
+int64_t series_pod_time(const GPtrArray *series, const int64_t *active)
+{
+    g_autoptr(GHashTable) pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) containers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    int64_t total = 0;
+    for (unsigned i = 0; i < series->len; i++) {
+        if (active[i] <= 0)
+            continue;
+        const Labels *labels = ((const Series *)series->pdata[i])->labels;
+        if (!*labels_get(labels, "pod")) {
+            total = add_saturating(total, active[i]);
+            continue;
+        }
+        char *pod = g_strjoin(SEPARATOR, labels_get(labels, "cluster"),
+                              labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL);
+        int64_t *container =
+            number_for(containers, g_strjoin(SEPARATOR, pod, labels_get(labels, "container"), NULL));
+        int64_t *longest = number_for(pods, pod);
+        *container = add_saturating(*container, active[i]);
+        if (*container > *longest) {
+            total = add_saturating(total, *container - *longest);
+            *longest = *container;
+        }
+    }
+    return total;
+}

@@ -1,0 +1,190 @@
+#include "collector/store/tail_map.h"
+
+#include "lib/base/error.h"
+#include "proto/table.pb-c.h"
+
+/* In the order of TableTail.start. */
+typedef enum {
+    STRINGS,
+    FUNCTIONS,
+    FRAMES,
+    STACKS,
+    LABEL_SETS,
+    PART_COUNT
+} Part;
+
+typedef struct {
+    uint32_t *ids;
+    uint32_t count;
+    size_t capacity;
+} Ids;
+
+struct TailMap {
+    StackTable *table;
+    Ids parts[PART_COUNT];
+    bool broken;
+};
+
+static void reserve(Ids *ids, size_t more)
+{
+    if (ids->count + more > ids->capacity) {
+        ids->capacity = ids->count + more + ids->count / 4;
+        ids->ids = g_renew(uint32_t, ids->ids, ids->capacity);
+    }
+}
+
+static void put(TailMap *map, Part part, uint32_t id)
+{
+    map->parts[part].ids[map->parts[part].count++] = id;
+}
+
+static uint32_t get(TailMap *map, Part part, uint32_t id)
+{
+    if (id < map->parts[part].count)
+        return map->parts[part].ids[id];
+    map->broken = true;
+    return 0;
+}
+
+TailMap *tail_map_new(StackTable *table)
+{
+    TailMap *map = g_new0(TailMap, 1);
+    map->table = stack_table_ref(table);
+    for (Part part = 0; part < PART_COUNT; part++) {
+        reserve(&map->parts[part], 1);
+        put(map, part, 0);
+    }
+    return map;
+}
+
+void tail_map_free(TailMap *map)
+{
+    for (Part part = 0; part < PART_COUNT; part++)
+        g_free(map->parts[part].ids);
+    stack_table_unref(map->table);
+    g_free(map);
+}
+
+static bool columns_agree(const Kiln__TableTail *tail)
+{
+    size_t functions = tail->n_function_name, frames = tail->n_frame_function;
+    return tail->n_function_system_name == functions && tail->n_function_file == functions &&
+           tail->n_function_start_line == functions && tail->n_frame_line == frames &&
+           tail->n_frame_kind == frames && tail->n_frame_binary == frames &&
+           tail->n_frame_build_id == frames && tail->n_frame_offset == frames &&
+           tail->n_stack_caller_distance == tail->n_stack_frame &&
+           tail->n_label_name == tail->n_label_rest && tail->n_label_value == tail->n_label_rest;
+}
+
+static bool starts_here(const TailMap *map, const Kiln__TableTail *tail)
+{
+    bool equal = tail->n_start == PART_COUNT;
+    for (Part part = 0; equal && part < PART_COUNT; part++)
+        equal = tail->start[part] == map->parts[part].count;
+    return equal;
+}
+
+static void add_strings(TailMap *map, const Kiln__TableTail *tail)
+{
+    reserve(&map->parts[STRINGS], tail->n_string_length);
+    size_t at = 0;
+    for (size_t i = 0; i < tail->n_string_length && !map->broken; i++) {
+        size_t length = tail->string_length[i];
+        map->broken = length > tail->string_data.len - at;
+        const char *text = length && !map->broken ? (const char *)tail->string_data.data + at : NULL;
+        put(map, STRINGS, text ? stack_table_add_bytes(map->table, text, length) : 0);
+        at += length;
+    }
+}
+
+static void add_functions(TailMap *map, const Kiln__TableTail *tail)
+{
+    reserve(&map->parts[FUNCTIONS], tail->n_function_name);
+    for (size_t i = 0; i < tail->n_function_name && !map->broken; i++) {
+        Function function = {
+            .name = get(map, STRINGS, tail->function_name[i]),
+            .system_name = get(map, STRINGS, tail->function_system_name[i]),
+            .file = get(map, STRINGS, tail->function_file[i]),
+            .start_line = tail->function_start_line[i],
+        };
+        put(map, FUNCTIONS, stack_table_add_function(map->table, function));
+    }
+}
+
+static void add_frames(TailMap *map, const Kiln__TableTail *tail)
+{
+    reserve(&map->parts[FRAMES], tail->n_frame_function);
+    for (size_t i = 0; i < tail->n_frame_function && !map->broken; i++) {
+        map->broken = tail->frame_kind[i] >= FRAME_KIND_COUNT;
+        Frame frame = {
+            .function = get(map, FUNCTIONS, tail->frame_function[i]),
+            .line = tail->frame_line[i],
+            .kind = tail->frame_kind[i],
+            .binary = get(map, STRINGS, tail->frame_binary[i]),
+            .build_id = get(map, STRINGS, tail->frame_build_id[i]),
+            .offset = tail->frame_offset[i],
+        };
+        if (!map->broken)
+            put(map, FRAMES, stack_table_add_frame(map->table, frame));
+    }
+}
+
+static void add_stacks(TailMap *map, const Kiln__TableTail *tail)
+{
+    reserve(&map->parts[STACKS], tail->n_stack_frame);
+    for (size_t i = 0; i < tail->n_stack_frame && !map->broken; i++) {
+        /* A distance of 0, or one past the root, gives an id that is not in the map. */
+        StackId caller =
+            get(map, STACKS, map->parts[STACKS].count - tail->stack_caller_distance[i]);
+        FrameId frame = get(map, FRAMES, tail->stack_frame[i]);
+        put(map, STACKS, stack_table_push(map->table, caller, frame));
+    }
+}
+
+static void add_label_sets(TailMap *map, const Kiln__TableTail *tail)
+{
+    reserve(&map->parts[LABEL_SETS], tail->n_label_rest);
+    for (size_t i = 0; i < tail->n_label_rest && !map->broken; i++) {
+        LabelSetId rest = get(map, LABEL_SETS, tail->label_rest[i]);
+        StringId name = get(map, STRINGS, tail->label_name[i]);
+        StringId value = get(map, STRINGS, tail->label_value[i]);
+        put(map, LABEL_SETS, stack_table_add_label(map->table, rest, name, value));
+    }
+}
+
+bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error)
+{
+    if (!length)
+        return true;
+    Kiln__TableTail *tail = kiln__table_tail__unpack(NULL, length, bytes);
+    if (!tail)
+        return fail_with(error, KILN_ERROR_INVALID, "a stack table's tail cannot be read");
+
+    map->broken |= !columns_agree(tail) || !starts_here(map, tail);
+    add_strings(map, tail);
+    add_functions(map, tail);
+    add_frames(map, tail);
+    add_stacks(map, tail);
+    add_label_sets(map, tail);
+    kiln__table_tail__free_unpacked(tail, NULL);
+    return !map->broken || fail_with(error, KILN_ERROR_INVALID,
+                                     "a stack table's tail does not continue the table");
+}
+
+IdMap tail_map_stacks(const TailMap *map)
+{
+    return (IdMap){map->parts[STACKS].ids, map->parts[STACKS].count};
+}
+
+IdMap tail_map_label_sets(const TailMap *map)
+{
+    return (IdMap){map->parts[LABEL_SETS].ids, map->parts[LABEL_SETS].count};
+}
+
+size_t tail_map_bytes(const TailMap *map)
+{
+    size_t entries = 0;
+    for (Part part = 0; part < PART_COUNT; part++)
+        entries += map->parts[part].capacity;
+    return entries * sizeof(uint32_t);
+}

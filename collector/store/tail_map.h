@@ -1,0 +1,28 @@
+/* Follows a stack table that is somewhere else, through its tails, without keeping a copy: each
+ * entry goes straight into a table of ours, and only the translation of its id stays. Many tables
+ * that hold much the same stacks then cost four bytes an entry each. */
+#pragma once
+
+#include "lib/profile/stack_table.h"
+
+typedef struct TailMap TailMap;
+
+/* Our id for each of theirs. */
+typedef struct {
+    const uint32_t *ids;
+    uint32_t count;
+} IdMap;
+
+/* Holds a reference to `table`. */
+TailMap *tail_map_new(StackTable *table);
+void tail_map_free(TailMap *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TailMap, tail_map_free)
+
+/* Takes the next TableTail and checks every id in it. After a failure the map is of no use. */
+bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error);
+
+/* Valid until the next append. */
+IdMap tail_map_stacks(const TailMap *map);
+IdMap tail_map_label_sets(const TailMap *map);
+
+size_t tail_map_bytes(const TailMap *map);
