@@ -60,8 +60,8 @@ void agent_session_close(AgentSession *session);
  * `status` is the agent's own latest report, or null. */
 json_t *ingest_agents(Ingest *ingest);
 
-/* When the node's agent was last heard from, if it has been silent for INGEST_SILENT_AFTER; 0 for
- * one that is well or unknown. */
-int64_t ingest_silent_since(Ingest *ingest, const char *node);
+/* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that says
+ * when it was last heard from. */
+GHashTable *ingest_silent_nodes(Ingest *ingest);
 
 void ingest_write_metrics(Ingest *ingest, GString *out);

@@ -37,5 +37,8 @@ void store_warn(const StoreQuery *query, const char *format, ...) G_GNUC_PRINTF(
 /* How many steps the query's range holds. */
 uint64_t store_step_count(const StoreQuery *query, int64_t step);
 
+/* Checks STORE_MAX_POINTS. */
+bool store_check_points(uint64_t steps, uint64_t lines, GError **error);
+
 StoreLine *store_line_new(const char *value, unsigned steps);
 GPtrArray *store_line_array_new(void);

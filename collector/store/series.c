@@ -1,5 +1,7 @@
 #include "collector/store/series.h"
 
+#include <xxhash.h>
+
 /* Parts the fields of a key: no UTF-8 text holds this byte. */
 #define SEPARATOR "\xff"
 
@@ -58,6 +60,17 @@ void series_unref(Series *series)
 GPtrArray *series_array_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)series_unref);
+}
+
+guint series_key_hash(const void *key)
+{
+    return (guint)XXH3_64bits(key, strlen(key));
+}
+
+bool series_leaves_to_samples(const Series *series, const Matcher *matcher)
+{
+    return !*labels_get(series->labels, matcher->name) && !g_str_equal(matcher->name, "id") &&
+           !g_str_equal(matcher->name, "namespace");
 }
 
 bool series_same_type(const Series *a, const Series *b)

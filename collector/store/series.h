@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/profile/profile.h"
+#include "lib/profile/selector.h"
 
 #define MAX_TYPE_NAME_BYTES 256
 
@@ -29,7 +29,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Series, series_unref)
 /* An array that holds a reference to each of its series. */
 GPtrArray *series_array_new(void);
 
+/* A GHashFunc for keys, which are long. */
+guint series_key_hash(const void *key);
+
 bool series_same_type(const Series *a, const Series *b);
+
+/* Whether the matcher is about a label that the series lacks and that its samples might have. */
+bool series_leaves_to_samples(const Series *series, const Matcher *matcher);
 
 /* How long the pods of `series` ran, added up, from how long each series was active. The containers
  * of a pod run side by side, so a pod counts as long as its longest one. */

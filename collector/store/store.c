@@ -48,6 +48,14 @@ uint64_t store_step_count(const StoreQuery *query, int64_t step)
     return step && query->to > query->from ? (query->to - query->from - 1) / step + 1 : 1;
 }
 
+bool store_check_points(uint64_t steps, uint64_t lines, GError **error)
+{
+    return steps * lines <= STORE_MAX_POINTS ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the answer is past the limit of %d points: select less, or use a shorter "
+                     "range or a longer step", STORE_MAX_POINTS);
+}
+
 void store_commit(Store *store, GPtrArray *windows)
 {
     store->engine->commit(store, windows);

@@ -3,9 +3,16 @@
 #include "lib/profile/id_cache.h"
 #include "lib/profile/stack_table_private.h"
 
+/* The translations of one kind of id; 0 where there is none yet. */
+typedef struct {
+    IdCache cache;
+    InternArray used; /* in a sparse map, numbers the ids that index the cache */
+} Memo;
+
 struct StackMap {
     StackTable *from, *to;
-    IdCache strings, functions, frames, stacks, label_sets;
+    bool sparse;
+    Memo strings, functions, frames, stacks, label_sets;
     GArray *pending; /* the untranslated part of a chain; a chain may be too long to recurse on */
 };
 
@@ -18,28 +25,56 @@ StackMap *stack_map_new(StackTable *from, StackTable *to)
     return map;
 }
 
+StackMap *stack_map_new_sparse(StackTable *from, StackTable *to)
+{
+    StackMap *map = stack_map_new(from, to);
+    map->sparse = true;
+    map->strings = map->functions = map->frames = map->stacks = map->label_sets =
+        (Memo){.used = INTERN_ARRAY_OF(uint32_t)};
+    return map;
+}
+
+static void memo_clear(Memo *memo)
+{
+    id_cache_clear(&memo->cache);
+    intern_clear(&memo->used);
+}
+
+static size_t memo_bytes(const Memo *memo)
+{
+    return memo->cache.size * sizeof(uint32_t) + intern_bytes(&memo->used);
+}
+
+static inline uint32_t *memo_at(const StackMap *map, Memo *memo, uint32_t id, uint32_t count)
+{
+    if (map->sparse) {
+        id = intern_add(&memo->used, &id);
+        count = memo->used.count;
+    }
+    return id_cache_at(&memo->cache, id, count);
+}
+
 void stack_map_free(StackMap *map)
 {
     stack_table_unref(map->from);
     stack_table_unref(map->to);
-    id_cache_clear(&map->strings);
-    id_cache_clear(&map->functions);
-    id_cache_clear(&map->frames);
-    id_cache_clear(&map->stacks);
-    id_cache_clear(&map->label_sets);
+    memo_clear(&map->strings);
+    memo_clear(&map->functions);
+    memo_clear(&map->frames);
+    memo_clear(&map->stacks);
+    memo_clear(&map->label_sets);
     g_array_unref(map->pending);
     g_free(map);
 }
 
 size_t stack_map_bytes(const StackMap *map)
 {
-    return sizeof(uint32_t) * (map->strings.size + map->functions.size + map->frames.size +
-                               map->stacks.size + map->label_sets.size);
+    return memo_bytes(&map->strings) + memo_bytes(&map->functions) + memo_bytes(&map->frames) + memo_bytes(&map->stacks) + memo_bytes(&map->label_sets);
 }
 
 StringId stack_map_string(StackMap *map, StringId id)
 {
-    uint32_t *known = id_cache_at(&map->strings, id, map->from->strings.count);
+    uint32_t *known = memo_at(map, &map->strings, id, map->from->strings.count);
     if (id && !*known)
         *known = stack_table_add_string(map->to, stack_table_string(map->from, id));
     return *known;
@@ -47,7 +82,7 @@ StringId stack_map_string(StackMap *map, StringId id)
 
 static FunctionId map_function(StackMap *map, FunctionId id)
 {
-    uint32_t *known = id_cache_at(&map->functions, id, map->from->functions.count);
+    uint32_t *known = memo_at(map, &map->functions, id, map->from->functions.count);
     if (id && !*known) {
         Function function = stack_table_functions(map->from)[id];
         function.name = stack_map_string(map, function.name);
@@ -60,7 +95,7 @@ static FunctionId map_function(StackMap *map, FunctionId id)
 
 FrameId stack_map_frame(StackMap *map, FrameId id)
 {
-    uint32_t *known = id_cache_at(&map->frames, id, map->from->frames.count);
+    uint32_t *known = memo_at(map, &map->frames, id, map->from->frames.count);
     if (id && !*known) {
         Frame frame = stack_table_frames(map->from)[id];
         frame.function = map_function(map, frame.function);
@@ -73,19 +108,18 @@ FrameId stack_map_frame(StackMap *map, FrameId id)
 
 StackId stack_map_stack(StackMap *map, StackId id)
 {
-    StackId result = *id_cache_at(&map->stacks, id, map->from->stacks.count);
-    if (result || id == STACK_ROOT)
+    const StackNode *nodes = stack_table_stacks(map->from);
+    uint32_t count = map->from->stacks.count;
+    StackId result = STACK_ROOT;
+    for (; id != STACK_ROOT && !(result = *memo_at(map, &map->stacks, id, count)); id = nodes[id].caller)
+        g_array_append_val(map->pending, id);
+    if (!map->pending->len)
         return result;
 
-    const StackNode *nodes = stack_table_stacks(map->from);
-    uint32_t *known = map->stacks.results;
-    for (; id != STACK_ROOT && !known[id]; id = nodes[id].caller)
-        g_array_append_val(map->pending, id);
-    result = known[id];
     for (unsigned i = map->pending->len; i-- > 0;) {
         id = g_array_index(map->pending, uint32_t, i);
-        known[id] = result =
-            stack_table_push(map->to, result, stack_map_frame(map, nodes[id].frame));
+        result = stack_table_push(map->to, result, stack_map_frame(map, nodes[id].frame));
+        *memo_at(map, &map->stacks, id, count) = result;
     }
     g_array_set_size(map->pending, 0);
     return result;
@@ -93,20 +127,20 @@ StackId stack_map_stack(StackMap *map, StackId id)
 
 LabelSetId stack_map_labels(StackMap *map, LabelSetId id)
 {
-    LabelSetId result = *id_cache_at(&map->label_sets, id, map->from->label_sets.count);
-    if (result || id == NO_LABELS)
+    const LabelNode *nodes = stack_table_label_sets(map->from);
+    uint32_t count = map->from->label_sets.count;
+    LabelSetId result = NO_LABELS;
+    for (; id != NO_LABELS && !(result = *memo_at(map, &map->label_sets, id, count)); id = nodes[id].rest)
+        g_array_append_val(map->pending, id);
+    if (!map->pending->len)
         return result;
 
-    const LabelNode *nodes = stack_table_label_sets(map->from);
-    uint32_t *known = map->label_sets.results;
-    for (; id != NO_LABELS && !known[id]; id = nodes[id].rest)
-        g_array_append_val(map->pending, id);
-    result = known[id];
     for (unsigned i = map->pending->len; i-- > 0;) {
         id = g_array_index(map->pending, uint32_t, i);
         StringId name = stack_map_string(map, nodes[id].name);
         StringId value = stack_map_string(map, nodes[id].value);
-        known[id] = result = stack_table_add_label(map->to, result, name, value);
+        result = stack_table_add_label(map->to, result, name, value);
+        *memo_at(map, &map->label_sets, id, count) = result;
     }
     g_array_set_size(map->pending, 0);
     return result;

@@ -91,17 +91,17 @@ static uint64_t magnitude(int64_t value)
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
+static uint64_t gcd(uint64_t a, uint64_t b)
+{
+    return b ? gcd(b, a % b) : a;
+}
+
 static uint64_t common_factor(const Sample *samples, size_t count)
 {
     uint64_t factor = 0;
-    for (size_t i = 0; i < count && factor != 1; i++) {
-        for (uint64_t other = magnitude(samples[i].value); factor && other != factor;) {
-            uint64_t rest = other % factor;
-            other = factor;
-            factor = rest ? rest : factor;
-        }
-        factor = factor ? factor : magnitude(samples[i].value);
-    }
+    for (size_t i = 0; i < count && factor != 1; i++)
+        if (magnitude(samples[i].value) != factor)
+            factor = gcd(magnitude(samples[i].value), factor);
     return factor;
 }
 

@@ -4,6 +4,7 @@
 #include <glib/gstdio.h>
 #include <inttypes.h>
 
+#include "collector/store/embedded/codec.h"
 #include "collector/store/embedded/folder.h"
 #include "collector/store/store.h"
 
@@ -26,7 +27,7 @@ static const char schema[] =
     "CREATE TABLE stale(service, level, time, touched, PRIMARY KEY (service, level, time))"
     "  WITHOUT ROWID;"
     "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
-    "CREATE TABLE losses(node, start, end, windows, samples, unlabelled);"
+    "CREATE TABLE losses(node, start, end, windows, samples);"
     "COMMIT;"
     "PRAGMA journal_mode = WAL";
 
@@ -123,6 +124,38 @@ bool partition_load_facts(Partition *partition, GError **error)
     facts->has_losses = database_number(db, "SELECT 1 FROM losses", NULL);
     facts->has_stale = database_number(db, "SELECT 1 FROM stale", NULL);
     return database_end(db, error);
+}
+
+int64_t partition_find_service(Database *db, const char *namespace, const char *name)
+{
+    return database_number(db, "SELECT id FROM services WHERE namespace = ? AND name = ?", VALUES(TEXT(namespace), TEXT(name)));
+}
+
+sqlite3_stmt *partition_query_series(Database *db, int64_t service)
+{
+    return database_query(db, "SELECT id, family, key FROM series WHERE service = ?", VALUES(NUMBER(service)));
+}
+
+bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column, Level *level, int64_t *time)
+{
+    int64_t number = sqlite3_column_int64(rows, column);
+    int64_t offset = sqlite3_column_int64(rows, column + 1);
+    if (number < LEVEL_MINUTE || number > LEVEL_HOUR || offset < 0 || offset >= NS_PER_HOUR / NS_PER_SECOND) {
+        database_damaged(db, "a roll-up is outside its hour");
+        return false;
+    }
+    *level = number;
+    *time = partition->start + offset * NS_PER_SECOND;
+    return true;
+}
+
+void partition_read_samples(Database *db, int64_t id, GArray *samples)
+{
+    sqlite3_stmt *rows = database_query(db, "SELECT data FROM samples WHERE id = ?", VALUES(NUMBER(id)));
+    const void *bytes = database_next(db, rows) ? sqlite3_column_blob(rows, 0) : NULL;
+    if (database_failed(db) || !sqlite3_data_count(rows) || !samples_decode(bytes, sqlite3_column_bytes(rows, 0), samples))
+        database_damaged(db, "a profile's samples cannot be read");
+    sqlite3_reset(rows);
 }
 
 uint64_t partition_measure(const Partition *partition, PartitionState state)

@@ -60,6 +60,18 @@ char *partition_path(const Partition *partition, PartitionState state);
 /* Reads the facts from a ready file. KILN_ERROR_CONFLICT for one of a newer format. */
 bool partition_load_facts(Partition *partition, GError **error);
 
+/* A service's id in the file, or 0. */
+int64_t partition_find_service(Database *db, const char *namespace, const char *name);
+
+/* Starts reading a service's series: id, family and key. */
+sqlite3_stmt *partition_query_series(Database *db, int64_t service);
+
+/* Reads and checks the level and time of a stale roll-up, from `column` and the next. */
+bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column, Level *level, int64_t *time);
+
+/* Appends the samples with this id. */
+void partition_read_samples(Database *db, int64_t id, GArray *samples);
+
 /* The size of the file and its log; 0 if they are gone. */
 uint64_t partition_measure(const Partition *partition, PartitionState state);
 

@@ -1,0 +1,218 @@
+/* Writes windows and imports. All of a call's windows for one hour share a transaction. */
+#include "collector/store/embedded/state.h"
+
+static int64_t hour_of(const StoreWindow *window)
+{
+    return window->start - window->start % NS_PER_HOUR;
+}
+
+static bool check_time(const Embedded *store, const StoreWindow *window, GError **error)
+{
+    int64_t now = embedded_now(store);
+    bool too_old = hour_of(window) <= now - store->retention - NS_PER_HOUR || window->start < 0;
+    if (!too_old && window->start <= now + STORE_MAX_AHEAD)
+        return true;
+
+    g_autofree char *start = time_format(window->start);
+    g_autofree char *limit = duration_format(too_old ? store->retention : STORE_MAX_AHEAD);
+    if (too_old)
+        return fail_with(error, KILN_ERROR_LIMIT, "%s is past the retention of %s", start, limit);
+    return fail_with(error, KILN_ERROR_LIMIT,
+                     "%s is more than %s ahead of the collector: check both machines' clocks",
+                     start, limit);
+}
+
+static void add_losses(Database *db, const StoreWindow *window)
+{
+    static const char insert[] = "INSERT INTO losses VALUES (?, ?, ?, ?, ?)";
+    const char *node = window->node ? window->node : "";
+    int64_t lost = MIN(window->windows_dropped_before, window->start / WINDOW_NS);
+    if (lost)
+        database_run(db, insert,
+                     VALUES(TEXT(node), NUMBER(window->start - lost * WINDOW_NS),
+                            NUMBER(window->start), NUMBER(lost), NUMBER(0)));
+    if (window->samples_dropped)
+        database_run(db, insert,
+                     VALUES(TEXT(node), NUMBER(window->start), NUMBER(window->start + WINDOW_NS),
+                            NUMBER(0), NUMBER(MIN(window->samples_dropped, UINT32_MAX))));
+}
+
+static bool has_losses(const StoreWindow *window)
+{
+    return window->windows_dropped_before || window->samples_dropped;
+}
+
+/* Returns how many profiles it added. */
+static unsigned add_window(Writer *writer, Database *db, StoreWindow *window)
+{
+    const StoreEntry *entries = (const StoreEntry *)window->entries->data;
+    window->duplicate =
+        window->run_id && database_number(db, "SELECT time >= ? FROM runs WHERE id = ?",
+                                          VALUES(NUMBER(window->start), TEXT(window->run_id)));
+    if (window->duplicate)
+        return 0;
+    for (unsigned i = 0; i < window->entries->len; i++)
+        if (!writer_has_room(writer, entries[i].series, &window->error))
+            return 0;
+
+    for (unsigned i = 0; i < window->entries->len; i++) {
+        RowHead head = {LEVEL_WINDOW, window->start, 1,
+                        CLAMP(entries[i].active, 0, NS_PER_DAY) / NS_PER_MS};
+        writer_add(writer, entries[i].series, head,
+                   (ForeignSamples){window->table, window->table_lock, entries[i].samples});
+    }
+    add_losses(db, window);
+    if (window->run_id)
+        database_run(db, "INSERT OR REPLACE INTO runs VALUES (?, ?)",
+                     VALUES(TEXT(window->run_id), NUMBER(window->start)));
+    return window->entries->len;
+}
+
+/* Done before the commit, so that no reader finds rows that the facts deny. */
+static void note_windows(Embedded *store, Partition *partition, const GPtrArray *windows)
+{
+    PartitionFacts *facts = catalog_lock_facts(store->catalog, partition);
+    for (unsigned i = 0; i < windows->len; i++)
+        facts->has_losses |= has_losses(windows->pdata[i]);
+    facts->has_stale = true;
+    facts->writes++;
+    facts->written_at = embedded_now(store);
+    catalog_unlock(store->catalog);
+}
+
+static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **error)
+{
+    int64_t hour = hour_of(windows->pdata[0]);
+    Writer *writer = writers_for_time(store->writers, hour, error);
+    if (!writer || !catalog_drop_day(store->catalog, hour, error))
+        return false;
+    note_windows(store, writer_partition(writer), windows);
+
+    Database *db = writer_begin(writer, embedded_now(store));
+    uint64_t profiles = 0;
+    for (unsigned i = 0; i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        g_clear_error(&window->error);
+        profiles += add_window(writer, db, window);
+    }
+    if (!writers_commit(store->writers, writer, error))
+        return false;
+    embedded_count(store, &store->counters.profiles_written, profiles);
+    return true;
+}
+
+/* Keeps the outcome for status. Whatever went wrong, the writer may try again later. */
+static void note_outcome(Embedded *store, GError *error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    Counters *counters = &store->counters;
+    if (error && !counters->write_error)
+        g_warning("cannot store profiles: %s", error->message);
+    if (!error && counters->write_error)
+        g_message("profiles are being stored again");
+    g_free(counters->write_error);
+    counters->write_error = error ? g_strdup(error->message) : NULL;
+    counters->commits += !error;
+    counters->write_failures += !!error;
+    if (error)
+        error->code = KILN_ERROR_UNAVAILABLE;
+}
+
+static void commit_group(Embedded *store, const GPtrArray *windows)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    g_autoptr(GError) error = NULL;
+    if (!commit_hour(store, windows, &error) && error->code == KILN_ERROR_CONFLICT) {
+        g_clear_error(&error); /* the file was damaged, and a new one takes its place */
+        commit_hour(store, windows, &error);
+    }
+    note_outcome(store, error);
+    for (unsigned i = 0; error && i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        g_clear_error(&window->error);
+        window->error = g_error_copy(error);
+    }
+}
+
+static int compare_hours(const void *a, const void *b)
+{
+    int64_t left = hour_of(*(StoreWindow *const *)a), right = hour_of(*(StoreWindow *const *)b);
+    return (left > right) - (left < right);
+}
+
+void embedded_commit(Store *base, GPtrArray *windows)
+{
+    Embedded *store = (Embedded *)base;
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    for (unsigned i = 0; i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        if ((window->entries->len || has_losses(window)) && check_time(store, window, &window->error))
+            g_ptr_array_add(wanted, window);
+    }
+    g_ptr_array_sort(wanted, compare_hours); /* stable, so each run stays in order */
+
+    g_autoptr(GPtrArray) group = g_ptr_array_new();
+    for (unsigned i = 0; i < wanted->len; i++) {
+        g_ptr_array_add(group, wanted->pdata[i]);
+        if (i + 1 == wanted->len || compare_hours(&wanted->pdata[i], &wanted->pdata[i + 1])) {
+            commit_group(store, group);
+            g_ptr_array_set_size(group, 0);
+        }
+    }
+}
+
+static void note_import(Embedded *store, Partition *partition, int64_t time)
+{
+    PartitionFacts *facts = catalog_lock_facts(store->catalog, partition);
+    facts->imports_from = facts->imports_to ? MIN(facts->imports_from, time) : time;
+    facts->imports_to = MAX(facts->imports_to, time + 1);
+    catalog_unlock(store->catalog);
+}
+
+/* `refusal` is for the file's own fault, and `error` for the store's. */
+static bool import_once(Embedded *store, const GPtrArray *profiles, ProfileId *id, GError **refusal,
+                        GError **error)
+{
+    int64_t now = embedded_now(store);
+    Writer *writer = writers_for_time(store->writers, now, error);
+    if (!writer)
+        return false;
+
+    *id = (ProfileId){writer_partition(writer)->tag, IMPORT_WINDOW};
+    writer_begin(writer, now);
+    for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
+        const Profile *profile = profiles->pdata[i];
+        g_autoptr(Series) series = series_new(profile->labels, profile->type);
+        writer_has_room(writer, series, refusal);
+    }
+    for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
+        const Profile *profile = profiles->pdata[i];
+        note_import(store, writer_partition(writer), profile->from);
+        id->row = writer_add_import(writer, profile, id->row);
+    }
+    return writers_commit(store->writers, writer, error);
+}
+
+char *embedded_import(Store *base, const GPtrArray *profiles, GError **error)
+{
+    Embedded *store = (Embedded *)base;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) failure = NULL;
+    ProfileId id;
+    if (!import_once(store, profiles, &id, &refusal, &failure) &&
+        failure->code == KILN_ERROR_CONFLICT) {
+        g_clear_error(&failure);
+        import_once(store, profiles, &id, &refusal, &failure);
+    }
+    note_outcome(store, failure);
+    if (failure || refusal) {
+        g_propagate_error(error, failure ? g_steal_pointer(&failure) : g_steal_pointer(&refusal));
+        return NULL;
+    }
+
+    embedded_count(store, &store->counters.profiles_written, profiles->len);
+    char *text = g_malloc(STORE_ID_SIZE);
+    profile_id_format(id, text);
+    return text;
+}

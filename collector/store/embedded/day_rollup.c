@@ -1,0 +1,161 @@
+/* A day's roll-up is a file of its own, so that a long range opens few files and loads few tables.
+ * It is made aside, and kept only if none of its hours changed meanwhile. */
+#include "collector/store/embedded/rollup.h"
+#include "collector/store/embedded/walk.h"
+
+/* Fewer hours are read as quickly one by one. */
+#define MIN_DAY_HOURS 4
+
+/* A service's series are added up some at a time, which bounds memory, in a bounded number of
+ * passes over its rows. */
+#define MIN_SERIES_PER_PASS 128
+#define MAX_PASSES 32
+
+typedef struct {
+    bool due;
+    unsigned hours;
+    uint64_t fingerprint; /* changes with any write to the hours, and with which there are */
+} DayState;
+
+static DayState day_state(Embedded *store, int64_t day)
+{
+    int64_t quiet_since = embedded_now(store) - DAY_ROLLUP_QUIET;
+    DayState state = {.due = day + NS_PER_DAY <= quiet_since && day >= embedded_horizon(store)};
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        const Partition *partition = listed->partition;
+        if (partition->start / NS_PER_DAY != day / NS_PER_DAY || listed->facts.state != PARTITION_READY)
+            continue;
+        state.due &= partition->level == LEVEL_HOUR && !listed->facts.has_stale &&
+                     listed->facts.written_at <= quiet_since;
+        state.hours++;
+        state.fingerprint += ((uint64_t)partition->tag << 32) + listed->facts.writes;
+    }
+    state.due &= state.hours >= MIN_DAY_HOURS;
+    return state;
+}
+
+typedef struct {
+    RowHead head;
+    GArray *samples;
+    unsigned compacted; /* how many samples were left by the last compaction */
+} Pending;
+
+static void add_row(Walk *walk, const Row *row, Pending *pending)
+{
+    const GArray *samples = walk_samples(walk, row);
+    pending->head.count += row->count;
+    pending->head.active += row->active / NS_PER_MS;
+    g_array_append_vals(pending->samples, samples->data, samples->len);
+    if (pending->samples->len > 2 * pending->compacted) {
+        samples_compact(pending->samples);
+        pending->compacted = pending->samples->len;
+    }
+}
+
+/* Adds up and writes `count` of the service's series, and returns its id in the day, or 0. */
+static int64_t write_some(Writer *writer, Walk *walk, const GPtrArray *series, const uint32_t *places,
+                          unsigned count)
+{
+    g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
+    g_autofree Pending *pending = g_new0(Pending, count);
+    for (unsigned i = 0; i < count; i++) {
+        pending[i] = (Pending){{LEVEL_DAY, writer_partition(writer)->start}, samples_new()};
+        g_hash_table_insert(by_place, GUINT_TO_POINTER(places[i]), &pending[i]);
+    }
+
+    walk_rewind(walk);
+    for (const Row *row; (row = walk_next_row(walk));) {
+        Pending *found = g_hash_table_lookup(by_place, GUINT_TO_POINTER(row->series));
+        if (found)
+            add_row(walk, row, found);
+    }
+
+    int64_t service = 0;
+    GRWLock unshared = {0}; /* has the writer keep its translation from one series to the next */
+    for (unsigned i = 0; i < count; i++) {
+        if (pending[i].head.count && walk_table(walk))
+            service = writer_add(writer, series->pdata[places[i]], pending[i].head,
+                                 (ForeignSamples){walk_table(walk), &unshared, pending[i].samples});
+        g_array_unref(pending[i].samples);
+    }
+    g_rw_lock_clear(&unshared);
+    return service;
+}
+
+static bool write_service(Writer *writer, Walk *walk, const GPtrArray *series, GError **error)
+{
+    const GArray *places = walk_service_series(walk);
+    unsigned per_pass = MAX(MIN_SERIES_PER_PASS, places->len / MAX_PASSES + 1);
+    Database *db = writer_begin(writer, 0);
+    int64_t service = 0;
+    for (unsigned i = 0; i < places->len; i += per_pass) {
+        int64_t id = write_some(writer, walk, series, &g_array_index(places, uint32_t, i),
+                                MIN(per_pass, places->len - i));
+        service = id ? id : service;
+    }
+    rollup_families(writer, db, service, LEVEL_DAY, writer_partition(writer)->start);
+    bool written = writer_commit(writer, error);
+    writer_forget_idle(writer, INT64_MAX);
+    return written;
+}
+
+static bool is_stopping(void *store)
+{
+    return cancel_is_triggered(((Embedded *)store)->stopping);
+}
+
+static bool write_day(Embedded *store, Partition *day, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    StoreQuery query = {.from = day->start, .to = partition_end(day), .max_cost = UINT64_MAX,
+                        .abandoned = is_stopping, .abandoned_data = store, .warnings = warnings};
+    g_autoptr(GPtrArray) series = store_series(&store->base, &query, error);
+    if (!series)
+        return false;
+
+    Scan scan = scan_begin(&store->base, &query, 0);
+    for (unsigned i = 0; i < scan.sources->len; i++)
+        g_array_index(scan.sources, Source, i).imports = false;
+    g_autoptr(Writer) writer = writer_open(day, PARTITION_UNFINISHED);
+    Walk *walk = walk_new(&scan, series, false);
+    bool written = true;
+    while (written && walk_next_service(walk))
+        written = write_service(writer, walk, series, error);
+    walk_free(walk);
+    return scan_end(&scan, written ? error : NULL) && written;
+}
+
+static bool build_day(Embedded *store, int64_t start, DayState state, GError **error)
+{
+    g_autoptr(Partition) day = catalog_create(store->catalog, LEVEL_DAY, start, error);
+    if (!day)
+        return false;
+    bool written = write_day(store, day, error);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    if (!written || day_state(store, start).fingerprint != state.fingerprint) {
+        partition_move(day, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+        return written;
+    }
+    embedded_count(store, &store->counters.rollups_built, 1);
+    return catalog_publish(store->catalog, day, error);
+}
+
+bool rollup_days(Embedded *store, GError **error)
+{
+    bool all_built = true;
+    int64_t today = embedded_now(store) / NS_PER_DAY * NS_PER_DAY, last = today;
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (unsigned i = all->len; i-- > 0 && !is_stopping(store);) {
+        int64_t day = g_array_index(all, Listed, i).partition->start / NS_PER_DAY * NS_PER_DAY;
+        if (day >= last)
+            continue;
+        last = day;
+        DayState state = day_state(store, day);
+        if (state.due && !build_day(store, day, state, all_built ? error : NULL))
+            all_built = false;
+    }
+    return all_built;
+}

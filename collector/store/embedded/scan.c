@@ -1,0 +1,343 @@
+#include "collector/store/embedded/scan.h"
+
+#include <inttypes.h>
+
+/* The hours most likely to change while they are read. */
+#define PINNED_SOURCES 3
+#define COST_BETWEEN_CHECKS 200000
+#define SKIPPED_ROW_COST 20 /* of STORE_ROW_COST, for a row that is only looked at */
+
+static Steps steps_of(const Scan *scan)
+{
+    return (Steps){scan->query->from, scan->query->to, scan->step};
+}
+
+static bool overlaps(const StoreQuery *query, int64_t from, int64_t to)
+{
+    return from < query->to && query->from < to;
+}
+
+static void narrow_to_ids(const Scan *scan, Source *source)
+{
+    int64_t from = INT64_MAX, to = 0;
+    bool imports = false;
+    for (unsigned i = 0; i < scan->query->ids->len; i++) {
+        ProfileId id;
+        if (!profile_id_parse(scan->query->ids->pdata[i], &id) || id.tag != source->partition->tag)
+            continue;
+        int64_t time = source->partition->start + id.window * WINDOW_NS;
+        imports |= id.window == IMPORT_WINDOW;
+        from = id.window == IMPORT_WINDOW ? from : MIN(from, time);
+        to = id.window == IMPORT_WINDOW ? to : MAX(to, time + WINDOW_NS);
+    }
+    source->from = MAX(source->from, from);
+    source->to = MIN(source->to, to);
+    source->profiles &= source->from < source->to;
+    source->imports &= imports;
+}
+
+static void warn_of_set_aside(const Scan *scan, const Partition *partition)
+{
+    g_autofree char *start = time_format(partition->start);
+    g_autofree char *name = g_path_get_basename(partition->stem);
+    store_warn(scan->query,
+               "the hour from %s is missing or incomplete: its file was corrupt, and is set aside "
+               "as %s.corrupt",
+               start, name);
+}
+
+static void choose_sources(Scan *scan)
+{
+    const StoreQuery *query = scan->query;
+    g_autoptr(GArray) all = catalog_list(scan->store->catalog);
+    int64_t answered_until = 0; /* by a day's roll-up */
+    for (unsigned i = 0; i < all->len; i++) {
+        Partition *partition = g_array_index(all, Listed, i).partition;
+        const PartitionFacts *facts = &g_array_index(all, Listed, i).facts;
+        Source source = {
+            .partition = partition,
+            .profiles = overlaps(query, partition->start, partition_end(partition)) &&
+                        partition->start >= answered_until,
+            .imports = overlaps(query, facts->imports_from, facts->imports_to),
+            .from = query->from,
+            .to = query->to,
+        };
+        if (partition->level == LEVEL_DAY) {
+            source.profiles &= !query->ids && facts->state == PARTITION_READY &&
+                               steps_hold(steps_of(scan), partition->start, NS_PER_DAY);
+            answered_until = source.profiles ? partition_end(partition) : answered_until;
+        } else if (facts->state == PARTITION_SET_ASIDE &&
+                   (source.imports || overlaps(query, partition->start, partition_end(partition)))) {
+            warn_of_set_aside(scan, partition);
+        }
+        if (query->ids && (source.profiles || source.imports))
+            narrow_to_ids(scan, &source);
+        if (facts->state == PARTITION_READY && (source.profiles || source.imports)) {
+            partition_ref(partition);
+            g_array_append_val(scan->sources, source);
+        }
+    }
+    for (unsigned i = 0; i < scan->sources->len; i++)
+        g_array_index(scan->sources, Source, i).pinned = scan->sources->len - i <= PINNED_SOURCES;
+}
+
+static void warn_of_retention(const Scan *scan)
+{
+    int64_t horizon = embedded_horizon(scan->store);
+    if (scan->query->from >= horizon || scan->query->ids)
+        return;
+    g_autofree char *time = time_format(horizon);
+    g_autofree char *age = duration_format(scan->store->retention);
+    g_autofree char *size = g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
+    bool by_size = horizon == catalog_horizon(scan->store->catalog);
+    store_warn(scan->query, "data from before %s is past the retention of %s, except for uploads",
+               time, by_size && scan->store->retention_size ? size : age);
+}
+
+Scan scan_begin(Store *store, const StoreQuery *query, int64_t step)
+{
+    Scan scan = {(Embedded *)store, query, step, g_array_new(FALSE, FALSE, sizeof(Source))};
+    if (query->ids) {
+        scan.ids = g_hash_table_new(g_str_hash, g_str_equal);
+        for (unsigned i = 0; i < query->ids->len; i++)
+            g_hash_table_add(scan.ids, query->ids->pdata[i]);
+    }
+    warn_of_retention(&scan);
+    choose_sources(&scan);
+    return scan;
+}
+
+bool scan_end(Scan *scan, GError **error)
+{
+    for (unsigned i = 0; i < scan->sources->len; i++) {
+        Source *source = &g_array_index(scan->sources, Source, i);
+        source->pinned = false;
+        scan_close(scan, source);
+        partition_unref(source->partition);
+    }
+    g_array_unref(scan->sources);
+    g_clear_pointer(&scan->ids, g_hash_table_unref);
+    embedded_count(scan->store, &scan->store->counters.rows_read, scan->rows);
+    embedded_count(scan->store, &scan->store->counters.samples_read, scan->samples);
+
+    if (!scan->error && scan->query->selector)
+        selector_check(scan->query->selector, &scan->error);
+    if (!scan->error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&scan->error));
+    return false;
+}
+
+void *scan_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error)
+{
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        void *result = attempt(data, &cause);
+        if (result)
+            return result;
+        if (cause->code != KILN_ERROR_CONFLICT) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+    }
+}
+
+bool scan_charge(Scan *scan, uint64_t cost)
+{
+    const StoreQuery *query = scan->query;
+    scan->cost += cost;
+    if (scan->error)
+        return false;
+    if (scan->cost > query->max_cost)
+        return fail_with(&scan->error, KILN_ERROR_LIMIT,
+                         "the query is past the cost limit of %" PRIu64 " samples read: select "
+                         "less, or use a shorter range or a longer step",
+                         query->max_cost);
+    if (scan->cost < scan->next_check)
+        return true;
+    scan->next_check = scan->cost + COST_BETWEEN_CHECKS;
+    return !query->abandoned || !query->abandoned(query->abandoned_data) ||
+           fail_with(&scan->error, KILN_ERROR_CANCELLED, "the query was abandoned");
+}
+
+bool scan_refuse_tables(Scan *scan)
+{
+    return fail_with(scan->error ? NULL : &scan->error, KILN_ERROR_LIMIT,
+                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
+                     "use a shorter range", MAX_QUERY_TABLE_BYTES >> 20);
+}
+
+Database *scan_open(Scan *scan, Source *source)
+{
+    if (!source->db)
+        source->db = catalog_read(scan->store->catalog, source->partition);
+    return source->db;
+}
+
+void scan_close(Scan *scan, Source *source)
+{
+    if (source->db && (!source->pinned || database_failed(source->db)))
+        catalog_end_read(scan->store->catalog, source->partition, g_steal_pointer(&source->db),
+                         scan->error ? NULL : &scan->error);
+}
+
+static bool is_wanted(const Scan *scan, ProfileId id)
+{
+    if (!scan->ids)
+        return true;
+    char text[STORE_ID_SIZE];
+    profile_id_format(id, text);
+    return g_hash_table_contains(scan->ids, text);
+}
+
+/* A family's row, and the chosen rows of the same time that it holds the samples of. */
+typedef struct {
+    int64_t id, samples, size;
+    GArray *members; /* of unsigned: places among the rows */
+} Family;
+
+static void clear_family(void *family)
+{
+    g_array_unref(((Family *)family)->members);
+}
+
+static void join_family(GArray *families, int64_t id, unsigned row)
+{
+    for (unsigned i = 0; i < families->len; i++)
+        if (g_array_index(families, Family, i).id == id)
+            g_array_append_val(g_array_index(families, Family, i).members, row);
+}
+
+/* Lets each family's row stand in for its members, if all of them were chosen. */
+static void settle_families(GArray *families, GArray *rows)
+{
+    for (unsigned i = 0; i < families->len; i++) {
+        const Family *family = &g_array_index(families, Family, i);
+        if (!family->members->len || family->members->len != family->size)
+            continue;
+        Row *member = NULL;
+        for (unsigned j = 0; j < family->members->len; j++) {
+            member = &g_array_index(rows, Row, g_array_index(family->members, unsigned, j));
+            member->samples = 0;
+        }
+        Row whole = {member->series, member->from, member->to, .samples = family->samples,
+                     .is_family = true};
+        g_array_append_val(rows, whole);
+    }
+    g_array_set_size(families, 0);
+}
+
+static void read_piece(Scan *scan, const Source *source, int64_t service, Piece piece,
+                       GHashTable *members, GArray *rows)
+{
+    const Partition *partition = source->partition;
+    int64_t first = partition_offset(partition, piece.from), end = partition_offset(partition, piece.to);
+    sqlite3_stmt *found = database_query(
+        source->db,
+        "SELECT time, series, samples, count, active, total FROM profiles"
+        " WHERE service = ? AND level = ? AND time >= ? AND time < ? ORDER BY time, series",
+        VALUES(NUMBER(service), NUMBER(piece.level), NUMBER(first), NUMBER(end)));
+    g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(Family));
+    g_array_set_clear_func(families, clear_family);
+
+    for (int64_t time = first; database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST);) {
+        if (sqlite3_column_int64(found, 0) != time)
+            settle_families(families, rows);
+        time = sqlite3_column_int64(found, 0);
+        int64_t series = sqlite3_column_int64(found, 1);
+        const Member *member = g_hash_table_lookup(members, GSIZE_TO_POINTER(series));
+        if (time < first || time >= end) {
+            database_damaged(source->db, "profiles are out of order");
+        } else if (series < 0) {
+            Family family = {-(uint64_t)series, sqlite3_column_int64(found, 2),
+                             sqlite3_column_int64(found, 3),
+                             g_array_new(FALSE, FALSE, sizeof(unsigned))};
+            g_array_append_val(families, family);
+        } else if (member) {
+            Row row = {
+                .series = member->series,
+                .from = partition->start + time * NS_PER_SECOND,
+                .count = sqlite3_column_int64(found, 3),
+                .active = (int64_t)((uint64_t)sqlite3_column_int64(found, 4) * NS_PER_MS),
+                .exact_total = sqlite3_column_int64(found, 5),
+                .total = sqlite3_column_double(found, 5),
+                .samples = sqlite3_column_int64(found, 2),
+            };
+            row.to = row.from + level_span(piece.level);
+            row.id = (ProfileId){partition->tag, time / WINDOW_SECONDS, row.samples};
+            if (!is_wanted(scan, row.id))
+                continue;
+            join_family(families, member->family, rows->len);
+            g_array_append_val(rows, row);
+        }
+    }
+    settle_families(families, rows);
+}
+
+static StaleSet read_stale(const Source *source, int64_t service)
+{
+    StaleSet stale = {0};
+    sqlite3_stmt *rows = database_query(source->db, "SELECT level, time FROM stale WHERE service = ?",
+                                        VALUES(NUMBER(service)));
+    Level level;
+    int64_t time;
+    while (database_next(source->db, rows) &&
+           partition_read_slot(source->partition, source->db, rows, 0, &level, &time))
+        stale_set_add(&stale, level, time);
+    return stale;
+}
+
+static void read_profiles(Scan *scan, const Source *source, int64_t service, GHashTable *members,
+                          GArray *rows)
+{
+    const Partition *partition = source->partition;
+    Piece pieces[WINDOWS_PER_HOUR] = {{LEVEL_DAY, partition->start, partition_end(partition)}};
+    unsigned count = 1;
+    if (partition->level == LEVEL_HOUR) {
+        StaleSet stale = read_stale(source, service);
+        Steps steps = scan->ids ? (Steps){source->from, source->to, WINDOW_NS} : steps_of(scan);
+        count = plan_hour(partition->start, steps, &stale, pieces);
+    }
+    for (unsigned i = 0; i < count; i++)
+        read_piece(scan, source, service, pieces[i], members, rows);
+}
+
+static void read_imports(Scan *scan, const Source *source, int64_t service, GHashTable *members,
+                         GArray *rows)
+{
+    const StoreQuery *query = scan->query;
+    sqlite3_stmt *found = database_query(source->db,
+                                         "SELECT series, start, end, active, total, samples, file"
+                                         " FROM imports WHERE service = ? AND start >= ? AND start < ?",
+                                         VALUES(NUMBER(service), NUMBER(query->from), NUMBER(query->to)));
+    while (database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST)) {
+        const Member *member =
+            g_hash_table_lookup(members, GSIZE_TO_POINTER(sqlite3_column_int64(found, 0)));
+        Row row = {
+            .series = member ? member->series : 0,
+            .from = sqlite3_column_int64(found, 1),
+            .to = sqlite3_column_int64(found, 2),
+            .count = 1,
+            .active = sqlite3_column_int64(found, 3),
+            .exact_total = sqlite3_column_int64(found, 4),
+            .total = sqlite3_column_double(found, 4),
+            .samples = sqlite3_column_int64(found, 5),
+            .id = {source->partition->tag, IMPORT_WINDOW, sqlite3_column_int64(found, 6)},
+        };
+        if (row.from < query->from || row.from >= query->to)
+            database_damaged(source->db, "imports are out of order");
+        else if (member && is_wanted(scan, row.id))
+            g_array_append_val(rows, row);
+    }
+}
+
+void scan_rows(Scan *scan, const Source *source, int64_t service, GHashTable *members, GArray *rows)
+{
+    unsigned before = rows->len;
+    if (source->profiles)
+        read_profiles(scan, source, service, members, rows);
+    if (source->imports)
+        read_imports(scan, source, service, members, rows);
+    scan->rows += rows->len - before;
+    scan_charge(scan, (uint64_t)(rows->len - before) * (STORE_ROW_COST - SKIPPED_ROW_COST));
+}

@@ -1,0 +1,67 @@
+/* The embedded store's parts, and the operations that its files implement. */
+#pragma once
+
+#include "collector/store/embedded.h"
+#include "collector/store/embedded/census.h"
+#include "collector/store/embedded/table_cache.h"
+#include "collector/store/embedded/writers.h"
+#include "collector/store/engine.h"
+#include "lib/base/cancel.h"
+
+typedef struct {
+    uint64_t bytes; /* on disk, when last measured */
+    uint64_t commits, profiles_written, write_failures;
+    uint64_t rollups_built, partitions_deleted;
+    uint64_t rows_read, samples_read;
+    char *write_error; /* of the last write, or NULL */
+} Counters;
+
+typedef struct {
+    Store base;
+    int64_t retention;
+    uint64_t retention_size;
+    const int64_t *clock;
+
+    Catalog *catalog;
+    Writers *writers;
+    TableCache *tables;
+    Census *census;
+
+    GThread *maintainer;
+    Cancel *stopping;
+
+    GMutex counters_lock;
+    Counters counters;
+} Embedded;
+
+static inline int64_t embedded_now(const Embedded *store)
+{
+    return store->clock ? *store->clock : time_now();
+}
+
+/* The time before which data may have been deleted, for its age or for room. */
+static inline int64_t embedded_horizon(const Embedded *store)
+{
+    int64_t by_size = catalog_horizon(store->catalog);
+    int64_t by_age = (embedded_now(store) - store->retention) / NS_PER_HOUR * NS_PER_HOUR;
+    return MAX(by_size, by_age);
+}
+
+static inline void embedded_count(Embedded *store, uint64_t *counter, uint64_t more)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    *counter += more;
+}
+
+void embedded_commit(Store *store, GPtrArray *windows);
+char *embedded_import(Store *store, const GPtrArray *profiles, GError **error);
+GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error);
+GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
+                          GError **error);
+GPtrArray *embedded_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                           GError **error);
+GArray *embedded_list(Store *store, const StoreQuery *query, GError **error);
+bool embedded_sample_labels(Store *store, const StoreQuery *query, const char *name,
+                            GHashTable *found, GError **error);
+json_t *embedded_status(Store *store);
+void embedded_write_metrics(Store *store, GString *out);

@@ -1,0 +1,105 @@
+#include "collector/store/embedded/folder.h"
+#include "collector/store/embedded/state.h"
+#include "lib/base/metrics.h"
+
+#define REPORTED_LABELS 10
+
+static json_t *json_time(int64_t time)
+{
+    g_autofree char *text = time_format(time);
+    return json_string(text);
+}
+
+static json_t *describe_set_aside(Embedded *store, const Partition *partition)
+{
+    g_autofree char *path = partition_path(partition, PARTITION_SET_ASIDE);
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *damage = catalog_damage(store->catalog, partition);
+    return json_pack("{s:s, s:o, s:o, s:o}", "file", name, "from", json_time(partition->start), "to",
+                     json_time(partition_end(partition)), "error", json_text(damage));
+}
+
+typedef struct {
+    int hours, days, stale_hours, set_aside;
+    int64_t oldest;
+} Summary;
+
+static Summary summarize(const GArray *all)
+{
+    Summary summary = {0};
+    for (unsigned i = all->len; i-- > 0;) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        if (listed->facts.state != PARTITION_READY) {
+            summary.set_aside++;
+        } else if (listed->partition->level == LEVEL_DAY) {
+            summary.days++;
+        } else {
+            summary.hours++;
+            summary.stale_hours += listed->facts.has_stale;
+            summary.oldest = listed->partition->start;
+        }
+    }
+    return summary;
+}
+
+json_t *embedded_status(Store *base)
+{
+    Embedded *store = (Embedded *)base;
+    json_t *labels = census_report(store->census, embedded_now(store), REPORTED_LABELS);
+    json_int_t bytes = (json_int_t)catalog_measure(store->catalog);
+
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    json_t *set_aside = json_array();
+    for (unsigned i = 0; i < all->len; i++)
+        if (g_array_index(all, Listed, i).facts.state == PARTITION_SET_ASIDE)
+            json_array_append_new(set_aside,
+                                  describe_set_aside(store, g_array_index(all, Listed, i).partition));
+
+    Summary summary = summarize(all);
+    g_autofree char *retention = duration_format(store->retention);
+    json_t *status = json_pack("{s:s, s:i, s:I, s:s, s:I}", "engine", "embedded", "format",
+                               STORE_FORMAT_VERSION, "bytes", bytes, "retention", retention,
+                               "retention_bytes", (json_int_t)store->retention_size);
+    json_object_set_new(status, "oldest", summary.hours ? json_time(summary.oldest) : json_null());
+    json_object_set_new(status, "partitions", json_integer(summary.hours));
+    json_object_set_new(status, "partitions_awaiting_rollups", json_integer(summary.stale_hours));
+    json_object_set_new(status, "day_rollups", json_integer(summary.days));
+    json_object_set_new(status, "set_aside", set_aside);
+    json_object_set_new(status, "labels", labels);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    const char *error = store->counters.write_error;
+    json_object_set_new(status, "write_error", error ? json_text(error) : json_null());
+    return status;
+}
+
+void embedded_write_metrics(Store *base, GString *out)
+{
+    Embedded *store = (Embedded *)base;
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    Summary summary = summarize(all);
+    metrics_gauge(out, "kiln_store_partitions", "Hourly files.", summary.hours);
+    metrics_gauge(out, "kiln_store_partitions_set_aside", "Corrupt files.", summary.set_aside);
+    metrics_gauge(out, "kiln_store_table_cache_bytes", "Stack tables kept for queries.",
+                  (double)table_cache_bytes(store->tables));
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    const Counters *counters = &store->counters;
+    metrics_gauge(out, "kiln_store_bytes", "Size on disk.", (double)counters->bytes);
+    metrics_gauge(out, "kiln_store_writable", "0 while writes fail.", !counters->write_error);
+    const struct {
+        const char *name, *help;
+        uint64_t value;
+    } totals[] = {
+        {"kiln_store_commits_total", "Transactions that stored profiles.", counters->commits},
+        {"kiln_store_write_failures_total", "Transactions that failed.", counters->write_failures},
+        {"kiln_store_profiles_written_total", "Profiles stored.", counters->profiles_written},
+        {"kiln_store_rollups_built_total", "Roll-ups built.", counters->rollups_built},
+        {"kiln_store_partitions_deleted_total", "Files deleted by retention.",
+         counters->partitions_deleted},
+        {"kiln_store_rows_read_total", "Profiles and roll-ups read.", counters->rows_read},
+        {"kiln_store_samples_read_total", "Samples read.", counters->samples_read},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(totals); i++)
+        metrics_counter(out, totals[i].name, totals[i].help, (double)totals[i].value);
+}

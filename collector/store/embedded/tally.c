@@ -1,0 +1,79 @@
+#include "collector/store/embedded/tally.h"
+
+#include "lib/profile/intern.h"
+
+typedef struct {
+    StackId stack;
+    LabelSetId labels;
+} Key;
+
+struct Tally {
+    TallyKind kind;
+    bool weighted;
+    InternArray keys; /* unless dense */
+    GArray *sums;     /* of Sum, by stack or by key */
+};
+
+Tally *tally_new(TallyKind kind)
+{
+    Tally *tally = g_new(Tally, 1);
+    *tally = (Tally){kind, false, INTERN_ARRAY_OF(Key), g_array_new(FALSE, TRUE, sizeof(Sum))};
+    return tally;
+}
+
+void tally_free(Tally *tally)
+{
+    intern_clear(&tally->keys);
+    g_array_unref(tally->sums);
+    g_free(tally);
+}
+
+static Sum *sum_for(Tally *tally, const Sample *sample)
+{
+    Key key = {sample->stack, tally->kind == TALLY_LABELS ? sample->labels : NO_LABELS};
+    uint32_t id = intern_add(&tally->keys, &key);
+    if (id == tally->sums->len)
+        g_array_set_size(tally->sums, id + 1);
+    return &g_array_index(tally->sums, Sum, id);
+}
+
+void tally_add(Tally *tally, const GArray *array, const StackTable *table, int64_t weight)
+{
+    const Sample *samples = (const Sample *)array->data;
+    const unsigned count = array->len;
+    tally->weighted = weight != 0;
+    weight = weight ? weight : 1;
+    if (tally->kind != TALLY_DENSE) {
+        for (unsigned i = 0; i < count; i++)
+            *sum_for(tally, &samples[i]) += (Sum)samples[i].value * weight;
+        return;
+    }
+
+    Sum *sums = (Sum *)g_array_set_size(tally->sums, stack_table_size(table).stacks)->data;
+    for (unsigned i = 0; i < count; i++)
+        sums[samples[i].stack] += (Sum)samples[i].value * weight;
+}
+
+static Sum round_weighted(Sum sum)
+{
+    Sum one = (Sum)1 << WEIGHT_BITS;
+    return (sum + (sum < 0 ? -one : one) / 2) / one;
+}
+
+void tally_append_to(const Tally *tally, StackMap *map, GArray *samples)
+{
+    for (uint32_t i = 0; i < tally->sums->len; i++) {
+        Sum sum = g_array_index(tally->sums, Sum, i);
+        if (sum && tally->weighted)
+            sum = round_weighted(sum);
+        if (!sum)
+            continue;
+
+        Key key = tally->kind == TALLY_DENSE ? (Key){i} : ((const Key *)tally->keys.entries)[i];
+        Sample sample = {stack_map_stack(map, key.stack), stack_map_labels(map, key.labels)};
+        for (; sum; sum -= sample.value) {
+            sample.value = CLAMP(sum, -INT64_MAX, INT64_MAX);
+            g_array_append_val(samples, sample);
+        }
+    }
+}

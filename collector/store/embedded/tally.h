@@ -1,0 +1,26 @@
+/* Adds up samples of one table, in numbers too wide to overflow. */
+#pragma once
+
+#include "collector/store/embedded/codec.h"
+#include "lib/profile/stack_map.h"
+
+/* Weights are fixed-point numbers with this many bits after the point. */
+#define WEIGHT_BITS 40
+
+typedef struct Tally Tally;
+
+typedef enum {
+    TALLY_DENSE,  /* by stack, in an array as long as the table: the fastest for many samples */
+    TALLY_SPARSE, /* by stack, in memory that follows the samples */
+    TALLY_LABELS, /* by stack and sample labels */
+} TallyKind;
+
+Tally *tally_new(TallyKind kind);
+void tally_free(Tally *tally);
+
+/* `weight` is 0 for plain sums, every time, or else never. */
+void tally_add(Tally *tally, const GArray *samples, const StackTable *table, int64_t weight);
+
+/* Translates the rounded sums and appends them. One that is too large for an int64 takes several
+ * samples. */
+void tally_append_to(const Tally *tally, StackMap *map, GArray *samples);

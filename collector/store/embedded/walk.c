@@ -1,0 +1,272 @@
+#include "collector/store/embedded/walk.h"
+
+#define TABLE_WAIT_MS 20
+#define COST_PER_LOADED_BYTE 1
+
+typedef struct {
+    const char *namespace, *name;
+    GArray *places;     /* of its series among the query's */
+    GHashTable *by_key; /* to place + 1 */
+} Service;
+
+struct Walk {
+    Scan *scan;
+    const GPtrArray *series;
+    bool use_families;
+    bool *filtered; /* for each series */
+    GPtrArray *services;
+    unsigned next_service;
+
+    /* For the present service. */
+    const Service *service;
+    ServiceTable *table;
+    GHashTable *verdicts; /* (series, label set) to whether it passes, + 1 */
+    unsigned next_source;
+
+    /* For its present partition. */
+    Source *source;
+    int64_t service_id;
+    const TailMap *map;
+    GArray *rows;
+    unsigned next_row;
+
+    GArray *samples;
+};
+
+static void free_service(void *data)
+{
+    Service *service = data;
+    g_array_unref(service->places);
+    g_hash_table_unref(service->by_key);
+    g_free(service);
+}
+
+static void group_by_service(Walk *walk)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 0; i < walk->series->len; i++) {
+        const Series *series = walk->series->pdata[i];
+        const char *namespace = labels_get(series->labels, "namespace");
+        const char *name = labels_get(series->labels, "service");
+        g_autofree char *both = g_strjoin("\xff", namespace, name, NULL);
+        Service *service = g_hash_table_lookup(by_name, both);
+        if (!service) {
+            service = g_new(Service, 1);
+            *service = (Service){namespace, name, g_array_new(FALSE, FALSE, sizeof i),
+                                 g_hash_table_new(series_key_hash, g_str_equal)};
+            g_hash_table_insert(by_name, g_steal_pointer(&both), service);
+            g_ptr_array_add(walk->services, service);
+        }
+        g_array_append_val(service->places, i);
+        g_hash_table_insert(service->by_key, series->key, GUINT_TO_POINTER(i + 1));
+    }
+}
+
+static bool needs_filter(const Selector *selector, const Series *series)
+{
+    for (unsigned i = 0; selector && i < selector->matchers->len; i++)
+        if (series_leaves_to_samples(series, selector->matchers->pdata[i]))
+            return true;
+    return false;
+}
+
+Walk *walk_new(Scan *scan, const GPtrArray *series, bool use_families)
+{
+    Walk *walk = g_new(Walk, 1);
+    *walk = (Walk){
+        .scan = scan,
+        .series = series,
+        .use_families = use_families,
+        .filtered = g_new(bool, series->len),
+        .services = g_ptr_array_new_with_free_func(free_service),
+        .verdicts = g_hash_table_new(NULL, NULL),
+        .rows = g_array_new(FALSE, FALSE, sizeof(Row)),
+        .samples = samples_new(),
+    };
+    for (unsigned i = 0; i < series->len; i++)
+        walk->filtered[i] = needs_filter(scan->query->selector, series->pdata[i]);
+    group_by_service(walk);
+    return walk;
+}
+
+static void leave_source(Walk *walk)
+{
+    if (walk->source)
+        scan_close(walk->scan, g_steal_pointer(&walk->source));
+    walk->map = NULL;
+    walk->next_row = 0;
+    g_array_set_size(walk->rows, 0);
+}
+
+void walk_rewind(Walk *walk)
+{
+    leave_source(walk);
+    walk->next_source = 0;
+}
+
+static void leave_service(Walk *walk)
+{
+    walk_rewind(walk);
+    if (walk->table)
+        table_cache_give_back(walk->scan->store->tables, g_steal_pointer(&walk->table));
+    g_hash_table_remove_all(walk->verdicts);
+}
+
+void walk_free(Walk *walk)
+{
+    leave_service(walk);
+    g_free(walk->filtered);
+    g_ptr_array_unref(walk->services);
+    g_hash_table_unref(walk->verdicts);
+    g_array_unref(walk->rows);
+    g_array_unref(walk->samples);
+    g_free(walk);
+}
+
+bool walk_next_service(Walk *walk)
+{
+    leave_service(walk);
+    if (walk->scan->error || walk->next_service == walk->services->len)
+        return false;
+    walk->service = walk->services->pdata[walk->next_service++];
+    return true;
+}
+
+const GArray *walk_service_series(const Walk *walk)
+{
+    return walk->service->places;
+}
+
+/* The chosen series that the present partition has, by their ids there. */
+static GHashTable *find_members(Walk *walk)
+{
+    GHashTable *members = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Database *db = walk->source->db;
+    sqlite3_stmt *rows = partition_query_series(db, walk->service_id);
+    while (database_next(db, rows) && scan_charge(walk->scan, STORE_ROW_COST)) {
+        uint32_t place =
+            GPOINTER_TO_UINT(g_hash_table_lookup(walk->service->by_key, database_text(rows, 2)));
+        if (!place--)
+            continue;
+        bool whole = walk->use_families && !walk->filtered[place];
+        Member member = {place, whole ? sqlite3_column_int64(rows, 1) : 0};
+        g_hash_table_insert(members, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            g_memdup2(&member, sizeof member));
+    }
+    return members;
+}
+
+static void enter_source(Walk *walk, Source *source)
+{
+    walk->source = source;
+    Database *db = scan_open(walk->scan, source);
+    walk->service_id = partition_find_service(db, walk->service->namespace, walk->service->name);
+    g_autoptr(GHashTable) members = find_members(walk);
+    if (scan_charge(walk->scan, STORE_ROW_COST) && g_hash_table_size(members))
+        scan_rows(walk->scan, source, walk->service_id, members, walk->rows);
+}
+
+const Row *walk_next_row(Walk *walk)
+{
+    Scan *scan = walk->scan;
+    while (walk->next_row == walk->rows->len || database_failed(walk->source->db)) {
+        leave_source(walk);
+        if (scan->error || walk->next_source == scan->sources->len)
+            return NULL;
+        enter_source(walk, &g_array_index(scan->sources, Source, walk->next_source++));
+    }
+    return scan->error ? NULL : &g_array_index(walk->rows, Row, walk->next_row++);
+}
+
+bool walk_filters(const Walk *walk, uint32_t series)
+{
+    return walk->filtered[series];
+}
+
+bool walk_has_sample_label(Walk *walk, const char *name)
+{
+    return database_number(walk->source->db,
+                           "SELECT 1 FROM sample_labels WHERE service = ? AND name = ?",
+                           VALUES(NUMBER(walk->service_id), TEXT(name)));
+}
+
+static bool load_table(Walk *walk)
+{
+    Scan *scan = walk->scan;
+    const Service *service = walk->service;
+    while (!walk->table) {
+        walk->table =
+            table_cache_take(scan->store->tables, service->namespace, service->name, TABLE_WAIT_MS);
+        scan->next_check = 0;
+        if (!scan_charge(scan, 0))
+            return false;
+    }
+
+    size_t before = service_table_bytes(walk->table);
+    walk->map =
+        service_table_load(walk->table, walk->source->partition, walk->source->db, walk->service_id);
+    if (!walk->map)
+        return false;
+    size_t bytes = service_table_bytes(walk->table);
+    if (bytes > MAX_QUERY_TABLE_BYTES)
+        return scan_refuse_tables(scan);
+    if (tail_map_label_sets(walk->map).count >= MAX_LABEL_SETS)
+        store_warn(scan->query,
+                   "service \"%s\" had more than %d sets of sample labels in an hour, so some "
+                   "samples have none",
+                   service->name, MAX_LABEL_SETS);
+    return scan_charge(scan, (bytes - before) * COST_PER_LOADED_BYTE);
+}
+
+static bool passes(Walk *walk, uint32_t place, LabelSetId set)
+{
+    void *key = GSIZE_TO_POINTER((uint64_t)set * walk->series->len + place);
+    unsigned verdict = GPOINTER_TO_UINT(g_hash_table_lookup(walk->verdicts, key));
+    if (!verdict) {
+        const Series *series = walk->series->pdata[place];
+        verdict = 1 + selector_matches_sample(walk->scan->query->selector, series->labels,
+                                              walk_table(walk), set);
+        g_hash_table_insert(walk->verdicts, key, GUINT_TO_POINTER(verdict));
+        scan_charge(walk->scan, STORE_ROW_COST);
+    }
+    return verdict - 1;
+}
+
+/* Translates the samples in place, and returns how many pass. They come grouped by their labels. */
+static unsigned translate(Walk *walk, uint32_t place)
+{
+    IdMap stacks = tail_map_stacks(walk->map), sets = tail_map_label_sets(walk->map);
+    Sample *samples = (Sample *)walk->samples->data;
+    unsigned count = walk->samples->len, kept = 0;
+    for (unsigned i = 0; i < count;) {
+        LabelSetId stored = samples[i].labels;
+        LabelSetId set = stored < sets.count ? sets.ids[stored] : NO_LABELS;
+        bool keep = !walk->filtered[place] || passes(walk, place, set);
+        for (; i < count && samples[i].labels == stored; i++) {
+            if (samples[i].stack >= stacks.count || stored >= sets.count) {
+                database_damaged(walk->source->db, "a profile has a stack that its table lacks");
+                return 0;
+            }
+            samples[kept] = (Sample){stacks.ids[samples[i].stack], set, samples[i].value};
+            kept += keep;
+        }
+    }
+    return kept;
+}
+
+const GArray *walk_samples(Walk *walk, const Row *row)
+{
+    g_array_set_size(walk->samples, 0);
+    if (!row->samples || (!walk->map && !load_table(walk)))
+        return walk->samples;
+
+    partition_read_samples(walk->source->db, row->samples, walk->samples);
+    walk->scan->samples += walk->samples->len;
+    scan_charge(walk->scan, walk->samples->len);
+    return g_array_set_size(walk->samples, translate(walk, row->series));
+}
+
+StackTable *walk_table(const Walk *walk)
+{
+    return walk->table ? service_table_stacks(walk->table) : NULL;
+}

@@ -1,0 +1,341 @@
+#include "collector/store/embedded/writer.h"
+
+#include "lib/profile/stack_map.h"
+#include "lib/profile/table_tail.h"
+
+/* Agents move from one shared table to the next over an hour, so a few are in use at once. */
+#define KEPT_MAPS 3
+
+typedef struct {
+    StackTable *from;
+    StackMap *map;
+} SourceMap;
+
+typedef struct {
+    int64_t id;
+    GHashTable *series;   /* key to id */
+    GHashTable *families; /* see family_name; to the id of the family's first series */
+    StackTable *table;
+    TableSize stored;          /* how much of the table is in the file */
+    SourceMap maps[KEPT_MAPS]; /* the last used first */
+    int64_t marked_minute;     /* marked stale in this transaction, or -1 */
+    int64_t used_at;
+} Service;
+
+struct Writer {
+    Partition *partition;
+    Database *db;
+    GHashTable *services; /* by namespace and name */
+    GHashTable *touched;  /* the services of this transaction */
+    int64_t now;
+
+    TailCodec *codec;
+    GArray *samples;
+    GByteArray *encoded;
+    GString *name;
+};
+
+static void free_service(void *data)
+{
+    Service *service = data;
+    for (unsigned i = 0; i < KEPT_MAPS; i++)
+        g_clear_pointer(&service->maps[i].map, stack_map_free);
+    g_hash_table_unref(service->series);
+    g_hash_table_unref(service->families);
+    stack_table_unref(service->table);
+    g_free(service);
+}
+
+Writer *writer_open(Partition *partition, PartitionState state)
+{
+    g_autofree char *path = partition_path(partition, state);
+    Writer *writer = g_new(Writer, 1);
+    *writer = (Writer){
+        .partition = partition_ref(partition),
+        .db = database_open(path, DATABASE_WRITE),
+        .services = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_service),
+        .touched = g_hash_table_new(NULL, NULL),
+        .codec = tail_codec_new(),
+        .samples = samples_new(),
+        .encoded = g_byte_array_new(),
+        .name = g_string_new(NULL),
+    };
+    return writer;
+}
+
+void writer_close(Writer *writer)
+{
+    /* Idle readers keep the file open, and with it a log that would count toward the size limit. */
+    database_script(writer->db, "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    database_close(writer->db);
+    partition_unref(writer->partition);
+    g_hash_table_unref(writer->services);
+    g_hash_table_unref(writer->touched);
+    tail_codec_free(writer->codec);
+    g_array_unref(writer->samples);
+    g_byte_array_unref(writer->encoded);
+    g_string_free(writer->name, TRUE);
+    g_free(writer);
+}
+
+Partition *writer_partition(const Writer *writer)
+{
+    return writer->partition;
+}
+
+/* A service's series of one type and source are a family: queries mostly want all or none. */
+static char *family_name(const Series *series)
+{
+    return g_strjoin("\xff", series->type.name, series->type.unit,
+                     series->type.kind == TYPE_SUM ? "sum" : "snapshot",
+                     labels_get(series->labels, "source"), NULL);
+}
+
+static void load_series(Database *db, Service *service)
+{
+    sqlite3_stmt *rows = partition_query_series(db, service->id);
+    while (database_next(db, rows)) {
+        void *id = GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0));
+        const char *key = database_text(rows, 2);
+        g_hash_table_insert(service->series, g_strdup(key), id);
+
+        bool first = sqlite3_column_int64(rows, 1) == sqlite3_column_int64(rows, 0);
+        g_autoptr(Series) series = first ? series_from_key(key) : NULL;
+        if (series)
+            g_hash_table_insert(service->families, family_name(series), id);
+    }
+}
+
+static void load_table(Writer *writer, Service *service)
+{
+    sqlite3_stmt *rows = database_query(
+        writer->db, "SELECT data FROM tails WHERE service = ? ORDER BY id", VALUES(NUMBER(service->id)));
+    while (database_next(writer->db, rows)) {
+        const void *bytes = sqlite3_column_blob(rows, 0);
+        const GByteArray *tail = tail_decompress(writer->codec, bytes, sqlite3_column_bytes(rows, 0));
+        if (!tail || !table_tail_append(service->table, tail->data, tail->len, NULL))
+            database_damaged(writer->db, "a stack table cannot be read");
+    }
+    service->stored = stack_table_size(service->table);
+}
+
+static Service *open_service(Writer *writer, const char *namespace, const char *name)
+{
+    Service *service = g_new0(Service, 1);
+    service->series = g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
+    service->families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    service->table = stack_table_new();
+    service->id = partition_find_service(writer->db, namespace, name);
+    if (!service->id)
+        service->id = database_run(writer->db, "INSERT INTO services(namespace, name) VALUES (?, ?)",
+                                   VALUES(TEXT(namespace), TEXT(name)));
+    load_series(writer->db, service);
+    load_table(writer, service);
+    return service;
+}
+
+static Service *service_of(Writer *writer, const Series *series)
+{
+    const char *namespace = labels_get(series->labels, "namespace");
+    const char *name = labels_get(series->labels, "service");
+    g_string_append(g_string_append_c(g_string_assign(writer->name, namespace), '\xff'), name);
+    Service *service = g_hash_table_lookup(writer->services, writer->name->str);
+    if (!service) {
+        service = open_service(writer, namespace, name);
+        g_hash_table_insert(writer->services, g_strdup(writer->name->str), service);
+    }
+    if (g_hash_table_add(writer->touched, service))
+        service->marked_minute = -1;
+    service->used_at = writer->now;
+    return service;
+}
+
+static int64_t series_id(Writer *writer, Service *service, const Series *series)
+{
+    int64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(service->series, series->key));
+    if (id)
+        return id;
+
+    id = database_number(writer->db, "SELECT max(id) FROM series", NULL) + 1;
+    g_autofree char *name = family_name(series);
+    int64_t family = GPOINTER_TO_SIZE(g_hash_table_lookup(service->families, name));
+    if (!family && series->type.kind == TYPE_SUM) {
+        family = id;
+        g_hash_table_insert(service->families, g_steal_pointer(&name), GSIZE_TO_POINTER(id));
+    }
+    database_run(writer->db, "INSERT INTO series VALUES (?, ?, ?, ?)",
+                 VALUES(NUMBER(id), NUMBER(service->id), NUMBER(family),
+                        BYTES(series->key, strlen(series->key))));
+    g_hash_table_insert(service->series, g_strdup(series->key), GSIZE_TO_POINTER(id));
+    return id;
+}
+
+static StackMap *kept_map(Service *service, StackTable *from)
+{
+    unsigned at = 0;
+    while (at < KEPT_MAPS - 1 && service->maps[at].from != from)
+        at++;
+    SourceMap found = service->maps[at];
+    if (found.from != from) {
+        g_clear_pointer(&found.map, stack_map_free);
+        found = (SourceMap){from, stack_map_new_sparse(from, service->table)};
+    }
+    memmove(&service->maps[1], &service->maps[0], at * sizeof found);
+    service->maps[0] = found;
+    return found.map;
+}
+
+/* Into the writer's own array. */
+static GArray *translate(Writer *writer, Service *service, ForeignSamples foreign)
+{
+    GArray *own = g_array_set_size(writer->samples, foreign.samples->len);
+    g_autoptr(StackMap) passing = foreign.lock ? NULL : stack_map_new(foreign.table, service->table);
+    StackMap *map = passing ? passing : kept_map(service, foreign.table);
+    g_autoptr(GRWLockReaderLocker) locker =
+        foreign.lock ? g_rw_lock_reader_locker_new(foreign.lock) : NULL;
+
+    LabelSetId last_foreign = NO_LABELS, last_own = NO_LABELS;
+    for (unsigned i = 0; i < own->len; i++) {
+        Sample sample = g_array_index(foreign.samples, Sample, i);
+        if (sample.labels != last_foreign) {
+            bool room = stack_table_size(service->table).label_sets < MAX_LABEL_SETS;
+            last_own = room ? stack_map_labels(map, sample.labels) : NO_LABELS;
+            last_foreign = sample.labels;
+        }
+        g_array_index(own, Sample, i) =
+            (Sample){stack_map_stack(map, sample.stack), last_own, sample.value};
+    }
+    return own;
+}
+
+/* Returns the id of the samples, and their total: exact, if an int64 holds it. */
+static int64_t store_samples(Writer *writer, GArray *samples, Value *total)
+{
+    samples_compact(samples);
+    Sum sum = samples_total(samples);
+    *total = sum == (int64_t)sum ? NUMBER((int64_t)sum) : REAL((double)sum);
+    samples_encode(samples, writer->encoded);
+    return database_run(writer->db, "INSERT INTO samples(data) VALUES (?)",
+                        VALUES(BYTES(writer->encoded->data, writer->encoded->len)));
+}
+
+void writer_add_own(Writer *writer, int64_t service, int64_t series, RowHead head, GArray *samples)
+{
+    Value total;
+    int64_t id = store_samples(writer, samples, &total);
+    database_run(writer->db, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                 VALUES(NUMBER(service), NUMBER(head.level),
+                        NUMBER(partition_offset(writer->partition, head.time)), NUMBER(series),
+                        NUMBER(id), NUMBER(head.count), NUMBER(head.active), total));
+}
+
+static void mark_stale(Writer *writer, Service *service, int64_t time)
+{
+    if (service->marked_minute == time / NS_PER_MINUTE)
+        return;
+    service->marked_minute = time / NS_PER_MINUTE;
+    for (Level level = LEVEL_MINUTE; level <= LEVEL_HOUR; level++) {
+        int64_t start = partition_offset(writer->partition, time - time % level_span(level));
+        database_run(writer->db, "INSERT OR REPLACE INTO stale VALUES (?, ?, ?, ?)",
+                     VALUES(NUMBER(service->id), NUMBER(level), NUMBER(start), NUMBER(writer->now)));
+    }
+}
+
+int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples)
+{
+    Service *service = service_of(writer, series);
+    writer_add_own(writer, service->id, series_id(writer, service, series), head,
+                   translate(writer, service, samples));
+    if (head.level == LEVEL_WINDOW)
+        mark_stale(writer, service, head.time);
+    return service->id;
+}
+
+int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
+{
+    g_autoptr(Series) series = series_new(profile->labels, profile->type);
+    Service *service = service_of(writer, series);
+    ForeignSamples samples = {.table = profile->table, .samples = profile->samples};
+    Value total;
+    int64_t id = store_samples(writer, translate(writer, service, samples), &total);
+    int64_t own_series = series_id(writer, service, series);
+    database_run(writer->db, "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                 VALUES(NUMBER(service->id), NUMBER(profile->from), NUMBER(id), NUMBER(own_series),
+                        NUMBER(file ? file : id), NUMBER(MAX(profile->to, profile->from)),
+                        NUMBER(MAX(profile->pod_time, 0)), total));
+    return file ? file : id;
+}
+
+bool writer_has_room(Writer *writer, const Series *series, GError **error)
+{
+    return stack_table_bytes(service_of(writer, series)->table) < MAX_SERVICE_TABLE_BYTES ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "service \"%s\" is past the limit of %zu MiB of distinct stacks in an hour",
+                     labels_get(series->labels, "service"), MAX_SERVICE_TABLE_BYTES >> 20);
+}
+
+static void store_tail(Writer *writer, Service *service)
+{
+    const StackTable *table = service->table;
+    TableSize size = stack_table_size(table);
+    g_autoptr(GBytes) tail = table_tail_encode(table, service->stored, size);
+    if (!g_bytes_get_size(tail))
+        return;
+
+    const GByteArray *packed = tail_compress(writer->codec, tail);
+    database_run(writer->db, "INSERT INTO tails(service, data) VALUES (?, ?)",
+                 VALUES(NUMBER(service->id), BYTES(packed->data, packed->len)));
+    for (LabelSetId id = service->stored.label_sets; id < size.label_sets; id++) {
+        LabelNode label = stack_table_label_sets(table)[id];
+        database_run(writer->db, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?, ?)",
+                     VALUES(NUMBER(service->id), TEXT(stack_table_string(table, label.name)),
+                            TEXT(stack_table_string(table, label.value))));
+    }
+    service->stored = size;
+}
+
+Database *writer_begin(Writer *writer, int64_t now)
+{
+    writer->now = now;
+    database_run(writer->db, "BEGIN IMMEDIATE", NULL);
+    return writer->db;
+}
+
+bool writer_commit(Writer *writer, GError **error)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, writer->touched);
+    for (void *service; g_hash_table_iter_next(&iterator, &service, NULL);)
+        store_tail(writer, service);
+    g_hash_table_remove_all(writer->touched);
+    return database_end(writer->db, error);
+}
+
+size_t writer_bytes(const Writer *writer)
+{
+    size_t bytes = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, writer->services);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const Service *service = value;
+        bytes += stack_table_bytes(service->table);
+        for (unsigned i = 0; i < KEPT_MAPS && service->maps[i].map; i++)
+            bytes += stack_map_bytes(service->maps[i].map);
+    }
+    return bytes;
+}
+
+int64_t writer_used_at(const Writer *writer)
+{
+    return writer->now;
+}
+
+static gboolean is_idle(void *name, void *service, void *before)
+{
+    return ((Service *)service)->used_at < *(int64_t *)before;
+}
+
+void writer_forget_idle(Writer *writer, int64_t before)
+{
+    g_hash_table_foreach_remove(writer->services, is_idle, &before);
+}

@@ -1,0 +1,58 @@
+/* Adds to one partition, in transactions. It keeps each service's series and stack table in memory,
+ * so that a transaction appends only what is new. One thread at a time may use it. */
+#pragma once
+
+#include "collector/store/embedded/codec.h"
+#include "collector/store/embedded/partition.h"
+#include "collector/store/series.h"
+
+/* For one service in one partition. Past the first, samples are kept without their labels. */
+#define MAX_LABEL_SETS 100000
+#define MAX_SERVICE_TABLE_BYTES ((size_t)512 << 20)
+
+typedef struct Writer Writer;
+
+/* `state` says which name the file has. */
+Writer *writer_open(Partition *partition, PartitionState state);
+void writer_close(Writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_close)
+
+Partition *writer_partition(const Writer *writer);
+
+/* The connection is the writer's; statements that the caller runs on it join the transaction. */
+Database *writer_begin(Writer *writer, int64_t now);
+
+/* After a failure, all that is left to do is to close the writer. */
+bool writer_commit(Writer *writer, GError **error);
+
+/* Whether the series' service is below MAX_SERVICE_TABLE_BYTES. */
+bool writer_has_room(Writer *writer, const Series *series, GError **error);
+
+/* Samples on some other table. With a lock, the table is taken to be large and to come again. */
+typedef struct {
+    StackTable *table;
+    GRWLock *lock;
+    const GArray *samples;
+} ForeignSamples;
+
+typedef struct {
+    Level level;
+    int64_t time;
+    int64_t count;  /* how many profiles it adds up */
+    int64_t active; /* in milliseconds */
+} RowHead;
+
+/* Adds a row, and returns its service's id. A window marks the roll-ups over it stale. */
+int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples);
+
+/* Adds a row of samples that are on the service's own table, and compacts them. */
+void writer_add_own(Writer *writer, int64_t service, int64_t series, RowHead head, GArray *samples);
+
+/* Adds one type of a file, and returns the file's number: pass 0 for its first type. */
+int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file);
+
+size_t writer_bytes(const Writer *writer);
+int64_t writer_used_at(const Writer *writer);
+
+/* Frees what it holds for services that were last written before this time. */
+void writer_forget_idle(Writer *writer, int64_t before);

@@ -1,0 +1,87 @@
+#include "collector/store/embedded/writers.h"
+
+#define PAST_HOUR_IDLE (10 * NS_PER_SECOND)
+#define SERVICE_IDLE (5 * NS_PER_MINUTE)
+#define SERVICE_IDLE_WHEN_FULL (3 * WINDOW_NS)
+
+struct Writers {
+    Catalog *catalog;
+    GMutex lock;
+    GPtrArray *open; /* the last used last */
+};
+
+Writers *writers_new(Catalog *catalog)
+{
+    Writers *writers = g_new0(Writers, 1);
+    writers->catalog = catalog;
+    writers->open = g_ptr_array_new_with_free_func((GDestroyNotify)writer_close);
+    return writers;
+}
+
+void writers_free(Writers *writers)
+{
+    g_ptr_array_unref(writers->open);
+    g_free(writers);
+}
+
+GMutex *writers_lock(Writers *writers)
+{
+    return &writers->lock;
+}
+
+Writer *writers_get(Writers *writers, Partition *partition)
+{
+    Writer *writer = NULL;
+    for (unsigned i = 0; !writer && i < writers->open->len; i++)
+        if (writer_partition(writers->open->pdata[i]) == partition)
+            writer = g_ptr_array_steal_index(writers->open, i);
+    if (writers->open->len == MAX_OPEN_WRITERS)
+        g_ptr_array_remove_index(writers->open, 0);
+    if (!writer)
+        writer = writer_open(partition, PARTITION_READY);
+    g_ptr_array_add(writers->open, writer);
+    return writer;
+}
+
+Writer *writers_for_time(Writers *writers, int64_t time, GError **error)
+{
+    g_autoptr(Partition) partition = catalog_find(writers->catalog, LEVEL_HOUR, time);
+    if (!partition) {
+        partition = catalog_create(writers->catalog, LEVEL_HOUR, time - time % NS_PER_HOUR, error);
+        if (!partition || !catalog_publish(writers->catalog, partition, error))
+            return NULL;
+    }
+    return writers_get(writers, partition);
+}
+
+bool writers_commit(Writers *writers, Writer *writer, GError **error)
+{
+    g_autoptr(Partition) partition = partition_ref(writer_partition(writer));
+    GError *cause = NULL;
+    if (writer_commit(writer, &cause)) {
+        if (catalog_facts(writers->catalog, partition).state == PARTITION_READY)
+            return true;
+        fail_with(&cause, KILN_ERROR_CONFLICT, "it was set aside during the write");
+    }
+    g_ptr_array_remove(writers->open, writer);
+    catalog_handle_error(writers->catalog, partition, cause);
+    g_propagate_error(error, cause);
+    return false;
+}
+
+void writers_trim(Writers *writers, int64_t now)
+{
+    size_t bytes = 0;
+    for (unsigned i = writers->open->len; i-- > 0;) {
+        Writer *writer = writers->open->pdata[i];
+        const Partition *partition = writer_partition(writer);
+        bool over = partition_end(partition) < now && writer_used_at(writer) < now - PAST_HOUR_IDLE;
+        if (over || catalog_facts(writers->catalog, partition).state != PARTITION_READY) {
+            g_ptr_array_remove_index(writers->open, i);
+            continue;
+        }
+        bytes += writer_bytes(writer);
+        bool full = bytes > WRITER_TABLE_BYTES;
+        writer_forget_idle(writer, now - (full ? SERVICE_IDLE_WHEN_FULL : SERVICE_IDLE));
+    }
+}

@@ -1,0 +1,30 @@
+/* The one place where hourly partitions are written: it lets one thread in at a time, and keeps a
+ * bounded number of writers open. */
+#pragma once
+
+#include "collector/store/embedded/catalog.h"
+#include "collector/store/embedded/writer.h"
+
+#define MAX_OPEN_WRITERS 4
+
+/* Past this, the stack tables of services that have gone quiet are let go sooner. */
+#define WRITER_TABLE_BYTES ((size_t)256 << 20)
+
+typedef struct Writers Writers;
+
+Writers *writers_new(Catalog *catalog);
+void writers_free(Writers *writers);
+
+/* Held round every call below, and round any other change to which partitions there are. */
+GMutex *writers_lock(Writers *writers);
+
+Writer *writers_get(Writers *writers, Partition *partition);
+
+/* The writer for new profiles in the hour that holds `time`, made if need be. */
+Writer *writers_for_time(Writers *writers, int64_t time, GError **error);
+
+/* After a failure the writer is gone, and the error is as catalog_handle_error leaves it. */
+bool writers_commit(Writers *writers, Writer *writer, GError **error);
+
+/* Closes the writers that are idle or whose partition is gone, and frees idle tables. */
+void writers_trim(Writers *writers, int64_t now);
