@@ -60,8 +60,8 @@ void agent_session_close(AgentSession *session);
  * `status` is the agent's own latest report, or null. */
 json_t *ingest_agents(Ingest *ingest);
 
-/* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that says
- * when it was last heard from. */
+/* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that
+ * says when it was last heard from. */
 GHashTable *ingest_silent_nodes(Ingest *ingest);
 
 void ingest_write_metrics(Ingest *ingest, GString *out);

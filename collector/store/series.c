@@ -127,8 +127,8 @@ int64_t series_pod_time(const GPtrArray *series, const int64_t *active)
         }
         char *pod = g_strjoin(SEPARATOR, labels_get(labels, "cluster"),
                               labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL);
-        int64_t *container =
-            number_for(containers, g_strjoin(SEPARATOR, pod, labels_get(labels, "container"), NULL));
+        int64_t *container = number_for(
+            containers, g_strjoin(SEPARATOR, pod, labels_get(labels, "container"), NULL));
         int64_t *longest = number_for(pods, pod);
         *container = add_saturating(*container, active[i]);
         if (*container > *longest) {

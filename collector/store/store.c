@@ -53,7 +53,8 @@ bool store_check_points(uint64_t steps, uint64_t lines, GError **error)
     return steps * lines <= STORE_MAX_POINTS ||
            fail_with(error, KILN_ERROR_LIMIT,
                      "the answer is past the limit of %d points: select less, or use a shorter "
-                     "range or a longer step", STORE_MAX_POINTS);
+                     "range or a longer step",
+                     STORE_MAX_POINTS);
 }
 
 void store_commit(Store *store, GPtrArray *windows)

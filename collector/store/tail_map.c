@@ -91,7 +91,8 @@ static void add_strings(TailMap *map, const Kiln__TableTail *tail)
     for (size_t i = 0; i < tail->n_string_length && !map->broken; i++) {
         size_t length = tail->string_length[i];
         map->broken = length > tail->string_data.len - at;
-        const char *text = length && !map->broken ? (const char *)tail->string_data.data + at : NULL;
+        const char *text =
+            length && !map->broken ? (const char *)tail->string_data.data + at : NULL;
         put(map, STRINGS, text ? stack_table_add_bytes(map->table, text, length) : 0);
         at += length;
     }
@@ -167,8 +168,8 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
     add_stacks(map, tail);
     add_label_sets(map, tail);
     kiln__table_tail__free_unpacked(tail, NULL);
-    return !map->broken || fail_with(error, KILN_ERROR_INVALID,
-                                     "a stack table's tail does not continue the table");
+    return !map->broken ||
+           fail_with(error, KILN_ERROR_INVALID, "a stack table's tail does not continue the table");
 }
 
 IdMap tail_map_stacks(const TailMap *map)

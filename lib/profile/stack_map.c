@@ -69,7 +69,8 @@ void stack_map_free(StackMap *map)
 
 size_t stack_map_bytes(const StackMap *map)
 {
-    return memo_bytes(&map->strings) + memo_bytes(&map->functions) + memo_bytes(&map->frames) + memo_bytes(&map->stacks) + memo_bytes(&map->label_sets);
+    return memo_bytes(&map->strings) + memo_bytes(&map->functions) + memo_bytes(&map->frames) +
+           memo_bytes(&map->stacks) + memo_bytes(&map->label_sets);
 }
 
 StringId stack_map_string(StackMap *map, StringId id)
@@ -111,7 +112,8 @@ StackId stack_map_stack(StackMap *map, StackId id)
     const StackNode *nodes = stack_table_stacks(map->from);
     uint32_t count = map->from->stacks.count;
     StackId result = STACK_ROOT;
-    for (; id != STACK_ROOT && !(result = *memo_at(map, &map->stacks, id, count)); id = nodes[id].caller)
+    for (; id != STACK_ROOT && !(result = *memo_at(map, &map->stacks, id, count));
+         id = nodes[id].caller)
         g_array_append_val(map->pending, id);
     if (!map->pending->len)
         return result;
@@ -130,7 +132,8 @@ LabelSetId stack_map_labels(StackMap *map, LabelSetId id)
     const LabelNode *nodes = stack_table_label_sets(map->from);
     uint32_t count = map->from->label_sets.count;
     LabelSetId result = NO_LABELS;
-    for (; id != NO_LABELS && !(result = *memo_at(map, &map->label_sets, id, count)); id = nodes[id].rest)
+    for (; id != NO_LABELS && !(result = *memo_at(map, &map->label_sets, id, count));
+         id = nodes[id].rest)
         g_array_append_val(map->pending, id);
     if (!map->pending->len)
         return result;

@@ -9,7 +9,8 @@ typedef struct StackMap StackMap;
 /* Holds a reference to both tables, which must differ. */
 StackMap *stack_map_new(StackTable *from, StackTable *to);
 
-/* The same, for a small part of a large table: slower, but its memory follows what it translates. */
+/* The same, for a small part of a large table: slower, but its memory follows what it translates.
+ */
 StackMap *stack_map_new_sparse(StackTable *from, StackTable *to);
 
 void stack_map_free(StackMap *map);

@@ -99,7 +99,8 @@ json_t *census_report(Census *census, int64_t now, unsigned limit)
     g_autoptr(GList) names =
         g_list_sort_with_data(g_hash_table_get_keys(census->counts), compare_names, census);
     for (GList *name = names; name && json_array_size(report) < limit; name = name->next)
-        json_array_append_new(report, json_pack("{s:o, s:I}", "name", json_text(name->data), "values",
-                                                (json_int_t)count_of(census, name->data)));
+        json_array_append_new(report,
+                              json_pack("{s:o, s:I}", "name", json_text(name->data), "values",
+                                        (json_int_t)count_of(census, name->data)));
     return report;
 }

@@ -225,7 +225,8 @@ const GByteArray *tail_compress(TailCodec *codec, GBytes *tail)
         codec->compressor = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_checksumFlag, 1);
     }
-    GByteArray *out = g_byte_array_set_size(codec->result, ZSTD_compressBound(g_bytes_get_size(tail)));
+    GByteArray *out =
+        g_byte_array_set_size(codec->result, ZSTD_compressBound(g_bytes_get_size(tail)));
     size_t length = ZSTD_compress2(codec->compressor, out->data, out->len,
                                    g_bytes_get_data(tail, NULL), g_bytes_get_size(tail));
     if (ZSTD_isError(length))

@@ -146,7 +146,8 @@ void embedded_commit(Store *base, GPtrArray *windows)
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (unsigned i = 0; i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
-        if ((window->entries->len || has_losses(window)) && check_time(store, window, &window->error))
+        if ((window->entries->len || has_losses(window)) &&
+            check_time(store, window, &window->error))
             g_ptr_array_add(wanted, window);
     }
     g_ptr_array_sort(wanted, compare_hours); /* stable, so each run stays in order */

@@ -25,7 +25,8 @@ static DayState day_state(Embedded *store, int64_t day)
     for (unsigned i = 0; i < all->len; i++) {
         const Listed *listed = &g_array_index(all, Listed, i);
         const Partition *partition = listed->partition;
-        if (partition->start / NS_PER_DAY != day / NS_PER_DAY || listed->facts.state != PARTITION_READY)
+        if (partition->start / NS_PER_DAY != day / NS_PER_DAY ||
+            listed->facts.state != PARTITION_READY)
             continue;
         state.due &= partition->level == LEVEL_HOUR && !listed->facts.has_stale &&
                      listed->facts.written_at <= quiet_since;
@@ -55,8 +56,8 @@ static void add_row(Walk *walk, const Row *row, Pending *pending)
 }
 
 /* Adds up and writes `count` of the service's series, and returns its id in the day, or 0. */
-static int64_t write_some(Writer *writer, Walk *walk, const GPtrArray *series, const uint32_t *places,
-                          unsigned count)
+static int64_t write_some(Writer *writer, Walk *walk, const GPtrArray *series,
+                          const uint32_t *places, unsigned count)
 {
     g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
     g_autofree Pending *pending = g_new0(Pending, count);
@@ -109,8 +110,12 @@ static bool is_stopping(void *store)
 static bool write_day(Embedded *store, Partition *day, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    StoreQuery query = {.from = day->start, .to = partition_end(day), .max_cost = UINT64_MAX,
-                        .abandoned = is_stopping, .abandoned_data = store, .warnings = warnings};
+    StoreQuery query = {.from = day->start,
+                        .to = partition_end(day),
+                        .max_cost = UINT64_MAX,
+                        .abandoned = is_stopping,
+                        .abandoned_data = store,
+                        .warnings = warnings};
     g_autoptr(GPtrArray) series = store_series(&store->base, &query, error);
     if (!series)
         return false;

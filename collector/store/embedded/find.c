@@ -172,14 +172,19 @@ typedef struct {
 static void *try_series(void *data, GError **error)
 {
     const Request *request = data;
-    g_autoptr(GHashTable) judged = g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) judged =
+        g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) verdicts = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(Row));
     g_autoptr(GPtrArray) found = series_array_new();
     g_array_set_clear_func(candidates, clear_candidate);
 
-    Finder finder = {scan_begin(request->store, request->query, 0), judged, candidates, found, rows,
+    Finder finder = {scan_begin(request->store, request->query, 0),
+                     judged,
+                     candidates,
+                     found,
+                     rows,
                      .sample_verdicts = verdicts};
     /* Whole hours come first: their one roll-up finds most series for the least reading. */
     unsigned count = finder.scan.sources->len;
@@ -196,7 +201,9 @@ GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error
 static void list_row(Walk *walk, Scan *scan, const Row *row, GArray *list)
 {
     StoredProfile profile = {.series = scan->query->series->pdata[row->series],
-                             .from = row->from, .to = row->to, .total = row->exact_total};
+                             .from = row->from,
+                             .to = row->to,
+                             .total = row->exact_total};
     if (walk_filters(walk, row->series)) {
         Sum total = samples_total(walk_samples(walk, row));
         profile.total = CLAMP(total, INT64_MIN, INT64_MAX);
@@ -228,14 +235,16 @@ GArray *embedded_list(Store *store, const StoreQuery *query, GError **error)
     return scan_retry(try_list, &(Request){store, query}, error);
 }
 
-static void read_sample_labels(Scan *scan, Database *db, const Labels *labels, const Request *request)
+static void read_sample_labels(Scan *scan, Database *db, const Labels *labels,
+                               const Request *request)
 {
     int64_t service =
         partition_find_service(db, labels_get(labels, "namespace"), labels_get(labels, "service"));
     sqlite3_stmt *rows =
-        request->name ? query_sample_values(db, service, request->name)
-                      : database_query(db, "SELECT DISTINCT name FROM sample_labels WHERE service = ?",
-                                       VALUES(NUMBER(service)));
+        request->name
+            ? query_sample_values(db, service, request->name)
+            : database_query(db, "SELECT DISTINCT name FROM sample_labels WHERE service = ?",
+                             VALUES(NUMBER(service)));
     while (database_next(db, rows) && scan_charge(scan, STORE_ROW_COST))
         if (*database_text(rows, 0) && g_hash_table_size(request->found) < STORE_MAX_SERIES)
             g_hash_table_add(request->found, g_strdup(database_text(rows, 0)));

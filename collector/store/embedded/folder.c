@@ -19,7 +19,8 @@ static int64_t load_number(const Folder *folder, const char *name)
     if (!g_file_get_contents(path, &text, NULL, &error))
         return g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT) ? 0 : -1;
     gint64 number;
-    return g_ascii_string_to_signed(g_strstrip(text), 10, 1, INT64_MAX, &number, NULL) ? number : -1;
+    return g_ascii_string_to_signed(g_strstrip(text), 10, 1, INT64_MAX, &number, NULL) ? number
+                                                                                       : -1;
 }
 
 static bool save_number(const Folder *folder, const char *name, int64_t number, GError **error)

@@ -39,11 +39,11 @@ static void read_losses(Scan *scan, Partition *partition, GHashTable *nodes, Los
 {
     Source source = {partition};
     Database *db = scan_open(scan, &source);
-    sqlite3_stmt *rows =
-        database_query(db,
-                       "SELECT node, min(windows, (min(end, ?2) - max(start, ?1)) / ?3), samples"
-                       " FROM losses WHERE end > ?1 AND start < ?2",
-                       VALUES(NUMBER(scan->query->from), NUMBER(scan->query->to), NUMBER(WINDOW_NS)));
+    sqlite3_stmt *rows = database_query(
+        db,
+        "SELECT node, min(windows, (min(end, ?2) - max(start, ?1)) / ?3), samples"
+        " FROM losses WHERE end > ?1 AND start < ?2",
+        VALUES(NUMBER(scan->query->from), NUMBER(scan->query->to), NUMBER(WINDOW_NS)));
     while (database_next(db, rows) && scan_charge(scan, STORE_ROW_COST)) {
         const char *node = database_text(rows, 0);
         if (!g_hash_table_contains(nodes, node))
@@ -61,7 +61,8 @@ void scan_warn_of_losses(Scan *scan)
         return;
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < query->series->len; i++)
-        g_hash_table_add(nodes, (char *)labels_get(((Series *)query->series->pdata[i])->labels, "node"));
+        g_hash_table_add(nodes,
+                         (char *)labels_get(((Series *)query->series->pdata[i])->labels, "node"));
 
     /* A gap is reported by the window after it, which may be in a later hour. */
     Loss windows = {.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};

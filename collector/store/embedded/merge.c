@@ -154,7 +154,11 @@ GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, S
 {
     if (!query->series->len)
         return profile_array_new();
-    Merge merge = {store, query, step, table, ((const Series *)query->series->pdata[0])->type,
+    Merge merge = {store,
+                   query,
+                   step,
+                   table,
+                   ((const Series *)query->series->pdata[0])->type,
                    .step_count = store_step_count(query, step)};
     if (!store_check_points(merge.step_count, query->series->len, error))
         return NULL;

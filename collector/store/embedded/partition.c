@@ -11,25 +11,32 @@
 /* docs/storage.md describes each table. */
 static const char schema[] =
     "BEGIN;"
-    "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) ";"
-    "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, UNIQUE (namespace, name));"
-    "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
-    "CREATE INDEX series_by_service ON series(service);"
-    "CREATE TABLE tails(id INTEGER PRIMARY KEY, service, data);"
-    "CREATE INDEX tails_by_service ON tails(service);"
-    "CREATE TABLE sample_labels(service, name, value, PRIMARY KEY (service, name, value))"
-    "  WITHOUT ROWID;"
-    "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
-    "CREATE TABLE profiles(service, level, time, series, samples, count, active, total,"
-    "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"
-    "CREATE TABLE imports(service, start, samples, series, file, end, active, total,"
-    "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
-    "CREATE TABLE stale(service, level, time, touched, PRIMARY KEY (service, level, time))"
-    "  WITHOUT ROWID;"
-    "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
-    "CREATE TABLE losses(node, start, end, windows, samples);"
-    "COMMIT;"
-    "PRAGMA journal_mode = WAL";
+    "PRAGMA user_version = " G_STRINGIFY(
+        STORE_FORMAT_VERSION) ";"
+                              "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, "
+                              "UNIQUE (namespace, name));"
+                              "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
+                              "CREATE INDEX series_by_service ON series(service);"
+                              "CREATE TABLE tails(id INTEGER PRIMARY KEY, service, data);"
+                              "CREATE INDEX tails_by_service ON tails(service);"
+                              "CREATE TABLE sample_labels(service, name, value, PRIMARY KEY "
+                              "(service, name, value))"
+                              "  WITHOUT ROWID;"
+                              "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
+                              "CREATE TABLE profiles(service, level, time, series, samples, count, "
+                              "active, total,"
+                              "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT "
+                              "ROWID;"
+                              "CREATE TABLE imports(service, start, samples, series, file, end, "
+                              "active, total,"
+                              "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
+                              "CREATE TABLE stale(service, level, time, touched, PRIMARY KEY "
+                              "(service, level, time))"
+                              "  WITHOUT ROWID;"
+                              "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
+                              "CREATE TABLE losses(node, start, end, windows, samples);"
+                              "COMMIT;"
+                              "PRAGMA journal_mode = WAL";
 
 static const char *const endings[] = {
     [PARTITION_UNFINISHED] = ".tmp",
@@ -65,9 +72,9 @@ Partition *partition_create(const char *folder, Level level, int64_t start, GErr
 
 Partition *partition_from_name(const char *folder, const char *name)
 {
-    g_auto(GStrv) parts = g_regex_split_simple(
-        "^(2[01]\\d\\d-\\d\\d-\\d\\d|19[7-9]\\d-\\d\\d-\\d\\d)T(\\d\\d|day)-([0-9a-f]{8})(\\.\\w+)$",
-        name, G_REGEX_RAW, 0);
+    g_auto(GStrv) parts = g_regex_split_simple("^(2[01]\\d\\d-\\d\\d-\\d\\d|19[7-9]\\d-\\d\\d-"
+                                               "\\d\\d)T(\\d\\d|day)-([0-9a-f]{8})(\\.\\w+)$",
+                                               name, G_REGEX_RAW, 0);
     if (g_strv_length(parts) < 5)
         return NULL;
 
@@ -128,19 +135,23 @@ bool partition_load_facts(Partition *partition, GError **error)
 
 int64_t partition_find_service(Database *db, const char *namespace, const char *name)
 {
-    return database_number(db, "SELECT id FROM services WHERE namespace = ? AND name = ?", VALUES(TEXT(namespace), TEXT(name)));
+    return database_number(db, "SELECT id FROM services WHERE namespace = ? AND name = ?",
+                           VALUES(TEXT(namespace), TEXT(name)));
 }
 
 sqlite3_stmt *partition_query_series(Database *db, int64_t service)
 {
-    return database_query(db, "SELECT id, family, key FROM series WHERE service = ?", VALUES(NUMBER(service)));
+    return database_query(db, "SELECT id, family, key FROM series WHERE service = ?",
+                          VALUES(NUMBER(service)));
 }
 
-bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column, Level *level, int64_t *time)
+bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column,
+                         Level *level, int64_t *time)
 {
     int64_t number = sqlite3_column_int64(rows, column);
     int64_t offset = sqlite3_column_int64(rows, column + 1);
-    if (number < LEVEL_MINUTE || number > LEVEL_HOUR || offset < 0 || offset >= NS_PER_HOUR / NS_PER_SECOND) {
+    if (number < LEVEL_MINUTE || number > LEVEL_HOUR || offset < 0 ||
+        offset >= NS_PER_HOUR / NS_PER_SECOND) {
         database_damaged(db, "a roll-up is outside its hour");
         return false;
     }
@@ -151,9 +162,11 @@ bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt 
 
 void partition_read_samples(Database *db, int64_t id, GArray *samples)
 {
-    sqlite3_stmt *rows = database_query(db, "SELECT data FROM samples WHERE id = ?", VALUES(NUMBER(id)));
+    sqlite3_stmt *rows =
+        database_query(db, "SELECT data FROM samples WHERE id = ?", VALUES(NUMBER(id)));
     const void *bytes = database_next(db, rows) ? sqlite3_column_blob(rows, 0) : NULL;
-    if (database_failed(db) || !sqlite3_data_count(rows) || !samples_decode(bytes, sqlite3_column_bytes(rows, 0), samples))
+    if (database_failed(db) || !sqlite3_data_count(rows) ||
+        !samples_decode(bytes, sqlite3_column_bytes(rows, 0), samples))
         database_damaged(db, "a profile's samples cannot be read");
     sqlite3_reset(rows);
 }
@@ -162,7 +175,8 @@ uint64_t partition_measure(const Partition *partition, PartitionState state)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(file_suffixes); i++) {
-        g_autofree char *path = g_strconcat(partition->stem, endings[state], file_suffixes[i], NULL);
+        g_autofree char *path =
+            g_strconcat(partition->stem, endings[state], file_suffixes[i], NULL);
         GStatBuf status;
         if (g_stat(path, &status) == 0)
             bytes += MAX(status.st_size, 1);
@@ -176,8 +190,9 @@ bool partition_move(const Partition *partition, PartitionState from, PartitionSt
     for (size_t i = 0; i < G_N_ELEMENTS(file_suffixes); i++) {
         const char *suffix = file_suffixes[i];
         g_autofree char *old = g_strconcat(partition->stem, endings[from], suffix, NULL);
-        g_autofree char *new =
-            to == PARTITION_DELETED ? NULL : g_strconcat(partition->stem, endings[to], suffix, NULL);
+        g_autofree char *new = to == PARTITION_DELETED
+                                   ? NULL
+                                   : g_strconcat(partition->stem, endings[to], suffix, NULL);
         if ((new ? g_rename(old, new) : g_unlink(old)) != 0 && errno != ENOENT)
             return fail_with(error, KILN_ERROR_UNAVAILABLE, "cannot %s %s: %s",
                              new ? "rename" : "delete", old, g_strerror(errno));
@@ -201,6 +216,7 @@ bool profile_id_parse(const char *text, ProfileId *id)
     char head[ID_HEAD_DIGITS + 1];
     g_strlcpy(head, text, sizeof head);
     uint64_t place = g_ascii_strtoull(head, NULL, 16);
-    *id = (ProfileId){place >> 12, place & 0xfff, g_ascii_strtoull(text + ID_HEAD_DIGITS, NULL, 16)};
+    *id =
+        (ProfileId){place >> 12, place & 0xfff, g_ascii_strtoull(text + ID_HEAD_DIGITS, NULL, 16)};
     return true;
 }

@@ -67,7 +67,8 @@ int64_t partition_find_service(Database *db, const char *namespace, const char *
 sqlite3_stmt *partition_query_series(Database *db, int64_t service);
 
 /* Reads and checks the level and time of a stale roll-up, from `column` and the next. */
-bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column, Level *level, int64_t *time);
+bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt *rows, int column,
+                         Level *level, int64_t *time);
 
 /* Appends the samples with this id. */
 void partition_read_samples(Database *db, int64_t id, GArray *samples);

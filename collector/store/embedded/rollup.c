@@ -92,8 +92,8 @@ static void rebuild(Writer *writer, Database *db, Slot slot)
 static GArray *find_due(Database *db, const Partition *partition, int64_t now)
 {
     GArray *due = g_array_new(FALSE, FALSE, sizeof(Slot));
-    sqlite3_stmt *rows =
-        database_query(db, "SELECT service, level, time, touched FROM stale ORDER BY 1, 2, 3", NULL);
+    sqlite3_stmt *rows = database_query(
+        db, "SELECT service, level, time, touched FROM stale ORDER BY 1, 2, 3", NULL);
     int64_t service = 0;
     uint64_t waiting = 0; /* a bit for each minute at which the service has one that is not due */
     while (database_next(db, rows)) {

@@ -67,7 +67,8 @@ static void choose_sources(Scan *scan)
                                steps_hold(steps_of(scan), partition->start, NS_PER_DAY);
             answered_until = source.profiles ? partition_end(partition) : answered_until;
         } else if (facts->state == PARTITION_SET_ASIDE &&
-                   (source.imports || overlaps(query, partition->start, partition_end(partition)))) {
+                   (source.imports ||
+                    overlaps(query, partition->start, partition_end(partition)))) {
             warn_of_set_aside(scan, partition);
         }
         if (query->ids && (source.profiles || source.imports))
@@ -88,7 +89,8 @@ static void warn_of_retention(const Scan *scan)
         return;
     g_autofree char *time = time_format(horizon);
     g_autofree char *age = duration_format(scan->store->retention);
-    g_autofree char *size = g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *size =
+        g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
     bool by_size = horizon == catalog_horizon(scan->store->catalog);
     store_warn(scan->query, "data from before %s is past the retention of %s, except for uploads",
                time, by_size && scan->store->retention_size ? size : age);
@@ -164,7 +166,8 @@ bool scan_refuse_tables(Scan *scan)
 {
     return fail_with(scan->error ? NULL : &scan->error, KILN_ERROR_LIMIT,
                      "the query is past the limit of %zu MiB of distinct stacks: select less, or "
-                     "use a shorter range", MAX_QUERY_TABLE_BYTES >> 20);
+                     "use a shorter range",
+                     MAX_QUERY_TABLE_BYTES >> 20);
 }
 
 Database *scan_open(Scan *scan, Source *source)
@@ -231,7 +234,8 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
                        GHashTable *members, GArray *rows)
 {
     const Partition *partition = source->partition;
-    int64_t first = partition_offset(partition, piece.from), end = partition_offset(partition, piece.to);
+    int64_t first = partition_offset(partition, piece.from),
+            end = partition_offset(partition, piece.to);
     sqlite3_stmt *found = database_query(
         source->db,
         "SELECT time, series, samples, count, active, total FROM profiles"
@@ -240,7 +244,8 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
     g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(Family));
     g_array_set_clear_func(families, clear_family);
 
-    for (int64_t time = first; database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST);) {
+    for (int64_t time = first;
+         database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST);) {
         if (sqlite3_column_int64(found, 0) != time)
             settle_families(families, rows);
         time = sqlite3_column_int64(found, 0);
@@ -277,8 +282,8 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
 static StaleSet read_stale(const Source *source, int64_t service)
 {
     StaleSet stale = {0};
-    sqlite3_stmt *rows = database_query(source->db, "SELECT level, time FROM stale WHERE service = ?",
-                                        VALUES(NUMBER(service)));
+    sqlite3_stmt *rows = database_query(
+        source->db, "SELECT level, time FROM stale WHERE service = ?", VALUES(NUMBER(service)));
     Level level;
     int64_t time;
     while (database_next(source->db, rows) &&
@@ -306,10 +311,11 @@ static void read_imports(Scan *scan, const Source *source, int64_t service, GHas
                          GArray *rows)
 {
     const StoreQuery *query = scan->query;
-    sqlite3_stmt *found = database_query(source->db,
-                                         "SELECT series, start, end, active, total, samples, file"
-                                         " FROM imports WHERE service = ? AND start >= ? AND start < ?",
-                                         VALUES(NUMBER(service), NUMBER(query->from), NUMBER(query->to)));
+    sqlite3_stmt *found =
+        database_query(source->db,
+                       "SELECT series, start, end, active, total, samples, file"
+                       " FROM imports WHERE service = ? AND start >= ? AND start < ?",
+                       VALUES(NUMBER(service), NUMBER(query->from), NUMBER(query->to)));
     while (database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST)) {
         const Member *member =
             g_hash_table_lookup(members, GSIZE_TO_POINTER(sqlite3_column_int64(found, 0)));

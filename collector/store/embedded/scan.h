@@ -64,7 +64,8 @@ typedef struct {
 } Member;
 
 /* Appends the rows that answer for a service's `members` (ids to Member *) in an open source. */
-void scan_rows(Scan *scan, const Source *source, int64_t service, GHashTable *members, GArray *rows);
+void scan_rows(Scan *scan, const Source *source, int64_t service, GHashTable *members,
+               GArray *rows);
 
 /* Warns of what agents dropped on the nodes of the query's series. */
 void scan_warn_of_losses(Scan *scan);

@@ -15,8 +15,8 @@ static json_t *describe_set_aside(Embedded *store, const Partition *partition)
     g_autofree char *path = partition_path(partition, PARTITION_SET_ASIDE);
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *damage = catalog_damage(store->catalog, partition);
-    return json_pack("{s:s, s:o, s:o, s:o}", "file", name, "from", json_time(partition->start), "to",
-                     json_time(partition_end(partition)), "error", json_text(damage));
+    return json_pack("{s:s, s:o, s:o, s:o}", "file", name, "from", json_time(partition->start),
+                     "to", json_time(partition_end(partition)), "error", json_text(damage));
 }
 
 typedef struct {
@@ -52,8 +52,8 @@ json_t *embedded_status(Store *base)
     json_t *set_aside = json_array();
     for (unsigned i = 0; i < all->len; i++)
         if (g_array_index(all, Listed, i).facts.state == PARTITION_SET_ASIDE)
-            json_array_append_new(set_aside,
-                                  describe_set_aside(store, g_array_index(all, Listed, i).partition));
+            json_array_append_new(
+                set_aside, describe_set_aside(store, g_array_index(all, Listed, i).partition));
 
     Summary summary = summarize(all);
     g_autofree char *retention = duration_format(store->retention);

@@ -140,7 +140,8 @@ const TailMap *service_table_load(ServiceTable *table, const Partition *partitio
                        VALUES(NUMBER(service), NUMBER(loaded->last_tail)));
     while (database_next(db, rows)) {
         const void *bytes = sqlite3_column_blob(rows, 1);
-        const GByteArray *tail = tail_decompress(table->codec, bytes, sqlite3_column_bytes(rows, 1));
+        const GByteArray *tail =
+            tail_decompress(table->codec, bytes, sqlite3_column_bytes(rows, 1));
         if (!tail || !tail_map_append(loaded->map, tail->data, tail->len, NULL))
             database_damaged(db, "a stack table cannot be read");
         loaded->last_tail = sqlite3_column_int64(rows, 0);

@@ -135,7 +135,8 @@ static void add_samples(Totals *totals, const Row *row, Cell cell, bool by_sampl
 static void add_row(Totals *totals, const Row *row)
 {
     const StoreGrouping *grouping = totals->grouping;
-    Cell cell = {row->series, grouping->step ? (row->from - totals->query->from) / grouping->step : 0};
+    Cell cell = {row->series,
+                 grouping->step ? (row->from - totals->query->from) / grouping->step : 0};
     int64_t *active = &totals->active[row->series];
     if (__builtin_add_overflow(*active, row->active, active))
         *active = INT64_MAX;
@@ -202,7 +203,8 @@ static void set_pod_times(Totals *totals)
 static bool can_use_families(const StoreGrouping *grouping)
 {
     const char *name = grouping->group_by;
-    return grouping->keep && (!name || g_str_equal(name, "service") || g_str_equal(name, "namespace"));
+    return grouping->keep &&
+           (!name || g_str_equal(name, "service") || g_str_equal(name, "namespace"));
 }
 
 static void *try_totals(void *data, GError **error)
@@ -210,7 +212,8 @@ static void *try_totals(void *data, GError **error)
     Totals totals = *(const Totals *)data;
     const GPtrArray *series = totals.query->series;
     g_autoptr(GPtrArray) lines = totals.lines = store_line_array_new();
-    g_autoptr(GHashTable) by_value = totals.line_by_value = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) by_value = totals.line_by_value =
+        g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree uint32_t *by_series = totals.line_by_series = g_new0(uint32_t, series->len);
     g_autofree int64_t *active = totals.active = g_new0(int64_t, series->len);
     totals.pairs = INTERN_ARRAY_OF(Cell);
@@ -231,5 +234,6 @@ GPtrArray *embedded_totals(Store *store, const StoreQuery *query, const StoreGro
                            GError **error)
 {
     Totals totals = {store, query, grouping, store_step_count(query, grouping->step)};
-    return store_check_points(totals.steps, 1, error) ? scan_retry(try_totals, &totals, error) : NULL;
+    return store_check_points(totals.steps, 1, error) ? scan_retry(try_totals, &totals, error)
+                                                      : NULL;
 }

@@ -203,8 +203,8 @@ static bool load_table(Walk *walk)
     }
 
     size_t before = service_table_bytes(walk->table);
-    walk->map =
-        service_table_load(walk->table, walk->source->partition, walk->source->db, walk->service_id);
+    walk->map = service_table_load(walk->table, walk->source->partition, walk->source->db,
+                                   walk->service_id);
     if (!walk->map)
         return false;
     size_t bytes = service_table_bytes(walk->table);

@@ -108,11 +108,13 @@ static void load_series(Database *db, Service *service)
 
 static void load_table(Writer *writer, Service *service)
 {
-    sqlite3_stmt *rows = database_query(
-        writer->db, "SELECT data FROM tails WHERE service = ? ORDER BY id", VALUES(NUMBER(service->id)));
+    sqlite3_stmt *rows =
+        database_query(writer->db, "SELECT data FROM tails WHERE service = ? ORDER BY id",
+                       VALUES(NUMBER(service->id)));
     while (database_next(writer->db, rows)) {
         const void *bytes = sqlite3_column_blob(rows, 0);
-        const GByteArray *tail = tail_decompress(writer->codec, bytes, sqlite3_column_bytes(rows, 0));
+        const GByteArray *tail =
+            tail_decompress(writer->codec, bytes, sqlite3_column_bytes(rows, 0));
         if (!tail || !table_tail_append(service->table, tail->data, tail->len, NULL))
             database_damaged(writer->db, "a stack table cannot be read");
     }
@@ -127,8 +129,9 @@ static Service *open_service(Writer *writer, const char *namespace, const char *
     service->table = stack_table_new();
     service->id = partition_find_service(writer->db, namespace, name);
     if (!service->id)
-        service->id = database_run(writer->db, "INSERT INTO services(namespace, name) VALUES (?, ?)",
-                                   VALUES(TEXT(namespace), TEXT(name)));
+        service->id =
+            database_run(writer->db, "INSERT INTO services(namespace, name) VALUES (?, ?)",
+                         VALUES(TEXT(namespace), TEXT(name)));
     load_series(writer->db, service);
     load_table(writer, service);
     return service;
@@ -189,7 +192,8 @@ static StackMap *kept_map(Service *service, StackTable *from)
 static GArray *translate(Writer *writer, Service *service, ForeignSamples foreign)
 {
     GArray *own = g_array_set_size(writer->samples, foreign.samples->len);
-    g_autoptr(StackMap) passing = foreign.lock ? NULL : stack_map_new(foreign.table, service->table);
+    g_autoptr(StackMap) passing =
+        foreign.lock ? NULL : stack_map_new(foreign.table, service->table);
     StackMap *map = passing ? passing : kept_map(service, foreign.table);
     g_autoptr(GRWLockReaderLocker) locker =
         foreign.lock ? g_rw_lock_reader_locker_new(foreign.lock) : NULL;
@@ -236,8 +240,9 @@ static void mark_stale(Writer *writer, Service *service, int64_t time)
     service->marked_minute = time / NS_PER_MINUTE;
     for (Level level = LEVEL_MINUTE; level <= LEVEL_HOUR; level++) {
         int64_t start = partition_offset(writer->partition, time - time % level_span(level));
-        database_run(writer->db, "INSERT OR REPLACE INTO stale VALUES (?, ?, ?, ?)",
-                     VALUES(NUMBER(service->id), NUMBER(level), NUMBER(start), NUMBER(writer->now)));
+        database_run(
+            writer->db, "INSERT OR REPLACE INTO stale VALUES (?, ?, ?, ?)",
+            VALUES(NUMBER(service->id), NUMBER(level), NUMBER(start), NUMBER(writer->now)));
     }
 }
 
