@@ -26,6 +26,7 @@ typedef struct {
     KubeClient *kube;
     KubeWatcher *pods;
     StatusMeter meter;
+    json_t *warnings; /* the sampler's, as last logged */
     bool stopping;
 
     GMutex lock;     /* the probes' threads read these two */
@@ -44,6 +45,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->cgroups, cgroup_tree_free);
     g_clear_pointer(&daemon->uploader, uploader_free);
     g_clear_error(&daemon->problem);
+    json_decref(daemon->warnings);
     g_string_free(daemon->metrics, true);
     g_mutex_clear(&daemon->lock);
 }
@@ -84,6 +86,27 @@ static bool can_sample(const Daemon *daemon, GError **error)
                      cause ? ": " : "", cause ? cause->message : "");
 }
 
+static bool has_item(const json_t *array, const json_t *wanted)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (array, index, item)
+        if (json_equal(item, wanted))
+            return true;
+    return false;
+}
+
+static void log_new_warnings(Daemon *daemon, const json_t *warnings)
+{
+    size_t index;
+    json_t *warning;
+    json_array_foreach (warnings, index, warning)
+        if (!has_item(daemon->warnings, warning))
+            g_warning("%s", json_string_value(warning));
+    json_decref(daemon->warnings);
+    daemon->warnings = json_deep_copy(warnings);
+}
+
 static void send_status(Daemon *daemon)
 {
     g_autoptr(json_t) status = status_new(daemon->options->node, daemon->problem);
@@ -91,6 +114,7 @@ static void send_status(Daemon *daemon)
     json_object_set_new(status, "cgroups", json_string(cgroup_tree_version(daemon->cgroups)));
     json_object_set_new(status, "max_frequency", json_integer(daemon->options->max_frequency));
     json_object_set_new(status, "targets", target_set_status(daemon->targets));
+    log_new_warnings(daemon, json_at(status, "warnings"));
 
     const GError *stale = kube_watcher_error(daemon->pods);
     if (stale) {
@@ -202,10 +226,6 @@ static void log_start(const Daemon *daemon)
     g_message("kiln-agent %s on %s: kernel %s, cgroup %s, unwinder %s", KILN_VERSION,
               daemon->options->node, json_string_at(sampler, "kernel"),
               cgroup_tree_version(daemon->cgroups), json_string_at(sampler, "unwinder"));
-    size_t index;
-    json_t *warning;
-    json_array_foreach (json_at(sampler, "warnings"), index, warning)
-        g_warning("%s", json_string_value(warning));
 }
 
 /* Lets `kubectl kiln status` show why this node has no agent. */
