@@ -2,8 +2,41 @@
 
 const CommandSection command_sections[] = {
     {
+        "Look at profiles",
+        {
+            &top_command,
+            &tree_command,
+            &flame_command,
+            &watch_command,
+            &diff_command,
+            &timeline_command,
+            &history_command,
+            &list_command,
+            &labels_command,
+        },
+    },
+    {
+        "Take and move profiles",
+        {
+            &capture_command,
+            &record_command,
+            &export_command,
+            &upload_command,
+        },
+    },
+    {
+        "Find out why something is missing",
+        {
+            &targets_command,
+            &status_command,
+            &why_command,
+            &check_command,
+        },
+    },
+    {
         "Other commands",
         {
+            &completion_command,
             &version_command,
         },
     },

@@ -8,8 +8,7 @@
 #include "cli/frame/report.h"
 #include "cli/frame/suggest.h"
 
-/* The command at `index`, counting through the sections, or NULL past the last. */
-static const Command *command_at(const CommandSection *sections, unsigned index)
+const Command *command_at(const CommandSection *sections, unsigned index)
 {
     for (; sections->title; sections++)
         for (const Command *const *command = sections->commands; *command; command++)

@@ -21,7 +21,7 @@ typedef struct {
     const char *usage;       /* what follows the name: "SOURCE" */
     const char *description; /* wrapped at 100 columns; may be NULL */
     const char *examples;    /* lines of "# comment" and of "$ top deploy/web" */
-    const FlagGroup *groups[12];
+    const FlagGroup *groups[16];
     unsigned min_operands, max_operands;
     bool runs_program; /* takes `-- COMMAND`; for others, what follows `--` is operands */
 
@@ -33,6 +33,9 @@ typedef struct {
     const char *title;
     const Command *commands[12];
 } CommandSection;
+
+/* The command at `index`, counting through the sections, or NULL past the last. */
+const Command *command_at(const CommandSection *sections, unsigned index);
 
 /* The command that `words` (argv + 1) name, or NULL. `others` gets the other words, borrowed.
  * `sections` ends with {0}. */

@@ -22,11 +22,21 @@ PrintFormat print_format(const Args *args)
     return g_strcmp0(name, "csv") == 0 ? PRINT_CSV : PRINT_TABLE;
 }
 
-void output_json(const json_t *value)
+static void print_json(const json_t *value, size_t layout)
 {
     /* ASCII only, so that names cannot carry C1 controls or direction overrides to a terminal. */
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    json_dumpf(value, stdout, layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
     putchar('\n');
+}
+
+void output_json(const json_t *value)
+{
+    print_json(value, JSON_INDENT(2));
+}
+
+void output_json_line(const json_t *value)
+{
+    print_json(value, JSON_COMPACT);
 }
 
 void output_line(const char *format, ...)
@@ -48,4 +58,11 @@ char *output_age(int64_t duration)
     if (duration < 2 * NS_PER_DAY)
         return g_strdup_printf("%" PRId64 "h", duration / NS_PER_HOUR);
     return g_strdup_printf("%" PRId64 "d", duration / NS_PER_DAY);
+}
+
+char *output_local_time(const char *time, const char *format)
+{
+    g_autoptr(GDateTime) parsed = time ? g_date_time_new_from_iso8601(time, NULL) : NULL;
+    g_autoptr(GDateTime) local = parsed ? g_date_time_to_local(parsed) : NULL;
+    return local ? g_date_time_format(local, format) : g_strdup("");
 }

@@ -11,16 +11,25 @@ const char *program_name(void)
     return g_strcmp0(g_get_prgname(), "kubectl-kiln") == 0 ? "kubectl kiln" : "kiln";
 }
 
-void error_hint(GError **error, const char *format, ...)
+void error_append(GError **error, const char *format, ...)
 {
     if (!error || !*error)
         return;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *hint = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *message = (*error)->message;
-    (*error)->message = g_strconcat(message, HINT_MARK, hint, NULL);
+    (*error)->message = g_strconcat(message, text, NULL);
+}
+
+void error_hint(GError **error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *hint = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    error_append(error, HINT_MARK "%s", hint);
 }
 
 static void print_line(const char *prefix, const char *text)
@@ -30,9 +39,14 @@ static void print_line(const char *prefix, const char *text)
     fprintf(stderr, "%s%s\n", prefix, printable);
 }
 
+char **error_lines(const GError *error)
+{
+    return g_strsplit(error->message, HINT_MARK, -1);
+}
+
 void report_error(const GError *error)
 {
-    g_auto(GStrv) parts = g_strsplit(error->message, HINT_MARK, -1);
+    g_auto(GStrv) parts = error_lines(error);
     for (char **part = parts; *part; part++)
         print_line(part == parts ? "error: " : "hint: ", *part);
 }

@@ -75,12 +75,11 @@ static void write_row(const Table *table, char *const *cells, GString *line)
     }
 }
 
-void table_write(const Table *table, unsigned width, GString *out)
+void table_write(const Table *table, GString *out)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
     for (unsigned i = 0; i + table->column_count <= table->cells->len; i += table->column_count) {
-        write_row(table, (char *const *)table->cells->pdata + i, g_string_truncate(line, 0));
-        terminal_append_line(out, line->str, width);
+        write_row(table, (char *const *)table->cells->pdata + i, out);
+        g_string_append_c(out, '\n');
     }
 }
 
@@ -99,7 +98,7 @@ void table_write_csv(const Table *table, GString *out)
 void table_print(const Table *table)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    table_write(table, 0, out);
+    table_write(table, out);
     fputs(out->str, stdout);
 }
 

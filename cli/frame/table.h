@@ -19,8 +19,8 @@ void table_text(Table *table, const char *text);
 void table_take(Table *table, char *text);
 void table_cell(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Aligned columns, with "-" for an empty cell. Lines are cut at `width`, unless that is 0. */
-void table_write(const Table *table, unsigned width, GString *out);
+/* Aligned columns, with "-" for an empty cell. */
+void table_write(const Table *table, GString *out);
 void table_write_csv(const Table *table, GString *out);
 
 /* To standard output. */

@@ -6,8 +6,10 @@
 /* -n, -A */
 extern const FlagGroup namespace_flags;
 
-/* --kubeconfig, --context, --kiln-namespace */
+/* --kubeconfig, --context, --kiln-namespace, --port-forward */
 extern const FlagGroup cluster_flags;
 
 /* --collector, --token, --token-file, --ca-file */
 extern const FlagGroup collector_flags;
+
+#define REMOTE_FLAGS &cluster_flags, &collector_flags

@@ -1,0 +1,159 @@
+#include "cli/remote/remote.h"
+
+#include "cli/remote/token.h"
+
+/* A large merge sends nothing until it is done. That the collector is there is known by then. */
+#define ANSWER_TIMEOUT_MS 300000
+
+struct Remote {
+    const Args *args;
+    const Cancel *cancel;
+    const char *url; /* NULL to go through the cluster */
+    KubeClient *kube;
+    Route *route;
+    char *token;
+};
+
+Remote *remote_new(const Args *args, const Cancel *cancel)
+{
+    Remote *remote = g_new0(Remote, 1);
+    remote->args = args;
+    remote->cancel = cancel;
+    remote->url = args_text(args, "collector");
+
+    /* A flag that names a cluster beats the environment. */
+    const char *from_environment = g_getenv("KILN_COLLECTOR");
+    if (!remote->url && from_environment && *from_environment && !args_given(args, "context") &&
+        !args_given(args, "kubeconfig"))
+        remote->url = from_environment;
+    return remote;
+}
+
+void remote_free(Remote *remote)
+{
+    remote_disconnect(remote);
+    g_clear_pointer(&remote->kube, kube_client_free);
+    g_free(remote->token);
+    g_free(remote);
+}
+
+bool remote_is_direct(const Remote *remote)
+{
+    return remote->url != NULL;
+}
+
+KubeClient *remote_kube(Remote *remote, GError **error)
+{
+    if (remote->kube)
+        return remote->kube;
+    g_autoptr(GError) cause = NULL;
+    remote->kube = kube_client_open(args_text(remote->args, "kubeconfig"),
+                                    args_text(remote->args, "context"), &cause);
+    bool offer_url = !remote->url && g_error_matches(cause, KILN_ERROR, KILN_ERROR_NOT_FOUND);
+    if (cause)
+        fail_with(error, KILN_ERROR_FAILED, "%s%s", cause->message,
+                  offer_url ? "; with no cluster, pass --collector URL" : "");
+    return remote->kube;
+}
+
+bool remote_namespace(Remote *remote, const char **namespace, GError **error)
+{
+    /* As in kubectl, -A beats -n, and an empty -n is none. */
+    const char *given = args_text(remote->args, "namespace");
+    bool all = args_switch(remote->args, "all-namespaces");
+    *namespace = !all && given && *given ? given : NULL;
+    if (*namespace || all || remote->url)
+        return true;
+
+    KubeClient *kube = remote_kube(remote, error);
+    if (kube)
+        *namespace = kube_config_namespace(kube_client_config(kube));
+    return kube != NULL;
+}
+
+bool remote_token(Remote *remote, const char **token, GError **error)
+{
+    if (!remote->token && !token_from_user(remote->args, &remote->token, error))
+        return false;
+    *token = remote->token;
+    return true;
+}
+
+Route *remote_route(Remote *remote, GError **error)
+{
+    if (!remote->route && remote->url)
+        remote->route = route_to_url(remote->args, remote->url, remote->cancel, error);
+    else if (!remote->route && remote_kube(remote, error))
+        remote->route = route_through_cluster(remote->args, remote->kube, remote->cancel, error);
+    return remote->route;
+}
+
+void remote_disconnect(Remote *remote)
+{
+    g_clear_pointer(&remote->route, route_free);
+    if (g_strcmp0(args_text(remote->args, "token-file"), "-") != 0)
+        g_clear_pointer(&remote->token, g_free); /* the file may have rotated */
+}
+
+bool remote_fail(const Remote *remote, KilnErrorCode code, const char *message, GError **error)
+{
+    if (code != KILN_ERROR_UNAUTHENTICATED)
+        return fail_with(error, code, "%s", message);
+    return fail_with(error, code,
+                     "the collector %s (%s): pass %s with --token, --token-file or KILN_TOKEN",
+                     remote->token ? "refused the token" : "needs a token", message,
+                     remote->token ? "a valid one" : "one");
+}
+
+static bool check_response(const Remote *remote, const HttpResponse *response, GError **error)
+{
+    if (http_response_ok(response))
+        return true;
+    KilnErrorCode code = http_status_error_code(response->status);
+    g_autoptr(json_t) body = json_loadb(response->body, response->size, 0, NULL);
+    if (json_string_at(body, "error"))
+        return remote_fail(remote, code, json_string_at(body, "error"), error);
+    return fail_with(error, code == KILN_ERROR_UNAVAILABLE ? code : KILN_ERROR_FAILED,
+                     "HTTP status %u came from something other than a Kiln collector: check the "
+                     "address, and any proxy in front of it",
+                     response->status);
+}
+
+GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error)
+{
+    const char *token = NULL;
+    if (!remote_token(remote, &token, error) || !remote_route(remote, error))
+        return NULL;
+
+    /* The service proxy removes Authorization. */
+    g_autofree char *token_header = token ? g_strconcat("X-Kiln-Token: ", token, NULL) : NULL;
+    const char *headers[] = {"Content-Type: application/octet-stream", token_header, NULL};
+    HttpRequest request = {
+        .method = body ? "POST" : "GET",
+        .url = path,
+        .headers = body ? headers : headers + 1,
+        .idle_timeout_ms = ANSWER_TIMEOUT_MS,
+        .cancel = remote->cancel,
+    };
+    if (body)
+        request.body = g_bytes_get_data(body, &request.body_size);
+
+    g_autoptr(HttpResponse) response = route_send(remote->route, &request, error);
+    if (!response || !check_response(remote, response, error))
+        return NULL;
+    HttpResponse *owner = g_steal_pointer(&response);
+    return g_bytes_new_with_free_func(owner->body, owner->size, (GDestroyNotify)http_response_free,
+                                      owner);
+}
+
+json_t *remote_request_json(Remote *remote, const char *path, GBytes *body, GError **error)
+{
+    g_autoptr(GBytes) bytes = remote_request(remote, path, body, error);
+    if (!bytes)
+        return NULL;
+    json_t *answer = json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, NULL);
+    if (!answer)
+        fail_with(error, KILN_ERROR_INVALID,
+                  "the answer is not JSON, so it is not from a Kiln collector: check the address");
+    return answer;
+}

@@ -1,0 +1,20 @@
+/* Reads the JSON that the collector and the cluster answer with. A missing member is "" or 0. */
+#pragma once
+
+#include "cli/frame/table.h"
+#include "lib/base/json.h"
+
+const char *answer_text(const json_t *object, const char *path);
+double answer_number(const json_t *object, const char *path);
+
+/* An RFC 3339 time, or 0. */
+int64_t answer_time(const json_t *object, const char *path);
+
+/* The first object of an array whose `member` is `value`, or NULL. */
+const json_t *answer_find(const json_t *array, const char *member, const char *value);
+
+/* The strings of an array, joined. */
+char *answer_join(const json_t *array, const char *separator);
+
+/* A cell with all of a number's digits, for CSV; empty if `number` is none. */
+void answer_exact_cell(Table *table, const json_t *number);

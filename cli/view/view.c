@@ -1,0 +1,159 @@
+#include "cli/view/view.h"
+
+#include <string.h>
+
+#include "cli/frame/report.h"
+#include "lib/base/error.h"
+#include "lib/profile/top.h"
+#include "lib/profile/units.h"
+
+#define MAX_CANDIDATES 5
+
+const FlagGroup limit_flags = {
+    "Flags",
+    (const Flag[]){
+        {"limit", 0, FLAG_NUMBER, "N", NULL,
+         "At most N rows; 0 is all, the default for JSON and CSV"},
+        {0},
+    },
+};
+
+const FlagGroup by_flags = {
+    "Flags",
+    (const Flag[]){
+        {"by", 0, FLAG_CHOICE, "function|line", "function", "What a frame is"},
+        {0},
+    },
+};
+
+const FlagGroup sort_flags = {
+    "Flags",
+    (const Flag[]){
+        {"sort", 0, FLAG_CHOICE, "self|total", "self", "The order of the functions"},
+        {0},
+    },
+};
+
+const FlagGroup shape_flags = {
+    "Flags",
+    (const Flag[]){
+        {"inverted", 0, FLAG_SWITCH, NULL, NULL, "Start where the cost is, and go to the callers"},
+        {"callers", 0, FLAG_TEXT, "FUNCTION", NULL, "Only what calls this function"},
+        {"callees", 0, FLAG_TEXT, "FUNCTION", NULL, "Only what this function calls"},
+        {0},
+    },
+};
+
+unsigned view_limit(const Args *args, unsigned rows)
+{
+    if (args_given(args, "limit"))
+        return args_number(args, "limit");
+    return print_format(args) == PRINT_TABLE ? rows : 0;
+}
+
+unsigned view_shown(unsigned count, unsigned limit)
+{
+    return limit ? MIN(count, limit) : count;
+}
+
+void view_print_more(unsigned count, unsigned shown)
+{
+    if (shown < count)
+        output_line("… and %u more (--limit 0 shows all)", count - shown);
+}
+
+Granularity view_granularity(const Args *args)
+{
+    return g_strcmp0(args_text(args, "by"), "line") == 0 ? BY_LINE : BY_FUNCTION;
+}
+
+char *view_find_function(const Profile *profile, const char *part, GError **error)
+{
+    g_autoptr(Top) top = top_new(profile, BY_FUNCTION);
+    top_sort_by_total(top);
+    g_autoptr(GString) names = g_string_new(NULL);
+    unsigned count = 0;
+    for (const TopRow *row = top->rows; row < top->rows + top->count; row++) {
+        if (g_str_equal(row->site->name, part))
+            return g_strdup(part);
+        if (strstr(row->site->name, part) && ++count <= MAX_CANDIDATES)
+            g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", row->site->name);
+    }
+    if (count == 1)
+        return g_strdup(names->str);
+    if (count)
+        fail_with(error, KILN_ERROR_FAILED, "\"%s\" is part of %u names: pick one of %s%s", part,
+                  count, names->str, count > MAX_CANDIDATES ? ", ..." : "");
+    else
+        fail_with(error, KILN_ERROR_NOT_FOUND,
+                  "no function has \"%s\" in its name: top --limit 0 lists them", part);
+    return NULL;
+}
+
+bool view_tree_options(const Args *args, const Profile *profile, TreeOptions *options,
+                       char **function, GError **error)
+{
+    if (!args_exclusive(args, "callers", "callees", error) ||
+        !args_exclusive(args, "inverted", "callees", error))
+        return false;
+    options->by = view_granularity(args);
+    options->shape = args_given(args, "callers")     ? TREE_CALLERS
+                     : args_given(args, "callees")   ? TREE_CALLEES
+                     : args_switch(args, "inverted") ? TREE_INVERTED
+                                                     : TREE_TOP_DOWN;
+    const char *part = args_text(args, options->shape == TREE_CALLERS ? "callers" : "callees");
+    if (!part)
+        return true;
+    options->function = *function = view_find_function(profile, part, error);
+    return *function != NULL;
+}
+
+char *view_heading(const Profile *profile, const char *subject)
+{
+    double total = (double)profile_total(profile), factor = 1;
+    g_autofree char *amount = value_format(total, profile->type.unit);
+    GString *heading = g_string_new(NULL);
+    g_string_printf(heading, "%s of %s: %s", profile->type.name, subject, amount);
+
+    bool is_time = g_str_equal(unit_base(profile->type.unit, &factor), "nanoseconds");
+    if (is_time && total > 0 && profile->pod_time > 0 && g_str_equal(profile->type.name, "cpu")) {
+        g_autofree char *cores = value_format(total * factor / (double)profile->pod_time, "cores");
+        g_string_append_printf(heading, " (%s on average)", cores);
+    }
+    return g_string_free(heading, FALSE);
+}
+
+char *view_site_text(const Site *site)
+{
+    g_autofree char *text = site_to_string(site);
+    return g_strconcat(text, site->kind == FRAME_KERNEL ? " [kernel]" : NULL, NULL);
+}
+
+void view_value_cells(Table *table, double value, double total, const char *unit)
+{
+    table_take(table, value_format(value, unit));
+    table_cell(table, "%.1f%%", value != 0 && total != 0 ? 100 * value / total : 0);
+}
+
+void view_exact_cell(Table *table, int64_t value, const char *unit)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    value_append_exact(text, value, unit);
+    table_text(table, text->str);
+}
+
+bool view_check_label(const char *flag, const char *label, GError **error)
+{
+    if (g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*$", label, G_REGEX_RAW, 0))
+        return true;
+    return fail_with(error, KILN_ERROR_USAGE,
+                     "--%s takes one label's name, such as service or pod, not \"%s\"", flag,
+                     label);
+}
+
+void view_warn_if_unlabelled(const json_t *groups, const char *label)
+{
+    if (json_array_size(groups) == 1 &&
+        g_strcmp0(json_string_at(json_array_get(groups, 0), "value"), "") == 0)
+        report_warning("nothing here has the label \"%s\"", label);
+}
