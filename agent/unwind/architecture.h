@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/symbols/elf/elf_file.h"
+#include "agent/unwind/instruction.h"
 #include "agent/unwind/row_writer.h"
 
 typedef struct {
@@ -18,6 +19,8 @@ typedef struct {
 
     /* Rows for the section .plt, which not every linker describes. */
     void (*write_plt)(RowWriter *writer, ElfRange plt);
+
+    Instruction (*step)(Span code, uint64_t address, FrameShape *shape);
 } Architecture;
 
 extern const Architecture ARCHITECTURE_X86_64;

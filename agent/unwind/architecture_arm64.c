@@ -38,4 +38,5 @@ const Architecture ARCHITECTURE_ARM64 = {
     .entry_rule = {.kind = UNWIND_SP},
     .go_rule = go_rule,
     .write_plt = write_plt,
+    .step = instruction_step_arm64,
 };

@@ -46,4 +46,5 @@ const Architecture ARCHITECTURE_X86_64 = {
     .entry_rule = {.kind = UNWIND_SP, .cfa_offset = 8, .ra_offset = -8},
     .go_rule = go_rule,
     .write_plt = write_plt,
+    .step = instruction_step_x86_64,
 };

@@ -2,9 +2,6 @@
 
 #include "agent/unwind/unwind_table.h"
 
-/* A shorter gap is alignment, which never runs. Marking it would cost two rows a function. */
-#define MIN_GAP 16
-
 static const struct unwind_rule NO_INFO = {.kind = UNWIND_NO_INFO};
 
 void row_writer_init(RowWriter *writer)

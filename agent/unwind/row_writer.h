@@ -7,6 +7,9 @@
 #include "bpf/unwind_rule.h"
 #include "lib/profile/intern.h"
 
+/* A shorter gap is alignment, which never runs. Marking it would cost two rows a function. */
+#define MIN_GAP 16
+
 typedef struct {
     GArray *rows;        /* of struct unwind_row */
     InternArray rules;   /* of struct unwind_rule */

@@ -3,6 +3,7 @@
 #include "agent/unwind/unwind_table.h"
 
 #include "agent/unwind/cfi_rows.h"
+#include "agent/unwind/code_rows.h"
 #include "agent/unwind/go_rows.h"
 #include "lib/base/error.h"
 
@@ -17,6 +18,7 @@ typedef enum {
     FROM_PLT,
     FROM_STUBS,
     FROM_ENTRY_POINT,
+    FROM_CODE,
 } Source;
 
 typedef struct {
@@ -85,16 +87,53 @@ static int compare_stretches(const void *a, const void *b)
     return (int)left->source - (int)right->source;
 }
 
-/* The dynamic loader's and musl's start-up code is not described, but is where stacks end. */
-static void list_entry_point(Builder *builder)
+/* The stretches of .text that nothing describes. The list must be sorted. */
+static GArray *find_gaps(const Builder *builder, ElfRange text, uint64_t *total_size)
 {
-    uint64_t start = elf_file_header(builder->binary)->e_entry, end = start + MAX_ENTRY_SIZE;
-    for (guint i = 0; i < builder->stretches->len; i++) {
-        const Stretch *stretch = &g_array_index(builder->stretches, Stretch, i);
-        if (stretch->end > start)
-            end = MIN(end, stretch->start);
+    GArray *gaps = g_array_new(false, false, sizeof(Stretch));
+    uint64_t covered = text.address, text_end = MIN(text.address + text.bytes.size, UINT32_MAX);
+    for (guint i = 0; i <= builder->stretches->len && covered < text_end; i++) {
+        Stretch next = i < builder->stretches->len ? g_array_index(builder->stretches, Stretch, i)
+                                                   : (Stretch){text_end, text_end};
+        uint64_t end = MIN(next.start, text_end);
+        if (end >= covered + MIN_GAP) {
+            g_array_append_val(gaps, ((Stretch){covered, end, FROM_CODE}));
+            *total_size += end - covered;
+        }
+        covered = MAX(covered, next.end);
     }
-    add_stretch(builder, start, end, FROM_ENTRY_POINT, 0);
+    return gaps;
+}
+
+static bool has_interpreter(const ElfFile *binary)
+{
+    size_t count;
+    const GElf_Phdr *segments = elf_file_segments(binary, &count);
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_INTERP)
+            return true;
+    return false;
+}
+
+/* Code is followed in a binary that is mostly undescribed, and in one that has musl linked in,
+ * which shows as a static program with an undescribed start. Gaps in other binaries hold generated
+ * code such as V8's, which keeps frame pointers but not the calling convention. */
+static void list_undescribed(Builder *builder)
+{
+    ElfRange text = elf_file_section(builder->binary, ".text");
+    uint64_t entry = elf_file_header(builder->binary)->e_entry, size = 0, entry_end = 0;
+    g_autoptr(GArray) gaps = find_gaps(builder, text, &size);
+    for (guint i = 0; i < gaps->len; i++) {
+        const Stretch *gap = &g_array_index(gaps, Stretch, i);
+        if (entry >= gap->start && entry < gap->end)
+            entry_end = MIN(gap->end, entry + MAX_ENTRY_SIZE);
+    }
+
+    bool follow = size > text.bytes.size / 2 || (entry_end && !has_interpreter(builder->binary));
+    if (follow && size <= MAX_FOLLOWED_CODE_BYTES)
+        g_array_append_vals(builder->stretches, gaps->data, gaps->len);
+    else
+        add_stretch(builder, entry, entry_end, FROM_ENTRY_POINT, 0);
 }
 
 static void list_stretches(Builder *builder, const ElfFile *debug_file)
@@ -116,8 +155,15 @@ static void list_stretches(Builder *builder, const ElfFile *debug_file)
     list_section(builder, ".plt.sec", FROM_STUBS);
     list_section(builder, ".plt.got", FROM_STUBS);
     list_section(builder, ".iplt", FROM_STUBS);
-    list_entry_point(builder);
     g_array_sort(builder->stretches, compare_stretches);
+    list_undescribed(builder);
+    g_array_sort(builder->stretches, compare_stretches);
+}
+
+static ElfRange code_of(const ElfFile *binary, const Stretch *stretch)
+{
+    Span bytes = span_slice(elf_file_at(binary, stretch->start), 0, stretch->end - stretch->start);
+    return (ElfRange){bytes, stretch->start};
 }
 
 static void write_stretch(Builder *builder, const Stretch *stretch, RowWriter *writer)
@@ -145,6 +191,10 @@ static void write_stretch(Builder *builder, const Stretch *stretch, RowWriter *w
         break;
     case FROM_ENTRY_POINT:
         row_writer_add(writer, stretch->start, (struct unwind_rule){.kind = UNWIND_END});
+        break;
+    case FROM_CODE:
+        code_rows_write(writer, architecture, code_of(builder->binary, stretch),
+                        elf_file_header(builder->binary)->e_entry);
         break;
     }
 }

@@ -1,5 +1,6 @@
 /* Builds a binary's unwind table from .eh_frame, .debug_frame and Go's pclntab, all three where a
- * binary has them. It reads untrusted bytes, so it runs only in the parser child. */
+ * binary has them, and from the code itself where it has none. It reads untrusted bytes, so it runs
+ * only in the parser child. */
 #pragma once
 
 #include "agent/symbols/elf/elf_file.h"
