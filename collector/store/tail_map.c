@@ -1,7 +1,11 @@
 #include "collector/store/tail_map.h"
 
 #include "lib/base/error.h"
+#include "lib/base/proto.h"
 #include "proto/table.pb-c.h"
+
+/* Beyond the four bytes that each byte of a column of ids may become. */
+#define MAX_UNPACKED_BYTES ((size_t)128 << 20)
 
 /* In the order of TableTail.start. */
 typedef enum {
@@ -157,9 +161,10 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
 {
     if (!length)
         return true;
-    Kiln__TableTail *tail = kiln__table_tail__unpack(NULL, length, bytes);
+    proto_auto Kiln__TableTail *tail = proto_unpack_limited(
+        &kiln__table_tail__descriptor, bytes, length, MAX_UNPACKED_BYTES + 4 * length, error);
     if (!tail)
-        return fail_with(error, KILN_ERROR_INVALID, "a stack table's tail cannot be read");
+        return false;
 
     map->broken |= !columns_agree(tail) || !starts_here(map, tail);
     add_strings(map, tail);
@@ -167,7 +172,6 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
     add_frames(map, tail);
     add_stacks(map, tail);
     add_label_sets(map, tail);
-    kiln__table_tail__free_unpacked(tail, NULL);
     return !map->broken ||
            fail_with(error, KILN_ERROR_INVALID, "a stack table's tail does not continue the table");
 }

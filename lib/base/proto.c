@@ -1,5 +1,7 @@
 #include "lib/base/proto.h"
 
+#include "lib/base/error.h"
+
 GBytes *proto_pack(const void *message)
 {
     size_t size = protobuf_c_message_get_packed_size(message);
@@ -11,4 +13,34 @@ GBytes *proto_pack(const void *message)
 void proto_clear(void *message_pointer)
 {
     protobuf_c_message_free_unpacked(*(ProtobufCMessage **)message_pointer, NULL);
+}
+
+/* What malloc itself spends on a block, about. */
+#define BLOCK_OVERHEAD 16
+
+static void *allocate_within(void *data, size_t size)
+{
+    int64_t *left = data;
+    *left -= (int64_t)size + BLOCK_OVERHEAD;
+    return *left < 0 ? NULL : malloc(size);
+}
+
+static void release(void *data, void *block)
+{
+    free(block);
+}
+
+void *proto_unpack_limited(const ProtobufCMessageDescriptor *descriptor, const void *bytes,
+                           size_t length, size_t max_bytes, GError **error)
+{
+    int64_t left = (int64_t)max_bytes;
+    ProtobufCAllocator allocator = {allocate_within, release, &left};
+    void *message = protobuf_c_message_unpack(descriptor, &allocator, length, bytes);
+    if (!message && left < 0)
+        fail_with(error, KILN_ERROR_LIMIT, "a %s is past the limit of %zu MiB once unpacked",
+                  descriptor->short_name, max_bytes >> 20);
+    else if (!message)
+        fail_with(error, KILN_ERROR_INVALID, "the bytes are not a valid %s",
+                  descriptor->short_name);
+    return message;
 }

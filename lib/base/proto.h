@@ -11,3 +11,8 @@ GBytes *proto_pack(const void *message);
  */
 #define proto_auto __attribute__((cleanup(proto_clear)))
 void proto_clear(void *message_pointer);
+
+/* Unpacks a stranger's message. A few bytes can ask for a large struct, so it gives up with
+ * KILN_ERROR_LIMIT once the result would take more than `max_bytes` of memory. */
+void *proto_unpack_limited(const ProtobufCMessageDescriptor *descriptor, const void *bytes,
+                           size_t length, size_t max_bytes, GError **error);

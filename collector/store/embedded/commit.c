@@ -59,7 +59,8 @@ static unsigned add_window(Writer *writer, Database *db, StoreWindow *window)
         RowHead head = {LEVEL_WINDOW, window->start, 1,
                         CLAMP(entries[i].active, 0, NS_PER_DAY) / NS_PER_MS};
         writer_add(writer, entries[i].series, head,
-                   (ForeignSamples){window->table, window->table_lock, entries[i].samples});
+                   (ForeignSamples){window->table, entries[i].samples, window->table_lock,
+                                    window->table_lock != NULL});
     }
     add_losses(db, window);
     if (window->run_id)

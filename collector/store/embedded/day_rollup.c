@@ -74,14 +74,13 @@ static int64_t write_some(Writer *writer, Walk *walk, const GPtrArray *series,
     }
 
     int64_t service = 0;
-    GRWLock unshared = {0}; /* has the writer keep its translation from one series to the next */
     for (unsigned i = 0; i < count; i++) {
         if (pending[i].head.count && walk_table(walk))
-            service = writer_add(writer, series->pdata[places[i]], pending[i].head,
-                                 (ForeignSamples){walk_table(walk), &unshared, pending[i].samples});
+            service = writer_add(
+                writer, series->pdata[places[i]], pending[i].head,
+                (ForeignSamples){walk_table(walk), pending[i].samples, .comes_again = true});
         g_array_unref(pending[i].samples);
     }
-    g_rw_lock_clear(&unshared);
     return service;
 }
 

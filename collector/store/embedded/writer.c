@@ -193,7 +193,7 @@ static GArray *translate(Writer *writer, Service *service, ForeignSamples foreig
 {
     GArray *own = g_array_set_size(writer->samples, foreign.samples->len);
     g_autoptr(StackMap) passing =
-        foreign.lock ? NULL : stack_map_new(foreign.table, service->table);
+        foreign.comes_again ? NULL : stack_map_new(foreign.table, service->table);
     StackMap *map = passing ? passing : kept_map(service, foreign.table);
     g_autoptr(GRWLockReaderLocker) locker =
         foreign.lock ? g_rw_lock_reader_locker_new(foreign.lock) : NULL;

@@ -28,11 +28,12 @@ bool writer_commit(Writer *writer, GError **error);
 /* Whether the series' service is below MAX_SERVICE_TABLE_BYTES. */
 bool writer_has_room(Writer *writer, const Series *series, GError **error);
 
-/* Samples on some other table. With a lock, the table is taken to be large and to come again. */
+/* Samples on some other table. */
 typedef struct {
     StackTable *table;
-    GRWLock *lock;
     const GArray *samples;
+    GRWLock *lock;    /* held to read the table, or NULL */
+    bool comes_again; /* whether its translation is worth keeping */
 } ForeignSamples;
 
 typedef struct {

@@ -1,0 +1,301 @@
+#include "collector/ingest/batch_reader.h"
+
+#include "collector/store/tail_map.h"
+#include "lib/formats/profile_file.h"
+
+#define BYTES_PER_ENTRY 128
+
+/* A series of the epoch: valid, or with the reason why it is not. */
+typedef struct {
+    Series *series;
+    GError *error;
+    int64_t window; /* the last that it was in, and its place among that window's entries */
+    unsigned entry;
+} Slot;
+
+typedef struct {
+    uint64_t number;
+    SharedTable *shared;
+    TailMap *map;
+    GArray *slots;
+    size_t bytes;
+    GError *error; /* once its ids cannot be followed, all its windows are refused */
+} Epoch;
+
+struct BatchReader {
+    SharedTables *tables;
+    Epoch *epoch;
+    int64_t last_second;
+    StoreWindow *open;
+    size_t open_samples;
+};
+
+static void clear_entry(void *data)
+{
+    StoreEntry *entry = data;
+    series_unref(entry->series);
+    g_array_unref(entry->samples);
+}
+
+GArray *entry_array_new(void)
+{
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry));
+    g_array_set_clear_func(entries, clear_entry);
+    return entries;
+}
+
+static GArray *add_entry(GArray *entries, Series *series, unsigned room)
+{
+    StoreEntry entry = {series_ref(series), 0,
+                        g_array_sized_new(FALSE, FALSE, sizeof(Sample), room)};
+    g_array_append_val(entries, entry);
+    return entry.samples;
+}
+
+void window_free(StoreWindow *window)
+{
+    stack_table_unref(window->table);
+    g_array_unref(window->entries);
+    g_clear_error(&window->error);
+    g_free(window);
+}
+
+size_t window_bytes(const StoreWindow *window)
+{
+    size_t bytes = sizeof *window + BYTES_PER_ENTRY;
+    for (unsigned i = 0; i < window->entries->len; i++)
+        bytes += BYTES_PER_ENTRY +
+                 g_array_index(window->entries, StoreEntry, i).samples->len * sizeof(Sample);
+    return bytes;
+}
+
+static void clear_slot(void *data)
+{
+    Slot *slot = data;
+    g_clear_pointer(&slot->series, series_unref);
+    g_clear_error(&slot->error);
+}
+
+static Epoch *epoch_new(SharedTables *tables, uint64_t number)
+{
+    Epoch *epoch = g_new0(Epoch, 1);
+    epoch->number = number;
+    epoch->shared = shared_tables_take(tables, time_now());
+    epoch->map = tail_map_new(epoch->shared->table);
+    epoch->slots = g_array_new(FALSE, FALSE, sizeof(Slot));
+    g_array_set_clear_func(epoch->slots, clear_slot);
+    return epoch;
+}
+
+static void epoch_free(Epoch *epoch)
+{
+    tail_map_free(epoch->map);
+    shared_table_unref(epoch->shared);
+    g_array_unref(epoch->slots);
+    g_clear_error(&epoch->error);
+    g_free(epoch);
+}
+
+BatchReader *batch_reader_new(SharedTables *tables)
+{
+    BatchReader *reader = g_new0(BatchReader, 1);
+    reader->tables = tables;
+    return reader;
+}
+
+void batch_reader_free(BatchReader *reader)
+{
+    g_clear_pointer(&reader->open, window_free);
+    g_clear_pointer(&reader->epoch, epoch_free);
+    g_free(reader);
+}
+
+static Series *read_series(const Kiln__Series *message, GError **error)
+{
+    g_autoptr(Labels) labels = labels_from_proto(message->labels, message->n_labels, error);
+    if (!labels)
+        return NULL;
+    labels_set(labels, "source", "ebpf");
+    ProfileType type = {"", ""};
+    if (message->type)
+        type = (ProfileType){message->type->name, message->type->unit,
+                             message->type->snapshot ? TYPE_SNAPSHOT : TYPE_SUM};
+    return series_validate(labels, type, error) ? series_new(labels, type) : NULL;
+}
+
+static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
+{
+    epoch->bytes += batch->table_tail.len;
+    for (size_t i = 0; i < batch->n_new_series; i++)
+        epoch->bytes += protobuf_c_message_get_packed_size(&batch->new_series[i]->base);
+    if (epoch->bytes > MAX_EPOCH_BYTES)
+        return fail_with(error, KILN_ERROR_LIMIT,
+                         "an epoch is past the limit of %zu MiB of stacks and series",
+                         MAX_EPOCH_BYTES >> 20);
+    if (epoch->slots->len + batch->n_new_series > MAX_EPOCH_SERIES)
+        return fail_with(error, KILN_ERROR_LIMIT, "an epoch is past the limit of %d series",
+                         MAX_EPOCH_SERIES);
+
+    for (size_t i = 0; i < batch->n_new_series; i++) {
+        Slot slot = {0};
+        slot.series = read_series(batch->new_series[i], &slot.error);
+        g_array_append_val(epoch->slots, slot);
+    }
+    if (!batch->table_tail.len)
+        return true;
+    g_autoptr(GRWLockWriterLocker) locker = g_rw_lock_writer_locker_new(epoch->shared->lock);
+    return tail_map_append(epoch->map, batch->table_tail.data, batch->table_tail.len, error);
+}
+
+/* The open window's entry for a series of the epoch, made if need be. */
+static StoreEntry *entry_for(BatchReader *reader, uint32_t number, GError **error)
+{
+    GArray *slots = reader->epoch->slots, *entries = reader->open->entries;
+    if (number >= slots->len) {
+        fail_with(error, KILN_ERROR_INVALID, "series %u was never declared", number);
+        return NULL;
+    }
+    Slot *slot = &g_array_index(slots, Slot, number);
+    if (slot->error) {
+        g_propagate_error(error, g_error_copy(slot->error));
+        return NULL;
+    }
+    if (slot->window != reader->open->start) {
+        slot->window = reader->open->start;
+        slot->entry = entries->len;
+        add_entry(entries, slot->series, 0);
+    }
+    return &g_array_index(entries, StoreEntry, slot->entry);
+}
+
+static bool check_labels(const StackTable *table, LabelSetId set, GError **error)
+{
+    const LabelNode *nodes = stack_table_label_sets(table);
+    for (unsigned count = 1; set != NO_LABELS; set = nodes[set].rest, count++)
+        if (count > MAX_LABELS)
+            return fail_with(error, KILN_ERROR_LIMIT, "a sample is past the limit of %d labels",
+                             MAX_LABELS);
+    return true;
+}
+
+static bool read_samples(Epoch *epoch, const Kiln__SeriesSamples *from, GArray *samples,
+                         GError **error)
+{
+    size_t count = from->n_stacks;
+    if (from->n_counts != count || (from->n_label_sets && from->n_label_sets != count))
+        return fail_with(error, KILN_ERROR_INVALID, "a batch's columns differ in length");
+
+    IdMap stacks = tail_map_stacks(epoch->map), sets = tail_map_label_sets(epoch->map);
+    const uint16_t *depths = shared_table_depths(epoch->shared);
+    Sample *out = (Sample *)g_array_set_size(samples, count)->data;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t set = from->n_label_sets ? from->label_sets[i] : NO_LABELS;
+        if (from->stacks[i] >= stacks.count || set >= sets.count)
+            return fail_with(error, KILN_ERROR_INVALID,
+                             "a sample has a stack or labels that were never sent");
+        out[i] = (Sample){stacks.ids[from->stacks[i]], sets.ids[set]};
+        if (from->scale < 0 || __builtin_mul_overflow(from->counts[i], from->scale, &out[i].value))
+            return fail_with(error, KILN_ERROR_INVALID,
+                             "a sample's value is not between 0 and 2^63");
+        if (depths[out[i].stack] > MAX_STACK_DEPTH)
+            return fail_with(error, KILN_ERROR_LIMIT, "a stack is past the limit of %d frames",
+                             MAX_STACK_DEPTH);
+        if (!check_labels(epoch->shared->table, out[i].labels, error))
+            return false;
+    }
+    return true;
+}
+
+static GArray *read_second(BatchReader *reader, const Kiln__Batch *batch, GError **error)
+{
+    g_autoptr(GArray) second = entry_array_new();
+    for (size_t i = 0; i < batch->n_samples; i++) {
+        const Kiln__SeriesSamples *from = batch->samples[i];
+        reader->open_samples += MAX(from->n_stacks, 1);
+        if (reader->open_samples > MAX_WINDOW_SAMPLES) {
+            fail_with(error, KILN_ERROR_LIMIT, "a window is past the limit of %d samples",
+                      MAX_WINDOW_SAMPLES);
+            return NULL;
+        }
+        StoreEntry *entry = entry_for(reader, from->series, error);
+        GArray *samples = entry ? add_entry(second, entry->series, from->n_stacks) : NULL;
+        if (!samples || !read_samples(reader->epoch, from, samples, error))
+            return NULL;
+        g_array_append_vals(entry->samples, samples->data, samples->len);
+    }
+    return g_steal_pointer(&second);
+}
+
+static bool read_seal(BatchReader *reader, const Kiln__Seal *seal, GError **error)
+{
+    if (seal->n_active_ms != seal->n_series)
+        return fail_with(error, KILN_ERROR_INVALID, "a seal's columns differ in length");
+    for (size_t i = 0; i < seal->n_series; i++) {
+        StoreEntry *entry = entry_for(reader, seal->series[i], error);
+        if (!entry)
+            return false;
+        entry->active = seal->active_ms[i] * NS_PER_MS;
+    }
+    reader->open->windows_dropped_before = seal->windows_dropped_before;
+    reader->open->samples_dropped = seal->samples_dropped;
+    return true;
+}
+
+/* Moves on to the batch's window and epoch. A window that was never sealed is let go. */
+static bool advance(BatchReader *reader, const Kiln__Batch *batch, GError **error)
+{
+    if (batch->second < WINDOW_SECONDS || batch->second > INT64_MAX / NS_PER_SECOND)
+        return fail_with(error, KILN_ERROR_INVALID, "a batch's time is not a Unix second");
+    if (batch->second <= reader->last_second)
+        return fail_with(
+            error, KILN_ERROR_INVALID,
+            "a batch's second must be after the last one's, and after any sealed window");
+    reader->last_second = batch->second;
+
+    int64_t start = batch->second / WINDOW_SECONDS * WINDOW_NS;
+    if (reader->open && reader->open->start != start)
+        g_clear_pointer(&reader->open, window_free);
+    if (!reader->epoch || reader->epoch->number != batch->epoch) {
+        if (reader->open)
+            return fail_with(error, KILN_ERROR_INVALID, "an epoch may start only between windows");
+        g_clear_pointer(&reader->epoch, epoch_free);
+        reader->epoch = epoch_new(reader->tables, batch->epoch);
+    }
+    if (!reader->open) {
+        const SharedTable *shared = reader->epoch->shared;
+        reader->open = g_new(StoreWindow, 1);
+        *reader->open = (StoreWindow){.start = start,
+                                      .table = stack_table_ref(shared->table),
+                                      .table_lock = shared->lock,
+                                      .entries = entry_array_new()};
+        reader->open_samples = 0;
+    }
+    return true;
+}
+
+bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult *result,
+                      GError **error)
+{
+    if (!advance(reader, batch, error))
+        return false;
+
+    Epoch *epoch = reader->epoch;
+    StoreWindow *window = reader->open;
+    if (!epoch->error)
+        extend_epoch(epoch, batch, &epoch->error);
+    if (epoch->error && !window->error)
+        window->error = g_error_copy(epoch->error);
+
+    *result = (BatchResult){.table = epoch->shared->table};
+    if (!window->error)
+        result->second = read_second(reader, batch, &window->error);
+    if (!window->error && batch->seal)
+        read_seal(reader, batch->seal, &window->error);
+    if (window->error)
+        g_array_set_size(window->entries, 0);
+    if (batch->seal) {
+        result->sealed = g_steal_pointer(&reader->open);
+        reader->last_second = window->start / NS_PER_SECOND + WINDOW_SECONDS - 1;
+    }
+    return true;
+}

@@ -1,0 +1,32 @@
+/* The stack table that agents' tables are translated into. Nodes mostly run the same programs, so
+ * one table for all takes far less memory than one each. It only grows; a new one takes over each
+ * hour, and the old one lasts until the last agent's epoch on it has ended.
+ *
+ * Only one thread may call these. It adds to tables with the write lock held. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+#define SHARED_TABLE_BYTES ((size_t)192 << 20)
+
+typedef struct {
+    StackTable *table;
+    GRWLock *lock;
+    GArray *depths; /* of uint16_t, by stack, as far as they have been worked out */
+    int64_t made_at;
+} SharedTable;
+
+typedef struct {
+    GRWLock lock; /* for every table, old and new */
+    SharedTable *current;
+} SharedTables;
+
+void shared_tables_clear(SharedTables *tables);
+
+/* A reference to the table for an epoch that starts now. */
+SharedTable *shared_tables_take(SharedTables *tables, int64_t now);
+
+void shared_table_unref(SharedTable *shared);
+
+/* The number of frames of each stack, up to UINT16_MAX; valid until the table grows. */
+const uint16_t *shared_table_depths(SharedTable *shared);
