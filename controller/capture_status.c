@@ -260,8 +260,8 @@ static bool advance(Step *step)
         return decide(step, CAPTURE_CANCELLED, "Cancelled", "cancelled by spec.cancel");
     if (capture->phase == CAPTURE_PENDING)
         return begin(step);
-    /* An agent that was missed before the end still counts, however little time is left. */
     g_autoptr(GPtrArray) pods = g_ptr_array_new();
+    /* An agent that was missed before the end still counts, however little time is left. */
     bool agents_matter = step->now < capture->end + GRACE + NS_PER_SECOND;
     return check_pods(step, pods) || (agents_matter && check_agents(step, pods)) ||
            check_marks(step, pods) || follow_clock(step);

@@ -208,9 +208,9 @@ static gboolean on_tick(void *data)
     controller->ticks++;
     g_autoptr(GError) problem = NULL;
     bool current = check_watches(controller, &problem);
-    gint64 age = g_get_monotonic_time() - controller->started_at;
-    bool past_grace = age > STARTUP_GRACE_SECONDS * G_USEC_PER_SEC;
-    if (current && leader_check(controller->leader, &problem) && past_grace)
+    gint64 age = (g_get_monotonic_time() - controller->started_at) / G_USEC_PER_SEC;
+    bool past_grace = age >= STARTUP_GRACE_SECONDS;
+    if (current && leader_check(controller->leader, &problem))
         controller->started = true;
     if (problem && past_grace && !controller->started && problem->code != KILN_ERROR_UNAVAILABLE) {
         controller->failure = g_steal_pointer(&problem);

@@ -18,7 +18,8 @@ struct Leader {
     GThread *thread;
     _Atomic gint64 leads_until;
     GMutex lock;
-    GError *error; /* under the lock */
+    bool tried; /* these two under the lock */
+    GError *error;
 
     json_t *lease; /* as last seen */
     gint64 changed_at;
@@ -105,6 +106,7 @@ static void set_error(Leader *leader, GError *error)
         g_warning("cannot use the Lease, retrying: %s", error->message);
     g_clear_error(&leader->error);
     leader->error = error;
+    leader->tried = true;
 }
 
 static void *run(void *data)
@@ -165,6 +167,8 @@ bool leader_is_leading(const Leader *leader)
 bool leader_check(Leader *leader, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&leader->lock);
+    if (!leader->tried)
+        return fail_with(error, KILN_ERROR_UNAVAILABLE, "still reading the Lease");
     if (leader->error)
         g_propagate_error(error, g_error_copy(leader->error));
     return !leader->error;

@@ -186,6 +186,7 @@ char *kube_list_each(KubeClient *client, const KubeQuery *query, const Cancel *c
         g_autoptr(GString) path = kube_query_path(query);
         url_append_query(path, "limit", PAGE_SIZE);
         url_append_query(path, "continue", next);
+        url_append_query(path, "resourceVersion", query->from_cache && !next ? "0" : NULL);
         KubeRequest request = {
             .path = path->str, .accept = kube_query_accept(query, true), .cancel = cancel};
         g_autoptr(json_t) page = kube_request(client, &request, error);

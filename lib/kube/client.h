@@ -51,6 +51,7 @@ typedef struct {
     const char *label_selector; /* optional, as for kubectl -l */
     const char *field_selector; /* optional */
     bool metadata_only;         /* objects hold only `metadata` */
+    bool from_cache;            /* cheap for the server, but maybe a moment old and not in pages */
 } KubeQuery;
 
 /* An array of all the objects. */

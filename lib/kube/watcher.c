@@ -272,6 +272,8 @@ KubeWatcher *kube_watcher_new(KubeClient *client, const KubeWatcherOptions *opti
     watcher->options.query.path = g_strdup(options->query.path);
     watcher->options.query.label_selector = g_strdup(options->query.label_selector);
     watcher->options.query.field_selector = g_strdup(options->query.field_selector);
+    /* Otherwise every node's agent would have etcd read every pod when the API server restarts. */
+    watcher->options.query.from_cache |= options->query.field_selector != NULL;
     watcher->options.renew_seconds = options->renew_seconds ?: DEFAULT_RENEW_SECONDS;
     watcher->options.trim = options->trim ?: keep_object;
     watcher->options.free_item = options->free_item ?: release_object;
