@@ -3,7 +3,9 @@
 #include "cli/view/view.h"
 #include "lib/profile/view_json.h"
 
-#define DEFAULT_NODES 60
+#define DEFAULT_NODES 150
+#define SHORT_TREE 40 /* nodes; a longer one is abridged */
+#define MIN_ELIDED 3
 
 /* For each node, the next child of its parent, or 0. */
 static uint32_t *find_next_siblings(const CallTree *tree)
@@ -18,9 +20,20 @@ static uint32_t *find_next_siblings(const CallTree *tree)
     return next;
 }
 
+/* How many frames from `id` on only pass their caller's whole cost to one callee. */
+static uint32_t count_pass_through(const CallTree *tree, uint32_t id)
+{
+    uint32_t end = id;
+    while (end + 1 < tree->count && tree->nodes[end].parent == end - 1 &&
+           tree->nodes[end + 1].parent == end && tree->nodes[end].depth > 1 &&
+           tree->values[end - 1].total == tree->values[end + 1].total)
+        end++;
+    return end - id;
+}
+
 /* Only a fork indents, so that a deep stack stays on the screen: an only child goes right below
  * its parent. */
-static Table *tree_table(const CallTree *tree, const char *unit)
+static Table *tree_table(const CallTree *tree, const char *unit, bool abridged)
 {
     Table *table = table_new(">TOTAL,>TOTAL%,>SELF,>SELF%,FUNCTION");
     g_autofree uint32_t *next = find_next_siblings(tree);
@@ -32,7 +45,11 @@ static Table *tree_table(const CallTree *tree, const char *unit)
         uint32_t parent = tree->nodes[id].parent;
         bool only_child = id == parent + 1 && !next[id];
         const char *branch = !parent ? "" : only_child ? "↳ " : next[id] ? "├─ " : "└─ ";
-        g_autofree char *name = view_site_text(&tree->sites[tree->nodes[id].site]);
+        uint32_t elided = abridged && only_child ? count_pass_through(tree, id) : 0;
+        g_autofree char *name = elided >= MIN_ELIDED
+                                    ? g_strdup_printf("… %u frames", elided)
+                                    : view_site_text(&tree->sites[tree->nodes[id].site]);
+        id += elided >= MIN_ELIDED ? elided - 1 : 0;
         g_string_truncate(margin, margins[parent]);
 
         view_value_cells(table, (double)tree->values[id].total, total, unit);
@@ -64,7 +81,8 @@ static void print_table(const Source *source, const Profile *profile, const Call
 {
     g_autofree char *subject = source_describe(source);
     g_autofree char *heading = view_heading(profile, subject);
-    g_autoptr(Table) table = tree_table(tree, profile->type.unit);
+    bool abridged = !args_given(source->args, "limit") && tree->count > SHORT_TREE;
+    g_autoptr(Table) table = tree_table(tree, profile->type.unit, abridged);
     output_line("%s", heading);
     output_line("%s", "");
     table_print(table);

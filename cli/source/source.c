@@ -4,6 +4,7 @@
 
 #include "cli/frame/report.h"
 #include "cli/frame/suggest.h"
+#include "cli/source/matchers.h"
 
 const FlagGroup source_flags = {
     "Selecting",
@@ -63,26 +64,6 @@ static bool looks_like_selector(const char *text)
     return text[name_length] && text[name_length] != '/';
 }
 
-static bool add_matchers(Selector *selector, const char *text, GError **error)
-{
-    g_autoptr(Selector) parsed = selector_parse(text, time_now(), error);
-    if (!parsed) {
-        /* The shell strips the quotes of {a="b"}, and splits {a="b",c="d"} into two words. */
-        if (!strchr(text, '"'))
-            error_hint(error, "put a selector in single quotes: '{service=\"web\"}'");
-        return false;
-    }
-    for (unsigned i = 0; i < parsed->matchers->len; i++) {
-        const Matcher *matcher = parsed->matchers->pdata[i];
-        if (!selector_add(selector, matcher->name, matcher->op,
-                          (const char *const *)matcher->values, error))
-            return false;
-    }
-    selector->from = MAX(selector->from, parsed->from);
-    selector->to = MIN(selector->to, parsed->to);
-    return true;
-}
-
 static bool fail_unknown(const char *text, GError **error)
 {
     g_autofree char *word = g_strndup(text, strcspn(text, "/"));
@@ -127,7 +108,7 @@ static bool classify(Source *source, GError **error)
     else if (source_text_is_url(text))
         source->kind = SOURCE_URL;
     else if (looks_like_selector(text))
-        return add_matchers(source->selector, text, error);
+        return matchers_add(source->selector, text, error);
     else if ((source->resource = resource_parse(text, &source->resource_name)))
         resource_select(source->resource, source->resource_name, source->selector);
     else
@@ -138,7 +119,7 @@ static bool classify(Source *source, GError **error)
 static bool narrow(Source *source, GError **error)
 {
     for (const char *const *text = args_list(source->args, "selector"); *text; text++)
-        if (!add_matchers(source->selector, *text, error))
+        if (!matchers_add_flag(source->selector, *text, error))
             return false;
     if (args_given(source->args, "container"))
         selector_add_equal(source->selector, "container", args_text(source->args, "container"));

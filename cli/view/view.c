@@ -118,7 +118,7 @@ char *view_heading(const Profile *profile, const char *subject)
     bool is_time = g_str_equal(unit_base(profile->type.unit, &factor), "nanoseconds");
     if (is_time && total > 0 && profile->pod_time > 0 && g_str_equal(profile->type.name, "cpu")) {
         g_autofree char *cores = value_format(total * factor / (double)profile->pod_time, "cores");
-        g_string_append_printf(heading, " (%s on average)", cores);
+        g_string_append_printf(heading, " (%s per instance)", cores);
     }
     return g_string_free(heading, FALSE);
 }

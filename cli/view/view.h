@@ -31,7 +31,7 @@ bool view_tree_options(const Args *args, const Profile *profile, TreeOptions *op
 /* The whole name of the one function of `profile` that `part` names. */
 char *view_find_function(const Profile *profile, const char *part, GError **error);
 
-/* "cpu of SUBJECT: 12.3s (0.35 cores a pod)" */
+/* "cpu of SUBJECT: 12.3s (0.35 cores per instance)" */
 char *view_heading(const Profile *profile, const char *subject);
 
 /* The name as tables show it: with its line, if by line, and marked if it is the kernel's. */
