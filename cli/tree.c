@@ -3,7 +3,7 @@
 #include "cli/view/view.h"
 #include "lib/profile/view_json.h"
 
-#define DEFAULT_NODES 150
+#define DEFAULT_NODES 100
 #define SHORT_TREE 40 /* nodes; a longer one is abridged */
 #define MIN_ELIDED 3
 
