@@ -1,12 +1,15 @@
 #!/bin/bash
 # Usage: install-packages.sh GROUP...
 # Installs those Debian packages in packages/GROUP.txt that are missing. On other systems it does
-# nothing: install the equivalents by hand.
+# nothing: install the equivalents by hand. A line "PACKAGE unless PROGRAM" is left out where that
+# program is on PATH already.
 set -euo pipefail
 command -v apt-get >/dev/null || exit 0
 cd "$(dirname "$0")/packages"
 
-wanted=$(sed 's/#.*//' "${@/%/.txt}" | xargs -n1 | sort -u)
+wanted=$(sed 's/#.*//' "${@/%/.txt}" | while read -r package _ program; do
+    if [[ $package ]] && ! command -v "$program" >/dev/null; then echo "$package"; fi
+done | sort -u)
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
 mapfile -t missing < <(comm -23 <(echo "$wanted") <(echo "$installed"))
 ((${#missing[@]})) || exit 0

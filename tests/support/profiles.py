@@ -1,0 +1,25 @@
+"""Reads a profile file with the plugin, or with Go's pprof for comparison."""
+
+import json
+import re
+
+from support.programs import kiln, run
+
+
+def top(source, *flags):
+    return json.loads(kiln("top", source, "-o", "json", "--limit", "0", *flags).stdout)
+
+
+def by_name(answer):
+    return {row["name"]: (row["self"], row["total"]) for row in answer["functions"]}
+
+
+def pprof_top(path, sample_type, unit):
+    """Self and total for each function, as `go tool pprof` has them. The unit is ns or B."""
+    flags = ["-top", "-nodefraction=0", "-symbolize=none", f"-sample_index={sample_type}"]
+    text = run("go", "tool", "pprof", *flags, f"-unit={unit}", path).stdout
+    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$", text, re.MULTILINE)
+    return {
+        re.sub(r" \((partial-)?inline\)$", "", name): (int(self), int(total))
+        for self, total, name in rows
+    }
