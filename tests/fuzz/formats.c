@@ -1,4 +1,5 @@
-/* Any bytes either read as profiles whose totals survive every view and format, or give an error. */
+/* Any bytes either read as profiles whose totals survive every view and format, or give an error.
+ */
 #include "lib/formats/format.h"
 #include "lib/profile/top.h"
 

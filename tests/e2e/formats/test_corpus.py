@@ -25,7 +25,7 @@ JFR_TYPES = {
 
 def tidy(name):
     """Kiln's name for the reference's, which keeps libraries and suffixes in names."""
-    name = re.sub(r"^\S*\.so[.\d]*\.(?=\w)|_\[[ijk]\]$", "", name)
+    name = re.sub(r"^\S*\.so[.\d]*\.(?=\w)|_\[[ijk]\]$", "", name).strip()
     return "[unknown]" if name == "<unknown>" else name
 
 
@@ -42,9 +42,11 @@ def test_totals_and_top_functions_match_the_reference(file, sample_type):
         self, total = functions[tidy(row["name"])]
         assert (self, total) == pytest.approx((row["self"], row.get("total", total)), rel=1e-15)
 
+
 def test_one_recording_gives_the_same_time_as_jfr_and_as_pprof():
     jfr, pprof = top(CORPUS / "jfr/ap-cpu.jfr"), top(CORPUS / "pprof/java-cpu-raw.pb")
     assert (jfr["type"], jfr["total"]) == ("cpu", pprof["total"])
+
 
 def test_utf16_is_refused_by_name():
     assert "UTF-16" in kiln("top", CORPUS / UTF16, status=1).stderr

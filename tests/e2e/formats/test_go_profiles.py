@@ -32,7 +32,9 @@ def test_cpu_profile_and_its_export_match_go_tool_pprof(folder):
 def test_heap_profile_shows_allocated_and_in_use_memory(folder):
     allocated = by_name(top(folder / "heap.pb.gz", "--type", "alloc_space"))
     in_use = by_name(top(folder / "heap.pb.gz", "--type", "inuse_space"))
-    assert (allocated["main.allocate"][0], in_use["main.allocate"][0]) == (10 << 20, 4 << 20)
+    # The runtime adds a few small objects of its own when an allocation starts a collection.
+    assert allocated["main.allocate"][0] == pytest.approx(10 << 20, abs=1 << 16)
+    assert in_use["main.allocate"][0] == pytest.approx(4 << 20, abs=1 << 16)
 
 
 def test_the_go_compiler_finds_hot_calls_in_an_export(folder):
@@ -60,7 +62,7 @@ def test_speedscope_weights_add_up_to_the_total(folder):
 
 
 def test_markup_in_a_name_stays_text_in_svg(tmp_path):
-    name = "</title><script>alert(\"&'\")</script>"
+    name = '</title><script>alert("&\'")</script>'
     (tmp_path / "in.folded").write_text(f"main;{name} 3\nmain;bell\a\uffff 1\n")
     kiln("flame", tmp_path / "in.folded", "--out", tmp_path / "out.svg")
     svg = ElementTree.parse(tmp_path / "out.svg")
