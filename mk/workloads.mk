@@ -3,19 +3,38 @@
 WORKLOADS := $(BUILD)/workloads
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. $(WARNINGS) -O2 -g -fomit-frame-pointer
 FRAME_POINTERS := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
-WORKLOAD_CC = $(CC)
 
-# $(call workload,NAME,SOURCE,FLAGS)
+# $(call workload,NAME,SOURCE,FLAGS[,COMPILER])
 define workload
-workloads: $(WORKLOADS)/$(1)
 $(WORKLOADS)/$(1): tests/workloads/$(2) tests/workloads/spin.h
 	@mkdir -p $$(@D)
 	@echo "  CC  $$@"
-	@$$(WORKLOAD_CC) $$(WORKLOAD_FLAGS) $$< -o $$@ $(3)
+	@$(or $(4),$(CC)) $$(WORKLOAD_FLAGS) $$< -o $$@ $(3)
 endef
 
 # Static, so that it runs in an image that holds nothing else.
 $(eval $(call workload,burner,burner.c,-static $(FRAME_POINTERS)))
 
+$(eval $(call workload,shapes,shapes.c,-fno-builtin))
+$(eval $(call workload,shapes-fp,shapes.c,$(FRAME_POINTERS)))
+$(eval $(call workload,shapes-stripped,shapes.c,-s))
+$(eval $(call workload,shapes-debug-frame,shapes.c,-fno-asynchronous-unwind-tables -fno-unwind-tables))
+$(eval $(call workload,shapes-static,shapes.c,-static -DNO_DLOPEN))
+$(eval $(call workload,shapes-musl,shapes.c,,musl-gcc))
+$(eval $(call workload,shapes-musl-static,shapes.c,-static,musl-gcc))
+$(eval $(call workload,first.so,plugin.c,-shared -fPIC))
+$(eval $(call workload,second.so,plugin.c,-shared -fPIC -DSECOND))
+
+$(WORKLOADS)/go-stripped: GO_BUILD = CGO_ENABLED=0 go build -ldflags='-s -w'
+$(WORKLOADS)/go-cgo: GO_BUILD = CGO_ENABLED=1 CC='$(CC)' go build
+$(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*)
+	@echo "  GO  $@"
+	@cd tests/workloads/go && GOCACHE=$(abspath build/go-cache) $(GO_BUILD) -buildvcs=false \
+		-o $(abspath $@) .
+
+PORTABLE_WORKLOADS := $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-stripped \
+	shapes-debug-frame shapes-static first.so second.so go-stripped go-cgo)
+
 .PHONY: workloads
-test-programs: workloads
+workloads: $(WORKLOADS)/burner
+test-programs: $(PORTABLE_WORKLOADS) $(WORKLOADS)/shapes-musl $(WORKLOADS)/shapes-musl-static
