@@ -50,8 +50,9 @@ static __always_inline struct upid pid_at_level(struct pid *pid, __u32 level)
  * node is itself a container, the agent's is neither. */
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-    struct pid *pid = task->group_leader->thread_pid;
-    if (pid->level < agent_pid_level)
+    /* Older verifiers allow a variable offset only from a pointer that they know nothing of. */
+    struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+    if (BPF_CORE_READ(pid, level) < agent_pid_level)
         return 0;
     struct upid upid = pid_at_level(pid, agent_pid_level);
     return (__u64)upid.ns == agent_pid_namespace ? upid.nr : 0;
@@ -94,7 +95,7 @@ static __always_inline struct cgroup *pids_cgroup(struct task_struct *task)
 {
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
         return NULL;
-    struct css_set *set = task->cgroups;
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
     void **states = (void *)set + bpf_core_field_offset(set->subsys);
     struct cgroup_subsys_state *state = NULL;
     bpf_probe_read_kernel(&state, sizeof(void *),

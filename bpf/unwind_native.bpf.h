@@ -35,7 +35,7 @@ static __always_inline bool return_to(struct walk *walk, __u64 pc, __u64 sp, __u
     walk->pc = pc;
     walk->sp = sp;
     walk->fp = fp;
-    walk->interrupted = walk->is_leaf = walk->sp_is_guess = false;
+    walk->interrupted = walk->is_leaf = walk->chained = false;
     return true;
 }
 
@@ -66,8 +66,8 @@ static __noinline bool step_by_frame_pointer(struct walk *walk, enum truncation 
     add_doubt(walk, doubt);
     __u64 record = walk->fp;
     if (!record) {
-        /* The ABI's mark for the outermost frame, unless a rule that is yet to come says more. */
-        bool outermost = !walk->is_leaf && doubt == TRUNCATED_NO_UNWIND_INFO;
+        /* The ABI's end of a chain. In code that keeps no chain, it is just a register's value. */
+        bool outermost = walk->chained && doubt == TRUNCATED_NO_UNWIND_INFO;
         return end_walk(walk, outermost ? STACK_COMPLETE : walk->doubt);
     }
     __u64 fp = stack_word(walk, record);
@@ -76,7 +76,7 @@ static __noinline bool step_by_frame_pointer(struct walk *walk, enum truncation 
         return end_walk(walk, walk->doubt);
     if (!return_to(walk, pc, record + 16, fp))
         return false;
-    walk->sp_is_guess = !FRAME_RECORD_GIVES_SP;
+    walk->chained = true;
     return true;
 }
 
@@ -121,7 +121,7 @@ static __always_inline bool step_by_rule(struct walk *walk)
 {
     const struct unwind_rule *rule = &walk->rule;
     __u64 cfa;
-    if (!FRAME_RECORD_GIVES_SP && walk->sp_is_guess && rule->fp_offset)
+    if (!FRAME_RECORD_GIVES_SP && walk->chained && rule->fp_offset)
         cfa = walk->fp - rule->fp_offset; /* FP points at where the caller's is saved */
     else if (rule->kind == UNWIND_SP)
         cfa = walk->sp + rule->cfa_offset;

@@ -20,9 +20,9 @@ struct walk {
     __u64 pc, sp, fp, lr;
     bool interrupted; /* `pc` is an instruction, not a return address, and `lr` is live */
     bool is_leaf;     /* `registers` are this frame's */
-    bool sp_is_guess;
-    bool unreadable; /* a read of the stack has failed */
-    __u32 doubt;     /* the truncation to report if the walk does not reach an entry point */
+    bool chained;     /* the last step followed the frame pointer */
+    bool unreadable;  /* a read of the stack has failed */
+    __u32 doubt;      /* the truncation to report if the walk does not reach an entry point */
     struct process_code code;
     struct unwind_rule rule;
     __u64 window_start, window_size;
@@ -87,7 +87,7 @@ static __always_inline bool start_walk(struct walk *walk, struct task_struct *ta
     walk->fp = walk->registers[REGISTER_FP];
     walk->lr = walk->registers[REGISTER_LR];
     walk->interrupted = walk->is_leaf = true;
-    walk->sp_is_guess = walk->unreadable = false;
+    walk->chained = walk->unreadable = false;
     walk->doubt = STACK_COMPLETE;
     walk->window_size = 0;
     return walk->pc != 0; /* io_uring's workers never enter user space */

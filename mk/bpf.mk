@@ -18,4 +18,4 @@ $(BUILD)/gen/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 $(BUILD)/gen/bpf/%.skel.h: $(BUILD)/gen/bpf/%.bpf.o
 	@$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(call objects,$(call sources,agent/sampler)): | $(BPF_SKELETON)
+$(call objects,$(call sources,agent tests/unit/agent)): | $(BPF_SKELETON)

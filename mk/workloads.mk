@@ -22,12 +22,14 @@ $(eval $(call workload,shapes-debug-frame,shapes.c,-fno-asynchronous-unwind-tabl
 $(eval $(call workload,shapes-static,shapes.c,-static -DNO_DLOPEN))
 $(eval $(call workload,shapes-musl,shapes.c,,musl-gcc))
 $(eval $(call workload,shapes-musl-static,shapes.c,-static,musl-gcc))
+$(eval $(call workload,uname.so,uname.c,-shared -fPIC))
 $(eval $(call workload,first.so,plugin.c,-shared -fPIC))
 $(eval $(call workload,second.so,plugin.c,-shared -fPIC -DSECOND))
 
 $(WORKLOADS)/go-stripped: GO_BUILD = CGO_ENABLED=0 go build -ldflags='-s -w'
-$(WORKLOADS)/go-cgo: GO_BUILD = CGO_ENABLED=1 CC='$(CC)' go build
+$(WORKLOADS)/go-cgo: GO_BUILD = CGO_ENABLED=1 CC=$(lastword $(CC)) go build
 $(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*)
+	@command -v go >/dev/null || scripts/install-packages.sh go
 	@echo "  GO  $@"
 	@cd tests/workloads/go && GOCACHE=$(abspath build/go-cache) $(GO_BUILD) -buildvcs=false \
 		-o $(abspath $@) .
@@ -37,4 +39,5 @@ PORTABLE_WORKLOADS := $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-s
 
 .PHONY: workloads
 workloads: $(WORKLOADS)/burner
-test-programs: $(PORTABLE_WORKLOADS) $(WORKLOADS)/shapes-musl $(WORKLOADS)/shapes-musl-static
+test-programs: $(PORTABLE_WORKLOADS) $(addprefix $(WORKLOADS)/,shapes-musl shapes-musl-static \
+	uname.so)

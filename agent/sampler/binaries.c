@@ -101,6 +101,7 @@ static Entry *entry_for(Binaries *binaries, Binary *binary)
     enter_idle(binaries, entry);
     if (binaries->use_tables) {
         entry->table = TABLE_PENDING;
+        binaries->stats.tables_pending++;
         binary_request_unwind_table(binary);
     }
     return entry;
@@ -204,6 +205,7 @@ void binaries_set_table(Binaries *binaries, const Binary *binary, const UnwindRo
     if (!entry || entry->table != TABLE_PENDING)
         return;
     entry->table = TABLE_NONE;
+    binaries->stats.tables_pending--;
     size_t line_count = table_line_count(rows), bytes = line_count * sizeof(struct table_line);
     if (!line_count)
         return;
@@ -234,6 +236,7 @@ void binaries_trim(Binaries *binaries)
         if (entry->table_bytes)
             g_array_append_val(tables, entry->table);
         binaries->stats.table_bytes -= entry->table_bytes;
+        binaries->stats.tables_pending -= entry->table == TABLE_PENDING;
         leave_idle(binaries, entry);
         forget_file(binaries, entry);
         g_hash_table_remove(binaries->entries, entry->binary);

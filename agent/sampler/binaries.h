@@ -17,6 +17,7 @@ typedef struct Binaries Binaries;
 
 typedef struct {
     unsigned count;
+    unsigned tables_pending;
     size_t table_bytes;
     uint64_t unopened;       /* mappings whose file could not be opened */
     uint64_t tables_refused; /* at the bound, or by the kernel */

@@ -98,12 +98,13 @@ static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, G
     };
     g_array_append_val(samples, sample);
     queue->stats.by_truncation[raw.truncation]++;
+    queue->stats.frames += raw.count;
     return true;
 }
 
 bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArray *samples)
 {
-    bool all_named = true;
+    queue->stats.waiting = 0;
     size_t kept = 0, end = queue->bytes->len;
     for (size_t position = 0, size; position < end; position += size) {
         Queued *queued = queued_at(queue, position);
@@ -115,7 +116,7 @@ bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArra
             address_space_unref(queued->space);
             continue;
         }
-        all_named &= !due;
+        queue->stats.waiting += due;
         memmove(queued_at(queue, kept), queued, size);
         kept += size;
     }
@@ -125,7 +126,7 @@ bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArra
         g_string_free(queue->bytes, true);
         queue->bytes = smaller;
     }
-    return all_named;
+    return !queue->stats.waiting;
 }
 
 void sample_queue_forget_target(SampleQueue *queue, TargetId target)

@@ -12,7 +12,9 @@ typedef struct SampleQueue SampleQueue;
 
 typedef struct {
     uint64_t by_truncation[TRUNCATION_COUNT]; /* of the samples given out */
+    uint64_t frames;                          /* in them, not counting inlined ones */
     uint64_t dropped;
+    unsigned waiting; /* for names, when samples were last taken */
 } QueueStats;
 
 /* Takes over `namer`. */

@@ -97,8 +97,9 @@ SamplerStats sampler_stats(const Sampler *sampler);
 
 /* A new object: {"kernel": "6.1.158", "unwinder": "tables" or "frame_pointers",
  * "warnings": [one line for each thing that limits the stacks, with its fix],
- * "samples": N, "dropped": {reason: N}, "truncated": {reason: N}, "problems": {reason: N},
- * "outside_cpu_seconds": S, "processes": N, "binaries": N, "unwind_table_bytes": N}. */
+ * "samples": N, "waiting": N, "dropped": {reason: N}, "truncated": {reason: N},
+ * "problems": {reason: N}, "outside_cpu_seconds": S, "processes": N, "binaries": N,
+ * "tables_pending": N, "unwind_table_bytes": N}. */
 json_t *sampler_status(const Sampler *sampler);
 
 /* The same numbers and the symbolizer's, in Prometheus' format. */

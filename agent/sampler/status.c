@@ -80,6 +80,8 @@ json_t *sampler_status(const Sampler *sampler)
                         json_string(sampler->use_tables ? "tables" : "frame_pointers"));
     json_object_set_new(status, "warnings", warnings(sampler));
     json_object_set_new(status, "samples", json_integer((json_int_t)stats.samples));
+    json_object_set_new(status, "waiting",
+                        json_integer(sample_queue_stats(sampler->queue).waiting));
     json_object_set_new(status, "dropped", dropped_by_reason(sampler));
     json_object_set_new(status, "truncated", truncated_by_reason(sampler));
     json_object_set_new(status, "problems", problems_by_reason(sampler));
@@ -88,6 +90,7 @@ json_t *sampler_status(const Sampler *sampler)
     json_object_set_new(status, "processes",
                         json_integer(code_map_process_count(sampler->code_map)));
     json_object_set_new(status, "binaries", json_integer(binaries.count));
+    json_object_set_new(status, "tables_pending", json_integer(binaries.tables_pending));
     json_object_set_new(status, "unwind_table_bytes",
                         json_integer((json_int_t)binaries.table_bytes));
     return status;
@@ -109,6 +112,8 @@ void sampler_write_metrics(const Sampler *sampler, GString *out)
     SamplerStats stats = sampler_stats(sampler);
     BinaryStats binaries = binaries_stats(sampler->binaries);
     metrics_counter(out, "kiln_agent_samples_total", "Samples of targets.", (double)stats.samples);
+    metrics_counter(out, "kiln_agent_frames_total", "Frames unwound, not counting inlined ones.",
+                    (double)sample_queue_stats(sampler->queue).frames);
     write_reasons(out, "kiln_agent_samples_dropped_total", "Samples that were lost.",
                   dropped_by_reason(sampler));
     write_reasons(out, "kiln_agent_stacks_truncated_total",

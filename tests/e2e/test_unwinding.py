@@ -1,0 +1,221 @@
+"""Whole stacks from programs with no frame pointers, on this kernel and on Debian's under qemu."""
+
+import os
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from sampler import guest
+from sampler.driver import Driver, share
+from support.programs import wait_for
+
+MACHINES = os.environ.get("KILN_TEST_MACHINES", "host amd64").split()
+
+# libc's inner functions have names only where its debug file is installed.
+ANY = r"(?:[^;]+;)*?"
+MAIN = rf"_start;{ANY}main"
+THREAD = r"(?!\[truncated])[^;]+(?:;[^;]+)+?"
+BURN = r"burn(;spin)?"
+
+
+@pytest.fixture(scope="module", params=MACHINES)
+def machine(request, tmp_path_factory):
+    if request.param == "host":
+        if os.geteuid() != 0:
+            pytest.skip("needs root")
+        driver = Driver()
+        driver.frequency, driver.count = 999, 100
+    else:
+        chosen = {"amd64": guest.AMD64, "arm64": guest.ARM64}[request.param]
+        if not shutil.which(chosen.qemu[0]) or not (chosen.build / "debian").exists():
+            pytest.skip("needs qemu and Debian's kernel")
+        driver = guest.boot(chosen, tmp_path_factory.mktemp("guest"))
+        driver.frequency, driver.count = 199, 30
+    driver.name = request.param
+    driver.mode = None
+    with driver:
+        yield driver
+
+
+def start(machine, *mode):
+    if machine.mode != mode:
+        machine.status = machine.ask("start", machine.frequency, *mode)
+        machine.mode = mode
+    yield machine
+    machine.kill_all()
+
+
+@pytest.fixture
+def tables(machine):
+    yield from start(machine)
+
+
+@pytest.fixture
+def frame_pointers(machine):
+    yield from start(machine, "frame-pointers")
+
+
+def profile(machine, *command, inside="burn"):
+    """Samples from when the workload has got to a stack that holds the pattern `inside`."""
+    target = machine.run(machine.frequency, *command)["target"]
+    machine.gather(1, lambda sample: sample.target == target and re.search(inside, sample.stack))
+    return machine.steady(target, machine.count)
+
+
+def assert_stacks(samples, pattern, least=1.0):
+    wrong = [sample.stack for sample in samples if not re.fullmatch(pattern, sample.user_stack)]
+    assert 1 - share(samples, lambda sample: sample.stack in wrong) >= least, wrong[:5]
+
+
+def test_tables_are_used(tables):
+    assert tables.status["unwinder"] == "tables"
+    assert tables.status["warnings"] == []
+    assert tables.name == "host" or re.fullmatch(r"6\.1\.[1-9]\d+", tables.status["kernel"])
+
+
+@pytest.mark.parametrize("build", ["shapes", "shapes-static", "shapes-debug-frame", "shapes-fp"])
+def test_every_frame_of_a_deep_stack_is_found(tables, build):
+    assert_stacks(profile(tables, build, "deep", 600), rf"{MAIN};deep;(recurse;){{600}}{BURN}")
+
+
+def test_a_stack_past_the_depth_limit_says_so(tables):
+    samples = profile(tables, "shapes", "deep", 2000)
+    assert_stacks(samples, rf"\[truncated];(recurse;){{1022,1023}}{BURN}")
+    assert tables.status["truncated"]["too_deep"] >= samples.total()
+    metrics = tables.ask("metrics")["text"]
+    assert re.search(r'kiln_agent_stacks_truncated_total\{reason="too_deep"} [1-9]', metrics)
+
+
+def test_huge_variable_and_realigned_frames(tables):
+    assert_stacks(profile(tables, "shapes", "large"), rf"{MAIN};large;realigned;{BURN}")
+
+
+@pytest.mark.parametrize("stack", [(), ("alternate",)], ids=["same stack", "alternate stack"])
+def test_a_signal_handler_shows_what_it_interrupted(tables, stack):
+    samples = profile(tables, "shapes", "interrupted", *stack, inside="handler")
+    assert_stacks(samples, rf"{MAIN};interrupted;{ANY}[^;]+;handler;{BURN}")
+
+
+def test_the_vdso_is_unwound(tables):
+    samples = profile(tables, "shapes", "read_clock", inside="read_clock")
+    assert_stacks(samples, rf"{MAIN};read_clock(;.*)?")
+    assert_stacks(samples, rf"{MAIN};read_clock;\w*clock_gettime;.+", least=0.3)
+
+
+def test_a_sample_in_the_kernel_has_both_stacks(tables):
+    samples = profile(tables, "shapes", "read_zeros", inside="read_zeros")
+    assert_stacks(samples, rf"{MAIN};read_zeros(;.*)?")
+    assert share(samples, lambda sample: re.search(r"read;k:.*;k:vfs_read", sample.stack)) > 0.5
+
+
+def test_plt_stubs_are_unwound(tables):
+    samples = profile(tables, "shapes", "call_library", inside="call_library;ffs$")
+    assert_stacks(samples, rf"{MAIN};call_library(;[^;]+)?")
+    in_stub = tables.gather(3, lambda sample: re.search(r"(plt|shapes@\S+)$", sample.stack))
+    assert_stacks(in_stub, rf"{MAIN};call_library;[^;]+")
+
+
+def test_a_callback_shows_the_library_that_called_it(tables):
+    samples = profile(tables, "shapes", "call_back", inside="call_back")
+    assert_stacks(samples, rf"{MAIN};call_back;.+")
+    assert_stacks(samples, rf"{MAIN};call_back;{ANY}[^;]*qsort[^;]*;{ANY}compare;spin", least=0.8)
+
+
+def test_a_library_loaded_where_another_was_has_its_own_frames(tables):
+    libraries = f"{tables.workloads}/first.so,{tables.workloads}/second.so"
+    samples = profile(tables, "shapes", "load", libraries, inside="second_work")
+    assert_stacks(samples, rf"{MAIN};load(;plugin_enter(;second_work)?)?")
+
+
+def test_threads_reach_their_entry_point_under_their_own_names(tables):
+    profile(tables, "shapes", "threads")
+    for name in ("worker-a", "worker-b"):
+        samples = tables.gather(10, lambda s, name=name: s.thread == name and "burn" in s.stack)
+        assert_stacks(samples, rf"{THREAD};worker;{BURN}")
+        assert {sample.process for sample in samples} == {"shapes"}
+
+
+def test_threads_outlive_the_first(tables):
+    started = tables.run(tables.frequency, "shapes", "threads", "main exits")
+    first_has_exited = f"until grep -q zombie /proc/{started['pid']}/status; do sleep 0.1; done"
+    tables.wait(tables.spawn("sh", "-c", first_has_exited))
+    assert_stacks(tables.steady(started["target"], tables.count), rf"{THREAD};worker;{BURN}")
+
+
+def test_a_forked_child_has_its_parents_tables(tables):
+    assert_stacks(profile(tables, "shapes", "forked"), rf"{MAIN};forked;{BURN}")
+
+
+def test_exec_replaces_the_tables(tables):
+    command = f"exec {tables.workloads}/shapes-static deep 3"
+    samples = profile(tables, "/bin/sh", "-c", command)
+    assert_stacks(samples, rf"{MAIN};deep;(recurse;){{3}}{BURN}")
+
+
+def test_generated_code_is_crossed_by_its_frame_pointer(tables):
+    samples = profile(tables, "shapes", "generated")
+    assert_stacks(samples, rf"{MAIN};generated;\[anon]@\+[0-9a-f]+;{BURN}")
+
+
+def test_a_stripped_binary_keeps_its_build_id_and_offsets(tables):
+    own = r"/\S*/shapes-stripped@[0-9a-f]{40}\+[0-9a-f]+"
+    samples = profile(tables, "shapes-stripped", "deep", 5, inside=f"(;{own}){{7}}")
+    assert_stacks(samples, rf"{own};{ANY}{own}(;{own}){{7,8}}")
+
+
+def test_stripped_go(tables):
+    samples = profile(tables, "go-stripped", inside="main.spin")
+    assert_stacks(samples, r"runtime.goexit;main.work(;main.spin)?", least=0.7)
+    assert_stacks(samples, r"runtime\.[^;]+(;.*)?", least=0.95)
+
+
+def test_c_called_from_go_shows_its_goroutine(tables):
+    samples = profile(tables, "go-cgo", inside="c_inner")
+    stack = rf"runtime.goexit;main.work;main.spin;{ANY}runtime.cgocall;{ANY}c_outer;c_inner"
+    assert_stacks(samples, stack, least=0.7)
+
+
+def test_a_brief_process_has_whole_stacks_once_its_binary_is_known(tables):
+    profile(tables, "shapes", "deep", 1)
+    tables.kill_all()
+
+    # A loaded machine may keep the agent from one process, but not from each.
+    def nearly_all_whole():
+        script = f"{tables.workloads}/shapes brief; true"
+        tables.wait(tables.run(tables.frequency, "/bin/sh", "-c", script)["pid"])
+        samples = Counter({s: n for s, n in tables.drain().items() if s.stack.endswith(";spin")})
+        whole = re.compile(rf"{MAIN};brief;spin")
+        return samples and share(samples, lambda sample: whole.fullmatch(sample.stack)) >= 0.9
+
+    wait_for(nearly_all_whole, "brief process with whole stacks")
+
+
+MUSL_STACKS = {
+    "call_back": rf"{MAIN};call_back(;.+)?",
+    "read_zeros": rf"{MAIN};read_zeros(;.+)?",
+    "interrupted": rf"{MAIN};interrupted;{ANY}handler;{BURN}",
+    "threads": rf"{THREAD};worker;{BURN}",
+}
+
+
+@pytest.mark.parametrize("build", ["shapes-musl", "shapes-musl-static"])
+@pytest.mark.parametrize("shape", MUSL_STACKS)
+def test_musl_is_unwound_although_it_has_no_tables_of_its_own(tables, build, shape):
+    samples = profile(tables, build, shape, inside="spin|read_zeros")
+    assert_stacks(samples, MUSL_STACKS[shape])
+
+
+def test_the_flag_forces_frame_pointers(frame_pointers):
+    assert frame_pointers.status["unwinder"] == "frame_pointers"
+    assert "--frame-pointers" in frame_pointers.status["warnings"][0]
+    samples = profile(frame_pointers, "shapes-fp", "deep", 50)
+    # In a prologue, the frame pointer is still the caller's.
+    assert_stacks(samples, rf"{ANY}main;deep;(recurse;){{50}}{BURN}", least=0.9)
+    assert frame_pointers.status["unwind_table_bytes"] == 0
+
+
+def test_frame_pointers_admit_what_they_cannot_follow(frame_pointers):
+    samples = profile(frame_pointers, "shapes-fp", "deep", 600)
+    assert_stacks(samples, r"\[truncated];(recurse;)+.*")
+    assert frame_pointers.status["truncated"]["too_deep"] > 0

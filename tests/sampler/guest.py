@@ -1,0 +1,94 @@
+"""Boots one of Debian's kernels under qemu, with the driver as its only program."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.programs import BUILD, run
+
+from sampler.driver import Driver
+
+MUSL = Path("/lib/ld-musl-x86_64.so.1")
+INIT = """#!/bin/sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+stty raw -echo
+exec /driver
+"""
+
+
+@dataclass(frozen=True)
+class Machine:
+    qemu: tuple
+    console: str
+    build: Path  # has the driver, the workloads, and the unpacked kernel and busybox
+    libraries: Path  # the root that they come from
+    triplet: str
+
+
+AMD64 = Machine(("qemu-system-x86_64",), "ttyS0", BUILD, Path("/"), "x86_64-linux-gnu")
+ARM64 = Machine(
+    ("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"),
+    "ttyAMA0",
+    BUILD / "arm64",
+    BUILD / "arm64/debian",
+    "aarch64-linux-gnu",
+)
+
+
+def install(source, destination):
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, destination)
+
+
+def find_library(machine, name):
+    folders = [f"{prefix}lib/{machine.triplet}" for prefix in ("", "usr/")]
+    return next(path for folder in folders if (path := machine.libraries / folder / name).exists())
+
+
+def install_libraries(machine, program, root):
+    headers = run("readelf", "--dynamic", "--program-headers", "--wide", program).stdout
+    names = re.findall(r"NEEDED.*\[(.*\d)]", headers)  # not musl's libc.so, which is its loader
+    needed = [f"lib/{machine.triplet}/{name}" for name in names]
+    for path in re.findall(r"interpreter: /(.*)]", headers) + needed:
+        if not (root / path).exists():
+            source = MUSL if "musl" in path else find_library(machine, Path(path).name)
+            install(source, root / path)
+            install_libraries(machine, root / path, root)
+
+
+def build_initramfs(machine, folder):
+    root = folder / "root"
+    install(machine.build / "debian/bin/busybox", root / "bin/busybox")
+    install(machine.build / "tests/sampler/driver", root / "driver")
+    shutil.copytree(machine.build / "workloads", root / "workloads")
+    for program in [root / "driver", *(root / "workloads").iterdir()]:
+        install_libraries(machine, program, root)
+    # glibc loads this when a thread exits.
+    install(find_library(machine, "libgcc_s.so.1"), root / "lib/libgcc_s.so.1")
+    for name in ("proc", "sys", "dev", "tmp"):
+        (root / name).mkdir()
+    (root / "bin/sh").symlink_to("busybox")
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    archive = folder / "initramfs"
+    names = "\n".join(str(path.relative_to(root)) for path in root.rglob("*"))
+    run("cpio", "--create", "--format=newc", "-O", archive, input=names, cwd=root)
+    return archive
+
+
+def boot(machine, folder):
+    (kernel,) = (machine.build / "debian/boot").glob("vmlinuz-*")
+    command = [
+        *machine.qemu,
+        *("-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults", "-no-reboot"),
+        *("-display", "none", "-serial", "stdio"),
+        *("-kernel", kernel, "-initrd", build_initramfs(machine, folder)),
+        *("-append", f"console={machine.console} loglevel=1 panic=-1 mitigations=off"),
+    ]
+    return Driver(command, Path("/workloads"), stderr=subprocess.STDOUT)
