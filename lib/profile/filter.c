@@ -55,6 +55,26 @@ static Matches match_frame(const ProfileFilter *filter, const StackTable *table,
     };
 }
 
+static Matches matches_at_root(const ProfileFilter *filter)
+{
+    return (Matches){.show_from = pattern_count(filter->show_from) == 0, .known = true};
+}
+
+/* Adds a frame's matches to its callers', and says whether the frame is shown. */
+static bool descend(Matches *stack, const Matches *frame)
+{
+    stack->show |= frame->show;
+    stack->hide |= frame->hide;
+    stack->show_from |= frame->show_from;
+    return stack->show_from && !stack->hide && !frame->hide_frames;
+}
+
+static bool is_kept(const ProfileFilter *filter, const Matches *stack)
+{
+    uint32_t all_shown = (UINT64_C(1) << pattern_count(filter->show)) - 1;
+    return stack->show == all_shown && stack->show_from && !stack->hide;
+}
+
 /* Sets `known` on the stacks that the samples use, as a shared table may hold many more. */
 static StackState *mark_used_stacks(const Profile *profile)
 {
@@ -75,7 +95,7 @@ static StackState *filter_stacks(const Profile *profile, const ProfileFilter *fi
     const StackNode *nodes = stack_table_stacks(profile->table);
     g_autofree Matches *frames = g_new0(Matches, size.frames);
     StackState *states = mark_used_stacks(profile);
-    states[STACK_ROOT].matches.show_from = pattern_count(filter->show_from) == 0;
+    states[STACK_ROOT].matches = matches_at_root(filter);
 
     for (StackId id = 1; id < size.stacks; id++) {
         if (!states[id].matches.known)
@@ -85,10 +105,7 @@ static StackState *filter_stacks(const Profile *profile, const ProfileFilter *fi
             *frame = match_frame(filter, profile->table, nodes[id].frame);
 
         StackState state = states[nodes[id].caller];
-        state.matches.show |= frame->show;
-        state.matches.hide |= frame->hide;
-        state.matches.show_from |= frame->show_from;
-        if (state.matches.show_from && !state.matches.hide && !frame->hide_frames)
+        if (descend(&state.matches, frame))
             state.filtered =
                 stack_table_push(out, state.filtered, stack_map_frame(map, nodes[id].frame));
         states[id] = state;
@@ -107,14 +124,37 @@ Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GEr
     Profile *result = profile_new_like(profile, NULL);
     g_autoptr(StackMap) map = stack_map_new(profile->table, result->table);
     g_autofree StackState *states = filter_stacks(profile, filter, map, result->table);
-    uint32_t all_shown = (UINT64_C(1) << pattern_count(filter->show)) - 1;
     for (unsigned i = 0; i < profile->samples->len; i++) {
         Sample sample = profile_samples(profile)[i];
         StackState state = states[sample.stack];
-        if (state.matches.show == all_shown && state.matches.show_from && !state.matches.hide)
+        if (is_kept(filter, &state.matches))
             profile_add(result, state.filtered, stack_map_labels(map, sample.labels), sample.value);
     }
     return result;
+}
+
+bool profile_filter_stack(const ProfileFilter *filter, const StackTable *table, StackId stack,
+                          GArray *frames)
+{
+    const StackNode *nodes = stack_table_stacks(table);
+    unsigned depth = 0;
+    for (StackId id = stack; id != STACK_ROOT; id = nodes[id].caller)
+        depth++;
+    FrameId *path = (FrameId *)g_array_set_size(frames, depth)->data;
+    for (StackId id = stack, level = depth; id != STACK_ROOT; id = nodes[id].caller)
+        path[--level] = nodes[id].frame;
+    if (profile_filter_is_empty(filter))
+        return true;
+
+    Matches matches = matches_at_root(filter);
+    unsigned shown = 0;
+    for (unsigned level = 0; level < depth; level++) {
+        Matches frame = match_frame(filter, table, path[level]);
+        if (descend(&matches, &frame))
+            path[shown++] = path[level];
+    }
+    g_array_set_size(frames, shown);
+    return is_kept(filter, &matches);
 }
 
 bool profile_select(Profile *profile, const Selector *selector, GError **error)

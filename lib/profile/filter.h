@@ -19,5 +19,10 @@ bool profile_filter_is_empty(const ProfileFilter *filter);
 /* A new profile on a table of its own. It fails only on too many patterns. */
 Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GError **error);
 
+/* The same for one stack, at a cost that follows its depth: whether the filter keeps it, and then
+ * in `frames` (of FrameId) what is left of it, root first. */
+bool profile_filter_stack(const ProfileFilter *filter, const StackTable *table, StackId stack,
+                          GArray *frames);
+
 /* Drops the samples that the selector's matchers reject; see selector_matches_sample. */
 bool profile_select(Profile *profile, const Selector *selector, GError **error);

@@ -31,7 +31,7 @@ void http_add_header(HttpRequest *request, const char *name, const char *value);
 
 /* A handler ends by calling one of the functions below. */
 
-/* Text and JSON are gzipped for clients that accept it, unless Content-Encoding was added. */
+/* A body that is not gzip already is compressed for clients that accept that. */
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body);
 void http_respond_json(HttpRequest *request, unsigned status, const json_t *body);
 

@@ -1,4 +1,8 @@
+#include "lib/base/gzip.h"
 #include "lib/net/server/http_private.h"
+
+#define MIN_GZIP_BYTES 1024
+#define GZIP_LEVEL 1
 
 static const struct {
     const char *name;
@@ -33,12 +37,33 @@ void http_add_header(HttpRequest *request, const char *name, const char *value)
     g_ptr_array_add(request->headers, g_strdup(value));
 }
 
+static bool accepts_gzip(const HttpRequest *request)
+{
+    const char *accepted = http_request_header(request, "Accept-Encoding");
+    const char *gzip = accepted ? strcasestr(accepted, "gzip") : NULL;
+    if (!gzip)
+        return false;
+    const char *weight = strpbrk(gzip, "=,");
+    return !weight || *weight == ',' || g_ascii_strtod(weight + 1, NULL) > 0;
+}
+
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body)
 {
     http_add_header(request, "Content-Type", content_type);
     http_add_header(request, "X-Content-Type-Options", "nosniff");
     request->status = status;
-    request->answer = g_bytes_ref(body);
+
+    size_t size;
+    const void *bytes = g_bytes_get_data(body, &size);
+    bool compressible = size >= MIN_GZIP_BYTES && !gzip_recognize(body);
+    if (compressible)
+        http_add_header(request, "Vary", "Accept-Encoding");
+    if (compressible && accepts_gzip(request)) {
+        http_add_header(request, "Content-Encoding", "gzip");
+        request->answer = gzip_compress(bytes, size, GZIP_LEVEL);
+    } else {
+        request->answer = g_bytes_ref(body);
+    }
 }
 
 void http_respond_json(HttpRequest *request, unsigned status, const json_t *body)

@@ -48,6 +48,19 @@ static void adopt(WsPeer *peer)
         peer_gone(peer);
 }
 
+static void set_timer(WsPeer *peer)
+{
+    lws_set_timer_usecs(peer->wsi, peer->handover.service->tick_seconds * LWS_USEC_PER_SEC);
+}
+
+static void tick(WsPeer *peer)
+{
+    set_timer(peer);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
+    peer->tick_due = true;
+    ws_peer_schedule(peer);
+}
+
 static int establish(WsPeer *peer)
 {
     int socket = peer->handover.socket;
@@ -58,6 +71,7 @@ static int establish(WsPeer *peer)
         return -1;
     close(peer->scratch);
     peer->scratch = -1;
+    set_timer(peer);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
     peer->established = true;
@@ -160,6 +174,9 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
         return write_next(peer);
+    case LWS_CALLBACK_TIMER:
+        tick(peer);
+        return 0;
     case LWS_CALLBACK_WSI_DESTROY:
         peer_gone(peer);
         return 0;
@@ -179,7 +196,7 @@ static bool attend_next(WsHub *hub)
     }
     peer->dirty = false;
     bool has_output = peer->outbox.length || peer->close_code;
-    bool pause = ws_peer_inbox_full(peer);
+    bool pause = (peer->held || ws_peer_inbox_full(peer)) && !peer->close_code;
     bool overflowed = peer->overflowed;
     g_mutex_unlock(&hub->lock);
 

@@ -40,8 +40,12 @@ static void deliver_one(WsPeer *peer)
     if (was_full && !ws_peer_inbox_full(peer))
         ws_peer_mark_dirty(peer);
     bool wanted = message && !peer->close_code;
+    bool tick = peer->tick_due && !peer->close_code && !peer->gone;
+    peer->tick_due = false;
     g_mutex_unlock(&peer->hub->lock);
 
+    if (tick)
+        peer->handover.service->ticked(peer->session);
     if (wanted)
         peer->handover.service->received(peer->session, message);
 }
@@ -111,6 +115,13 @@ WsBacklog ws_peer_backlog(WsPeer *peer)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
     return peer->backlog;
+}
+
+void ws_peer_pause(WsPeer *peer, bool paused)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
+    peer->held = paused;
+    ws_peer_mark_dirty(peer);
 }
 
 void ws_peer_begin_close(WsPeer *peer, WsCloseCode code, const char *reason)

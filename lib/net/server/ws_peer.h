@@ -10,11 +10,13 @@ typedef struct WsPeer WsPeer;
 typedef struct {
     size_t max_message_bytes; /* a longer message closes the socket with 1009 */
     unsigned workers;
-    bool binary; /* the kind of frame that it sends */
+    bool binary;           /* the kind of frame that it sends */
+    unsigned tick_seconds; /* between calls of `ticked` */
 
-    /* Returns the session that the other two get. The peer lasts until `closed` returns. */
+    /* Returns the session that the others get. The peer lasts until `closed` returns. */
     void *(*opened)(WsPeer *peer, void *data);
     void (*received)(void *session, GBytes *message);
+    void (*ticked)(void *session);
     void (*closed)(void *session);
 } WsService;
 
@@ -39,6 +41,9 @@ typedef struct {
     guint64 queued, sent;
 } WsBacklog;
 WsBacklog ws_peer_backlog(WsPeer *peer);
+
+/* Stops and resumes reading, for a session that queues work of its own. */
+void ws_peer_pause(WsPeer *peer, bool paused);
 
 /* Closes once what is queued has been sent. No more messages are delivered. */
 void ws_peer_close(WsPeer *peer, WsCloseCode code, const char *reason);

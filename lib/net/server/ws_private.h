@@ -60,7 +60,7 @@ struct WsPeer {
     WsBacklog backlog;
     WsCloseCode close_code;
     char close_reason[WS_MAX_CLOSE_REASON_BYTES + 1];
-    bool dirty, scheduled, overflowed, gone;
+    bool dirty, scheduled, held, tick_due, overflowed, gone;
 };
 
 WsHub *ws_hub_start(unsigned ping_seconds, GError **error);
