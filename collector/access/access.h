@@ -1,0 +1,25 @@
+/* Decides what a token may do. Every request, agent stream and subscription gets its scope here. */
+#pragma once
+
+#include "collector/access/scope.h"
+
+typedef struct Access Access;
+
+typedef enum {
+    PERMISSION_NONE, /* for routes that hold no data, or that check each message themselves */
+    PERMISSION_READ,
+    PERMISSION_WRITE,
+    PERMISSION_AGENT,
+} Permission;
+
+typedef struct {
+    const char *token_file; /* see token_file.h; with NULL, everybody may do everything */
+} AccessOptions;
+
+Access *access_new(const AccessOptions *options, GError **error);
+void access_free(Access *access);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Access, access_free)
+
+/* The namespaces in which `token`, which may be NULL, has the permission. Any thread may ask, but
+ * no network thread, as it may wait. */
+Scope *access_check(Access *access, const char *token, Permission permission, GError **error);

@@ -1,0 +1,86 @@
+#include "collector/access/scope.h"
+
+#include "lib/base/error.h"
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+Scope *scope_new(const char *const *namespaces)
+{
+    Scope *scope = g_atomic_rc_box_new0(Scope);
+    scope->namespaces = g_strdupv((char **)namespaces);
+    if (namespaces)
+        qsort(scope->namespaces, g_strv_length(scope->namespaces), sizeof(char *), compare_names);
+    return scope;
+}
+
+Scope *scope_ref(Scope *scope)
+{
+    return g_atomic_rc_box_acquire(scope);
+}
+
+static void scope_clear(void *scope)
+{
+    g_strfreev(((Scope *)scope)->namespaces);
+}
+
+void scope_unref(Scope *scope)
+{
+    g_atomic_rc_box_release_full(scope, scope_clear);
+}
+
+bool scope_equal(const Scope *a, const Scope *b)
+{
+    if (!a->namespaces || !b->namespaces)
+        return a->namespaces == b->namespaces;
+    return g_strv_equal((const char *const *)a->namespaces, (const char *const *)b->namespaces);
+}
+
+static bool allows_any(const Scope *scope, const char *const *namespaces)
+{
+    for (; *namespaces; namespaces++)
+        if (g_strv_contains((const char *const *)scope->namespaces, *namespaces))
+            return true;
+    return false;
+}
+
+static bool deny(const Scope *scope, const char *verb, const char *namespace, GError **error)
+{
+    g_autofree char *allowed = g_strjoinv(", ", scope->namespaces);
+    return fail_with(error, KILN_ERROR_DENIED,
+                     "this token may not %s profiles in the namespace \"%s\"; it may in: %s", verb,
+                     namespace, *allowed ? allowed : "none");
+}
+
+Selector *scope_selector(const Scope *scope, const char *text, int64_t now, GError **error)
+{
+    g_autoptr(Selector) selector = selector_parse(text, now, error);
+    if (!selector || !scope->namespaces)
+        return g_steal_pointer(&selector);
+
+    const Matcher *asked = selector_find(selector, "namespace");
+    if (asked && asked->op == MATCH_EQUAL && asked->values[0] &&
+        !allows_any(scope, (const char *const *)asked->values)) {
+        deny(scope, "read", asked->values[0], error);
+        return NULL;
+    }
+    selector_add(selector, "namespace", MATCH_EQUAL, (const char *const *)scope->namespaces, NULL);
+    return g_steal_pointer(&selector);
+}
+
+bool scope_claim(const Scope *scope, Labels *labels, GError **error)
+{
+    if (!scope->namespaces)
+        return true;
+    const char *namespace = labels_get(labels, "namespace");
+    if (*namespace)
+        return allows_any(scope, (const char *[]){namespace, NULL}) ||
+               deny(scope, "write", namespace, error);
+    if (g_strv_length(scope->namespaces) != 1)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "this token has no single namespace; add the label namespace=NAME");
+    labels_set(labels, "namespace", scope->namespaces[0]);
+    return true;
+}

@@ -1,0 +1,23 @@
+/* The namespaces that a caller may touch. A scope never changes, and threads share it. */
+#pragma once
+
+#include "lib/profile/selector.h"
+
+typedef struct {
+    char **namespaces; /* sorted and NULL-terminated; NULL for all, and for data with none */
+} Scope;
+
+/* Copies `namespaces`. */
+Scope *scope_new(const char *const *namespaces);
+Scope *scope_ref(Scope *scope);
+void scope_unref(Scope *scope);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_unref)
+
+bool scope_equal(const Scope *a, const Scope *b);
+
+/* Parses a caller's selector and ANDs the permitted namespaces into it. Every selector that reaches
+ * the store or a subscription comes from here. Asking only for others' namespaces is denied. */
+Selector *scope_selector(const Scope *scope, const char *text, int64_t now, GError **error);
+
+/* Checks the `namespace` of data to be written. Data that names none takes the caller's. */
+bool scope_claim(const Scope *scope, Labels *labels, GError **error);

@@ -1,0 +1,20 @@
+/* The steps that narrow a selection from every matching series to what is merged. */
+#pragma once
+
+#include "collector/query/selection.h"
+
+/* One series of each type and unit, by name. */
+GPtrArray *series_types(const GPtrArray *series);
+
+/* The usual unit and kind of a type, for where there is no data to say. Borrows the name. */
+ProfileType type_for_name(const char *name);
+
+/* Keeps the type that was asked for, or else the most useful one, in one unit. */
+void choose_type(Selection *selection);
+
+/* Keeps each pod's best source, unless the selector names a source or stored profiles. */
+void choose_sources(Selection *selection);
+
+/* Applies what takes a list of the stored profiles: `heaviest`, `max_profiles` and matchers on
+ * `id`. It also narrows the range to the profiles that ids name. */
+bool choose_profiles(Selection *selection, GError **error);

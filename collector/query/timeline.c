@@ -1,0 +1,132 @@
+#include "collector/query/timeline.h"
+
+#include "collector/query/usage.h"
+
+#define DEFAULT_POINTS 200
+#define MAX_POINTS 10000
+#define DEFAULT_LINES 20
+#define MAX_DRAWN_POINTS 2000000
+
+static int64_t count_steps(int64_t from, int64_t to, int64_t step)
+{
+    return to > from ? (to - from - 1) / step + 1 : 0;
+}
+
+/* The first round step of which `points` span the range. Such steps fall on the store's roll-ups,
+ * and a moving range keeps its points. */
+static int64_t round_step(int64_t from, int64_t to, unsigned points)
+{
+    static const int SECONDS[] = {10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 43200};
+    for (size_t i = 0; i < G_N_ELEMENTS(SECONDS); i++) {
+        int64_t step = SECONDS[i] * NS_PER_SECOND;
+        if (count_steps(from - from % step, to, step) <= points)
+            return step;
+    }
+    int64_t step = NS_PER_DAY;
+    while (count_steps(from - from % step, to, step) > points)
+        step += NS_PER_DAY;
+    return step;
+}
+
+static json_t *line_json(const Selection *selection, const Usage *usage, int64_t step,
+                         const UsageRow *rows, unsigned count)
+{
+    const StoreQuery *query = &selection->query;
+    json_t *points = json_array();
+    for (unsigned i = 0; i < rows[0].line->steps; i++) {
+        double sum = 0;
+        bool present = false;
+        for (unsigned r = 0; r < count; r++) {
+            sum += rows[r].line->totals[i];
+            present |= rows[r].line->present[i];
+        }
+        int64_t start = query->from + i * step;
+        int64_t elapsed =
+            usage_elapsed(start, start + MIN(step, query->to - start), selection->context->now);
+        json_array_append_new(points,
+                              present ? json_real(usage_rate(usage, sum, elapsed)) : json_null());
+    }
+    double total = 0;
+    for (unsigned r = 0; r < count; r++)
+        total += rows[r].total;
+    return json_pack("{s:o, s:o}", "total", amount_json(total), "points", points);
+}
+
+static json_t *timeline_json(const Selection *selection, const Usage *usage,
+                             const UsageOptions *options, unsigned shown)
+{
+    const UsageRow *rows = (UsageRow *)usage->rows->data;
+    json_t *lines = json_array();
+    for (unsigned i = 0; i < shown; i++) {
+        json_t *line = line_json(selection, usage, options->step, &rows[i], 1);
+        json_object_set_new(line, "value", json_text(rows[i].line->value));
+        json_array_append_new(lines, line);
+    }
+    unsigned rest = usage->rows->len - shown;
+    json_t *other = rest ? line_json(selection, usage, options->step, rows + shown, rest) : NULL;
+    return json_pack("{s:s, s:I, s:o, s:s?, s:s*, s:o, s:o?}", "rate_unit", usage->rate_unit, "step",
+                     (json_int_t)(options->step / NS_PER_SECOND), "total",
+                     amount_json(usage->total), "group_by", options->group_by, "function",
+                     options->function, "lines", lines, "other", other);
+}
+
+static bool check_size(int64_t count, int64_t limit, GError **error)
+{
+    return count <= limit ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "%" G_GINT64_FORMAT " points are past the limit of %" G_GINT64_FORMAT
+                     "; use a longer step or fewer lines",
+                     count, limit);
+}
+
+static json_t *answer(const QueryContext *context, Params *params, UsageOptions options,
+                      GError **error)
+{
+    g_auto(Search) search = search_read(context, params);
+    search.filter = search_read_filter(params);
+    options.group_by = params_text(params, "group_by", NULL);
+    options.step = params_duration(params, "step", 0);
+    if (options.step < 0 || options.step % WINDOW_NS)
+        params_reject(params, "step", "expected a multiple of %ds", WINDOW_SECONDS);
+    unsigned points = params_count(params, "points", DEFAULT_POINTS, MAX_POINTS);
+    unsigned limit = params_count(params, "limit", DEFAULT_LINES, G_MAXINT);
+    if (!params_check(params, error))
+        return NULL;
+
+    points = points ? points : DEFAULT_POINTS;
+    /* Ids and revisions decide the range themselves, so their step is chosen afterwards. */
+    if (!options.step && !search.revision && !selector_find(search.selector, "id")) {
+        options.step = round_step(search.from, search.to, points);
+        search.from -= search.from % options.step;
+    }
+    g_autoptr(Selection) selection = selection_resolve(context, &search, error);
+    if (!selection)
+        return NULL;
+    if (!options.step)
+        options.step = round_step(selection->query.from, selection->query.to, points);
+
+    int64_t steps = count_steps(selection->query.from, selection->query.to, options.step);
+    if (!check_size(steps, MAX_POINTS, error))
+        return NULL;
+    g_autoptr(Usage) usage = usage_read(selection, &options, error);
+    if (!usage)
+        return NULL;
+    unsigned shown = limit ? MIN(limit, usage->rows->len) : usage->rows->len;
+    if (!check_size(steps * shown, MAX_DRAWN_POINTS, error))
+        return NULL;
+    return selection_describe(selection, timeline_json(selection, usage, &options, shown));
+}
+
+json_t *timeline_answer(const QueryContext *context, Params *params, GError **error)
+{
+    return answer(context, params, (UsageOptions){0}, error);
+}
+
+json_t *timeline_history(const QueryContext *context, Params *params, GError **error)
+{
+    UsageOptions options = {.function = params_text(params, "function", NULL)};
+    if (!options.function)
+        params_reject(params, "function", "is required: the exact name of a function");
+    options.self = params_choice(params, "measure", (const char *[]){"total", "self", NULL});
+    return answer(context, params, options, error);
+}
