@@ -1,0 +1,296 @@
+#include "collector/live/live.h"
+
+#include "collector/live/channel.h"
+#include "lib/base/metrics.h"
+
+/* How far into each second the feeds step. Agents send a second just after it ends, and one that
+ * misses this step still makes the next within 1.5 s. */
+#define STEP_PHASE (350 * NS_PER_MS)
+#define READING_THREADS 4
+/* A fill keeps each window apart, so its memory grows with what it reads, unlike a merge's. */
+#define MAX_READ_COST 50000000
+
+struct Live {
+    Store *store;
+    Ingest *ingest;
+    GThread *stepper;
+    GThreadPool *readers;
+    LiveCounters counters;
+
+    GMutex lock; /* guards the rest, and every channel */
+    GCond stop_requested;
+    bool stopping;
+    Recent *recent;
+    GHashTable *channels; /* by their topics' keys */
+};
+
+/* A read of the store for one channel: its fill, or an audit of [from, to). */
+typedef struct {
+    Live *live;
+    Channel *channel;
+    int64_t from, to;
+    GPtrArray *tapped; /* a fill's seconds */
+} Read;
+
+static void close_channel(Live *live, Channel *channel, const GError *error)
+{
+    if (channel->closed)
+        return;
+    if (error)
+        channel_fail(channel, error);
+    channel->closed = true;
+    live->counters.feeds--;
+    g_hash_table_remove(live->channels, channel->topic->key);
+}
+
+static void hand_out_seconds(Live *live)
+{
+    g_autoptr(GPtrArray) arrived = recent_take(live->recent, time_now());
+    g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
+    for (const GList *item = channels; item; item = item->next) {
+        Channel *channel = item->data;
+        if (channel->unseen)
+            seconds_extend(channel->unseen, arrived);
+    }
+}
+
+static void start_read(Live *live, Channel *channel, int64_t from, int64_t to)
+{
+    Read read = {live, channel_ref(channel), from, to};
+    channel->reading = true;
+    g_thread_pool_push(live->readers, g_memdup2(&read, sizeof read), NULL);
+}
+
+static void step_channel(Live *live, Channel *channel, int64_t now)
+{
+    Feed *feed = channel->feed;
+    /* Seconds first: new ones for a window void the read of it. */
+    feed_add_seconds(feed, channel->unseen, now);
+    g_ptr_array_set_size(channel->unseen, 0);
+    g_autoptr(Backfill) read = g_steal_pointer(&channel->read);
+    if (read)
+        feed_finish_audit(feed, read, now);
+
+    g_autoptr(GError) error = NULL;
+    if (!feed_step(feed, now, &error)) {
+        close_channel(live, channel, error);
+        return;
+    }
+    channel_publish(channel);
+    int64_t from, to;
+    if (!channel->reading && feed_start_audit(feed, now, &from, &to))
+        start_read(live, channel, from, to);
+}
+
+static bool channel_is_closed(void *channel)
+{
+    return ((Channel *)channel)->closed;
+}
+
+static const GPtrArray *tapped_so_far(void *data)
+{
+    Read *read = data;
+    Channel *channel = read->channel;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
+    hand_out_seconds(read->live);
+    if (!channel->unseen)
+        channel->unseen = recent_held(read->live->recent);
+    seconds_extend(read->tapped, channel->unseen);
+    g_ptr_array_set_size(channel->unseen, 0);
+    return read->tapped;
+}
+
+/* The feed is built outside the lock, so a large fill holds up nobody else's updates. */
+static void fill(Read *read, const QueryContext *context)
+{
+    Channel *channel = read->channel;
+    g_autoptr(GPtrArray) tapped = read->tapped = seconds_new();
+    tapped_so_far(read);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Backfill) backfill = backfill_read_untapped(
+        context, channel->topic, feed_oldest(channel->topic, context->now),
+        window_ceil(context->now), tapped_so_far, read, &error);
+    Feed *feed = backfill ? feed_new(channel->topic, context->now) : NULL;
+    if (feed) {
+        feed_fill(feed, backfill, context->now);
+        feed_add_seconds(feed, tapped, time_now());
+    }
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
+    channel->feed = feed;
+    channel->reading = false;
+    if (!feed)
+        close_channel(read->live, channel, error);
+    else if (!channel->closed)
+        step_channel(read->live, channel, time_now());
+}
+
+static void audit(Read *read, const QueryContext *context)
+{
+    Channel *channel = read->channel;
+    g_autoptr(GError) error = NULL;
+    Backfill *backfill = backfill_read(context, channel->topic, read->from, read->to, &error);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
+    channel->read = backfill;
+    channel->reading = false;
+    if (error)
+        feed_warn(channel->feed, error->message, context->now + 2 * WINDOW_NS);
+}
+
+static void run_read(void *item, void *unused)
+{
+    g_autofree Read *read = item;
+    g_autoptr(Channel) channel = read->channel;
+    QueryContext context = {.store = read->live->store,
+                            .ingest = read->live->ingest,
+                            .now = time_now(),
+                            .max_cost = MAX_READ_COST,
+                            .abandoned = channel_is_closed,
+                            .abandoned_data = channel};
+    if (!channel->closed)
+        (channel->feed ? audit : fill)(read, &context);
+}
+
+static void enforce_memory_limit(Live *live)
+{
+    size_t total = 0, most = 0;
+    Channel *largest = NULL;
+    g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
+    for (const GList *item = channels; item; item = item->next) {
+        Channel *channel = item->data;
+        size_t bytes = channel->feed ? feed_bytes(channel->feed) : 0;
+        total += bytes;
+        largest = bytes > most ? channel : largest;
+        most = MAX(most, bytes);
+    }
+    live->counters.bytes = total;
+    if (total <= MAX_LIVE_BYTES)
+        return;
+    g_autoptr(GError) error =
+        g_error_new(KILN_ERROR, KILN_ERROR_LIMIT,
+                    "live windows hold more than the limit of %zu MiB, and this is the largest; "
+                    "narrow the selector or shorten the window",
+                    MAX_LIVE_BYTES >> 20);
+    close_channel(live, largest, error);
+}
+
+static void step_all(Live *live)
+{
+    hand_out_seconds(live);
+    int64_t now = time_now();
+    g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
+    for (const GList *item = channels; item; item = item->next)
+        if (((Channel *)item->data)->feed)
+            step_channel(live, item->data, now);
+    enforce_memory_limit(live);
+}
+
+static void *run_stepper(void *data)
+{
+    Live *live = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    while (!live->stopping) {
+        int64_t wait = NS_PER_SECOND - (time_now() - STEP_PHASE) % NS_PER_SECOND;
+        gint64 deadline = g_get_monotonic_time() + wait / 1000 + 1;
+        if (!g_cond_wait_until(&live->stop_requested, &live->lock, deadline))
+            step_all(live);
+    }
+    return NULL;
+}
+
+Live *live_new(Store *store, Ingest *ingest, Recent *recent)
+{
+    Live *live = g_new0(Live, 1);
+    live->store = store;
+    live->ingest = ingest;
+    live->recent = recent;
+    live->channels =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)channel_unref);
+    live->readers = g_thread_pool_new(run_read, NULL, READING_THREADS, TRUE, NULL);
+    live->stepper = g_thread_new("live", run_stepper, live);
+    return live;
+}
+
+void live_free(Live *live)
+{
+    g_mutex_lock(&live->lock);
+    live->stopping = true;
+    g_cond_signal(&live->stop_requested);
+    g_mutex_unlock(&live->lock);
+    g_thread_join(live->stepper);
+    g_thread_pool_free(live->readers, FALSE, TRUE);
+    g_hash_table_unref(live->channels);
+    g_free(live);
+}
+
+Subscription *live_subscribe(Live *live, WsPeer *peer, const char *id, Topic *topic,
+                             const View *view, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    Channel *channel = g_hash_table_lookup(live->channels, topic->key);
+    if (!channel && g_hash_table_size(live->channels) >= MAX_LIVE_FEEDS) {
+        fail_with(error, KILN_ERROR_LIMIT, "the limit of %d different subscriptions is reached",
+                  MAX_LIVE_FEEDS);
+        return NULL;
+    }
+    if (!channel) {
+        channel = channel_new(topic, &live->counters);
+        g_hash_table_insert(live->channels, channel->topic->key, channel);
+        live->counters.feeds++;
+        start_read(live, channel, 0, 0);
+    }
+    return channel_join(channel, peer, id, view);
+}
+
+void live_unsubscribe(Live *live, Subscription *subscription)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    Channel *channel = subscription->channel;
+    subscription_free(subscription);
+    if (channel && !channel->subscriptions->len)
+        close_channel(live, channel, NULL);
+}
+
+bool live_has_ended(Live *live, const Subscription *subscription)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    return !subscription->channel;
+}
+
+void live_note_stored(Live *live, int64_t time)
+{
+    int64_t now = time_now();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
+    g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
+    for (const GList *item = channels; item; item = item->next) {
+        Feed *feed = ((Channel *)item->data)->feed;
+        if (feed && feed->topic->type.kind == TYPE_SUM && time >= feed->from && time < now)
+            audits_request(feed->audits, window_floor(time), now);
+    }
+}
+
+json_t *live_status(Live *live)
+{
+    const LiveCounters *counters = &live->counters;
+    return json_pack("{s:I, s:I, s:I}", "subscriptions", (json_int_t)counters->subscriptions,
+                     "computations", (json_int_t)counters->feeds, "bytes",
+                     (json_int_t)counters->bytes);
+}
+
+void live_write_metrics(Live *live, GString *out)
+{
+    const LiveCounters *counters = &live->counters;
+    metrics_gauge(out, "kiln_live_subscriptions", "Open subscriptions.",
+                  (double)counters->subscriptions);
+    metrics_gauge(out, "kiln_live_computations", "Sliding windows, which equal subscriptions share.",
+                  (double)counters->feeds);
+    metrics_gauge(out, "kiln_live_bytes", "Memory that the sliding windows hold.",
+                  (double)counters->bytes);
+    metrics_counter(out, "kiln_live_messages_total", "Snapshots and deltas sent.",
+                    (double)counters->messages);
+    metrics_counter(out, "kiln_live_message_bytes_total", "Their size.",
+                    (double)counters->message_bytes);
+    metrics_counter(out, "kiln_live_skipped_total", "Updates that a slow client was not sent.",
+                    (double)counters->skipped);
+}

@@ -1,0 +1,115 @@
+#include "collector/live/messages.h"
+
+#include "collector/query/selection.h"
+#include "lib/profile/view_json.h"
+
+GBytes *message_head(const char *op, const char *id)
+{
+    g_autoptr(json_t) head = json_pack("{s:s, s:s}", "op", op, "id", id);
+    char *text = json_to_text(head);
+    size_t length = strlen(text);
+    text[length - 1] = ',';
+    return g_bytes_new_take(text, length);
+}
+
+GBytes *message_body(const json_t *members)
+{
+    char *text = json_to_text(members);
+    return g_bytes_new_with_free_func(text + 1, strlen(text + 1), g_free, text);
+}
+
+/* The feed's type, range and warnings, with no samples. */
+static Profile *describe(const Feed *feed)
+{
+    const Topic *topic = feed->topic;
+    ProfileType type = {topic->type.name, feed->unit ? feed->unit : topic->type.unit, topic->type.kind};
+    Profile *profile = profile_new(type, feed->tree->table);
+    profile->from = feed->from;
+    profile->to = feed->to;
+
+    g_autoptr(GList) notices = g_list_sort(g_hash_table_get_keys(feed->notices), (GCompareFunc)strcmp);
+    for (const GList *notice = notices; notice; notice = notice->next)
+        profile_warn(profile, "%s", (char *)notice->data);
+    if (!sliding_total(feed->sliding)) {
+        g_autofree char *selector = selector_to_string(topic->selector);
+        g_autofree char *window = duration_format(topic->window);
+        profile_warn(profile, "no %s samples for %s in the last %s", type.name, selector, window);
+    }
+    return profile;
+}
+
+static json_t *add_column(json_t *object, const char *name)
+{
+    json_t *column = json_array();
+    json_object_set_new(object, name, column);
+    return column;
+}
+
+/* The summary, and the frames and nodes from the given ones on. */
+static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_node)
+{
+    g_autoptr(Profile) profile = describe(feed);
+    json_t *message = json_pack(
+        "{s:s, s:s, s:I, s:o, s:o, s:o, s:{}}", "type", profile->type.name, "unit", profile->type.unit,
+        "total", (json_int_t)sliding_total(feed->sliding), "from", time_json(feed->from), "to",
+        time_json(feed->to), "warnings", texts_json(profile->warnings), "nodes");
+
+    json_t *sites = add_column(message, "frames");
+    for (FrameId frame = first_frame; frame < feed->size.frames; frame++) {
+        Site site = live_tree_site(feed->tree, frame);
+        json_array_append_new(sites, site_json(&site));
+    }
+    json_t *parents = add_column(json_object_get(message, "nodes"), "parent");
+    json_t *frames = add_column(json_object_get(message, "nodes"), "frame");
+    const StackNode *nodes = stack_table_stacks(feed->tree->table);
+    for (StackId node = first_node; node < feed->size.stacks; node++) {
+        json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].caller : -1));
+        json_array_append_new(frames, json_integer(nodes[node].frame));
+    }
+    return message;
+}
+
+GBytes *message_snapshot(const Feed *feed)
+{
+    const StackNode *nodes = stack_table_stacks(feed->tree->table);
+    g_autofree int64_t *sums = g_new0(int64_t, feed->size.stacks);
+    for (StackId node = feed->size.stacks; node-- > 0;) {
+        sums[node] += sliding_sum(feed->sliding, node);
+        if (node != STACK_ROOT)
+            sums[nodes[node].caller] += sums[node];
+    }
+
+    g_autoptr(json_t) message = tree_since(feed, 0, 0);
+    json_t *selves = add_column(json_object_get(message, "nodes"), "self");
+    json_t *totals = add_column(json_object_get(message, "nodes"), "total");
+    for (StackId node = 0; node < feed->size.stacks; node++) {
+        json_array_append_new(selves, json_integer(sliding_sum(feed->sliding, node)));
+        json_array_append_new(totals, json_integer(sums[node]));
+    }
+    return message_body(message);
+}
+
+GBytes *message_delta(const Feed *feed)
+{
+    g_autoptr(json_t) message = tree_since(feed, feed->before.frames, feed->before.stacks);
+    json_t *changes = json_object();
+    json_object_set_new(message, "changes", changes);
+    json_t *nodes = add_column(changes, "node"), *selves = add_column(changes, "self");
+    for (unsigned i = 0; i < feed->changes->len; i++) {
+        Sample change = g_array_index(feed->changes, Sample, i);
+        json_array_append_new(nodes, json_integer(change.stack));
+        json_array_append_new(selves, json_integer(change.value));
+    }
+    return message_body(message);
+}
+
+GBytes *message_view(const Feed *feed, const View *view)
+{
+    g_autoptr(Profile) profile = describe(feed);
+    for (StackId node = 0; node < feed->size.stacks; node++)
+        if (sliding_sum(feed->sliding, node))
+            profile_add(profile, node, NO_LABELS, sliding_sum(feed->sliding, node));
+    g_autoptr(json_t) message = view_json(view, profile);
+    json_object_del(message, "pod_seconds");
+    return message_body(message);
+}
