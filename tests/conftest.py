@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from support.collector import collector  # noqa: F401 (a fixture)
 
 
 def fail_if_skipped(report):

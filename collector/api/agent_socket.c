@@ -1,0 +1,70 @@
+/* Carries an agent's stream between its WebSocket and the ingest. */
+#include "collector/api/handlers.h"
+
+typedef struct {
+    const ApiCall *call;
+    WsPeer *peer;
+    AgentSession *session;
+} AgentSocket;
+
+static void send_message(void *peer, GBytes *message)
+{
+    ws_peer_send(peer, NULL, message);
+}
+
+static void close_peer(void *peer)
+{
+    ws_peer_close(peer, WS_CLOSE_NORMAL, "");
+}
+
+static void pause_peer(void *peer, bool paused)
+{
+    ws_peer_pause(peer, paused);
+}
+
+static void *opened(WsPeer *peer, void *data)
+{
+    static const AgentTransport TRANSPORT = {send_message, close_peer, pause_peer};
+    const ApiCall *call = data;
+    AgentSocket *socket = g_new(AgentSocket, 1);
+    *socket = (AgentSocket){call, peer, agent_session_open(call->collector->ingest, &TRANSPORT, peer)};
+    return socket;
+}
+
+static void received(void *data, GBytes *message)
+{
+    AgentSocket *socket = data;
+    size_t length;
+    const void *bytes = g_bytes_get_data(message, &length);
+    agent_session_receive(socket->session, bytes, length);
+}
+
+/* An agent whose token was withdrawn is sent away, to come back with its new one. */
+static void check_token(void *data)
+{
+    AgentSocket *socket = data;
+    const ApiCall *call = socket->call;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Scope) scope =
+        access_check(call->collector->access, call->token, PERMISSION_AGENT, &error);
+    if (!scope && error->code != KILN_ERROR_UNAVAILABLE)
+        ws_peer_close(socket->peer, WS_CLOSE_POLICY, error->message);
+}
+
+static void closed(void *data)
+{
+    AgentSocket *socket = data;
+    agent_session_close(socket->session);
+    g_free(socket);
+}
+
+const WsService AGENT_SOCKET = {
+    .max_message_bytes = INGEST_MAX_MESSAGE_BYTES,
+    .workers = 4,
+    .binary = true,
+    .tick_seconds = 30,
+    .opened = opened,
+    .received = received,
+    .ticked = check_token,
+    .closed = closed,
+};

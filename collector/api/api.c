@@ -1,0 +1,132 @@
+#include "collector/api/api.h"
+
+static void call_free(ApiCall *call)
+{
+    g_clear_pointer(&call->scope, scope_unref);
+    g_clear_pointer(&call->params, params_free);
+    g_free(call->token);
+    g_free(call);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ApiCall, call_free)
+
+static char *basic_password(const char *encoded)
+{
+    size_t length;
+    g_autofree char *pair = (char *)g_base64_decode(encoded, &length);
+    const char *colon = length ? memchr(pair, ':', length) : NULL;
+    return colon ? g_strndup(colon + 1, length - (colon + 1 - pair)) : NULL;
+}
+
+static char *presented_token(const HttpRequest *request)
+{
+    const char *token = http_request_header(request, "X-Kiln-Token");
+    const char *authorization = http_request_header(request, "Authorization");
+    if (token && *token)
+        return g_strstrip(g_strdup(token));
+    if (authorization && g_ascii_strncasecmp(authorization, "Bearer ", strlen("Bearer ")) == 0)
+        return g_strstrip(g_strdup(authorization + strlen("Bearer ")));
+    if (authorization && g_ascii_strncasecmp(authorization, "Basic ", strlen("Basic ")) == 0)
+        return basic_password(authorization + strlen("Basic "));
+    return NULL;
+}
+
+static const Route *find_route(const char *method, const char *path)
+{
+    method = g_str_equal(method, "HEAD") ? "GET" : method;
+    for (const Route *route = ROUTES; route->path; route++)
+        if (g_str_equal(route->path, path) && g_str_equal(route->method, method))
+            return route;
+    return NULL;
+}
+
+/* Answers a browser's preflight, a wrong method or a wrong path. */
+static void answer_unrouted(HttpRequest *request)
+{
+    const char *path = http_request_path(request);
+    g_autoptr(GString) methods = g_string_new(NULL);
+    g_autoptr(GString) routes = g_string_new(NULL);
+    for (const Route *route = ROUTES; route->path; route++) {
+        if (g_str_equal(route->path, path))
+            g_string_append_printf(methods, "%s%s", methods->len ? ", " : "", route->method);
+        if (g_str_has_prefix(route->path, "/api/"))
+            g_string_append_printf(routes, "%s%s %s", routes->len ? ", " : "", route->method,
+                                   route->path);
+    }
+    if (!methods->len) {
+        http_refuse(request, KILN_ERROR_NOT_FOUND, "there is no %s; the API has %s", path,
+                    routes->str);
+        return;
+    }
+    http_add_header(request, "Allow", methods->str);
+    g_autoptr(GError) error =
+        g_error_new(KILN_ERROR, KILN_ERROR_USAGE, "%s takes only %s", path, methods->str);
+    g_autoptr(json_t) body = http_error_json(error);
+    g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
+    if (g_str_equal(http_request_method(request), "OPTIONS"))
+        http_respond(request, 204, "text/plain", nothing);
+    else
+        http_respond_json(request, 405, body);
+}
+
+static bool client_left(void *request)
+{
+    return http_request_cancelled(request);
+}
+
+static bool respond_with_answer(ApiCall *call, GError **error)
+{
+    g_autoptr(json_t) answer = call->route->answer(&call->context, call->params, error);
+    if (answer)
+        http_respond_json(call->request, 200, answer);
+    return answer;
+}
+
+static void run_call(HttpRequest *request, void *data)
+{
+    ApiCall *call = data;
+    call->request = request;
+    call->params = params_new(http_request_params(request));
+    call->context = (QueryContext){.store = call->collector->store,
+                                   .ingest = call->collector->ingest,
+                                   .scope = call->scope,
+                                   .now = time_now(),
+                                   .max_cost = call->collector->options->max_query_cost,
+                                   .abandoned = client_left,
+                                   .abandoned_data = request};
+    if (call->route->permission != PERMISSION_NONE)
+        http_add_header(request, "Cache-Control", "no-store");
+
+    g_autoptr(GError) error = NULL;
+    if ((call->route->answer ? respond_with_answer : call->route->handler)(call, &error))
+        return;
+    if (error->domain != KILN_ERROR || error->code == KILN_ERROR_FAILED)
+        g_warning("%s %s: %s", call->route->method, call->route->path, error->message);
+    http_respond_error(request, error);
+}
+
+void api_admit(HttpRequest *request, void *data)
+{
+    Collector *collector = data;
+    g_autoptr(GError) error = NULL;
+    if (!origin_check(&collector->origins, request, &error)) {
+        http_respond_error(request, error);
+        return;
+    }
+    const Route *route = find_route(http_request_method(request), http_request_path(request));
+    if (!route) {
+        answer_unrouted(request);
+        return;
+    }
+
+    g_autoptr(ApiCall) call = g_new(ApiCall, 1);
+    *call = (ApiCall){collector, route, presented_token(request)};
+    call->scope = access_check(collector->access, call->token, route->permission, &error);
+    if (!call->scope)
+        http_respond_error(request, error);
+    else if (route->socket)
+        http_request_upgrade(request, route->socket, g_steal_pointer(&call),
+                             (GDestroyNotify)call_free);
+    else
+        http_request_continue(request, route->max_body_bytes, run_call, g_steal_pointer(&call),
+                              (GDestroyNotify)call_free);
+}

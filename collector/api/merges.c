@@ -1,0 +1,154 @@
+/* /query and /diff: merges, as JSON views or as files. */
+#include "collector/api/handlers.h"
+#include "collector/query/selection.h"
+#include "collector/query/view.h"
+#include "lib/formats/format.h"
+#include "lib/formats/svg.h"
+#include "lib/profile/view_json.h"
+
+/* Proxies refuse an answer whose headers pass 4 KiB. */
+#define MAX_SUMMARY_BYTES 3000
+
+/* Drops the least needed parts until it fits. */
+static char *summary_header(json_t *summary)
+{
+    json_t *warnings = json_object_get(summary, "warnings");
+    while (true) {
+        g_autofree char *text =
+            json_dumps(summary, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+        if (strlen(text) <= MAX_SUMMARY_BYTES)
+            return g_steal_pointer(&text);
+        if (json_object_del(summary, "query") != 0 &&
+            json_array_remove(warnings, json_array_size(warnings) - 1) != 0)
+            return g_strdup("{}");
+    }
+}
+
+static void respond_with_file(HttpRequest *request, OutputFormat format, GBytes *file,
+                              json_t *summary)
+{
+    g_autofree char *header = summary_header(summary);
+    g_autofree char *disposition =
+        g_strdup_printf("%s; filename=\"profile%s\"", format == OUTPUT_SVG ? "inline" : "attachment",
+                        output_format_extension(format));
+    http_add_header(request, "X-Kiln-Summary", header);
+    http_add_header(request, "Content-Disposition", disposition);
+    http_add_header(request, "Content-Security-Policy",
+                    "default-src 'none'; style-src 'unsafe-inline'");
+    http_respond(request, 200, output_format_media_type(format), file);
+}
+
+static bool check_still_wanted(const ApiCall *call, GError **error)
+{
+    return !http_request_cancelled(call->request) ||
+           fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
+}
+
+bool handle_query(ApiCall *call, GError **error)
+{
+    static const char *const FORMATS[] = {VIEW_FORMAT_NAMES, "pprof", "folded", "svg",
+                                          "speedscope",      "csv",   "kiln",   NULL};
+    g_auto(Search) search = search_read(&call->context, call->params);
+    search.filter = search_read_filter(call->params);
+    unsigned choice = params_choice(call->params, "format", FORMATS);
+    OutputFormat format;
+    bool is_file = output_format_parse(FORMATS[choice], &format, NULL);
+    View view = view_read(call->params, is_file ? VIEW_FLAMEGRAPH : choice);
+    bool sample_labels = params_flag(call->params, "sample_labels",
+                                     is_file && (format == OUTPUT_PPROF || format == OUTPUT_KILN));
+    if (!params_check(call->params, error))
+        return false;
+
+    g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
+    g_autoptr(Profile) profile = selection ? selection_merge(selection, sample_labels, error) : NULL;
+    if (!profile || !check_still_wanted(call, error))
+        return false;
+
+    g_autoptr(json_t) answer = selection_describe(
+        selection, is_file ? profile_summary_json(profile) : view_json(&view, profile));
+    if (is_file) {
+        OutputOptions options = {json_string_at(answer, "query"), view.tree};
+        g_autoptr(GBytes) file = format_encode(profile, format, &options);
+        respond_with_file(call->request, format, file, answer);
+    } else {
+        http_respond_json(call->request, 200, answer);
+    }
+    return true;
+}
+
+typedef enum {
+    DIFF_TOP,
+    DIFF_FLAMEGRAPH,
+    DIFF_SVG,
+} DiffFormat;
+
+typedef struct {
+    Normalize normalize;
+    DiffFormat format;
+    TreeOptions tree;
+    unsigned limit;
+} DiffView;
+
+static DiffView read_diff_view(Params *params)
+{
+    DiffView view = {NORMALIZE_POD};
+    GError *error = NULL;
+    if (!normalize_parse(params_text(params, "normalize", "pod"), &view.normalize, &error))
+        params_fail(params, "normalize", error);
+    view.format = params_choice(params, "format", (const char *[]){"top", "flamegraph", "svg", NULL});
+    view.tree = view_read_tree(params);
+    view.limit = params_count(params, "limit", 0, G_MAXINT);
+    return view;
+}
+
+static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *base_side,
+                              Selection *new_side, GError **error)
+{
+    g_autoptr(Profile) base = selection_merge(base_side, false, error);
+    g_autoptr(Profile) profile = base ? selection_merge(new_side, false, error) : NULL;
+    if (!profile || !check_still_wanted(call, error))
+        return false;
+    /* A side with no data has only a guess at its unit. */
+    if (!base_side->series->len)
+        profile_set_type(base, profile->type);
+    else if (!new_side->series->len)
+        profile_set_type(profile, base->type);
+    g_autoptr(Diff) diff = diff_new(base, profile, view->normalize, view->tree.by, error);
+    if (!diff)
+        return false;
+
+    g_autoptr(CallTree) tree =
+        view->format == DIFF_FLAMEGRAPH ? call_tree_compare(base, profile, &view->tree) : NULL;
+    g_autoptr(json_t) answer = diff_json(diff, view->limit, tree);
+    selection_describe(base_side, json_object_get(answer, "base"));
+    selection_describe(new_side, json_object_get(answer, "new"));
+    if (view->format != DIFF_SVG) {
+        http_respond_json(call->request, 200, answer);
+        return true;
+    }
+    g_autoptr(GBytes) file = svg_encode_diff(diff, &view->tree, json_string_at(answer, "new.query"));
+    json_object_del(answer, "functions");
+    respond_with_file(call->request, OUTPUT_SVG, file, answer);
+    return true;
+}
+
+bool handle_diff(ApiCall *call, GError **error)
+{
+    g_auto(Search) search = search_read(&call->context, call->params);
+    search.filter = search_read_filter(call->params);
+    g_auto(Search) base = search_read_base(&call->context, call->params, &search);
+    if (params_flag(call->params, "previous", false)) {
+        search.revision = REVISION_CURRENT;
+        base.revision = REVISION_PREVIOUS;
+    }
+    DiffView view = read_diff_view(call->params);
+    if (!params_check(call->params, error))
+        return false;
+
+    g_autoptr(Selection) new_side = selection_resolve(&call->context, &search, error);
+    if (!new_side)
+        return false;
+    base.type = new_side->type.name;
+    g_autoptr(Selection) base_side = selection_resolve(&call->context, &base, error);
+    return base_side && respond_with_diff(call, &view, base_side, new_side, error);
+}

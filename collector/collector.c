@@ -1,0 +1,49 @@
+#include "collector/collector.h"
+
+#include "collector/store/embedded.h"
+
+/* Reading a file takes many times its size in memory. */
+#define IMPORTS_AT_ONCE 2
+
+Collector *collector_open(const CollectorOptions *options, GError **error)
+{
+    g_autoptr(Collector) collector = g_new0(Collector, 1);
+    collector->options = options;
+    collector->started = time_now();
+    collector->origins =
+        (OriginPolicy){options->loopback, (const char *const *)options->allowed_origins};
+    collector->import_slots = g_async_queue_new();
+    for (int i = 0; i < IMPORTS_AT_ONCE; i++)
+        g_async_queue_push(collector->import_slots, collector);
+
+    collector->access = access_new(&(AccessOptions){.token_file = options->token_file}, error);
+    if (!collector->access)
+        return NULL;
+    EmbeddedOptions embedded = {options->data_dir, options->retention, options->retention_size};
+    collector->store = embedded_store_open(&embedded, error);
+    if (!collector->store)
+        return NULL;
+    collector->recent = recent_new();
+    collector->ingest = ingest_new(collector->store, recent_tap, collector->recent);
+    collector->live = live_new(collector->store, collector->ingest, collector->recent);
+    return g_steal_pointer(&collector);
+}
+
+void collector_free(Collector *collector)
+{
+    g_clear_pointer(&collector->live, live_free);
+    g_clear_pointer(&collector->ingest, ingest_free);
+    g_clear_pointer(&collector->recent, recent_free);
+    g_clear_pointer(&collector->store, store_free);
+    g_clear_pointer(&collector->access, access_free);
+    g_async_queue_unref(collector->import_slots);
+    g_free(collector);
+}
+
+void collector_write_metrics(void *data, GString *out)
+{
+    Collector *collector = data;
+    store_write_metrics(collector->store, out);
+    ingest_write_metrics(collector->ingest, out);
+    live_write_metrics(collector->live, out);
+}

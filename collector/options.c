@@ -1,0 +1,189 @@
+#include "collector/options.h"
+
+#include "collector/config_file.h"
+#include "collector/store/store.h"
+#include "lib/net/server/listener.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:7070"
+#define MAX_WORKERS 256
+
+/* Flags that are converted once they are read. */
+typedef struct {
+    char *config, *retention, *retention_size, *ping_interval;
+} FlagTexts;
+
+static void flag_texts_clear(FlagTexts *texts)
+{
+    g_free(texts->config);
+    g_free(texts->retention);
+    g_free(texts->retention_size);
+    g_free(texts->ping_interval);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FlagTexts, flag_texts_clear)
+
+/* G_OPTION_ARG_FILENAME takes any text as it is, whatever the locale. */
+#define TEXT G_OPTION_ARG_FILENAME
+
+static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *texts,
+                       GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"listen", 0, 0, TEXT, &options->listen, "Where to serve (" DEFAULT_LISTEN ")",
+         "HOST:PORT"},
+        {"data-dir", 0, 0, TEXT, &options->data_dir, "Where to keep profiles", "DIR"},
+        {"config", 0, 0, TEXT, &texts->config, "A YAML file with these flags as its keys", "FILE"},
+        {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles (14d)", "TIME"},
+        {"retention-size", 0, 0, TEXT, &texts->retention_size,
+         "Delete the oldest profiles past this size, such as 8Gi", "SIZE"},
+        {"token-file", 0, 0, TEXT, &options->token_file,
+         "Accept only the tokens in this file, one a line", "FILE"},
+        {"no-auth", 0, 0, G_OPTION_ARG_NONE, &options->no_auth,
+         "Serve beyond loopback with no tokens"},
+        {"allow-origin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->allowed_origins,
+         "Let pages from this origin call the API; may be repeated", "URL"},
+        {"tls-cert-file", 0, 0, TEXT, &options->tls_cert_file, "Serve TLS with this PEM chain",
+         "FILE"},
+        {"tls-key-file", 0, 0, TEXT, &options->tls_key_file, "The certificate's key", "FILE"},
+        {"max-connections", 0, 0, G_OPTION_ARG_INT, &options->max_connections,
+         "Open connections, agents and subscribers included (10000)", "N"},
+        {"workers", 0, 0, G_OPTION_ARG_INT, &options->workers, "Requests answered at once (8)",
+         "N"},
+        {"max-queued", 0, 0, G_OPTION_ARG_INT, &options->max_queued,
+         "Requests that may wait for a worker (512)", "N"},
+        {"max-query-cost", 0, 0, G_OPTION_ARG_INT64, &options->max_query_cost,
+         "About how many stored samples one query may read (" G_STRINGIFY(STORE_MAX_COST) ")", "N"},
+        {"ping-interval", 0, 0, TEXT, &texts->ping_interval, "Between WebSocket pings (20s)",
+         "TIME"},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &options->verbose, "Log more"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(
+        context, "Stores the agents' profiles, and answers queries and live subscriptions.");
+    g_option_context_add_main_entries(context, entries, NULL);
+
+    g_auto(GStrv) rest = g_strdupv(arguments);
+    g_autoptr(GError) cause = NULL;
+    if (!g_option_context_parse_strv(context, &rest, &cause))
+        return fail_with(error, KILN_ERROR_USAGE, "%s; see --help", cause->message);
+    if (rest[1])
+        return fail_with(error, KILN_ERROR_USAGE, "unexpected argument \"%s\"; see --help",
+                         rest[1]);
+    return !texts->config || config_file_apply(texts->config, entries, arguments, error);
+}
+
+/* A Kubernetes quantity: "500M", "1.5Gi" or plain bytes. */
+static bool read_size(const char *flag, const char *text, uint64_t *size, GError **error)
+{
+    static const char PREFIXES[] = "KMGTP";
+    char *unit;
+    double bytes = g_ascii_strtod(text, &unit);
+    const char *prefix = *unit ? strchr(PREFIXES, g_ascii_toupper(*unit)) : NULL;
+    bool binary = prefix && unit[1] == 'i';
+    for (const char *step = PREFIXES; prefix && step <= prefix; step++)
+        bytes *= binary ? 1024 : 1000;
+    const char *rest = unit + (prefix != NULL) + binary;
+    if (!g_ascii_isdigit(*text) || bytes >= 0x1p63 || (*rest && !g_str_equal(rest, "B")))
+        return fail_with(error, KILN_ERROR_USAGE, "--%s: expected a size such as 8Gi, not \"%s\"",
+                         flag, text);
+    *size = (uint64_t)bytes;
+    return true;
+}
+
+static bool read_duration(const char *flag, const char *text, int64_t max, int64_t *duration,
+                          GError **error)
+{
+    if (!text)
+        return true;
+    if (!duration_parse(text, duration, error)) {
+        g_prefix_error(error, "--%s: ", flag);
+        return false;
+    }
+    g_autofree char *longest = duration_format(max);
+    return (*duration >= NS_PER_SECOND && *duration <= max) ||
+           fail_with(error, KILN_ERROR_USAGE, "--%s: expected 1s to %s", flag, longest);
+}
+
+static bool check_count(const char *flag, int64_t count, int64_t max, GError **error)
+{
+    return (count > 0 && count <= max) ||
+           fail_with(error, KILN_ERROR_USAGE, "--%s: expected 1 to %" G_GINT64_FORMAT, flag, max);
+}
+
+static bool check_origins(char **origins, GError **error)
+{
+    for (; origins && *origins; origins++) {
+        if (g_str_has_suffix(*origins, "/"))
+            (*origins)[strlen(*origins) - 1] = '\0';
+        if (!g_regex_match_simple("^(\\*|[a-z-]+://[^/*\\s]+)$", *origins, G_REGEX_RAW, 0))
+            return fail_with(error, KILN_ERROR_USAGE,
+                             "--allow-origin: expected a scheme and a host, such as "
+                             "https://dash.example.com, not \"%s\"",
+                             *origins);
+    }
+    return true;
+}
+
+static bool check_access(CollectorOptions *options, GError **error)
+{
+    if (!listener_is_loopback(options->listen, &options->loopback, error))
+        return false;
+    if (options->token_file && options->no_auth)
+        return fail_with(error, KILN_ERROR_USAGE, "--token-file and --no-auth exclude each other");
+    if (!options->loopback && !options->token_file && !options->no_auth)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "other machines can reach %s; add --token-file FILE, or --no-auth to let "
+                         "anyone read and write profiles",
+                         options->listen);
+    if (!options->tls_cert_file != !options->tls_key_file)
+        return fail_with(error, KILN_ERROR_USAGE, "--tls-cert-file and --tls-key-file go together");
+    return check_origins(options->allowed_origins, error);
+}
+
+static bool check_options(CollectorOptions *options, const FlagTexts *texts, GError **error)
+{
+    if (!options->listen)
+        options->listen = g_strdup(DEFAULT_LISTEN);
+    if (!check_access(options, error))
+        return false;
+    if (!options->data_dir || !*options->data_dir)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "--data-dir is required: a folder to keep profiles in");
+    return read_duration("retention", texts->retention, 36500 * NS_PER_DAY, &options->retention,
+                         error) &&
+           read_duration("ping-interval", texts->ping_interval, NS_PER_HOUR,
+                         &options->ping_interval, error) &&
+           (!texts->retention_size ||
+            read_size("retention-size", texts->retention_size, &options->retention_size, error)) &&
+           check_count("max-connections", options->max_connections, 1000000, error) &&
+           check_count("workers", options->workers, MAX_WORKERS, error) &&
+           check_count("max-queued", options->max_queued, G_MAXINT, error) &&
+           check_count("max-query-cost", options->max_query_cost, G_MAXINT64, error);
+}
+
+CollectorOptions *collector_options_parse(char **arguments, GError **error)
+{
+    g_autoptr(CollectorOptions) options = g_new(CollectorOptions, 1);
+    *options = (CollectorOptions){.max_connections = 10000,
+                                  .workers = 8,
+                                  .max_queued = 512,
+                                  .max_query_cost = STORE_MAX_COST,
+                                  .ping_interval = 20 * NS_PER_SECOND};
+    g_auto(FlagTexts) texts = {0};
+    if (!read_flags(arguments, options, &texts, error))
+        return NULL;
+    return options->version || check_options(options, &texts, error) ? g_steal_pointer(&options)
+                                                                     : NULL;
+}
+
+void collector_options_free(CollectorOptions *options)
+{
+    g_free(options->listen);
+    g_free(options->data_dir);
+    g_free(options->token_file);
+    g_strfreev(options->allowed_origins);
+    g_free(options->tls_cert_file);
+    g_free(options->tls_key_file);
+    g_free(options);
+}

@@ -1,0 +1,33 @@
+/* The collector's settings, from its flags and from the file that --config names. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    char *listen;
+    bool loopback; /* whether only this machine can reach `listen` */
+    char *data_dir;
+    int64_t retention;
+    uint64_t retention_size;
+
+    char *token_file;
+    gboolean no_auth;
+    char **allowed_origins;
+    char *tls_cert_file, *tls_key_file;
+
+    int max_connections;
+    int workers;
+    int max_queued;
+    gint64 max_query_cost;
+    int64_t ping_interval;
+
+    gboolean verbose;
+    gboolean version; /* if set, nothing else is checked */
+} CollectorOptions;
+
+/* Flags win over the file. --help prints and exits. */
+CollectorOptions *collector_options_parse(char **arguments, GError **error);
+void collector_options_free(CollectorOptions *options);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorOptions, collector_options_free)
