@@ -64,7 +64,7 @@ static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_n
     const StackNode *nodes = stack_table_stacks(feed->tree->table);
     for (StackId node = first_node; node < feed->size.stacks; node++) {
         json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].caller : -1));
-        json_array_append_new(frames, json_integer(nodes[node].frame));
+        json_array_append_new(frames, json_integer(node ? nodes[node].frame : 0));
     }
     return message;
 }
