@@ -25,12 +25,16 @@ $(BUILD)/tests/fuzz/formats $(BUILD)/tests/fuzz/selector: $(BUILD)/%: $(BUILD)/o
 fuzz: fuzz-formats fuzz-selector ## Fuzz each parser for FUZZ_SECONDS
 
 # SEEDS names folders of real profiles to start from.
-fuzz-formats fuzz-selector: fuzz-%:
+define run-fuzzer
 	@scripts/install-packages.sh cli build fuzz
-	@$(MAKE) $(JOBS) $(LIBFUZZER) build/fuzz/tests/fuzz/$*
+	+@$(MAKE) $(JOBS) $(LIBFUZZER) build/fuzz/tests/fuzz/$*
 	@mkdir -p build/fuzz/corpus/$*
 	G_SLICE=always-malloc build/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 		-artifact_prefix=build/fuzz/ build/fuzz/corpus/$* $(SEEDS)
+endef
+
+fuzz-formats fuzz-selector: fuzz-%:
+	$(run-fuzzer)
 
 bench: bench-formats ## Run every benchmark; keep the machine otherwise idle
 

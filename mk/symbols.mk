@@ -1,12 +1,34 @@
-# What agent/symbols links, and its test tool, fuzzers and benchmark.
+# What agent/symbols links, and its test driver, fuzzers and benchmark.
 
 AGENT_LIBS += -liberty -llzma
 
-SYMBOL_PROBE := $(BUILD)/tests/tools/symbol_probe
-SYMBOL_SOURCES := $(call sources,agent/symbols agent/unwind)
+SYMBOL_OBJECTS := $(call objects,$(call sources,agent/symbols agent/unwind))
 
-$(SYMBOL_PROBE): $(call objects,tests/tools/symbol_probe.c $(SYMBOL_SOURCES)) $(BUILD)/libkiln.a
+$(BUILD)/drivers/symbol_probe: $(BUILD)/obj/tests/drivers/symbol_probe.o $(SYMBOL_OBJECTS) \
+		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 
-test-programs: $(SYMBOL_PROBE)
+test-programs: $(BUILD)/drivers/symbol_probe
+
+$(BUILD)/tests/fuzz/elf $(BUILD)/tests/fuzz/frames: $(BUILD)/%: $(BUILD)/obj/%.o $(SYMBOL_OBJECTS) \
+		$(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(LINK) -fsanitize=fuzzer $(AGENT_LIBS)
+
+build/fuzz/corpus/elf/seed: lib/base/backoff.c
+	@mkdir -p $(@D)
+	@$(CC) $(KILN_CPPFLAGS) -O2 -g -shared -fPIC -Wl,-z,noseparate-code $< -o $@
+
+.PHONY: fuzz fuzz-elf fuzz-frames bench bench-symbols
+
+fuzz: fuzz-elf fuzz-frames
+fuzz-elf: build/fuzz/corpus/elf/seed
+
+fuzz-elf fuzz-frames: fuzz-%:
+	$(run-fuzzer)
+
+bench: bench-symbols
+
+bench-symbols: test-tools
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_symbols.py

@@ -1,4 +1,4 @@
-"""Drives the agent's symbolizer through tests/tools/symbol_probe."""
+"""Drives the agent's symbolizer through tests/drivers/symbol_probe."""
 
 import bisect
 import itertools
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from support.programs import BUILD, run
 
-PROBE = Path(os.environ.get("KILN_SYMBOL_PROBE", BUILD / "tests/tools/symbol_probe"))
+PROBE = Path(os.environ.get("KILN_SYMBOL_PROBE", BUILD / "drivers/symbol_probe"))
 KINDS = ["none", "end", "sp", "fp", "register", "*sp", "*fp", "plt", "signal"]
 
 

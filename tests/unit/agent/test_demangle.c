@@ -1,0 +1,59 @@
+#include "agent/symbols/elf/demangle.h"
+#include "tests/unit/support/test.h"
+
+static void check(const char *symbol, const char *expected)
+{
+    g_autofree char *name = demangle_symbol(symbol);
+    assert_string_equal(name, expected);
+}
+
+static void test_cpp_names_lose_their_parameters(void **state)
+{
+    check("_ZN4shop4CartIiE8checkoutEi", "shop::Cart<int>::checkout");
+    check("_ZN12_GLOBAL__N_14scanEPKc", "(anonymous namespace)::scan");
+    check("_Znwm@plt", "operator new@plt");
+}
+
+static void test_rust_names_lose_their_hashes(void **state)
+{
+    check("_ZN4shop4cart8checkout17h0123456789abcdefE", "shop::cart::checkout");
+    check("_ZN4core3ptr35drop_in_place$LT$shop..cart..Id$GT$17h0123456789abcdefE.llvm.42",
+          "core::ptr::drop_in_place<shop::cart::Id>");
+    check("_RNvNtCs1234_4shop4cart8checkout", "shop::cart::checkout");
+}
+
+static void test_copies_of_a_function_share_its_name(void **state)
+{
+    check("parse.constprop.0.isra.0", "parse");
+    check("parse.cold", "parse");
+    check("_ZN4shop5parseEv.part.0", "shop::parse");
+    check("memcpy@@GLIBC_2.14", "memcpy");
+}
+
+static void test_other_names_are_kept(void **state)
+{
+    check("_start", "_start");
+    check("_Znot mangled", "_Znot mangled");
+    check("Main.run", "Main.run");
+    check("i", "i");
+}
+
+static void test_long_template_names_are_demangled(void **state)
+{
+    g_autofree char *part = g_strnfill(2000, 'a');
+    g_autofree char *symbol = g_strconcat("_ZN2000", part, "1fEv", NULL);
+    g_autofree char *expected = g_strconcat(part, "::f", NULL);
+    check(symbol, expected);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_cpp_names_lose_their_parameters),
+        cmocka_unit_test(test_rust_names_lose_their_hashes),
+        cmocka_unit_test(test_copies_of_a_function_share_its_name),
+        cmocka_unit_test(test_other_names_are_kept),
+        cmocka_unit_test(test_long_template_names_are_demangled),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
