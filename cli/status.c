@@ -132,7 +132,7 @@ static void print_report(const json_t *status)
         output_line("Problem:    %s", answer_text(status, "store.write_error"));
     size_t index;
     json_array_foreach (json_at(status, "store.set_aside"), index, item)
-        output_line("Set aside:  %s: %s", answer_text(item, "file"), answer_text(item, "reason"));
+        output_line("Set aside:  %s: %s", answer_text(item, "file"), answer_text(item, "error"));
 
     output_line("%s", "");
     g_autoptr(Table) table = nodes_table(agents, false);
