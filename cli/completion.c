@@ -27,13 +27,13 @@ static const struct {
              "complete -o default -F _kiln kiln\n"},
 
     {"zsh", "_kiln() {\n"
-            "    local -a lines options\n"
+            "    local -a lines suffix\n"
             "    lines=(\"${(@f)$(kiln __complete \"${(@)words[2,CURRENT]}\" 2>/dev/null)}\")\n"
             "    local directive=${${lines[-1]#:}:-0}\n"
             "    lines=(\"${(@)${(@)lines[1,-2]}%%$'\\t'*}\")\n"
-            "    ((directive & 2)) && options=(-S '')\n"
+            "    ((directive & 2)) && suffix=(-S '')\n"
             "    compset -P '-*='\n"
-            "    compadd $options -a lines || ((directive & 4)) || _files\n"
+            "    compadd \"${suffix[@]}\" -a lines || ((directive & 4)) || _files\n"
             "}\n"
             "compdef _kiln kiln\n"},
 };

@@ -121,7 +121,8 @@ static int run(const Args *args, GError **error)
     else if (json_array_size(rows))
         table_print(table);
     else
-        report_note("No targets found (searched %s). \"%s why pod/NAME\" explains a pod.", name, program_name());
+        report_note("No targets found (searched %s). \"%s why pod/NAME\" explains a pod.", name,
+                    program_name());
     return STATUS_DONE;
 }
 

@@ -63,16 +63,6 @@ static bool send_request(Live *live, GError **error)
     return true;
 }
 
-static KilnErrorCode error_code(const char *name)
-{
-    if (g_strcmp0(name, "usage") == 0)
-        return KILN_ERROR_USAGE;
-    if (g_strcmp0(name, "unauthenticated") == 0)
-        return KILN_ERROR_UNAUTHENTICATED;
-    bool passes = g_strcmp0(name, "unavailable") == 0 || g_strcmp0(name, "cancelled") == 0;
-    return passes ? KILN_ERROR_UNAVAILABLE : KILN_ERROR_DENIED;
-}
-
 static bool receive(Live *live, unsigned timeout_ms, json_t **update, GError **error)
 {
     g_autoptr(GBytes) bytes = NULL;
@@ -82,10 +72,9 @@ static bool receive(Live *live, unsigned timeout_ms, json_t **update, GError **e
         return false;
 
     g_autoptr(json_t) message = bytes ? json_loads(g_bytes_get_data(bytes, NULL), 0, NULL) : NULL;
-    const char *op = json_string_at(message, "op"), *refusal = json_string_at(message, "error");
-    if (refusal)
-        return remote_fail(live->remote, error_code(json_string_at(message, "code")), refusal,
-                           error);
+    const char *op = json_string_at(message, "op");
+    if (json_string_at(message, "error"))
+        return remote_fail(live->remote, message, error);
     if (g_strcmp0(op, "snapshot") == 0 || g_strcmp0(op, "delta") == 0)
         *update = g_steal_pointer(&message);
     return true;

@@ -95,8 +95,28 @@ void remote_disconnect(Remote *remote)
         g_clear_pointer(&remote->token, g_free); /* the file may have rotated */
 }
 
-bool remote_fail(const Remote *remote, KilnErrorCode code, const char *message, GError **error)
+static KilnErrorCode code_named(const char *name)
 {
+    static const char *const names[] = {
+        [KILN_ERROR_USAGE] = "usage",
+        [KILN_ERROR_INVALID] = "invalid",
+        [KILN_ERROR_NOT_FOUND] = "not_found",
+        [KILN_ERROR_UNAUTHENTICATED] = "unauthenticated",
+        [KILN_ERROR_DENIED] = "denied",
+        [KILN_ERROR_LIMIT] = "limit",
+        [KILN_ERROR_UNAVAILABLE] = "unavailable",
+        [KILN_ERROR_CANCELLED] = "cancelled",
+    };
+    for (size_t code = 0; name && code < G_N_ELEMENTS(names); code++)
+        if (g_strcmp0(name, names[code]) == 0)
+            return code;
+    return KILN_ERROR_FAILED;
+}
+
+bool remote_fail(const Remote *remote, const json_t *refusal, GError **error)
+{
+    KilnErrorCode code = code_named(json_string_at(refusal, "code"));
+    const char *message = json_string_at(refusal, "error");
     if (code != KILN_ERROR_UNAUTHENTICATED)
         return fail_with(error, code, "%s", message);
     return fail_with(error, code,
@@ -109,11 +129,10 @@ static bool check_response(const Remote *remote, const HttpResponse *response, G
 {
     if (http_response_ok(response))
         return true;
-    KilnErrorCode code = http_status_error_code(response->status);
     g_autoptr(json_t) body = json_loadb(response->body, response->size, 0, NULL);
     if (json_string_at(body, "error"))
-        return remote_fail(remote, code, json_string_at(body, "error"), error);
-    return fail_with(error, code == KILN_ERROR_UNAVAILABLE ? code : KILN_ERROR_FAILED,
+        return remote_fail(remote, body, error);
+    return fail_with(error, KILN_ERROR_FAILED,
                      "HTTP status %u came from something other than a Kiln collector: check the "
                      "address, and any proxy in front of it",
                      response->status);

@@ -36,5 +36,5 @@ void remote_disconnect(Remote *remote);
 GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error);
 json_t *remote_request_json(Remote *remote, const char *path, GBytes *body, GError **error);
 
-/* Sets `error` from a refusal by the collector, adding the fix where the plugin knows it. */
-bool remote_fail(const Remote *remote, KilnErrorCode code, const char *message, GError **error);
+/* Sets `error` from the collector's {"error", "code"}, adding the fix where the plugin knows it. */
+bool remote_fail(const Remote *remote, const json_t *refusal, GError **error);

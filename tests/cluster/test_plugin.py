@@ -42,7 +42,9 @@ def account(cluster, namespace, name, *rules):
     role = f"{namespace}-{name}"
     metadata = {"namespace": "kiln", "name": role}
     kind = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role"}
-    cluster.apply({**kind, "metadata": metadata, "rules": [{"apiGroups": [""], **r} for r in rules]})
+    cluster.apply(
+        {**kind, "metadata": metadata, "rules": [{"apiGroups": [""], **r} for r in rules]}
+    )
     binding = ["rolebinding", role, f"--role={role}", f"--serviceaccount={namespace}:{name}"]
     cluster.kubectl("-n", "kiln", "create", *binding)
     return ["--kubeconfig", cluster.token_kubeconfig(namespace, name)]

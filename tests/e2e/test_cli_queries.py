@@ -111,7 +111,9 @@ def test_a_query_and_its_export_give_the_same_answers(plugin, tmp_path):
 
 
 def test_services_are_ranked_in_core_hours(plugin):
-    heading, *rows = [line.split() for line in plugin("top -A --by service").stdout.splitlines()[2:]]
+    heading, *rows = [
+        line.split() for line in plugin("top -A --by service").stdout.splitlines()[2:]
+    ]
     assert heading == ["TOTAL", "SHARE", "CORE-HOURS", "AVERAGE", "PER-POD", "SERVICE"]
     assert [row[-1] for row in rows] == ["web", "db", "idle"]
     assert rows[0][:3] == ["90.0s", "81.1%", "0.0250"]
@@ -148,7 +150,9 @@ def test_timeline_and_history_are_in_cores(plugin):
     lines = plugin(f"history pars deploy/web {minutes}").stdout.splitlines()
     assert lines[0].startswith("cpu of parse in deploy/web")
     assert lines[3].split() == ["0.55", "cores", "0.60", "cores", "█▇"]
-    assert [row["rate"] for row in plugin.csv(f"history serve svc/web {minutes} --self")] == ["0"] * 2
+    assert [row["rate"] for row in plugin.csv(f"history serve svc/web {minutes} --self")] == [
+        "0"
+    ] * 2
 
 
 def test_a_listed_profile_opens_by_its_id(plugin):
@@ -188,7 +192,9 @@ def test_warnings_reach_the_user(collector):
         agent.send_window(window_start(-60), {series("a"): stacks(1)}, windows_dropped_before=3)
     for command in (["top"], ["timeline"], ["top", "--by=pod"], ["diff", "pod/a"]):
         result = kiln(*command, "pod/a", "--collector", collector.url)
-        assert any(line.startswith("warning: ") and "3" in line for line in result.stderr.split("\n"))
+        assert any(
+            line.startswith("warning: ") and "3" in line for line in result.stderr.split("\n")
+        )
 
 
 def test_upload_stores_the_good_files_and_says_how_to_find_them(collector, tmp_path):
@@ -213,7 +219,9 @@ def test_status_and_targets_show_what_the_agents_report(collector):
         agent.send_window(window_start(), {series("web-0"): stacks(1)})
         lines = kiln("status", "--collector", collector.url).stdout.splitlines()
         targets = kiln("targets", "--collector", collector.url).stdout.splitlines()
-    assert " ".join(lines[-2].split()) == "node-1 ready 6.1.158 tables 1 4900 2 99.5% 90.0% 4m 30.0MiB"
+    assert (
+        " ".join(lines[-2].split()) == "node-1 ready 6.1.158 tables 1 4900 2 99.5% 90.0% 4m 30.0MiB"
+    )
     assert lines[-1] == "node-1: no SYSLOG"
     assert targets[1].split() == "shop web-0 web node-1 sampling 49 cpu -".split()
 
