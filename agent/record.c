@@ -9,7 +9,7 @@
 #include "lib/formats/native.h"
 
 #define LAST_NAMES_TIMEOUT (30 * NS_PER_SECOND)
-#define LAST_ACK_TIMEOUT (10 * NS_PER_SECOND)
+#define LAST_ACK_TIMEOUT (8 * NS_PER_SECOND)
 #define MAX_KEPT_BYTES ((size_t)512 << 20)
 
 typedef struct {

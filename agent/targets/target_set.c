@@ -145,8 +145,8 @@ static gboolean maps_to(void *id, void *target, void *wanted)
 static void advance(TargetSet *set, int64_t elapsed)
 {
     set->since_scan += elapsed;
-    if (set->since_scan >= RESCAN_INTERVAL &&
-        (set->scan_error || count_in_state(set, TARGET_WAITING) > 0))
+    if (set->scan_error ||
+        (set->since_scan >= RESCAN_INTERVAL && count_in_state(set, TARGET_WAITING) > 0))
         scan(set);
 
     GHashTableIter iterator = all_targets(set);

@@ -1,0 +1,181 @@
+"""The agent with a real API server, kernel and collector. The tests play the controller and the
+kubelet, to choose the order of events, and name cgroup v2 groups as systemd and CRI-O do."""
+
+import contextlib
+import json
+import os
+import secrets
+import signal
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+from support.collector import Collector
+from support.programs import BIN, free_port, wait_for
+from support.recording import BURNER, let_it_burn, started, stopped
+
+CAP = 500
+
+
+class Node:
+    def __init__(self, cluster, collector, root):
+        self.cluster, self.collector, self.root = cluster, collector, root
+        self.name = root.name
+        self.address = f"127.0.0.1:{free_port()}"
+
+    def agent(self):
+        flags = ["--node", self.name, "--collector", self.collector.url, "--listen", self.address]
+        flags += ["--cgroup-root", self.root, "--max-frequency", CAP]
+        return started(BIN / "kiln-agent", *flags, "--kubeconfig", self.cluster.kubeconfig)
+
+    def probe(self, path):
+        with contextlib.suppress(OSError):
+            return self.collector.session.get(f"http://{self.address}{path}", timeout=60)
+
+    def status(self):
+        agents = self.collector.get("status")["agents"]
+        return (agents and agents[0]["status"]) or {"targets": []}
+
+    def cpu(self, selector):
+        stacks = self.collector.stacks(selector, from_="now-1h", to="now+1m")
+        return sum(stacks.values()) / 1e9
+
+
+class Pod:
+    def __init__(self, node, name, **settings):
+        self.node, self.name = node, f"{name}-{secrets.token_hex(3)}"
+        self.ids = {container: secrets.token_hex(32) for container in ("app", "proxy")}
+        metadata = {"name": self.name, "labels": {"kiln.dev/target": "true"}}
+        metadata["annotations"] = {"kiln.dev/target": json.dumps(settings)}
+        containers = [{"name": container, "image": "shop:1.2"} for container in self.ids]
+        spec = {"nodeName": node.name, "containers": containers}
+        node.cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        uid = node.cluster.get("pod", self.name)["metadata"]["uid"].replace("-", "_")
+        self.cgroup = node.root / f"kubepods.slice/kubepods-pod{uid}.slice"
+
+    def settings(self, **settings):
+        annotation = f"kiln.dev/target={json.dumps(settings)}"
+        self.node.cluster.kubectl("annotate", "--overwrite", "pod", self.name, annotation)
+
+    def report_containers(self):
+        statuses = [
+            {"name": name, "containerID": f"cri-o://{id}", "state": {"running": {}}}
+            for name, id in self.ids.items()
+        ]
+        patch = json.dumps({"status": {"phase": "Running", "containerStatuses": statuses}})
+        self.node.cluster.kubectl("patch", "pod", self.name, "--subresource=status", "-p", patch)
+
+    @contextlib.contextmanager
+    def burner(self, container):
+        group = self.cgroup / f"crio-{self.ids[container]}.scope"
+        group.mkdir(parents=True)
+        with stopped(BURNER) as process:
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            (group / "cgroup.procs").write_text(str(process.pid))
+            yield process
+
+    def target(self):
+        return next((t for t in self.node.status()["targets"] if t["pod"] == self.name), {})
+
+    def wait_for(self, **members):
+        wait_for(lambda: members.items() <= self.target().items(), f"target with {members}")
+
+    def cpu(self, more=""):
+        return self.node.cpu(f'{{pod="{self.name}"{more}}}')
+
+
+@pytest.fixture
+def node(control_plane, tmp_path):
+    hybrid = Path("/sys/fs/cgroup/unified")
+    root = (hybrid if hybrid.exists() else hybrid.parent) / f"kiln-test-{uuid.uuid4().hex[:8]}"
+    (root / "kubepods.slice").mkdir(parents=True)
+    control_plane.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": root.name}})
+    wait_for(lambda: control_plane.get("serviceaccounts")["items"], "default service account")
+    try:
+        with control_plane.network(), Collector(tmp_path / "data") as collector:
+            yield Node(control_plane, collector, root)
+    finally:
+        on_node = f"--field-selector=spec.nodeName={root.name}"
+        control_plane.kubectl("delete", "pods", on_node, "--force")
+        control_plane.kubectl("delete", "node", root.name)
+        for directory, _, _ in os.walk(root, topdown=False):
+            os.rmdir(directory)
+
+
+def shut_down(agent):
+    agent.send_signal(signal.SIGTERM)
+    assert agent.wait(60) == 0
+
+
+def test_a_pod_that_ran_before_its_status_said_so_keeps_its_container(node):
+    with node.agent() as agent:
+        pod = Pod(node, "job", frequency=CAP, service="nightly")
+        pod.wait_for(state="waiting")
+        with pod.burner("app") as burner:
+            pod.wait_for(state="sampling")
+            used = let_it_burn(burner, 0.3)
+        pod.report_containers()
+        node.cluster.kubectl("delete", "pod", pod.name, "--force")
+        wait_for(lambda: not pod.target(), "end of the target")
+        shut_down(agent)
+
+    labels = f', container="app", service="nightly", version="1.2", node="{node.name}"'
+    assert pod.cpu(labels) == pytest.approx(used, rel=0.15)
+
+
+def test_rates_and_containers_change_without_a_restart_and_keep_to_the_cap(node):
+    pod = Pod(node, "web", containers=["app"])
+    pod.report_containers()
+    with pod.burner("app") as app, pod.burner("proxy") as proxy, node.agent() as agent:
+        pod.wait_for(frequency=49, containers=["app"], processes=2, problem=None)
+        let_it_burn(proxy, 0.5)
+        used = let_it_burn(app, 0.2)
+        wait_for(lambda: pod.target()["samples"], "samples")
+
+        pod.settings(frequency=9999)
+        pod.wait_for(frequency=CAP, containers=["app", "proxy"])
+        used += let_it_burn(app, 1)
+        proxy_used = let_it_burn(proxy, 0.5)
+        shut_down(agent)
+
+    assert pod.cpu(', container="app"') == pytest.approx(used, rel=0.15)
+    assert pod.cpu(', container="proxy"') == pytest.approx(proxy_used, rel=0.15)
+
+
+def test_a_capture_is_labelled_and_counted_once_and_other_pods_keep_their_rate(node):
+    pod, neighbour = Pod(node, "web", frequency=200), Pod(node, "other")
+    pod.report_containers()
+    with pod.burner("app") as burner, neighbour.burner("app"), node.agent() as agent:
+        pod.wait_for(frequency=200)
+        before = let_it_burn(burner, 0.5)
+
+        start = int(time.time()) + 2
+        capture = {"id": "c1", "start": str(start), "end": str(start + 600), "frequency": CAP}
+        pod.settings(frequency=200, capture=capture)
+        pod.wait_for(frequency=CAP, capture="c1")
+        assert time.time() >= start
+        during = let_it_burn(burner, 1)
+        assert neighbour.target()["frequency"] == 49
+
+        pod.settings(frequency=200)
+        pod.wait_for(frequency=200, capture=None)
+        shut_down(agent)
+
+    assert pod.cpu(', capture="c1"') == pytest.approx(during, rel=0.15)
+    assert pod.cpu() == pytest.approx(before + during, rel=0.15)
+
+
+def test_an_agent_is_ready_only_while_it_can_sample(node):
+    (node.root / "kubepods.slice").rmdir()
+    with node.agent():
+        wait_for(lambda: "kubepods" in (node.status().get("problem") or ""), "problem")
+        assert node.probe("/readyz").status_code == 503
+        assert "--cgroup-root" in node.probe("/readyz").text
+        assert node.probe("/healthz").ok
+
+        (node.root / "kubepods.slice").mkdir()
+        node.collector.kill()
+        wait_for(lambda: node.probe("/readyz"), "readiness")
+        wait_for(lambda: "\nkiln_agent_connected 0\n" in node.probe("/metrics").text, "outage")
+        assert "\nkiln_agent_ready 1\n" in node.probe("/metrics").text
