@@ -5,7 +5,8 @@
 #include "agent/ticker.h"
 #include "agent/upload/uploader.h"
 
-#define STATUS_INTERVAL (5 * NS_PER_SECOND)
+/* A status lists every pod, so a shorter one would outweigh the samples on the wire. */
+#define STATUS_INTERVAL (10 * NS_PER_SECOND)
 
 /* What the rates in the next status are measured from. */
 typedef struct {

@@ -122,8 +122,13 @@ static int record_child(const Args *args, const Labels *labels, GError **error)
     if (!child)
         return STATUS_FAILED;
     g_autoptr(Recorder) recorder = start_recorder(args, labels, child_pid(child), error);
+    if (!recorder)
+        return STATUS_FAILED;
+
+    /* A signal that comes just after the command has ended must not cost the profile. */
+    interrupt_catch();
     int status = STATUS_FAILED;
-    if (!recorder || !child_run(child, &status, error))
+    if (!child_run(child, &status, error))
         return STATUS_FAILED;
 
     g_autofree char *title = g_strjoinv(" ", (char **)args_rest(args));

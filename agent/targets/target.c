@@ -75,6 +75,14 @@ bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroup
     return target->state != before.state || target->frequency != before.frequency;
 }
 
+bool target_end_tick(Target *target, const Tick *tick, GPtrArray *profiles)
+{
+    attribution_end_tick(target->attribution, tick, target->state == TARGET_SAMPLING, profiles);
+    bool had_samples = target->has_samples;
+    target->has_samples = attribution_sample_count(target->attribution) > 0;
+    return target->has_samples && !had_samples;
+}
+
 void target_retire(Target *target, Sampler *sampler)
 {
     stop(target, sampler);

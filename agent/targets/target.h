@@ -18,6 +18,7 @@ typedef struct {
     Pod *pod;
     Attribution *attribution;
     TargetState state;
+    bool has_samples;
     int64_t time_retired; /* how long it has been so, in ns */
 
     PodCgroup *cgroup; /* these three are set while sampling */
@@ -32,6 +33,9 @@ void target_free(Target *target);
 
 /* Starts, stops or changes the sampling for this Unix second. True if anything changed. */
 bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroups, int64_t second);
+
+/* Appends the tick's profiles. True if they hold the target's first samples. */
+bool target_end_tick(Target *target, const Tick *tick, GPtrArray *profiles);
 
 void target_retire(Target *target, Sampler *sampler);
 

@@ -175,7 +175,7 @@ GPtrArray *target_set_tick(TargetSet *set, const Tick *tick)
     GPtrArray *profiles = profile_array_new();
     GHashTableIter iterator = all_targets(set);
     for (Target *target; (target = next_target(&iterator));)
-        attribution_end_tick(target->attribution, tick, target->state == TARGET_SAMPLING, profiles);
+        set->changed |= target_end_tick(target, tick, profiles);
     if (!tick->last)
         advance(set, tick->elapsed);
     return profiles;
@@ -197,8 +197,8 @@ bool target_set_can_sample(const TargetSet *set, GError **error)
     GHashTableIter iterator = all_targets(set);
     for (const Target *target; (target = next_target(&iterator));)
         if (target->state == TARGET_FAILED)
-            return fail_with(error, KILN_ERROR_UNAVAILABLE,
-                             "no pod can be sampled; the agent's log has each pod's cause");
+            return fail_with(error, KILN_ERROR_UNAVAILABLE, "no pod can be sampled: %s",
+                             target->failure);
     return true;
 }
 

@@ -275,11 +275,11 @@ json_t *uploader_status(Uploader *uploader)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uploader->lock);
     StreamStats stats = stream_stats(uploader->stream);
+    json_int_t dropped = stats.windows_overflowed + stats.windows_refused;
     return json_pack("{sb so? sI sI sI}", "connected", uploader->connected, "problem",
                      uploader->problem ? json_text(uploader->problem->message) : NULL,
                      "windows_waiting", (json_int_t)stats.windows_waiting, "windows_dropped",
-                     (json_int_t)(stats.windows_overflowed + stats.windows_refused),
-                     "buffered_bytes", (json_int_t)stats.buffered_bytes);
+                     dropped, "buffered_bytes", (json_int_t)stats.buffered_bytes);
 }
 
 void uploader_write_metrics(Uploader *uploader, GString *out)
