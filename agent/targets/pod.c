@@ -112,7 +112,8 @@ static void replace_target(Pod *pod, PodTarget *target, int64_t second)
     if (!old || !old->capture ||
         (target->capture && g_str_equal(target->capture->id, old->capture->id)))
         return;
-    old->capture->end = MIN(old->capture->end, second * NS_PER_SECOND);
+    /* This second has begun at the capture's rate, so it is still the capture's. */
+    old->capture->end = MIN(old->capture->end, (second + 1) * NS_PER_SECOND);
     g_clear_pointer(&pod->former, pod_target_free);
     pod->former = g_steal_pointer(&old);
 }

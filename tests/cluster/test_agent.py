@@ -125,10 +125,10 @@ def test_a_pod_that_ran_before_its_status_said_so_keeps_its_container(node):
 
 
 def test_rates_and_containers_change_without_a_restart_and_keep_to_the_cap(node):
-    pod = Pod(node, "web", containers=["app"])
+    pod = Pod(node, "web", frequency=200, containers=["app"])
     pod.report_containers()
     with pod.burner("app") as app, pod.burner("proxy") as proxy, node.agent() as agent:
-        pod.wait_for(frequency=49, containers=["app"], processes=2, problem=None)
+        pod.wait_for(frequency=200, containers=["app"], processes=2, problem=None)
         let_it_burn(proxy, 0.5)
         used = let_it_burn(app, 0.2)
         wait_for(lambda: pod.target()["samples"], "samples")

@@ -120,7 +120,7 @@ def test_an_agent_that_cannot_start_tells_the_collector_why(tmp_path):
         ("--token-file=/no/token", 1, "/no/token"),
         ("--token-file=/dev/null", 1, "is empty"),
         ("--cgroup-root=/no/cgroups", 1, "--cgroup-root"),
-        ("--kubeconfig=/no/config", 1, "/no/config"),
+        ("--kubeconfig=/no/config", 2, "/no/config"),
     ],
 )
 def test_bad_flags_get_one_line(flags, status, cause, tmp_path):

@@ -45,7 +45,9 @@ def test_a_stripped_go_program_has_its_names(tmp_path):
 def test_a_failing_command_keeps_its_streams_status_and_childrens_profile(tmp_path):
     out = tmp_path / "failed.pb.gz"
     script = 'cat; echo problem >&2; "$@"; "$@"; exit 7'
-    result = kiln("record", "--out", out, "--", "sh", "-c", script, "sh", *BURN, input="in", status=7)
+    result = kiln(
+        "record", "--out", out, "--", "sh", "-c", script, "sh", *BURN, input="in", status=7
+    )
     assert result.stdout == "in"
     assert result.stderr.startswith("problem\n")
     assert top(out)["total"] / 1e9 == pytest.approx(0.6, rel=0.25)

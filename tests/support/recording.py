@@ -54,5 +54,3 @@ def stopped(*command):
 
 def top(*source):
     return json.loads(kiln("top", *source, "--limit=0", "-o", "json").stdout)
-
-

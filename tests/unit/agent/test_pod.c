@@ -92,7 +92,7 @@ static void test_a_cancelled_capture_ends_and_keeps_its_late_samples(void **stat
 {
     g_autoptr(Pod) pod = pod_with(CAPTURE("'frequency': 499"));
     g_autoptr(json_t) cancelled = object_with(PLAIN);
-    assert_true(pod_update(pod, cancelled, NOW + 20));
+    assert_true(pod_update(pod, cancelled, NOW + 19));
     assert_int_equal(pod_frequency_at(pod, NOW + 20), 49);
     assert_string_equal(capture_of(pod, "app", NOW + 19), "c1");
     assert_string_equal(capture_of(pod, "app", NOW + 20), "");
