@@ -77,18 +77,17 @@ static Table *nodes_table(const json_t *agents, bool for_csv)
 
 static void print_collector(const json_t *status)
 {
-    int64_t now = answer_time(status, "now"), oldest = answer_time(status, "store.oldest");
-    g_autofree char *age = output_age(now - answer_time(status, "started"));
+    g_autofree char *age = output_age(answer_time(status, "now") - answer_time(status, "started"));
     output_line("Collector:  %s, up %s, %.0f live subscriptions", answer_text(status, "version"),
                 age, answer_number(status, "live.subscriptions"));
 
     g_autoptr(GString) store = g_string_new(answer_text(status, "store.engine"));
     g_autofree char *size = value_format(answer_number(status, "store.bytes"), "bytes");
-    g_autofree char *reach = output_age(now - oldest);
+    g_autofree char *oldest = output_local_time(answer_text(status, "store.oldest"), "%F %R");
     if (answer_number(status, "store.bytes") > 0)
         g_string_append_printf(store, ", %s", size);
-    if (oldest)
-        g_string_append_printf(store, ", %s of profiles", reach);
+    if (*oldest)
+        g_string_append_printf(store, " since %s", oldest);
     output_line("Store:      %s, kept for %s", store->str, answer_text(status, "store.retention"));
 
     g_autoptr(GString) labels = g_string_new(NULL);
@@ -116,12 +115,35 @@ static void print_agent_problems(const json_t *agent, int64_t now)
 
     size_t index;
     const json_t *item;
-    json_array_foreach (json_at(agent, "status.warnings"), index, item)
-        output_line("%s: %s", node, json_string_value(item));
     json_array_foreach (json_at(agent, "status.targets"), index, item)
         if (g_str_equal(answer_text(item, "state"), "failed"))
             output_line("%s: pod %s/%s: %s", node, answer_text(item, "namespace"),
                         answer_text(item, "pod"), answer_text(item, "problem"));
+}
+
+/* The nodes of a pool all have the same warnings, so each is printed once. */
+static void print_agent_warnings(const json_t *agents)
+{
+    g_autoptr(json_t) nodes_by_warning = json_object();
+    size_t agent_index, index;
+    const json_t *agent, *item;
+    json_array_foreach (agents, agent_index, agent) {
+        json_array_foreach (json_at(agent, "status.warnings"), index, item) {
+            const char *warning = json_string_value(item);
+            if (!json_object_get(nodes_by_warning, warning))
+                json_object_set_new(nodes_by_warning, warning, json_array());
+            json_array_append(json_object_get(nodes_by_warning, warning), json_at(agent, "node"));
+        }
+    }
+
+    const char *warning;
+    json_object_foreach (nodes_by_warning, warning, item) {
+        const char *first = json_string_value(json_array_get(item, 0));
+        if (json_array_size(item) > 1)
+            output_line("%s and %zu more: %s", first, json_array_size(item) - 1, warning);
+        else
+            output_line("%s: %s", first, warning);
+    }
 }
 
 static void print_report(const json_t *status)
@@ -142,6 +164,7 @@ static void print_report(const json_t *status)
         output_line("No agent has connected; \"%s check\" may say why.", program_name());
     json_array_foreach (agents, index, item)
         print_agent_problems(item, answer_time(status, "now"));
+    print_agent_warnings(agents);
 }
 
 static int run(const Args *args, GError **error)

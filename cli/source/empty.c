@@ -67,6 +67,21 @@ static bool explain_namespace(const Source *source, GError **error)
     return true;
 }
 
+/* An uploaded file keeps its own time, which may be years ago. */
+static bool explain_time(const Source *source, GError **error)
+{
+    Source always = *source;
+    always.range = (Range){.from = "1970-01-02T00:00:00Z", .to = "2200-01-01T00:00:00Z"};
+    g_autoptr(GString) path = query_path(&always, "profiles", QUERY_SERIES);
+    query_append_number(path, "limit", 1);
+    g_autoptr(json_t) answer = remote_request_json(source->remote, path->str, NULL, NULL);
+    const json_t *newest = json_array_get(json_at(answer, "profiles"), 0);
+    if (newest)
+        error_hint(error, "its newest profile is from %s: widen --since, or pass --from and --to",
+                   answer_text(newest, "from"));
+    return newest != NULL;
+}
+
 static bool explain_pods(const Source *source, GError **error)
 {
     if (!source->resource || source->resource->cluster_wide || !source->namespace ||
@@ -103,12 +118,14 @@ void empty_explain(Source *source, GError **error)
               source->type ? source->type : "cpu", subject);
 
     const json_t *types = source_types(source, NULL);
-    if (json_array_size(types))
+    if (json_array_size(types)) {
         explain_types(source, types, error);
-    else if (!explain_pods(source, error) &&
-             !(source->namespace && explain_namespace(source, error)))
-        error_hint(error,
-                   "look further back with --since 24h; \"%s labels service -A\" lists the "
-                   "services that have profiles",
+        return;
+    }
+    bool explained = explain_pods(source, error) ||
+                     (source->namespace && explain_namespace(source, error)) ||
+                     explain_time(source, error);
+    if (!explained)
+        error_hint(error, "\"%s labels service -A\" lists the services that have profiles",
                    program_name());
 }

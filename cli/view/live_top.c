@@ -1,5 +1,6 @@
 #include "cli/view/live_top.h"
 
+#include "cli/frame/report.h"
 #include "cli/view/answer.h"
 #include "cli/view/top_table.h"
 #include "lib/base/text.h"
@@ -54,9 +55,11 @@ void live_top_write(const Source *source, const json_t *snapshot, unsigned rows,
     g_autofree Site *sites = NULL;
     Top top = top_from_json(snapshot, rows, &sites);
     g_autoptr(Table) table = top_table_new(&top, unit, 0);
-    g_string_append(out, top.count ? "\n" : "\nNo samples yet.\n");
+    g_string_append_c(out, '\n');
     if (top.count)
         table_write(table, out);
+    else
+        live_top_line(out, "No samples yet. If none come, \"%s top\" says why.", program_name());
     g_free(top.rows);
 }
 

@@ -70,7 +70,7 @@ def started(cluster, *words):
 
 
 def test_a_query_looks_in_the_contexts_namespace(cluster, shop, tmp_path):
-    for source in ("deploy/web", f'{{service="web", pod=~"web-.*"}}'):
+    for source in ("deploy/web", '{service="web", pod=~"web-.*"}'):
         elsewhere = cluster.kiln("top", source, status=1).stderr
         assert "in namespace default" in elsewhere
         assert "hint: there are some in " in elsewhere

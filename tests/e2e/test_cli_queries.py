@@ -172,7 +172,8 @@ def test_labels_are_listed_and_completed(plugin):
     ("line", "parts"),
     [
         ("top deploy/web -n data", ["type cpu", "namespace data", "last 15m", "add -n shop"]),
-        ("list deploy/gone --since 2h", ["all namespaces", "last 2h", "--since 24h"]),
+        ("list deploy/gone --since 2h", ["all namespaces", "last 2h", "labels service"]),
+        ("top sts/db --to now-1h", ["15m before now-1h", "newest profile is from 20"]),
         ("top deploy/web --type inuse_space", ["it has only cpu", "/debug/pprof"]),
         ("timeline deploy/web --type wall", ["it has only cpu", "spec.types"]),
         ("top deploy/web --type cpuu", ["did you mean --type cpu?"]),
@@ -223,7 +224,7 @@ def test_status_and_targets_show_what_the_agents_report(collector):
         " ".join(lines[-2].split()) == "node-1 ready 6.1.158 tables 1 4900 2 99.5% 90.0% 4m 30.0MiB"
     )
     assert lines[-1] == "node-1: no SYSLOG"
-    assert targets[1].split() == "shop web-0 web node-1 sampling 49 cpu -".split()
+    assert targets[1].split() == ["shop", "web-0", "web", "node-1", "sampling", "49", "cpu", "-"]
 
 
 def test_a_token_is_taken_as_users_save_it_and_a_refusal_is_one_line(tmp_path):
