@@ -98,7 +98,14 @@ def test_diff_of_files_ranks_by_change(folder):
     (folder / "b.folded").write_text("main;serve;parse 70\nmain;serve;render 125\nmain;serve 5\n")
     result = kiln("diff", "a.folded", "b.folded", "--out=d.svg")
     assert "samples in total: 100 → 200 (+100.0%)" in result.stdout
-    assert result.stdout.splitlines()[5].split() == ["+100", "+400.0%", "25", "125", "+100", "render"]
+    assert result.stdout.splitlines()[5].split() == [
+        "+100",
+        "+400.0%",
+        "25",
+        "125",
+        "+100",
+        "render",
+    ]
     assert "render" in "".join(ElementTree.parse(folder / "d.svg").getroot().itertext())
 
     shares = kiln("diff", "a.folded", "b.folded", "--normalize=share", "-ocsv").stdout
