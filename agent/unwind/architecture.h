@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/symbols/elf/elf_file.h"
-#include "agent/unwind/instruction.h"
+#include "agent/symbols/elf/instruction.h"
 #include "agent/unwind/row_writer.h"
 
 typedef struct {

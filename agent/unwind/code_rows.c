@@ -126,8 +126,7 @@ static bool follow_run(Follower *follower, Visit visit, bool is_first)
         if (instruction.flow == FLOW_CALL && !visit.shape.is_root &&
             !g_hash_table_contains(follower->never_return, GSIZE_TO_POINTER(instruction.target)))
             add_visit(follower, follower->after_calls, visit.offset, visit.shape);
-        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_PADDING &&
-            instruction.flow != FLOW_BRANCH)
+        if (!flow_continues(instruction.flow))
             break;
     }
     return true;

@@ -112,6 +112,16 @@ def test_stripped_function_keeps_its_place_and_takes_no_neighbours_name(probe, t
     )
 
 
+def test_exported_assembly_without_a_size_ends_where_its_code_does(probe, tmp_path):
+    source = '__asm__(".globl bare; bare: jz 1f; ret; 1: nop; ret; hidden: nop; ret");'
+    full = compile_c(tmp_path, "-shared", source=source)
+    binary, start = (
+        probe.open(stripped_copy(full, tmp_path / "stripped")),
+        symbols_of(full)["bare"][0],
+    )
+    assert [binary.names(start + offset)[0] for offset in range(7)] == ["bare"] * 5 + [""] * 2
+
+
 def test_alias_that_programmers_write_is_preferred(probe):
     libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
     exported = {name.split("@")[0]: extent for name, extent in symbols_of(libc, "-D").items()}

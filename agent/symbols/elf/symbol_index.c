@@ -2,10 +2,12 @@
 
 #include <lzma.h>
 
+#include "agent/symbols/elf/instruction.h"
 #include "agent/symbols/elf/sorted.h"
 
 #define MAX_SYMBOLS (2u << 20)
 #define MAX_MINI_DEBUG_BYTES ((size_t)32 << 20)
+#define MAX_MEASURED_SIZE 16384
 #define PLT_ENTRY_SIZE 16
 #define RESERVED_GOT_SLOTS 3
 
@@ -21,7 +23,7 @@ typedef struct {
     uint64_t address;
     uint32_t name;
     uint32_t size : 29;
-    uint32_t unsized : 1; /* `size` reaches to the end of the section */
+    uint32_t unsized : 1; /* `size` is only an upper bound */
     uint32_t source : 2;
 } Symbol;
 
@@ -75,6 +77,19 @@ static uint64_t room_in_code_section(const ElfFile *file, const GElf_Sym *symbol
     return section.sh_size - (symbol->st_value - section.sh_addr);
 }
 
+/* In a full table the next symbol ends one that has no size. Among exported symbols it may be many
+ * hidden functions away, as after musl's memset, so there the code has to say. */
+static uint64_t size_of(const ElfFile *file, const GElf_Sym *symbol, Source source)
+{
+    if (symbol->st_size)
+        return symbol->st_size;
+    uint64_t room = room_in_code_section(file, symbol);
+    if (source != FROM_DYNSYM)
+        return room;
+    Span code = span_slice(elf_file_at(file, symbol->st_value), 0, MIN(room, MAX_MEASURED_SIZE));
+    return instruction_function_size(elf_file_header(file)->e_machine, code);
+}
+
 static bool add_table(SymbolIndex *index, const ElfFile *file, GElf_Word type, Source source)
 {
     SymbolTable table = find_table(file, type);
@@ -83,7 +98,7 @@ static bool add_table(SymbolIndex *index, const ElfFile *file, GElf_Word type, S
     for (int i = 1; gelf_getsym(table.entries, i, &symbol); i++) {
         if (!may_be_code(&symbol))
             continue;
-        uint64_t size = symbol.st_size ? symbol.st_size : room_in_code_section(file, &symbol);
+        uint64_t size = size_of(file, &symbol, source);
         add(index, (Symbol){.address = symbol.st_value,
                             .name = symbol.st_name,
                             .size = MIN(size, MAX_SYMBOL_SIZE),

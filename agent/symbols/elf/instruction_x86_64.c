@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "agent/unwind/instruction.h"
+#include "agent/symbols/elf/instruction.h"
 
 #define RSP 4
 #define RBP 5

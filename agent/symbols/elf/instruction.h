@@ -37,6 +37,15 @@ typedef struct {
 Instruction instruction_step_x86_64(Span code, uint64_t address, FrameShape *shape);
 Instruction instruction_step_arm64(Span code, uint64_t address, FrameShape *shape);
 
+/* How much of `code` is the function that it starts with. `machine` is ELF's number for it. */
+uint64_t instruction_function_size(unsigned machine, Span code);
+
+/* Whether the next instruction is sure to be part of the same function. */
+static inline bool flow_continues(Flow flow)
+{
+    return flow == FLOW_NEXT || flow == FLOW_PADDING || flow == FLOW_BRANCH;
+}
+
 /* The depth of a register after `bytes` are added to it. */
 static inline int32_t depth_after_adding(int32_t depth, int64_t bytes)
 {
