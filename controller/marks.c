@@ -3,81 +3,19 @@
 #include "controller/capture.h"
 #include "controller/identity.h"
 #include "controller/policy.h"
-#include "lib/base/time.h"
-
-/* Sets the number and the container of a port that is given by number or by name. */
-static void resolve_port(const PodInfo *pod, json_t *scrape)
-{
-    const char *name = json_string_at(scrape, "port");
-    guint64 number = json_integer_value(json_at(scrape, "port"));
-    const char *container = pod->containers[0];
-    if (name)
-        g_ascii_string_to_unsigned(name, 10, 1, G_MAXUINT16, &number, NULL);
-    for (unsigned i = 0; i < pod->port_count; i++) {
-        const PodPort *port = &pod->ports[i];
-        if (port->number == number || (name && g_strcmp0(port->name, name) == 0)) {
-            number = port->number;
-            container = port->container;
-            break;
-        }
-    }
-    json_object_set_new(scrape, "port", json_integer((json_int_t)number));
-    json_object_set_new(scrape, "container", json_string(container));
-}
-
-/* The pod's kiln.dev/scrape-* annotations, in the shape of a policy's endpoint; NULL for none. */
-static json_t *annotated_scrape(const PodInfo *pod)
-{
-    if (!kube_labels_get(pod->annotations, SCRAPE_ANNOTATION_PREFIX "port"))
-        return NULL;
-    json_t *scrape = json_object();
-    for (char **pair = pod->annotations; *pair; pair += 2) {
-        if (!g_str_has_prefix(pair[0], SCRAPE_ANNOTATION_PREFIX))
-            continue;
-        const char *key = pair[0] + strlen(SCRAPE_ANNOTATION_PREFIX);
-        g_autofree char *value = g_strstrip(g_strdup(pair[1]));
-        if (!g_str_equal(key, "profiles")) {
-            json_object_set_new(scrape, key, json_text(value));
-            continue;
-        }
-        json_t *profiles = json_array();
-        g_auto(GStrv) names = g_strsplit(value, ",", 16);
-        for (char **name = names; *name; name++)
-            json_array_append_new(profiles, json_text(g_strstrip(*name)));
-        json_object_set_new(scrape, key, profiles);
-    }
-    return scrape;
-}
-
-/* The first endpoint on a port wins, as two would count its profiles twice. */
-static void add_scrape(json_t *scrapes, const PodInfo *pod, const json_t *endpoint)
-{
-    g_autoptr(json_t) scrape = json_deep_copy(endpoint);
-    resolve_port(pod, scrape);
-    int64_t interval = resource_duration(scrape, "interval", 0);
-    json_object_set_new(scrape, "intervalSeconds", json_integer(interval / NS_PER_SECOND));
-    size_t i;
-    json_t *earlier;
-    json_array_foreach (scrapes, i, earlier)
-        if (json_equal(json_at(earlier, "port"), json_at(scrape, "port")))
-            return;
-    json_array_append(scrapes, scrape);
-}
+#include "controller/scrapes.h"
 
 /* Goes through the agents' parser, so that what is written is what they will accept. */
 static PodTarget *settings_for(const State *state, const PodInfo *pod, const Policy *policy)
 {
     const json_t *spec = policy ? json_at(policy->resource.object, "spec") : NULL;
     json_t *labels = json_object();
-    json_t *scrapes = json_array();
-    g_autoptr(json_t) settings = json_pack("{so so}", "labels", labels, "scrape", scrapes);
-    g_autoptr(json_t) annotated = annotated_scrape(pod);
-    if (annotated)
-        add_scrape(scrapes, pod, annotated);
+    g_autoptr(GError) mistake = NULL;
+    json_t *scrapes = scrapes_for_pod(pod, json_at(spec, "scrape"), &mistake);
+    g_autoptr(json_t) settings = json_pack("{so so ss*}", "labels", labels, "scrape", scrapes,
+                                           "warning", mistake ? mistake->message : NULL);
     size_t i;
     json_t *item;
-    json_array_foreach (json_at(spec, "scrape"), i, item)
-        add_scrape(scrapes, pod, item);
     json_array_foreach (json_at(spec, "podLabels"), i, item) {
         const char *key = json_string_value(item) ?: "";
         json_object_set_new(labels, key, json_string(kube_labels_get(pod->labels, key)));
@@ -105,7 +43,7 @@ char *marks_desired(const State *state, const PodInfo *pod)
         *target->capture = (TargetCapture){g_strdup(capture->id), capture->start, capture->end,
                                            resource_sampling(&capture->resource, state)};
     }
-    if (!*target->sampling.types && !target->scrape_count && !capture)
+    if (!*target->sampling.types && !target->scrape_count && !target->warning && !capture)
         return NULL;
     identity_resolve(state, pod, target);
     return pod_target_encode(target);

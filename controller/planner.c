@@ -4,6 +4,10 @@
 #include "controller/marks.h"
 #include "controller/policy.h"
 
+#define CORRECTION                                                                                 \
+    "undid a change to " TARGET_LABEL ", which only Kiln sets; use a ProfilingPolicy, or the "     \
+    "annotation " PROFILE_ANNOTATION "=false"
+
 struct Planner {
     const State *state;
     GHashTable *tampered; /* the keys of pods */
@@ -75,6 +79,21 @@ static bool plan_status(Kind kind, const Resource *resource, json_t *status, Wri
     return true;
 }
 
+static json_t *pod_event(const PodInfo *pod, const char *reason, const char *message, int64_t now)
+{
+    return event_about(reference("v1", "Pod", pod->namespace, pod->name, pod->uid), true, reason,
+                       message, now);
+}
+
+static json_t *new_warning_event(const PodInfo *pod, const char *annotation, int64_t now)
+{
+    g_autoptr(PodTarget) before = pod_target_parse(pod_target_annotation(pod), 1);
+    g_autoptr(PodTarget) after = pod_target_parse(annotation, 1);
+    if (!after || !after->warning || (before && g_strcmp0(before->warning, after->warning) == 0))
+        return NULL;
+    return pod_event(pod, "InvalidAnnotation", after->warning, now);
+}
+
 static bool plan_pod(Planner *planner, const char *key, const PodInfo *pod, int64_t now,
                      Write *write)
 {
@@ -86,14 +105,9 @@ static bool plan_pod(Planner *planner, const char *key, const PodInfo *pod, int6
         return false;
     *write = (Write){"PATCH", path_of(KIND_POD, pod->namespace, pod->name),
                      marks_patch(pod->uid, annotation)};
-    if (tampered) {
-        planner->corrections++;
-        write->event = event_about(
-            reference("v1", "Pod", pod->namespace, pod->name, pod->uid), true, "MarksCorrected",
-            "undid a change to " TARGET_LABEL ", which only Kiln sets; use a "
-            "ProfilingPolicy, or the annotation " PROFILE_ANNOTATION "=false",
-            now);
-    }
+    planner->corrections += tampered;
+    write->event = tampered ? pod_event(pod, "MarksCorrected", CORRECTION, now)
+                            : new_warning_event(pod, annotation, now);
     return true;
 }
 

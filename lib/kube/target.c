@@ -20,6 +20,7 @@ static const struct {
     {"revision", offsetof(PodTarget, revision)},
     {"zone", offsetof(PodTarget, zone)},
     {"cluster", offsetof(PodTarget, cluster)},
+    {"warning", offsetof(PodTarget, warning)},
 };
 static const char *const TYPES[] = {"cpu", "wall", "offcpu", NULL};
 static const char *const PROFILES[] = {"heap",  "allocs", "goroutine", "mutex",
@@ -181,7 +182,8 @@ static void parse_scrape(PodTarget *target, const json_t *object)
         .container = parse_string(json_at(object, "container"), MAX_NAME_BYTES),
         .https = g_strcmp0(json_string_at(object, "scheme"), "https") == 0,
         .path = g_steal_pointer(&path),
-        .profiles = parse_list(json_at(object, "profiles"), PROFILES, "heap,allocs,goroutine,mutex,block"),
+        .profiles =
+            parse_list(json_at(object, "profiles"), PROFILES, "heap,allocs,goroutine,mutex,block"),
         .interval_seconds =
             parse_number(json_at(object, "intervalSeconds"), TARGET_DEFAULT_SCRAPE_SECONDS, 3600),
     };

@@ -60,6 +60,7 @@ typedef struct {
     char *revision;
     char *zone;
     char *cluster;
+    char *warning;  /* what is wrong with the pod's own kiln.dev annotations */
     Labels *labels; /* copied pod labels, under their profile label names; never NULL */
 
     TargetSampling sampling;

@@ -151,6 +151,12 @@ def test_forged_marks_are_corrected(api, ns):
     api.wait_for_event(ns, "p", "MarksCorrected")
 
 
+def test_a_wrong_annotation_gets_an_event(api, ns):
+    api.create_pod(f"{ns}/p", annotations={"kiln.dev/scrape-scheme": "ftp"})
+    event = api.wait_for_event(ns, "p", "InvalidAnnotation")
+    assert event["message"] == "kiln.dev/scrape-scheme must be http or https"
+
+
 def test_nothing_profiles_an_excluded_namespace(api, controllers):
     api.create_namespace(EXCLUDED)
     api.create_pod(f"{EXCLUDED}/p", labels={MARK: "true"})

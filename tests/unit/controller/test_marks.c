@@ -146,6 +146,26 @@ static void test_scrape_ports_are_resolved_and_the_pods_annotation_comes_first(v
     assert_marked(*state, pod, "types", "['cpu']");
 }
 
+static void test_a_wrong_scrape_annotation_is_named(void **state)
+{
+    const char *const cases[][2] = {
+        {"port: 70000", "port must be from 1 to 65535"},
+        {"port: undeclared", "the name of a container's port"},
+        {"path: /p", "port must be"},
+        {"path: debug", "path must be a path"},
+        {"profiles: 'heap,gpu'", "profiles must be some of"},
+        {"interval: 30", "interval must be a duration"},
+        {"prot: 6060", "prot is unknown"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *fields =
+            g_strdup_printf("metadata: {annotations: {kiln.dev/scrape-%s}}", cases[i][0]);
+        const PodInfo *pod = put(KIND_POD, "a/p", fields);
+        g_autofree char *annotation = marks_desired(*state, pod);
+        assert_contains(annotation, cases[i][1]);
+    }
+}
+
 static void test_selecting_on_the_mark_cannot_loop(void **state)
 {
     put(KIND_POLICY, "a/p",
@@ -164,6 +184,7 @@ int main(void)
         WITH_STATE(test_only_kilns_namespace_reaches_into_others),
         WITH_STATE(test_the_administrators_limits_bind_every_policy),
         WITH_STATE(test_scrape_ports_are_resolved_and_the_pods_annotation_comes_first),
+        WITH_STATE(test_a_wrong_scrape_annotation_is_named),
         WITH_STATE(test_selecting_on_the_mark_cannot_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
