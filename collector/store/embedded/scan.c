@@ -84,14 +84,14 @@ static void choose_sources(Scan *scan)
 
 static void warn_of_retention(const Scan *scan)
 {
-    int64_t horizon = embedded_horizon(scan->store);
+    int64_t horizon = embedded_horizon(scan->store) / NS_PER_HOUR * NS_PER_HOUR;
     if (scan->query->from >= horizon || scan->query->ids)
         return;
     g_autofree char *time = time_format(horizon);
     g_autofree char *age = duration_format(scan->store->retention);
     g_autofree char *size =
         g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
-    bool by_size = horizon == catalog_horizon(scan->store->catalog);
+    bool by_size = horizon <= catalog_horizon(scan->store->catalog);
     store_warn(scan->query, "data from before %s is past the retention of %s, except for uploads",
                time, by_size && scan->store->retention_size ? size : age);
 }

@@ -1,0 +1,316 @@
+/* The embedded store's files: retention, damage and format versions. */
+#include <glib/gstdio.h>
+#include <sqlite3.h>
+
+#include "collector/store/embedded/writer.h"
+#include "lib/base/file.h"
+#include "lib/base/gzip.h"
+#include "tests/unit/support/store_rig.h"
+
+#define DAY_END (T0 + NS_PER_DAY)
+
+static void put_hours(Rig *rig, int count)
+{
+    rig->now = T0 + count * NS_PER_HOUR;
+    for (int hour = 0; hour < count; hour++) {
+        g_autofree char *samples = g_strdup_printf("h%d 1", hour);
+        rig_put(rig, T0 + hour * NS_PER_HOUR, "service=web", samples);
+    }
+}
+
+static unsigned count_files(Rig *rig, const char *pattern)
+{
+    g_autoptr(GPtrArray) files = rig_files(rig, pattern);
+    return files->len;
+}
+
+static void test_hours_past_the_retention_are_deleted_and_queries_say_so(void **state)
+{
+    Rig *rig = *state;
+    rig->options.retention = 3 * NS_PER_HOUR;
+    rig_reopen(rig);
+    put_hours(rig, 3);
+    rig_advance(rig, NS_PER_HOUR - 1);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1, h1 1, h2 1");
+    assert_string_equal(rig_warnings(rig), "");
+
+    rig_advance(rig, 1);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h1 1, h2 1");
+    assert_contains(rig_warnings(rig), "before 2025-03-01T01:00:00Z is past the retention of 3h");
+    assert_int_equal(count_files(rig, "*T00-*"), 0);
+}
+
+static void test_the_oldest_hours_go_when_the_store_is_too_large(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 5);
+    rig_advance(rig, NS_PER_DAY);
+    rig_reopen(rig);
+    g_autoptr(GPtrArray) hours = rig_files(rig, "*T04-*.db");
+    GStatBuf hour;
+    assert_int_equal(g_stat(hours->pdata[0], &hour), 0);
+    assert_int_equal(count_files(rig, "*Tday-*.db"), 1);
+
+    rig->options.retention_size = hour.st_size * 5 / 2;
+    rig_reopen(rig);
+    rig_advance(rig, NS_PER_HOUR);
+    rig_reopen(rig);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h3 1, h4 1");
+    assert_contains(rig_warnings(rig), "before 2025-03-01T03:00:00Z is past the retention of");
+    assert_contains(rig_warnings(rig), "KiB");
+}
+
+static void test_the_present_hour_is_kept_whatever_its_size(void **state)
+{
+    Rig *rig = *state;
+    rig->options.retention_size = 1;
+    rig_reopen(rig);
+    rig_put(rig, rig->now - WINDOW_NS, "service=web", "old 1");
+    rig_put(rig, rig->now, "service=web", "new 1");
+    rig_advance(rig, NS_PER_MINUTE);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "new 1");
+}
+
+static void run_sql(Rig *rig, const char *pattern, const char *sql)
+{
+    rig_close(rig);
+    g_autoptr(GPtrArray) files = rig_files(rig, pattern);
+    sqlite3 *db;
+    assert_int_equal(sqlite3_open(files->pdata[0], &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(db);
+}
+
+static void check_second_hour_is_set_aside(Rig *rig)
+{
+    for (int restarts = 0; restarts < 2; restarts++) {
+        rig_reopen(rig);
+        assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1, h2 1");
+        assert_contains(rig_warnings(rig), "the hour from 2025-03-01T01:00:00Z is missing");
+        assert_int_equal(count_files(rig, "*T01-*.corrupt"), 1);
+    }
+    g_autoptr(json_t) status = store_status(rig->store);
+    assert_int_equal(json_array_size(json_at(status, "set_aside")), 1);
+    rig_merged(rig, "{}", T0, T0 + NS_PER_HOUR);
+    assert_string_equal(rig_warnings(rig), "");
+
+    rig_put(rig, T0 + NS_PER_HOUR, "service=web", "late 1");
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1, h2 1, late 1");
+}
+
+static void test_an_emptied_file_is_set_aside(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 3);
+    rig_close(rig);
+    g_autoptr(GPtrArray) files = rig_files(rig, "*T01-*.db");
+    assert_true(g_file_set_contents(files->pdata[0], "", 0, NULL));
+    check_second_hour_is_set_aside(rig);
+}
+
+static void test_damage_that_sqlite_cannot_see_is_set_aside(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 3);
+    run_sql(rig, "*T01-*.db", "UPDATE samples SET data = CAST(x'02' || substr(data, 2) AS BLOB)");
+    check_second_hour_is_set_aside(rig);
+}
+
+static void test_a_write_to_a_damaged_hour_goes_to_a_new_file(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 1);
+    run_sql(rig, "*.db", "UPDATE tails SET data = x'00'");
+    rig_reopen(rig);
+    rig_put(rig, T0, "service=web", "next 1");
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "next 1");
+    assert_contains(rig_warnings(rig), "set aside");
+}
+
+static void test_a_damaged_day_is_answered_by_its_hours_and_made_again(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 4);
+    rig_advance(rig, NS_PER_DAY);
+    run_sql(rig, "*Tday-*.db", "DELETE FROM samples");
+    rig_reopen(rig);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1, h1 1, h2 1, h3 1");
+    assert_string_equal(rig_warnings(rig), "");
+    assert_int_equal(count_files(rig, "*Tday-*"), 0);
+    rig_advance(rig, NS_PER_MINUTE);
+    assert_int_equal(count_files(rig, "*Tday-*.db"), 1);
+}
+
+static void test_changed_bytes_anywhere_leave_the_other_hours_answering(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 2);
+    rig_advance(rig, NS_PER_MINUTE);
+    rig_close(rig);
+    g_autoptr(GPtrArray) files = rig_files(rig, "*T01-*.db");
+    g_autofree char *good = NULL;
+    size_t size;
+    assert_true(g_file_get_contents(files->pdata[0], &good, &size, NULL));
+
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < 100; round++) {
+        g_autofree char *bad = g_memdup2(good, size);
+        for (int changed = 0; changed <= round % 3;) {
+            char *byte = &bad[g_rand_int_range(random, round % 2 ? 4096 : 100, (int)size)];
+            changed += *byte != 0; /* the rest is free space */
+            *byte = (char)(*byte ? g_rand_int(random) : 0);
+        }
+        assert_true(g_file_set_contents_full(files->pdata[0], bad, size, 0, 0644, NULL));
+        rig_reopen(rig);
+        assert_contains(rig_merged(rig, "{service='web'}", T0, DAY_END), "h0 1");
+        rig_close(rig);
+        g_autoptr(GPtrArray) left = rig_files(rig, "*T01-*");
+        for (unsigned i = 0; i < left->len; i++)
+            g_unlink(left->pdata[i]);
+    }
+}
+
+static char *fingerprint(Rig *rig)
+{
+    g_autoptr(GPtrArray) files = rig_files(rig, "*");
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    for (unsigned i = 0; i < files->len; i++) {
+        g_autofree char *bytes = NULL;
+        size_t size;
+        assert_true(g_file_get_contents(files->pdata[i], &bytes, &size, NULL));
+        g_checksum_update(sum, files->pdata[i], -1);
+        g_checksum_update(sum, (const guchar *)bytes, size);
+    }
+    return g_strdup(g_checksum_get_string(sum));
+}
+
+static void check_refused_untouched(Rig *rig, const char *message)
+{
+    g_autofree char *before = fingerprint(rig);
+    g_autoptr(GError) error = NULL;
+    assert_null(embedded_store_open(&rig->options, &error));
+    assert_error_contains(error, message);
+    g_autofree char *after = fingerprint(rig);
+    assert_string_equal(before, after);
+}
+
+static void test_a_newer_format_is_refused_untouched(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 1);
+    run_sql(rig, "*.db", "PRAGMA user_version = 2");
+    check_refused_untouched(rig, "has a newer format");
+
+    g_autoptr(GPtrArray) marker = rig_files(rig, "format-version");
+    assert_true(g_file_set_contents(marker->pdata[0], "2\r\n", -1, NULL));
+    check_refused_untouched(rig, "holds format version 2, and this collector reads up to 1");
+}
+
+static void test_a_second_collector_is_refused(void **state)
+{
+    check_refused_untouched(*state, "another collector is using");
+}
+
+/* What tests/fixtures/store-v1 holds: every table, every level of roll-up, and one that is stale.
+ */
+static void put_fixture(Rig *rig)
+{
+    put_hours(rig, 4);
+    for (int pod = 0; pod < 4; pod++) {
+        g_autofree char *labels =
+            g_strdup_printf("namespace=shop,service=db,node=n1,pod=db-%d", pod);
+        rig_put(rig, T0 + WINDOW_NS, labels, "main;scan{thread=io} 30, main;sort 10");
+    }
+    rig_import(rig, T0 - NS_PER_DAY, "service=ci,source=upload", "test 5");
+    rig_advance(rig, NS_PER_DAY);
+    rig_commit(rig, (StoreWindow){"run", "n1", DAY_END + WINDOW_NS, .windows_dropped_before = 1},
+               "service=web,node=n1", "next 2", NULL);
+}
+
+static void check_fixture(Rig *rig)
+{
+    assert_string_equal(rig_merged(rig, "{}", 0, INT64_MAX),
+                        "h0 1, h1 1, h2 1, h3 1, main;scan 120, main;sort 40, next 2, test 5");
+    assert_contains(rig_warnings(rig), "dropped 1 window");
+    for (Level level = LEVEL_WINDOW; level <= LEVEL_HOUR; level++)
+        assert_string_equal(
+            rig_merged(rig, "{thread='io'}", T0, T0 + WINDOW_NS + level_span(level)),
+            "main;scan 120");
+    assert_false(rig_commit(rig, (StoreWindow){"run", "n1", DAY_END + WINDOW_NS}, "service=web",
+                            "next 2", NULL));
+    rig_put(rig, T0, "service=web", "h0 1");
+    assert_string_equal(rig_merged(rig, "{service='web'}", T0, T0 + NS_PER_HOUR), "h0 2");
+}
+
+/* With KILN_SAVE_FIXTURE=FOLDER, this also saves the store, for when the format has changed. */
+static void test_a_store_of_this_version_answers_as_the_fixture_must(void **state)
+{
+    Rig *rig = *state;
+    put_fixture(rig);
+    rig_close(rig);
+    g_autoptr(GPtrArray) files = rig_files(rig, "*");
+    for (unsigned i = 0; g_getenv("KILN_SAVE_FIXTURE") && i < files->len; i++) {
+        g_autoptr(GBytes) bytes = file_read_limited(files->pdata[i], 1 << 20, NULL);
+        g_autoptr(GBytes) packed =
+            gzip_compress(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 9);
+        g_autofree char *path =
+            g_strconcat(g_getenv("KILN_SAVE_FIXTURE"), strrchr(files->pdata[i], '/'), ".gz", NULL);
+        assert_true(g_file_set_contents(path, g_bytes_get_data(packed, NULL),
+                                        g_bytes_get_size(packed), NULL));
+    }
+    rig_reopen(rig);
+    check_fixture(rig);
+}
+
+static void test_a_store_of_version_1_is_read_and_written(void **state)
+{
+    Rig *rig = *state;
+    rig_close(rig);
+    const char *fixture = "tests/fixtures/store-v1";
+    g_autoptr(GDir) folder = g_dir_open(fixture, 0, NULL);
+    assert_non_null(folder);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *from = g_build_filename(fixture, name, NULL);
+        g_autofree char *to =
+            g_strdup_printf("%s/%.*s", rig->folder, (int)(strlen(name) - strlen(".gz")), name);
+        g_autoptr(GBytes) packed = file_read_limited(from, 1 << 20, NULL);
+        g_autoptr(GBytes) bytes = gzip_decompress(packed, 1 << 20, NULL);
+        assert_true(
+            g_file_set_contents(to, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), NULL));
+    }
+    rig->now = DAY_END + 4 * NS_PER_HOUR;
+    rig_reopen(rig);
+    check_fixture(rig);
+}
+
+static void test_too_many_sample_labels_lose_the_labels_but_no_samples(void **state)
+{
+    Rig *rig = *state;
+    g_autoptr(GString) samples = g_string_new("f 1");
+    for (int i = 0; i < MAX_LABEL_SETS + 99; i++)
+        g_string_append_printf(samples, ", f{request=%d} 1", i);
+    rig_put(rig, T0, "service=web", samples->str);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "f 100100");
+    assert_contains(rig_warnings(rig), "more than 100000 sets of sample labels");
+    assert_string_equal(rig_merged(rig, "{request='7'}", T0, DAY_END), "f 1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        rig_test(test_hours_past_the_retention_are_deleted_and_queries_say_so),
+        rig_test(test_the_oldest_hours_go_when_the_store_is_too_large),
+        rig_test(test_the_present_hour_is_kept_whatever_its_size),
+        rig_test(test_an_emptied_file_is_set_aside),
+        rig_test(test_damage_that_sqlite_cannot_see_is_set_aside),
+        rig_test(test_a_write_to_a_damaged_hour_goes_to_a_new_file),
+        rig_test(test_a_damaged_day_is_answered_by_its_hours_and_made_again),
+        rig_test(test_changed_bytes_anywhere_leave_the_other_hours_answering),
+        rig_test(test_a_newer_format_is_refused_untouched),
+        rig_test(test_a_second_collector_is_refused),
+        rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
+        rig_test(test_a_store_of_version_1_is_read_and_written),
+        rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
