@@ -30,10 +30,18 @@ build/arm64/debian/.unpacked: tests/sampler/unpack-debian.sh $(wildcard scripts/
 
 .PHONY: test-arm64 guest-programs
 
-guest-programs: $(SAMPLER_DRIVER) $(BUILD)/bin/kiln-agent $(PORTABLE_WORKLOADS)
+guest-programs: $(SAMPLER_DRIVER) $(BUILD)/bin/kiln-agent portable-workloads
 
 test-arm64: ## Cross-build the agent for arm64, and test its unwinder under qemu
 	@scripts/install-packages.sh cli build test arm64
 	@$(MAKE) $(VENV)/.installed build/arm64/debian/.unpacked
 	@$(ARM64_MAKE) guest-programs
 	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py -k 'not musl'
+
+.PHONY: bench bench-agent
+
+bench: bench-agent
+
+bench-agent: test-tools ## Measure the agent's stacks, CPU cost and memory beside perf (as root)
+	@scripts/install-packages.sh bench-agent
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_agent.py $(BENCH_ARGS)

@@ -34,10 +34,11 @@ $(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*)
 	@cd tests/workloads/go && GOCACHE=$(abspath build/go-cache) $(GO_BUILD) -buildvcs=false \
 		-o $(abspath $@) .
 
-PORTABLE_WORKLOADS := $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-stripped \
+.PHONY: workloads portable-workloads
+
+portable-workloads: $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-stripped \
 	shapes-debug-frame shapes-static first.so second.so go-stripped go-cgo)
 
-.PHONY: workloads
 workloads: $(WORKLOADS)/burner
-test-programs: $(PORTABLE_WORKLOADS) $(addprefix $(WORKLOADS)/,shapes-musl shapes-musl-static \
+test-programs: portable-workloads $(addprefix $(WORKLOADS)/,shapes-musl shapes-musl-static \
 	uname.so)
