@@ -50,6 +50,8 @@ static __always_inline struct upid pid_at_level(struct pid *pid, __u32 level)
  * node is itself a container, the agent's is neither. */
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
+    if (agent_pid_level == 0)
+        return task->tgid;
     /* Older verifiers allow a variable offset only from a pointer that they know nothing of. */
     struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
     if (BPF_CORE_READ(pid, level) < agent_pid_level)

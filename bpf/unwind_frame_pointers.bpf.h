@@ -4,7 +4,6 @@
 #include "bpf/walk.bpf.h"
 
 #define FRAME_POINTER_DEPTH 127 /* the default of kernel.perf_event_max_stack */
-#define LARGEST_FRAME (8 << 20)
 
 static __always_inline void unwind_frame_pointers(void *context, struct walk *walk)
 {

@@ -96,25 +96,37 @@ static __noinline bool step_out_of_bare_leaf(struct walk *walk)
     return return_to(walk, pc, walk->sp + 8, walk->fp);
 }
 
-/* For the rare kinds of rule. 0 if it needs a register that is lost. */
+/* Only the leaf's registers are known. The assembly that keeps its CFA in one mostly calls helpers
+ * that leave it alone, so a caller takes the same value, as a guess. */
+static __always_inline __u64 register_value(struct walk *walk)
+{
+    if (!walk->is_leaf)
+        add_doubt(walk, TRUNCATED_UNSUPPORTED_RULE);
+    __u64 index = register_index(walk->rule.reg);
+    KEEP_IN_REGISTER(index);
+    return index < REGISTER_COUNT ? walk->registers[index] : 0;
+}
+
+/* For the rare kinds of rule. 0 if there is no plausible answer. */
 static __noinline __u64 unusual_cfa(struct walk *walk)
 {
     const struct unwind_rule *rule = &walk->rule;
+    __u64 cfa = 0, above_sp = walk->sp + rule->cfa_offset;
     switch (rule->kind) {
     case UNWIND_PLT:
-        return walk->sp + rule->cfa_offset + ((__s64)(walk->pc & 15) >= rule->addend ? 8 : 0);
+        return above_sp + ((__s64)(walk->pc & 15) >= rule->addend ? 8 : 0);
     case UNWIND_SP_INDIRECT:
-        return stack_word(walk, walk->sp + rule->cfa_offset) + rule->addend;
+        return stack_word(walk, above_sp) + rule->addend;
     case UNWIND_FP_INDIRECT:
         return stack_word(walk, walk->fp + rule->cfa_offset) + rule->addend;
-    case UNWIND_REGISTER: {
-        __u64 index = register_index(rule->reg);
-        KEEP_IN_REGISTER(index);
-        if (walk->is_leaf && index < REGISTER_COUNT)
-            return walk->registers[index] + rule->cfa_offset;
+    case UNWIND_SP_INDEXED:
+        cfa = stack_word(walk, above_sp + 8 * register_value(walk)) + rule->addend;
+        break;
+    case UNWIND_REGISTER:
+        cfa = register_value(walk) + rule->cfa_offset;
+        break;
     }
-    }
-    return 0;
+    return cfa - walk->sp <= LARGEST_FRAME ? cfa : 0;
 }
 
 static __always_inline bool step_by_rule(struct walk *walk)

@@ -13,6 +13,7 @@ enum unwind_kind {
     UNWIND_FP,          /* CFA = FP + cfa_offset */
     UNWIND_REGISTER,    /* CFA = the DWARF register `reg` + cfa_offset */
     UNWIND_SP_INDIRECT, /* CFA = *(SP + cfa_offset) + addend */
+    UNWIND_SP_INDEXED,  /* CFA = *(SP + cfa_offset + 8 * the register `reg`) + addend */
     UNWIND_FP_INDIRECT, /* CFA = *(FP + cfa_offset) + addend, and the caller's FP is *FP */
     UNWIND_PLT,         /* CFA = SP + cfa_offset, and 8 more where (PC & 15) >= addend */
     UNWIND_SIGNAL,      /* the kernel's signal frame is at SP, and holds the registers */

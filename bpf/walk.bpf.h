@@ -15,6 +15,7 @@
 #endif
 
 #define STACK_WINDOW_BYTES 4096
+#define LARGEST_FRAME (8 << 20) /* that is believed, where the stack pointer is in doubt */
 
 struct walk {
     __u64 pc, sp, fp, lr;

@@ -8,14 +8,15 @@ $(SAMPLER_DRIVER): $(BUILD)/obj/tests/sampler/driver.o $(BUILD)/libagent.a $(DAE
 
 test-programs: $(SAMPLER_DRIVER)
 
-$(BUILD)/debian/.unpacked: tests/sampler/unpack-debian.sh
+build/debian/.unpacked: tests/sampler/unpack-debian.sh
 	$< amd64 $(@D)
 	@touch $@
 
 # The tests of Debian's kernel skip where it cannot be had.
-test-programs: $(if $(shell command -v apt-get),$(BUILD)/debian/.unpacked)
+test-programs: $(if $(shell command -v apt-get),build/debian/.unpacked)
 
 # arm64 is built against Debian's libraries, unpacked under the build folder.
+ARM64_PACKAGE_LISTS := scripts/packages/cli.txt scripts/packages/build.txt
 ARM64_ROOT := $(abspath build/arm64/debian)
 ARM64_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 	PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
@@ -24,8 +25,8 @@ ARM64_MAKE = PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 ARM64_LDFLAGS = --sysroot=$(ARM64_ROOT) $(foreach folder,lib usr/lib,\
 	-L$(ARM64_ROOT)/$(folder)/aarch64-linux-gnu -Wl,-rpath-link=$(ARM64_ROOT)/$(folder)/aarch64-linux-gnu)
 
-build/arm64/debian/.unpacked: tests/sampler/unpack-debian.sh $(wildcard scripts/packages/[bc]*.txt)
-	$< arm64 $(@D) $$(grep -h -- '-dev$$' scripts/packages/cli.txt scripts/packages/build.txt)
+build/arm64/debian/.unpacked: tests/sampler/unpack-debian.sh $(ARM64_PACKAGE_LISTS)
+	$< arm64 $(@D) $$(grep -h -- '-dev$$' $(ARM64_PACKAGE_LISTS))
 	@touch $@
 
 .PHONY: test-arm64 guest-programs

@@ -56,6 +56,24 @@ static struct unwind_rule from_indirect_expression(struct unwind_rule base, Curs
     return base;
 }
 
+/* OpenSSL's big-number code keeps it past an array: *(SP + n + 8 * register) + m. */
+static struct unwind_rule from_indexed_expression(struct unwind_rule base, Span rest)
+{
+    uint8_t index = span_uint(rest, 0, 1);
+    const uint8_t pattern[] = {index, 0, DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref};
+    if (base.kind != UNWIND_SP || rest.size < sizeof pattern ||
+        memcmp(rest.data, pattern, sizeof pattern) != 0 || index < DW_OP_breg0 ||
+        index > DW_OP_breg31)
+        return NO_INFO;
+    Cursor cursor = {.rest = {rest.data + sizeof pattern, rest.size - sizeof pattern}};
+    struct unwind_rule rule = from_indirect_expression(base, cursor);
+    if (rule.kind == UNWIND_SP_INDIRECT) {
+        rule.kind = UNWIND_SP_INDEXED;
+        rule.reg = index - DW_OP_breg0;
+    }
+    return rule;
+}
+
 static struct unwind_rule from_expression(Span expression, const Architecture *architecture)
 {
     Cursor cursor = {.rest = expression};
@@ -66,8 +84,11 @@ static struct unwind_rule from_expression(Span expression, const Architecture *a
     if (!cursor.rest.size)
         return base;
     Span rest = cursor.rest;
-    return cursor_uint(&cursor, 1) == DW_OP_deref ? from_indirect_expression(base, cursor)
-                                                  : from_plt_expression(base, rest);
+    uint8_t operation = cursor_uint(&cursor, 1);
+    if (operation == DW_OP_deref)
+        return from_indirect_expression(base, cursor);
+    return operation == DW_OP_breg16 ? from_plt_expression(base, rest)
+                                     : from_indexed_expression(base, rest);
 }
 
 struct unwind_rule cfi_rule(const CfiState *state, const Architecture *architecture)

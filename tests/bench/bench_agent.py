@@ -75,7 +75,7 @@ def agent_on(shell: subprocess.Popen, frequency: int, folder: Path) -> Iterator[
             ready = ["curl", "-sf", "--noproxy", "*", f"http://{address}/readyz"]
             wait_for(lambda: run(*ready, status=None).returncode == 0, "collector")
             with subprocess.Popen([BIN / "kiln-agent", "--record"], **pipes) as process:
-                print(json.dumps(request), file=process.stdin, flush=True)
+                print(json.dumps(request), end="", file=process.stdin, flush=True)
                 assert "started" in (answer := process.stdout.readline()), answer
                 shell.stdin.close()
                 yield Agent(process)
@@ -108,6 +108,8 @@ class PerfRun:
         record = ["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", str(frequency)]
         record += ["--call-graph", "dwarf", "-o", self.data, "-p", str(pid)]
         self.recorder = subprocess.Popen([*record, "--", "sleep", str(seconds)])
+        # perf follows only the children that start after it has.
+        wait_for(lambda: self.data.exists() and self.data.stat().st_size, "perf's start")
 
     def cost(self) -> tuple[float, int]:
         """CPU seconds, and samples. Inlined frames, which cost perf far more, are left off."""
@@ -128,14 +130,13 @@ def cost_per_sample(folder: Path, quick: bool) -> None:
     short, long = (5, 15) if quick else (10, 60)
     for frequency in (99, 999):
         mixes = [real_programs.programs(folder) for _ in range(2)]
-        ours, theirs = (" & ".join(f"({mix[name]})" for name in COST_PROGRAMS) for mix in mixes)
+        ours, theirs = ("".join(f"({mix[n]}) & " for n in COST_PROGRAMS) + "wait" for mix in mixes)
         with (
             paused(ours, cpu=0) as our_shell,
             paused(theirs, cpu=1) as their_shell,
             agent_on(our_shell, frequency, folder) as agent,
         ):
             perfs = [PerfRun(their_shell.pid, frequency, n, folder) for n in (short, long)]
-            time.sleep(1)  # perf follows only the children that start after it
             their_shell.stdin.close()
             readings = []
             for perf in perfs:
