@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/net/server/http_server.h"
+#include "lib/net/server/tls_bridge.h"
 #include "lib/net/server/ws_private.h"
 
 struct HttpServer {
@@ -14,6 +15,7 @@ struct HttpServer {
     char *tls_cert, *tls_key;
     struct MHD_Daemon *daemon;
     WsHub *hub;
+    TlsBridge *bridge; /* NULL without TLS */
     GThreadPool *probing, *admitting, *working;
 
     GMutex lock; /* held to hand a request to a pool, and to start stopping */
@@ -58,6 +60,9 @@ void http_request_take(HttpRequest *request, const char *bytes, size_t length);
 
 /* Content-Length, or 0. */
 guint64 http_request_declared_bytes(const HttpRequest *request);
+
+/* Gives an upgraded request to the hub. Its connection is resumed once the socket has closed. */
+void http_request_hand_over(HttpRequest *request);
 
 /* Hands the answer to libmicrohttpd. */
 enum MHD_Result http_response_queue(HttpRequest *request);

@@ -138,30 +138,3 @@ void http_request_take(HttpRequest *request, const char *bytes, size_t length)
         g_byte_array_append(request->received, (const guint8 *)bytes, length);
     }
 }
-
-void http_request_upgrade(HttpRequest *request, const WsService *service, void *data,
-                          GDestroyNotify free_data)
-{
-    request->data = data;
-    request->free_data = free_data;
-    const char *upgrade = http_request_header(request, "Upgrade");
-    const char *key = http_request_header(request, "Sec-WebSocket-Key");
-    if (!upgrade || g_ascii_strcasecmp(upgrade, "websocket") || !key || request->has_body ||
-        g_strcmp0(http_request_header(request, "Sec-WebSocket-Version"), "13")) {
-        http_add_header(request, "Sec-WebSocket-Version", "13");
-        http_refuse(request, KILN_ERROR_USAGE,
-                    "%s is a WebSocket; a proxy on the way must pass the Upgrade header",
-                    request->path);
-        return;
-    }
-
-    /* RFC 6455, section 4.2.2. */
-    g_autofree char *salted = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", NULL);
-    unsigned char digest[20];
-    lws_SHA1((const unsigned char *)salted, strlen(salted), digest);
-    g_autofree char *accept = g_base64_encode(digest, sizeof digest);
-    http_add_header(request, "Upgrade", "websocket");
-    http_add_header(request, "Sec-WebSocket-Accept", accept);
-    request->service = service;
-    request->status = MHD_HTTP_SWITCHING_PROTOCOLS;
-}

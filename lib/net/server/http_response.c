@@ -93,36 +93,13 @@ void http_refuse(HttpRequest *request, KilnErrorCode code, const char *format, .
     http_respond_error(request, error);
 }
 
-static void release_socket(void *handle)
-{
-    MHD_upgrade_action(handle, MHD_UPGRADE_ACTION_CLOSE);
-}
-
-/* A client waits for the handshake's answer before it sends a frame, so `early` is empty. */
-static void hand_over(void *data, struct MHD_Connection *connection, void *state, const char *early,
-                      size_t early_length, MHD_socket socket,
-                      struct MHD_UpgradeResponseHandle *handle)
-{
-    HttpRequest *request = data;
-    ws_hub_adopt(request->server->hub,
-                 (WsHandover){socket, release_socket, handle, request->service, request->data,
-                              g_steal_pointer(&request->free_data)});
-}
-
-static struct MHD_Response *create_response(HttpRequest *request)
-{
-    if (request->service)
-        return MHD_create_response_for_upgrade(hand_over, request);
-    size_t size;
-    const void *bytes = g_bytes_get_data(request->answer, &size);
-    return MHD_create_response_from_buffer_with_free_callback_cls(
-        size, (void *)bytes, (MHD_ContentReaderFreeCallback)g_bytes_unref,
-        g_steal_pointer(&request->answer));
-}
-
 enum MHD_Result http_response_queue(HttpRequest *request)
 {
-    struct MHD_Response *response = create_response(request);
+    size_t size;
+    const void *bytes = g_bytes_get_data(request->answer, &size);
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        size, (void *)bytes, (MHD_ContentReaderFreeCallback)g_bytes_unref,
+        g_steal_pointer(&request->answer));
     if (!response)
         return MHD_NO;
     for (unsigned i = 0; i < request->headers->len; i += 2)

@@ -49,7 +49,9 @@ static void run_admission(void *item, void *data)
     HttpRequest *request = item;
     HttpServer *server = data;
     server->options.admit(request, server->options.data);
-    if (request->status || request->has_body || !enqueue(request, server->working, false))
+    if (request->service)
+        http_request_hand_over(request);
+    else if (request->status || request->has_body || !enqueue(request, server->working, false))
         MHD_resume_connection(request->connection);
 }
 
@@ -115,6 +117,8 @@ static enum MHD_Result during_body(HttpRequest *request, const char *bytes, size
 
 static enum MHD_Result after_body(HttpRequest *request)
 {
+    if (request->service)
+        return MHD_NO;
     bool handed_off = !request->admitted
                           ? admit(request)
                           : !request->status && enqueue(request, request->server->working, true);
@@ -183,8 +187,9 @@ static bool start_daemon(HttpServer *server, GError **error)
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END},
     };
-    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE |
-                     (tls ? MHD_USE_TLS : 0);
+    unsigned flags =
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0);
+    server->bridge = tls ? tls_bridge_start() : NULL;
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY,
                                       settings, MHD_OPTION_END);
     if (server->daemon)
@@ -222,13 +227,14 @@ void http_server_free(HttpServer *server)
     server->stopping = true;
     g_mutex_unlock(&server->lock);
 
-    /* libmicrohttpd can stop only once no connection is suspended or upgraded. */
+    /* libmicrohttpd can stop only once no connection is suspended. */
     GThreadPool *pools[] = {server->probing, server->admitting, server->working};
     for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
         if (pools[i])
             g_thread_pool_free(pools[i], FALSE, TRUE);
     if (server->hub)
         ws_hub_stop(server->hub);
+    g_clear_pointer(&server->bridge, tls_bridge_free);
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
     g_clear_pointer(&server->hub, ws_hub_free);
     g_free(server->address);

@@ -1,6 +1,3 @@
-#include <fcntl.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
@@ -8,16 +5,21 @@
 
 #define PONG_WAIT_SECONDS 100
 #define CLOSE_WAIT_US G_USEC_PER_SEC
-/* Unsent bytes that the kernel may hold. Kept low so that a slow reader is noticed in seconds,
- * and does not come back to megabytes of stale messages. */
-#define MAX_UNSENT_BYTES (128 * 1024)
+
+static void release(const WsHandover *handover)
+{
+    if (handover->socket >= 0)
+        close(handover->socket);
+    if (handover->on_closed)
+        handover->on_closed(handover->owner);
+}
 
 static void peer_gone(WsPeer *peer)
 {
     WsHub *hub = peer->hub;
-    if (peer->scratch >= 0)
-        close(peer->scratch);
-    peer->handover.release_socket(peer->handover.owner);
+    if (hub->adopting == peer)
+        hub->adopting = NULL;
+    release(&peer->handover);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hub->lock);
     peer->gone = true;
@@ -28,22 +30,30 @@ static void peer_gone(WsPeer *peer)
     ws_peer_schedule(peer);
 }
 
-/* libmicrohttpd has answered the real handshake and, under TLS, stays in between. libwebsockets
- * cannot adopt a connection in that state, so it is given a stock handshake on a scratch socket,
- * and establish() then puts the real socket in that descriptor's place. */
+static void attach(WsPeer *peer, struct lws *wsi)
+{
+    peer->wsi = wsi;
+    lws_set_opaque_user_data(wsi, peer);
+}
+
+/* libmicrohttpd has consumed the handshake, so libwebsockets is given one that stands for it. It
+ * may act on that, and even close the socket, before the peer can be attached. */
 static void adopt(WsPeer *peer)
 {
-    static const char HANDSHAKE[] = "GET / HTTP/1.1\r\nHost: kiln\r\nConnection: Upgrade\r\n"
-                                    "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
-                                    "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) == 0) {
-        peer->scratch = pair[1];
-        send(peer->scratch, HANDSHAKE, strlen(HANDSHAKE), MSG_NOSIGNAL);
-        peer->wsi = lws_adopt_socket_vhost(peer->hub->vhost, pair[0]);
-    }
-    if (peer->wsi)
-        lws_set_opaque_user_data(peer->wsi, peer);
+    WsHub *hub = peer->hub;
+    g_autofree char *handshake = g_strdup_printf(
+        "GET / HTTP/1.1\r\nHost: kiln\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+        "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n\r\n",
+        peer->handover.key);
+    int socket = g_steal_fd(&peer->handover.socket);
+    hub->adopting = peer;
+    struct lws *wsi = socket < 0 ? NULL
+                                 : lws_adopt_socket_vhost_readbuf(hub->vhost, socket, handshake,
+                                                                  strlen(handshake));
+    if (!g_steal_pointer(&hub->adopting))
+        return;
+    if (wsi)
+        attach(peer, wsi);
     else
         peer_gone(peer);
 }
@@ -61,23 +71,14 @@ static void tick(WsPeer *peer)
     ws_peer_schedule(peer);
 }
 
-static int establish(WsPeer *peer)
+static void establish(WsPeer *peer)
 {
-    int socket = peer->handover.socket;
-    fcntl(socket, F_SETFL, O_NONBLOCK);
-    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
-    if (dup3(socket, lws_get_socket_fd(peer->wsi), O_CLOEXEC) < 0)
-        return -1;
-    close(peer->scratch);
-    peer->scratch = -1;
     set_timer(peer);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
     peer->established = true;
     ws_peer_schedule(peer);
     ws_peer_mark_dirty(peer);
-    return 0;
 }
 
 static void receive(WsPeer *peer, const void *bytes, size_t length)
@@ -163,12 +164,15 @@ static int write_next(WsPeer *peer)
 static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t length)
 {
+    if (reason == LWS_CALLBACK_ESTABLISHED && !lws_get_opaque_user_data(wsi))
+        attach(((WsHub *)lws_context_user(lws_get_context(wsi)))->adopting, wsi);
     WsPeer *peer = wsi ? lws_get_opaque_user_data(wsi) : NULL;
     if (!peer)
         return 0;
     switch (reason) {
     case LWS_CALLBACK_ESTABLISHED:
-        return establish(peer);
+        establish(peer);
+        return 0;
     case LWS_CALLBACK_RECEIVE:
         receive(peer, in, length);
         return 0;
@@ -254,6 +258,7 @@ WsHub *ws_hub_start(unsigned ping_seconds, GError **error)
         .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
         .retry_and_idle_policy = &hub->idle_policy,
         .pt_serv_buf_size = 16384,
+        .user = hub,
         .uid = -1,
         .gid = -1,
     };
@@ -278,7 +283,7 @@ void ws_hub_adopt(WsHub *hub, WsHandover handover)
     bool closing = hub->closing;
     if (!closing) {
         WsPeer *peer = g_new(WsPeer, 1);
-        *peer = (WsPeer){.hub = hub, .handover = handover, .scratch = -1};
+        *peer = (WsPeer){.hub = hub, .handover = handover};
         g_hash_table_add(hub->peers, peer);
         hub->sessions++;
         ws_peer_mark_dirty(peer);
@@ -286,7 +291,7 @@ void ws_hub_adopt(WsHub *hub, WsHandover handover)
     g_mutex_unlock(&hub->lock);
 
     if (closing) {
-        handover.release_socket(handover.owner);
+        release(&handover);
         if (handover.free_data)
             handover.free_data(handover.data);
     }

@@ -9,10 +9,11 @@
 #define WS_FRAGMENT_BYTES 65536
 #define WS_MAX_CLOSE_REASON_BYTES 123
 
-/* A connection whose handshake has been answered, and what is to be done with it. */
+/* A connection whose handshake has been read, and what is to be done with it. */
 typedef struct {
-    int socket;
-    void (*release_socket)(void *owner);
+    int socket; /* the hub's to close; -1 if there was none to be had */
+    char key[sizeof "dGhlIHNhbXBsZSBub25jZQ=="];
+    void (*on_closed)(void *owner); /* may be NULL */
     void *owner;
     const WsService *service;
     void *data;
@@ -24,6 +25,7 @@ typedef struct {
     struct lws_vhost *vhost;
     lws_retry_bo_t idle_policy;
     GThread *thread;
+    WsPeer *adopting;
     unsigned char fragment[LWS_PRE + WS_FRAGMENT_BYTES];
 
     GMutex lock;
@@ -45,7 +47,6 @@ struct WsPeer {
 
     /* The network thread's. */
     struct lws *wsi;
-    int scratch; /* see adopt() */
     bool established, paused;
     GByteArray *partial;
     size_t sent_bytes; /* of the outbox's first message */
@@ -65,7 +66,7 @@ struct WsPeer {
 
 WsHub *ws_hub_start(unsigned ping_seconds, GError **error);
 
-/* From any thread. The hub releases the socket and frees the data, also when it is closing. */
+/* From any thread. The hub closes the socket and frees the data, also when it is closing. */
 void ws_hub_adopt(WsHub *hub, WsHandover handover);
 
 /* Closes every socket and waits for its `closed`. Later sockets are turned away. */
