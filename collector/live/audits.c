@@ -7,7 +7,7 @@
 
 typedef struct {
     int64_t window;
-    int64_t due;
+    int64_t due, not_before;
     double expected;
     bool reading;
 } Audit;
@@ -38,23 +38,32 @@ static Audit *find(const Audits *audits, int64_t window)
     return NULL;
 }
 
-void audits_request(Audits *audits, int64_t window, int64_t due)
+static Audit *find_or_add(Audits *audits, int64_t window)
 {
-    due = MAX(due, window + WINDOW_NS + COMMIT_ALLOWANCE);
-    Audit *audit = find(audits, window);
-    if (audit) {
-        audit->due = MAX(audit->due, due);
-        audit->reading = false;
-    } else {
-        g_array_append_vals(audits->pending, &(Audit){window, due}, 1);
-    }
+    if (!find(audits, window))
+        g_array_append_vals(audits->pending, &(Audit){window, window + WINDOW_NS + COMMIT_ALLOWANCE}, 1);
+    return find(audits, window);
+}
+
+void audits_note_streamed(Audits *audits, int64_t window, int64_t now)
+{
+    Audit *audit = find_or_add(audits, window);
+    audit->due = audit->not_before = MAX(window + WINDOW_NS, now) + COMMIT_ALLOWANCE;
+    audit->reading = false;
+}
+
+void audits_note_stored(Audits *audits, int64_t window, int64_t now)
+{
+    Audit *audit = find_or_add(audits, window);
+    audit->due = MAX(audit->not_before, now);
+    audit->reading = false;
 }
 
 bool audits_start(Audits *audits, int64_t now, int64_t oldest, int64_t *from, int64_t *to)
 {
     for (audits->next_window = MAX(audits->next_window, oldest); audits->next_window <= now;
          audits->next_window += WINDOW_NS)
-        audits_request(audits, audits->next_window, 0);
+        find_or_add(audits, audits->next_window);
 
     *from = INT64_MAX;
     *to = 0;

@@ -10,8 +10,12 @@ typedef struct Audits Audits;
 Audits *audits_new(int64_t now);
 void audits_free(Audits *audits);
 
-/* Asks for the window to be read no sooner than `due`. A read that is under way no longer counts. */
-void audits_request(Audits *audits, int64_t window, int64_t due);
+/* Samples of the window came from an agent, so it is read once the store has had time for them. A
+ * read that is under way no longer counts. */
+void audits_note_streamed(Audits *audits, int64_t window, int64_t now);
+
+/* The store was given some in another way. The window is read at once, unless it waits as above. */
+void audits_note_stored(Audits *audits, int64_t window, int64_t now);
 
 /* Starts a read, of [*from, *to), if any window since `oldest` is due. */
 bool audits_start(Audits *audits, int64_t now, int64_t oldest, int64_t *from, int64_t *to);

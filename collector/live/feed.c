@@ -170,7 +170,7 @@ void feed_add_seconds(Feed *feed, const GPtrArray *seconds, int64_t now)
         if (!gathered->len)
             continue;
         sliding_add_second(feed->sliding, second->second, gathered);
-        audits_request(feed->audits, window_floor(second->second), now + COMMIT_ALLOWANCE);
+        audits_note_streamed(feed->audits, window_floor(second->second), now);
     }
 }
 

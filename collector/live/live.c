@@ -266,7 +266,7 @@ void live_note_stored(Live *live, int64_t time)
     for (const GList *item = channels; item; item = item->next) {
         Feed *feed = ((Channel *)item->data)->feed;
         if (feed && feed->topic->type.kind == TYPE_SUM && time >= feed->from && time < now)
-            audits_request(feed->audits, window_floor(time), now);
+            audits_note_stored(feed->audits, window_floor(time), now);
     }
 }
 

@@ -48,9 +48,7 @@ LiveMap *live_map_new(StackTable *from, LiveTree *to, const ProfileFilter *filte
 {
     static const ProfileFilter NO_FILTER = {0};
     LiveMap *map = g_new(LiveMap, 1);
-    *map = (LiveMap){stack_table_ref(from),        to,
-                     filter ? filter : &NO_FILTER, g_hash_table_new(NULL, NULL),
-                     g_hash_table_new(NULL, NULL), g_array_new(FALSE, FALSE, sizeof(FrameId))};
+    *map = (LiveMap){stack_table_ref(from), to, stack_filter_new(filter ? filter : &NO_FILTER), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
     return map;
 }
 
@@ -59,7 +57,7 @@ void live_map_free(LiveMap *map)
     stack_table_unref(map->from);
     g_hash_table_unref(map->stacks);
     g_hash_table_unref(map->frames);
-    g_array_unref(map->path);
+    stack_filter_free(map->filter);
     g_free(map);
 }
 
@@ -79,18 +77,19 @@ static FrameId map_frame(LiveMap *map, FrameId from)
 
 static StackId add_stack(LiveMap *map, StackId stack)
 {
-    if (!profile_filter_stack(map->filter, map->from, stack, map->path))
+    const GArray *path = stack_filter_apply(map->filter, map->from, stack);
+    if (!path)
         return FILTERED_OUT;
     LiveTree *tree = map->to;
-    if (stack_table_size(tree->table).stacks + map->path->len >= MAX_LIVE_NODES) {
+    if (stack_table_size(tree->table).stacks + path->len >= MAX_LIVE_NODES) {
         tree->overflowed = true;
         return stack_table_push(tree->table, STACK_ROOT,
                                 add_site(tree, (Site){.name = OTHER_FRAME_NAME, .file = ""}));
     }
     StackId node = STACK_ROOT;
-    for (unsigned i = 0; i < map->path->len; i++)
+    for (unsigned i = 0; i < path->len; i++)
         node =
-            stack_table_push(tree->table, node, map_frame(map, g_array_index(map->path, FrameId, i)));
+            stack_table_push(tree->table, node, map_frame(map, g_array_index(path, FrameId, i)));
     return node;
 }
 

@@ -25,9 +25,8 @@ Site live_tree_site(const LiveTree *tree, FrameId frame);
 typedef struct {
     StackTable *from;
     LiveTree *to;
-    const ProfileFilter *filter;
+    StackFilter *filter;
     GHashTable *stacks, *frames;
-    GArray *path;
 } LiveMap;
 
 #define FILTERED_OUT UINT32_MAX

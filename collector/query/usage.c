@@ -6,9 +6,10 @@
 #include "lib/profile/units.h"
 
 typedef struct {
-    const ProfileFilter *filter;
+    const QueryContext *context;
     const UsageOptions *options;
-    GArray *frames;
+    StackFilter *filter;
+    bool abandoned;
 } StackTest;
 
 static bool frame_is(const StackTable *table, FrameId frame, const char *function)
@@ -23,12 +24,14 @@ static bool frame_is(const StackTable *table, FrameId frame, const char *functio
 static bool stack_counts(const StackTable *table, StackId stack, void *data)
 {
     StackTest *test = data;
-    if (!profile_filter_stack(test->filter, table, stack, test->frames))
+    test->abandoned = test->abandoned || test->context->abandoned(test->context->abandoned_data);
+    const GArray *frames = test->abandoned ? NULL : stack_filter_apply(test->filter, table, stack);
+    if (!frames)
         return false;
     const char *function = test->options->function;
-    unsigned depth = test->frames->len;
+    unsigned depth = frames->len;
     for (unsigned i = test->options->self && depth ? depth - 1 : 0; function && i < depth; i++)
-        if (frame_is(table, g_array_index(test->frames, FrameId, i), function))
+        if (frame_is(table, g_array_index(frames, FrameId, i), function))
             return true;
     return !function;
 }
@@ -38,11 +41,17 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
 {
     if (!selection->series->len)
         return g_ptr_array_new();
-    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
-    StackTest test = {&selection->search->filter, options, frames};
-    bool tested = options->function || !profile_filter_is_empty(test.filter);
+    const ProfileFilter *patterns = &selection->search->filter;
+    g_autoptr(StackFilter) filter = stack_filter_new(patterns);
+    StackTest test = {selection->context, options, filter};
+    bool tested = options->function || !profile_filter_is_empty(patterns);
     StoreGrouping grouping = {options->step, options->group_by, tested ? stack_counts : NULL, &test};
-    return store_totals(selection->context->store, &selection->query, &grouping, error);
+    GPtrArray *lines = store_totals(selection->context->store, &selection->query, &grouping, error);
+    if (lines && test.abandoned) {
+        g_clear_pointer(&lines, g_ptr_array_unref);
+        fail_with(error, KILN_ERROR_CANCELLED, "the query was abandoned");
+    }
+    return lines;
 }
 
 static double line_total(const StoreLine *line, TypeKind kind)

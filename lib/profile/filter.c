@@ -133,28 +133,61 @@ Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GEr
     return result;
 }
 
-bool profile_filter_stack(const ProfileFilter *filter, const StackTable *table, StackId stack,
-                          GArray *frames)
+struct StackFilter {
+    const ProfileFilter *patterns;
+    StackTable *table;
+    GArray *frames; /* of Matches, by the table's FrameId */
+    GArray *path;
+};
+
+StackFilter *stack_filter_new(const ProfileFilter *filter)
+{
+    StackFilter made = {filter, NULL, g_array_new(FALSE, TRUE, sizeof(Matches)),
+                        g_array_new(FALSE, FALSE, sizeof(FrameId))};
+    return g_memdup2(&made, sizeof made);
+}
+
+void stack_filter_free(StackFilter *filter)
+{
+    g_clear_pointer(&filter->table, stack_table_unref);
+    g_array_unref(filter->frames);
+    g_array_unref(filter->path);
+    g_free(filter);
+}
+
+static Matches *frame_matches_for(StackFilter *filter, const StackTable *table)
+{
+    if (filter->table != table) {
+        g_clear_pointer(&filter->table, stack_table_unref);
+        filter->table = stack_table_ref((StackTable *)table);
+        g_array_set_size(filter->frames, 0);
+    }
+    return (Matches *)g_array_set_size(filter->frames, stack_table_size(table).frames)->data;
+}
+
+const GArray *stack_filter_apply(StackFilter *filter, const StackTable *table, StackId stack)
 {
     const StackNode *nodes = stack_table_stacks(table);
     unsigned depth = 0;
     for (StackId id = stack; id != STACK_ROOT; id = nodes[id].caller)
         depth++;
-    FrameId *path = (FrameId *)g_array_set_size(frames, depth)->data;
+    FrameId *path = (FrameId *)g_array_set_size(filter->path, depth)->data;
     for (StackId id = stack, level = depth; id != STACK_ROOT; id = nodes[id].caller)
         path[--level] = nodes[id].frame;
-    if (profile_filter_is_empty(filter))
-        return true;
+    if (profile_filter_is_empty(filter->patterns))
+        return filter->path;
 
-    Matches matches = matches_at_root(filter);
+    Matches *frames = frame_matches_for(filter, table);
+    Matches matches = matches_at_root(filter->patterns);
     unsigned shown = 0;
     for (unsigned level = 0; level < depth; level++) {
-        Matches frame = match_frame(filter, table, path[level]);
-        if (descend(&matches, &frame))
+        Matches *frame = &frames[path[level]];
+        if (!frame->known)
+            *frame = match_frame(filter->patterns, table, path[level]);
+        if (descend(&matches, frame))
             path[shown++] = path[level];
     }
-    g_array_set_size(frames, shown);
-    return is_kept(filter, &matches);
+    return is_kept(filter->patterns, &matches) ? g_array_set_size(filter->path, shown) : NULL;
 }
 
 bool profile_select(Profile *profile, const Selector *selector, GError **error)

@@ -19,10 +19,17 @@ bool profile_filter_is_empty(const ProfileFilter *filter);
 /* A new profile on a table of its own. It fails only on too many patterns. */
 Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GError **error);
 
-/* The same for one stack, at a cost that follows its depth: whether the filter keeps it, and then
- * in `frames` (of FrameId) what is left of it, root first. */
-bool profile_filter_stack(const ProfileFilter *filter, const StackTable *table, StackId stack,
-                          GArray *frames);
+/* The same for single stacks, of any tables, at a cost that follows their depth. It borrows the
+ * filter, which has at most MAX_FILTER_PATTERNS, and holds a reference to the last table. */
+typedef struct StackFilter StackFilter;
+
+StackFilter *stack_filter_new(const ProfileFilter *filter);
+void stack_filter_free(StackFilter *filter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_free)
+
+/* What is left of the stack, as FrameIds, root first, until the next call. NULL if it is dropped.
+ */
+const GArray *stack_filter_apply(StackFilter *filter, const StackTable *table, StackId stack);
 
 /* Drops the samples that the selector's matchers reject; see selector_matches_sample. */
 bool profile_select(Profile *profile, const Selector *selector, GError **error);
