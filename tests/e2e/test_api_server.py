@@ -1,0 +1,191 @@
+"""The collector as a server: its options, its limits, abandoned queries and shutdown."""
+
+import gzip
+import http.client
+import json
+import socket
+from contextlib import ExitStack, closing
+
+import pytest
+from support.collector import TIMEOUT, Collector, Subscriber
+from support.fake_agent import FakeAgent, Series, message, window_start
+from support.programs import BIN, run, wait_for
+from websockets.exceptions import ConnectionClosed
+
+FILE = "".join(f"main;function_{i} 1\n" for i in range(1000)).encode()
+SLOW_QUERY = "/api/v1/history?function=absent"
+
+
+def connection(collector):
+    return closing(http.client.HTTPConnection(collector.address, timeout=TIMEOUT))
+
+
+def wait_for_metric(collector, name, value):
+    wait_for(lambda: collector.metric(name) == value, f"{name} of {value}", interval=0.01)
+
+
+@pytest.mark.parametrize(
+    ("flags", "part"),
+    [
+        (["--listen", "7070"], "HOST:PORT"),
+        (["--retention", "fortnight"], "--retention"),
+        (["--retention-size", "8 gigs"], "such as 8Gi"),
+        (["--workers", "0"], "--workers"),
+        (["--tls-cert-file", "cert.pem"], "go together"),
+        (["--no-auth", "--token-file", "tokens"], "exclude each other"),
+        (["--allow-origin", "dash.example"], "scheme"),
+        (["--bogus"], "--help"),
+    ],
+)
+def test_a_wrong_flag_gets_one_line(tmp_path, flags, part):
+    command = [BIN / "kiln-collector", "--listen", "127.0.0.1:0", "--data-dir", tmp_path]
+    [line] = run(*command, *flags, status=2).stderr.splitlines()
+    assert line.startswith("error: ") and part in line
+
+
+def test_a_port_in_use_is_named(collector, tmp_path):
+    flags = ["--listen", collector.address, "--data-dir", tmp_path / "second"]
+    assert "already in use" in run(BIN / "kiln-collector", *flags, status=1).stderr
+
+
+def test_flags_win_over_the_config_file(tmp_path):
+    config = tmp_path / "kiln.yaml"
+    config.write_text(
+        "\ufeffretention: 3d\r\nretention-size: 1.5Gi \r\nno-auth: true\r\n"
+        "allow-origin:\r\n- https://a.example\r\n- https://b.example\r\n"
+    )
+    with Collector(tmp_path / "data", "--config", config, "--retention=2d") as collector:
+        store = collector.get("status", headers={"Origin": "https://b.example"})["store"]
+    assert (store["retention"], store["retention_bytes"]) == ("2d", 3 << 29)
+
+    config.write_text("retension: 3d\n")
+    result = run(BIN / "kiln-collector", "--config", config, status=2)
+    assert f'{config}: unknown setting "retension"' in result.stderr
+
+
+def test_uploads_and_queries_share_a_connection(collector):
+    with connection(collector) as client:
+        client.request("POST", "/api/v1/profiles", iter([FILE[:999], FILE[999:]]))
+        reply = json.load(client.getresponse())
+        first_socket = client.sock
+        path = f"/api/v1/query?id={reply['id']}"
+        client.request("GET", path, headers={"Accept-Encoding": "br, gzip"})
+        assert json.loads(gzip.decompress(client.getresponse().read()))["total"] == 1000
+        client.request("GET", path, headers={"Accept-Encoding": "gzip;q=0"})
+        assert json.load(client.getresponse())["total"] == 1000
+        client.request("DELETE", "/api/v1/profiles")
+        assert client.getresponse().getheader("Allow") == "GET, POST"
+        assert client.sock is first_socket
+
+
+@pytest.mark.parametrize(
+    ("body", "params", "status", "part"),
+    [
+        (b"", {}, 422, "empty"),
+        (gzip.compress(FILE)[:-20], {}, 422, "gzip"),
+        (FILE, {"label": "service"}, 400, "="),
+        (FILE, {"label": [f"l{i}=x" for i in range(65)]}, 413, "64"),
+        (FILE, {"headers": {"Content-Type": "multipart/form-data"}}, 400, "--data-binary"),
+    ],
+    ids=["empty", "cut", "pair", "labels", "form"],
+)
+def test_a_refused_upload_stores_nothing(collector, body, params, status, part):
+    response = collector.request("POST", "profiles", body, **params)
+    assert (response.status_code, part in response.json()["error"]) == (status, True), response.text
+    assert collector.get("types")["types"] == []
+
+
+def test_a_body_past_the_limit_is_refused_by_name(collector):
+    with connection(collector) as client:
+        headers = {"Content-Length": str(257 << 20), "Expect": "100-continue"}
+        client.request("POST", "/api/v1/profiles", headers=headers)
+        assert "limit of 256.0" in json.load(client.getresponse())["error"]
+    chunks = (b"x" * (1 << 20) for _ in range(257))
+    for body in (chunks, gzip.compress(bytes(1 << 20)) * 257):
+        response = collector.request("POST", "profiles", body)
+        assert (response.status_code, "256" in response.json()["error"]) == (413, True)
+
+
+def test_connections_past_the_limit_are_told_so(tmp_path):
+    with Collector(tmp_path, "--max-connections", 4) as collector:
+        with ExitStack() as stack:
+            for _ in range(4):
+                stack.enter_context(collector.websocket())
+            assert collector.get("/healthz") == b"ok\n"
+            refusal = collector.request("GET", "status")
+            assert refusal.status_code == 503
+            assert "limit of 4 connections" in refusal.json()["error"]
+        wait_for(lambda: collector.request("GET", "status").ok, "free connection")
+
+
+def test_a_query_past_the_cost_limit_is_refused(tmp_path):
+    with Collector(tmp_path, "--max-query-cost", 5000) as collector:
+        assert collector.query(collector.upload(b"f 1\n")["query"])["total"] == 1
+        large = collector.upload(b"".join(b"f%d 1\n" % i for i in range(10_000)))
+        refusal = collector.request("GET", "query", query=large["query"])
+        assert (refusal.status_code, "5000" in refusal.json()["error"]) == (413, True)
+
+
+def test_a_runaway_regular_expression_is_refused(collector):
+    collector.upload(FILE, service="a" * 100)
+    refusal = collector.request("GET", "query", query='{service=~"(a|aa)+[bc]"}')
+    assert (refusal.status_code, refusal.json()["code"]) == (413, "limit")
+
+
+def send_deep_stacks(collector):
+    """So many that SLOW_QUERY has billions of frames to look at."""
+    count = 200_000
+    with FakeAgent(collector.url) as agent:
+        trunk = ";".join(["recurse"] * 8000)
+        batch = agent.batch(window_start(-60), {Series({"service": "deep"}): {trunk: 1}})
+        tail = message("TableTail")
+        tail.ParseFromString(batch.table_tail)
+        tail.frame_line.extend(range(1, count + 1))
+        tail.frame_function.extend([1] * count)
+        for column in (tail.frame_kind, tail.frame_binary, tail.frame_build_id, tail.frame_offset):
+            column.extend([0] * count)
+        tail.stack_caller_distance.extend(range(1, count + 1))
+        tail.stack_frame.extend(range(2, count + 2))
+        batch.table_tail = tail.SerializeToString()
+        batch.samples[0].stacks.extend(range(8001, 8001 + count))
+        batch.samples[0].counts.extend([1] * count)
+        batch.samples[0].label_sets.extend([0] * count)
+        batch.seal.CopyFrom(message("Seal", series=[0], active_ms=[10_000]))
+        agent.send(batch=batch)
+        agent.receive_ack()
+
+
+def test_a_busy_collector_refuses_quickly_and_stops_abandoned_queries(tmp_path):
+    with Collector(tmp_path, "--workers", 1, "--max-queued", 1) as collector:
+        send_deep_stacks(collector)
+        with connection(collector) as running, connection(collector) as waiting:
+            running.request("GET", SLOW_QUERY)
+            wait_for_metric(collector, "kiln_http_requests_running", 1)
+            waiting.request("GET", SLOW_QUERY)
+            wait_for_metric(collector, "kiln_http_requests_queued", 1)
+            refusal = collector.request("GET", "status")
+            assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
+            assert "limit of 1 waiting" in refusal.json()["error"]
+        wait_for_metric(collector, "kiln_http_requests_abandoned_total", 2)
+        assert collector.get("labels", name="service")["values"] == ["deep"]
+
+
+def test_shutdown_ends_whatever_is_open(collector):
+    send_deep_stacks(collector)
+    host, port = collector.address.split(":")
+    with (
+        connection(collector) as query,
+        socket.create_connection((host, port)) as upload,
+        collector.websocket() as live,
+        FakeAgent(collector.url) as agent,
+    ):
+        upload.sendall(b"POST /api/v1/profiles HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf")
+        subscriber = Subscriber(live, '{service="other"}')
+        query.request("GET", SLOW_QUERY)
+        wait_for_metric(collector, "kiln_http_requests_running", 1)
+        collector.stop()
+        with pytest.raises(ConnectionClosed, match="1001"):
+            subscriber.wait_for({"never": 1})
+        with pytest.raises(ConnectionClosed, match="1001"):
+            agent.receive()
+    assert collector.start().get("labels", name="service")["values"] == ["deep"]
