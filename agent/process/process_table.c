@@ -105,7 +105,9 @@ static void on_exec(ProcessTable *table, Process *process, pid_t pid)
 /* No event reports munmap, so a process that keeps mapping new addresses is read afresh. */
 static void on_map(ProcessTable *table, Process *process, const MappingReport *mapping)
 {
-    if (process->space->count < MAX_KNOWN_MAPPINGS)
+    if (!process->target && process->space->count >= MAX_UNFOLLOWED_MAPPINGS)
+        drop(table, process->pid);
+    else if (process->space->count < MAX_FOLLOWED_MAPPINGS)
         set_space(table, process, address_space_with(process->space, mapping, &table->serials));
     else
         g_hash_table_add(table->doubtful, GINT_TO_POINTER(process->pid));
@@ -206,7 +208,7 @@ static gboolean check_process(void *pid, void *unused, void *data)
         return true;
     }
     process->gone = kill(process->pid, 0) < 0 && errno == ESRCH;
-    process->stale |= process->space->count >= MAX_KNOWN_MAPPINGS;
+    process->stale |= process->space->count >= MAX_FOLLOWED_MAPPINGS;
     return !process->gone && procfs_has_program(process->pid);
 }
 

@@ -8,7 +8,10 @@
 #include "agent/process/process_events.h"
 
 #define MAX_KNOWN_PROCESSES 32768
-#define MAX_KNOWN_MAPPINGS 4096 /* for each process */
+
+/* Executable mappings in one process. Past these, it is read from /proc when it is next sampled. */
+#define MAX_FOLLOWED_MAPPINGS 4096
+#define MAX_UNFOLLOWED_MAPPINGS 64
 
 typedef struct ProcessTable ProcessTable;
 
