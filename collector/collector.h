@@ -2,10 +2,10 @@
 #pragma once
 
 #include "collector/access/access.h"
-#include "collector/access/origin.h"
 #include "collector/ingest/ingest.h"
 #include "collector/live/live.h"
 #include "collector/options.h"
+#include "lib/net/server/origin.h"
 
 typedef struct {
     const CollectorOptions *options;

@@ -27,7 +27,7 @@ bool hook_apply_crd(KubeClient *client, const char *file, GError **error)
     g_autofree char *path =
         kube_path("apiextensions.k8s.io/v1", NULL, "customresourcedefinitions", name);
     g_autofree char *url = g_strconcat(path, "?fieldManager=kiln-controller&force=true", NULL);
-    HttpRequest request = {
+    HttpClientRequest request = {
         .method = "PATCH",
         .url = url,
         .headers = (const char *const[]){"Content-Type: " KUBE_APPLY_PATCH, NULL},

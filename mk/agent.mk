@@ -2,6 +2,6 @@
 
 $(BUILD)/drivers/websocket_client: $(BUILD)/obj/tests/drivers/websocket_client.o $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
-	@$(LINK) $(CLI_LIBS)
+	@$(LINK) $(LIBS)
 
 test-programs: $(BUILD)/drivers/websocket_client

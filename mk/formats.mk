@@ -18,7 +18,7 @@ LIBFUZZER := BUILD=build/fuzz CC=clang \
 $(BUILD)/tests/fuzz/formats $(BUILD)/tests/fuzz/selector: $(BUILD)/%: $(BUILD)/obj/%.o \
 		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
-	@$(LINK) -fsanitize=fuzzer $(CLI_LIBS)
+	@$(LINK) -fsanitize=fuzzer $(LIBS)
 
 .PHONY: fuzz fuzz-formats fuzz-selector bench bench-formats
 

@@ -2,7 +2,7 @@
 
 SAMPLER_DRIVER := $(BUILD)/tests/sampler/driver
 
-$(SAMPLER_DRIVER): $(BUILD)/obj/tests/sampler/driver.o $(BUILD)/libagent.a $(DAEMON_ARCHIVES)
+$(SAMPLER_DRIVER): $(BUILD)/obj/tests/sampler/driver.o $(BUILD)/libagent.a $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 

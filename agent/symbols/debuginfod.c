@@ -44,12 +44,12 @@ static int download_from(Fetch *fetch, const char *server, const char *build_id,
         return -1;
     }
     g_autofree char *url = g_build_path("/", server, "buildid", build_id, "debuginfo", NULL);
-    HttpRequest request = {.url = url,
-                           .follow_redirects = true,
-                           .timeout_ms = DOWNLOAD_LIMIT_MS,
-                           .cancel = fetch->cancel,
-                           .on_data = save_piece,
-                           .data = &download};
+    HttpClientRequest request = {.url = url,
+                                 .follow_redirects = true,
+                                 .timeout_ms = DOWNLOAD_LIMIT_MS,
+                                 .cancel = fetch->cancel,
+                                 .on_data = save_piece,
+                                 .data = &download};
     g_autoptr(HttpResponse) response = http_client_send(fetch->client, &request, error);
     int fd = -1;
     if (response && http_response_ok(response)) {

@@ -147,7 +147,7 @@ GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **
     /* The service proxy removes Authorization. */
     g_autofree char *token_header = token ? g_strconcat("X-Kiln-Token: ", token, NULL) : NULL;
     const char *headers[] = {"Content-Type: application/octet-stream", token_header, NULL};
-    HttpRequest request = {
+    HttpClientRequest request = {
         .method = body ? "POST" : "GET",
         .url = path,
         .headers = body ? headers : headers + 1,

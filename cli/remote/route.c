@@ -44,10 +44,10 @@ const char *route_name(const Route *route)
     return is_proxy(route) ? "service proxy" : route->forward ? "port-forward" : "URL";
 }
 
-static HttpResponse *send_once(Route *route, const HttpRequest *request, GError **error)
+static HttpResponse *send_once(Route *route, const HttpClientRequest *request, GError **error)
 {
     g_autofree char *url = g_strconcat(route->base, request->url, NULL);
-    HttpRequest sent = *request;
+    HttpClientRequest sent = *request;
     sent.url = url;
     if (is_proxy(route))
         return kube_send(route->kube, &sent, error);
@@ -113,7 +113,7 @@ static bool handle_refusal(Route *route, const HttpResponse *response, const cha
     return start_port_forward(route, response->status, error);
 }
 
-HttpResponse *route_send(Route *route, const HttpRequest *request, GError **error)
+HttpResponse *route_send(Route *route, const HttpClientRequest *request, GError **error)
 {
     g_autoptr(HttpResponse) response = send_once(route, request, error);
     g_autofree char *refusal = response && is_proxy(route) ? api_server_refusal(response) : NULL;
@@ -137,7 +137,7 @@ Route *route_to_url(const Args *args, const char *url, const Cancel *cancel, GEr
     g_autoptr(Route) route = route_new(args, NULL, base);
 
     g_autoptr(GError) cause = NULL;
-    HttpRequest probe = {.url = "/healthz", .timeout_ms = URL_TIMEOUT_MS, .cancel = cancel};
+    HttpClientRequest probe = {.url = "/healthz", .timeout_ms = URL_TIMEOUT_MS, .cancel = cancel};
     g_autoptr(HttpResponse) response = send_once(route, &probe, &cause);
     if (response)
         return g_steal_pointer(&route);
@@ -157,7 +157,7 @@ Route *route_through_cluster(const Args *args, KubeClient *kube, const Cancel *c
     if (args_switch(args, "port-forward"))
         return start_port_forward(route, 0, error) ? g_steal_pointer(&route) : NULL;
 
-    HttpRequest probe = {.url = "/healthz", .timeout_ms = PROXY_TIMEOUT_MS, .cancel = cancel};
+    HttpClientRequest probe = {.url = "/healthz", .timeout_ms = PROXY_TIMEOUT_MS, .cancel = cancel};
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) cause = NULL;
     g_autoptr(HttpResponse) response = send_once(route, &probe, &cause);

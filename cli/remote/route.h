@@ -24,7 +24,7 @@ const char *route_name(const Route *route);
 
 /* Sends `request`, whose `url` is a path on the collector. Any response is the collector's own:
  * what the API server says instead becomes an error, or a change of route. */
-HttpResponse *route_send(Route *route, const HttpRequest *request, GError **error);
+HttpResponse *route_send(Route *route, const HttpClientRequest *request, GError **error);
 
 /* A socket to `path` that is not connected yet. */
 WebSocket *route_websocket(Route *route, const char *path, GError **error);

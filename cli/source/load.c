@@ -32,7 +32,7 @@ static GBytes *download(const Source *source, GError **error)
         report_note("Waiting %us for %s", seconds, name);
 
     g_autoptr(HttpClient) client = http_client_new();
-    HttpRequest request = {
+    HttpClientRequest request = {
         .url = source->text,
         .tls.ca_file = args_text(source->args, "ca-file"),
         .follow_redirects = true,

@@ -53,7 +53,7 @@ char *kube_path(const char *api_version, const char *namespace, const char *reso
     return g_string_free(path, false);
 }
 
-static HttpResponse *send_once(KubeClient *client, const HttpRequest *request, GError **error)
+static HttpResponse *send_once(KubeClient *client, const HttpClientRequest *request, GError **error)
 {
     g_autoptr(KubeCredentials) credentials = kube_config_credentials(client->config, error);
     if (!credentials)
@@ -66,7 +66,7 @@ static HttpResponse *send_once(KubeClient *client, const HttpRequest *request, G
     g_ptr_array_add(headers, NULL);
 
     g_autofree char *url = g_strconcat(kube_config_server(client->config), request->url, NULL);
-    HttpRequest full = *request;
+    HttpClientRequest full = *request;
     full.url = url;
     full.headers = (const char *const *)headers->pdata;
     full.tls = credentials->tls;
@@ -77,7 +77,7 @@ static HttpResponse *send_once(KubeClient *client, const HttpRequest *request, G
     return response;
 }
 
-HttpResponse *kube_send(KubeClient *client, const HttpRequest *request, GError **error)
+HttpResponse *kube_send(KubeClient *client, const HttpClientRequest *request, GError **error)
 {
     HttpResponse *response = send_once(client, request, error);
     if (!response || response->status != 401 || !kube_config_forget_credentials(client->config))
@@ -116,7 +116,7 @@ json_t *kube_request(KubeClient *client, const KubeRequest *request, GError **er
     g_autofree char *accept = g_strconcat("Accept: ", request->accept ?: "application/json", NULL);
     g_autofree char *type =
         g_strconcat("Content-Type: ", request->content_type ?: "application/json", NULL);
-    HttpRequest http = {
+    HttpClientRequest http = {
         .method = request->method,
         .url = request->path,
         .headers = (const char *const[]){accept, body ? type : NULL, NULL},

@@ -65,7 +65,7 @@ char *kube_list_each(KubeClient *client, const KubeQuery *query, const Cancel *c
 /* For what is not JSON, such as a service proxy: sends `request`, whose `url` is a path, with the
  * cluster's address, TLS settings, proxy and credentials. Returns any status, as
  * http_client_send does. */
-HttpResponse *kube_send(KubeClient *client, const HttpRequest *request, GError **error);
+HttpResponse *kube_send(KubeClient *client, const HttpClientRequest *request, GError **error);
 
 /* True for a 2xx response; else sets the error described above. */
 bool kube_check_response(const HttpResponse *response, GError **error);

@@ -152,7 +152,7 @@ static bool watch(KubeWatcher *watcher, GError **error)
     url_append_query(path, "resourceVersion", watcher->version);
     url_append_query(path, "timeoutSeconds", timeout);
     g_autofree char *accept = g_strconcat("Accept: ", kube_query_accept(query, false), NULL);
-    HttpRequest request = {
+    HttpClientRequest request = {
         .url = path->str,
         .headers = (const char *const[]){accept, NULL},
         .idle_timeout_ms = seconds * 1333,

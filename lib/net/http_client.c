@@ -16,7 +16,7 @@ struct HttpClient {
 };
 
 typedef struct {
-    const HttpRequest *request;
+    const HttpClientRequest *request;
     CURL *easy;
     GString *body;
     GHashTable *headers;
@@ -87,7 +87,7 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *data)
 static size_t on_body(char *bytes, size_t one, size_t size, void *data)
 {
     Transfer *transfer = data;
-    const HttpRequest *request = transfer->request;
+    const HttpClientRequest *request = transfer->request;
     bool accepted = true;
     if (request->on_data && status_of(transfer->easy) / 100 == 2) {
         accepted = request->on_data(bytes, size, request->data, &transfer->error);
@@ -124,7 +124,7 @@ static void set_tls(CURL *easy, const HttpTls *tls)
     curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
 }
 
-static void set_method(CURL *easy, const HttpRequest *request)
+static void set_method(CURL *easy, const HttpClientRequest *request)
 {
     const char *const with_body[] = {"POST", "PUT", "PATCH", NULL};
     if (request->body || (request->method && g_strv_contains(with_body, request->method))) {
@@ -136,7 +136,7 @@ static void set_method(CURL *easy, const HttpRequest *request)
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
 }
 
-static void set_transport(CURL *easy, const HttpRequest *request)
+static void set_transport(CURL *easy, const HttpClientRequest *request)
 {
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     /* With HTTP/2, giving up on a silent request would keep its dead connection for the next. */
@@ -156,7 +156,7 @@ static void set_transport(CURL *easy, const HttpRequest *request)
     }
 }
 
-static bool add_headers(const HttpRequest *request, CurlList **list, GError **error)
+static bool add_headers(const HttpClientRequest *request, CurlList **list, GError **error)
 {
     bool typed = false;
     for (const char *const *header = request->headers; header && *header; header++) {
@@ -202,7 +202,7 @@ static bool check_result(Transfer *transfer, CURLcode result)
 
 static bool run(Transfer *transfer, CURLM *session)
 {
-    const HttpRequest *request = transfer->request;
+    const HttpClientRequest *request = transfer->request;
     unsigned idle_ms = request->idle_timeout_ms ?: HTTP_DEFAULT_IDLE_TIMEOUT_MS;
     struct curl_waitfd wake = {.fd = cancel_fd(request->cancel), .events = CURL_WAIT_POLLIN};
     while (!cancel_is_triggered(request->cancel)) {
@@ -230,7 +230,7 @@ static bool run(Transfer *transfer, CURLM *session)
     return fail_with(&transfer->error, KILN_ERROR_CANCELLED, "cancelled");
 }
 
-static HttpResponse *perform(HttpClient *client, const HttpRequest *request, CURLU *url,
+static HttpResponse *perform(HttpClient *client, const HttpClientRequest *request, CURLU *url,
                              CurlList *headers, CurlList *connect_to, GError **error)
 {
     size_t default_max = request->on_data ? MAX_STREAM_ERROR_BYTES : HTTP_DEFAULT_MAX_BYTES;
@@ -277,7 +277,7 @@ static HttpResponse *perform(HttpClient *client, const HttpRequest *request, CUR
     return answered ? g_steal_pointer(&response) : NULL;
 }
 
-HttpResponse *http_client_send(HttpClient *client, const HttpRequest *request, GError **error)
+HttpResponse *http_client_send(HttpClient *client, const HttpClientRequest *request, GError **error)
 {
     g_autoptr(CURLU) url = curl_url();
     CURLUcode problem = curl_url_set(url, CURLUPART_URL, request->url, 0);

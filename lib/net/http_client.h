@@ -47,7 +47,7 @@ typedef struct {
 
     HttpDataFunc on_data; /* streams a 2xx body instead of keeping it */
     void *data;
-} HttpRequest;
+} HttpClientRequest;
 
 typedef struct {
     unsigned status;
@@ -65,7 +65,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpClient, http_client_free)
 /* The response, whatever its status. Without one, the error names the host and the cause, never
  * the URL's password or query: UNAVAILABLE (no connection, a time-out), LIMIT, CANCELLED, USAGE
  * (the URL or a header) or FAILED (TLS). */
-HttpResponse *http_client_send(HttpClient *client, const HttpRequest *request, GError **error);
+HttpResponse *http_client_send(HttpClient *client, const HttpClientRequest *request,
+                               GError **error);
 
 void http_response_free(HttpResponse *response);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpResponse, http_response_free)

@@ -4,7 +4,7 @@
 #define HELLO "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nX-Thing:  a b \r\n\r\nhello"
 #define SERVER(...) scripted_server_new((const char *const[]){__VA_ARGS__, NULL})
 
-static void assert_fails(HttpRequest request, KilnErrorCode code, const char *part)
+static void assert_fails(HttpClientRequest request, KilnErrorCode code, const char *part)
 {
     g_autoptr(HttpClient) client = http_client_new();
     g_autoptr(GError) error = NULL;
@@ -18,8 +18,8 @@ static void test_two_requests_share_a_connection(void **state)
 {
     g_autoptr(ScriptedServer) server = SERVER(HELLO, HELLO);
     g_autoptr(HttpClient) client = http_client_new();
-    HttpRequest request = {"PUT", scripted_server_url(server), (const char *const[]){"A: b", NULL},
-                           "body", 4};
+    HttpClientRequest request = {"PUT", scripted_server_url(server),
+                                 (const char *const[]){"A: b", NULL}, "body", 4};
     for (int i = 0; i < 2; i++) {
         g_autoptr(HttpResponse) response = http_client_send(client, &request, NULL);
         assert_string_equal(response->body, "hello");
@@ -35,7 +35,7 @@ static void test_two_requests_share_a_connection(void **state)
 static void test_a_body_past_the_limit_is_refused(void **state)
 {
     g_autoptr(ScriptedServer) server = SERVER(HELLO);
-    assert_fails((HttpRequest){.url = scripted_server_url(server), .max_bytes = 4},
+    assert_fails((HttpClientRequest){.url = scripted_server_url(server), .max_bytes = 4},
                  KILN_ERROR_LIMIT, "limit of 4 bytes");
 }
 
@@ -44,7 +44,7 @@ static void test_a_silent_server_times_out_and_secrets_stay_out_of_the_message(v
     g_autoptr(ScriptedServer) server = SERVER("");
     g_autofree char *url = g_strdup_printf("http://me:secret@%s/?token=secret",
                                            scripted_server_url(server) + strlen("http://"));
-    assert_fails((HttpRequest){.url = url, .idle_timeout_ms = 100}, KILN_ERROR_UNAVAILABLE,
+    assert_fails((HttpClientRequest){.url = url, .idle_timeout_ms = 100}, KILN_ERROR_UNAVAILABLE,
                  "sent nothing for 0.1 s");
 }
 
@@ -58,10 +58,10 @@ static void test_cancelling_ends_a_stream(void **state)
 {
     g_autoptr(ScriptedServer) server = SERVER(REPLY(200) "start");
     g_autoptr(Cancel) cancel = cancel_new();
-    assert_fails((HttpRequest){.url = scripted_server_url(server),
-                               .cancel = cancel,
-                               .on_data = cancel_on_data,
-                               .data = cancel},
+    assert_fails((HttpClientRequest){.url = scripted_server_url(server),
+                                     .cancel = cancel,
+                                     .on_data = cancel_on_data,
+                                     .data = cancel},
                  KILN_ERROR_CANCELLED, "cancelled");
 }
 
@@ -70,7 +70,7 @@ static void test_redirects_are_followed_only_on_request(void **state)
     const char *moved = "HTTP/1.1 302 X\r\nLocation: /there\r\nContent-Length: 0\r\n\r\n";
     g_autoptr(ScriptedServer) server = SERVER(moved, moved, HELLO);
     g_autoptr(HttpClient) client = http_client_new();
-    HttpRequest request = {.url = scripted_server_url(server)};
+    HttpClientRequest request = {.url = scripted_server_url(server)};
     g_autoptr(HttpResponse) first = http_client_send(client, &request, NULL);
     assert_int_equal(first->status, 302);
     request.follow_redirects = true;
@@ -83,9 +83,9 @@ static void test_other_schemes_and_broken_headers_are_refused(void **state)
     g_autoptr(ScriptedServer) server = SERVER(HELLO);
     const char *url = scripted_server_url(server);
     g_autofree char *ftp = g_strconcat("ftp", url + strlen("http"), NULL);
-    assert_fails((HttpRequest){.url = ftp}, KILN_ERROR_USAGE, "http[s]://");
+    assert_fails((HttpClientRequest){.url = ftp}, KILN_ERROR_USAGE, "http[s]://");
     assert_fails(
-        (HttpRequest){.url = url, .headers = (const char *const[]){"T: secret\nB: c", NULL}},
+        (HttpClientRequest){.url = url, .headers = (const char *const[]){"T: secret\nB: c", NULL}},
         KILN_ERROR_USAGE, "header T holds a line break");
     assert_int_equal(scripted_server_connections(server), 0);
 }

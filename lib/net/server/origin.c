@@ -1,4 +1,4 @@
-#include "collector/access/origin.h"
+#include "lib/net/server/origin.h"
 
 #include "lib/net/server/listener.h"
 
