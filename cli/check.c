@@ -44,8 +44,7 @@ static bool check_component(Checklist *list, KubeClient *kube, const char *names
         return checklist_add(list, VERDICT_OK, component, "%zu of %zu ready", ready, ready);
     checklist_add(list, VERDICT_FAIL, component, "%zu of %zu ready; %s: %s", ready,
                   json_array_size(pods), first_name, first_trouble);
-    return checklist_fix(list, "see why: kubectl -n %s describe pod %s; kubectl -n %s logs %s",
-                         namespace, first_name, namespace, first_name);
+    return checklist_fix(list, "see why: kubectl -n %s describe pod %s", namespace, first_name);
 }
 
 static void check_connection(Checklist *list, Remote *remote)

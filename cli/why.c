@@ -20,7 +20,8 @@ typedef struct {
     const char *kiln_namespace;
 } Inquiry;
 
-static bool explain_missing_agent(const Inquiry *inquiry, const char *node)
+/* `problem` is what the node's agent last reported, or NULL. */
+static bool explain_agent(const Inquiry *inquiry, const char *node, const char *problem)
 {
     const char *namespace = inquiry->kiln_namespace;
     g_autoptr(json_t) pods = pods_of_component(inquiry->kube, namespace, "agent", node, NULL);
@@ -32,6 +33,8 @@ static bool explain_missing_agent(const Inquiry *inquiry, const char *node)
                              "kubectl -n %s describe ds/kiln-agent",
                              namespace);
     }
+    if (problem)
+        return checklist_add(inquiry->list, VERDICT_FAIL, "agent", "on %s: %s", node, problem);
     g_autofree char *trouble = pod ? pod_trouble(pod) : NULL;
     checklist_add(inquiry->list, VERDICT_FAIL, "agent", "the collector does not hear from %s%s%s",
                   node, trouble ? ", whose agent is down: " : "", trouble ? trouble : "");
@@ -44,13 +47,9 @@ static const json_t *check_agent(const Inquiry *inquiry, const json_t *status)
 {
     const char *node = answer_text(inquiry->pod, "spec.nodeName");
     const json_t *agent = answer_find(json_at(status, "agents"), "node", node);
-    if (json_is_false(json_at(agent, "status.ready"))) {
-        checklist_add(inquiry->list, VERDICT_FAIL, "agent", "the agent on %s cannot sample: %s",
-                      node, answer_text(agent, "status.problem"));
-        return NULL;
-    }
-    if (!json_is_true(json_at(agent, "connected")) || json_is_true(json_at(agent, "silent"))) {
-        explain_missing_agent(inquiry, node);
+    if (!json_is_true(json_at(agent, "connected")) || json_is_true(json_at(agent, "silent")) ||
+        json_is_false(json_at(agent, "status.ready"))) {
+        explain_agent(inquiry, node, json_string_at(agent, "status.problem"));
         return NULL;
     }
 
@@ -97,9 +96,9 @@ static bool check_processes(const Inquiry *inquiry, const json_t *agent)
             "processes", "%s", answer_text(target, "problem"));
 
     g_autofree char *containers = answer_join(json_at(target, "containers"), ", ");
-    return checklist_add(list, VERDICT_OK, "processes", "%.0f in %s, with %.0f samples so far",
-                         answer_number(target, "processes"), containers,
-                         answer_number(target, "samples"));
+    return checklist_add(
+        list, VERDICT_OK, "processes", "%.0f running (containers: %s; samples so far: %.0f)",
+        answer_number(target, "processes"), containers, answer_number(target, "samples"));
 }
 
 static bool explain_no_samples(const Inquiry *inquiry, const json_t *status, const json_t *agent,

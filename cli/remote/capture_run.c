@@ -13,7 +13,7 @@
 #define BAR_WIDTH 24
 
 /* How long the controller may take to notice a capture, and to end one whose time is up. */
-#define PICKUP_SECONDS 9
+#define PICKUP_SECONDS 8
 #define OVERDUE_SECONDS 90
 
 typedef struct {
@@ -57,7 +57,8 @@ static void tell_phase(Run *run, const json_t *capture, const char *phase)
     int pods = (int)answer_number(capture, "status.podCount");
     int frequency = (int)answer_number(capture, "status.frequency");
     erase_bar(run);
-    if (g_str_equal(phase, "WarmingUp")) {
+    if (g_str_equal(phase, "WarmingUp") &&
+        !g_str_equal(answer_text(capture, "spec.warmup"), "0s")) {
         report_note("Warming up for %s", answer_text(capture, "spec.warmup"));
     } else if (g_str_equal(phase, "Running")) {
         run->running_since = monotonic_now();
@@ -82,11 +83,14 @@ static void show_progress(Run *run, const json_t *capture)
         draw_bar(run, json_at(capture, "status"));
 }
 
-static bool fail_with_status(const json_t *capture, GError **error)
+static bool fail_with_status(const Run *run, const json_t *capture, GError **error)
 {
     bool failed = g_str_equal(answer_text(capture, "status.phase"), "Failed");
     fail_with(error, KILN_ERROR_FAILED, "the capture %s: %s", failed ? "failed" : "was cancelled",
               answer_text(capture, "status.message"));
+    if (run->running_since)
+        error_hint(error, "what was sampled until then: %s top '%s'", program_name(),
+                   answer_text(capture, "status.selector"));
     return false;
 }
 
@@ -105,7 +109,7 @@ static bool look(Run *run, const Cancel *interrupted, json_t **status, GError **
     if (capture)
         show_progress(run, capture);
     if (g_str_equal(run->phase, "Failed") || g_str_equal(run->phase, "Cancelled"))
-        return fail_with_status(capture, error);
+        return fail_with_status(run, capture, error);
     if (g_str_equal(run->phase, "Completed"))
         return (*status = json_incref(json_at(capture, "status")));
 

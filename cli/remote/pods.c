@@ -99,6 +99,8 @@ static char *reason_with_message(const char *reason, const char *message)
 
 char *pod_trouble(const json_t *pod)
 {
+    if (json_at(pod, "metadata.deletionTimestamp"))
+        return g_strdup("Terminating");
     if (g_strcmp0(json_string_at(find_condition(pod, "Ready"), "status"), "True") == 0)
         return NULL;
     const json_t *scheduled = find_condition(pod, "PodScheduled");

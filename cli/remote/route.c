@@ -9,7 +9,8 @@
 /* Each way of failing adds up to less than 10 s. A firewall makes the proxy hang, not refuse. */
 #define URL_TIMEOUT_MS 8000
 #define PROXY_TIMEOUT_MS 3000
-#define PORT_FORWARD_TIMEOUT_MS 6000
+#define API_SERVER_TIMEOUT_MS 5000
+#define PORT_FORWARD_TIMEOUT_MS 9000 /* less the time that the proxy hung */
 
 struct Route {
     const Args *args;
@@ -17,6 +18,7 @@ struct Route {
     PortForward *forward; /* NULL unless the proxy was given up */
     char *base;           /* a URL or, for the proxy, a path on the API server */
     HttpClient *http;
+    bool proxy_hung;
 };
 
 static bool is_proxy(const Route *route)
@@ -71,8 +73,9 @@ static char *api_server_refusal(const HttpResponse *response)
 static bool start_port_forward(Route *route, unsigned proxy_status, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    route->forward = port_forward_start(route->args, COLLECTOR_SERVICE, COLLECTOR_PORT,
-                                        PORT_FORWARD_TIMEOUT_MS, &cause);
+    unsigned timeout_ms = PORT_FORWARD_TIMEOUT_MS - (route->proxy_hung ? PROXY_TIMEOUT_MS : 0);
+    route->forward =
+        port_forward_start(route->args, COLLECTOR_SERVICE, COLLECTOR_PORT, timeout_ms, &cause);
     if (route->forward) {
         g_free(route->base);
         route->base =
@@ -147,6 +150,16 @@ Route *route_to_url(const Args *args, const char *url, const Cancel *cancel, GEr
     return NULL;
 }
 
+/* Tells a silent proxy from a silent cluster. Replaces `*error`. */
+static bool api_server_answers(KubeClient *kube, const Cancel *cancel, GError **error)
+{
+    g_clear_error(error);
+    HttpRequest request = {
+        .url = "/version", .timeout_ms = API_SERVER_TIMEOUT_MS, .cancel = cancel};
+    g_autoptr(HttpResponse) response = kube_send(kube, &request, error);
+    return response != NULL;
+}
+
 Route *route_through_cluster(const Args *args, KubeClient *kube, const Cancel *cancel,
                              GError **error)
 {
@@ -161,9 +174,9 @@ Route *route_through_cluster(const Args *args, KubeClient *kube, const Cancel *c
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) cause = NULL;
     g_autoptr(HttpResponse) response = send_once(route, &probe, &cause);
-    bool hung = g_error_matches(cause, KILN_ERROR, KILN_ERROR_UNAVAILABLE) &&
-                g_get_monotonic_time() - start > PROXY_TIMEOUT_MS * 900;
-    if (hung)
+    route->proxy_hung = g_error_matches(cause, KILN_ERROR, KILN_ERROR_UNAVAILABLE) &&
+                        g_get_monotonic_time() - start > PROXY_TIMEOUT_MS * 900;
+    if (route->proxy_hung && api_server_answers(kube, cancel, &cause))
         return start_port_forward(route, 0, error) ? g_steal_pointer(&route) : NULL;
     if (!response) {
         fail_with(error, cause->code,

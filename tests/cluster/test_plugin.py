@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 from cluster.harness import workloads
-from support.programs import wait_for
+from support.programs import ROOT, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -177,6 +177,37 @@ def test_a_capture_that_cannot_work_gives_the_cause(cluster, shop):
     refusal = cluster.kiln("capture", "pod/private", "-n", shop, status=1).stderr
     assert "error: the capture failed: " in refusal
     assert "opt" in refusal
+
+
+def declare_running(cluster, namespace, name):
+    """A pod on a node that does not exist, so that no kubelet contradicts its status."""
+    cluster.apply(workloads.pod(namespace, name, workloads.burner("shop"), nodeName="nowhere"))
+    patch = ["--subresource=status", "--type=merge", '--patch={"status": {"phase": "Running"}}']
+    cluster.kubectl("-n", namespace, "patch", "pod", name, *patch)
+
+
+def test_why_and_capture_name_a_node_without_an_agent(cluster, shop):
+    declare_running(cluster, shop, "far")
+    why = ["why", "far", "-n", shop]
+    agent = wait_for(lambda: steps(cluster, *why, status=1).get("agent"), "mark on the pod")
+    assert agent["message"] == "there is no agent on node nowhere"
+    assert "agent" in cluster.kiln("capture", "far", "-n", shop, status=1).stderr
+    cluster.kubectl("-n", shop, "delete", "pod/far", "--force")
+
+
+def test_why_tells_a_missing_policy_from_a_missing_controller(control_plane):
+    cluster, crds = control_plane, ROOT / "charts/kiln/crds"
+    cluster.kubectl("apply", "-f", crds)
+    cluster.kubectl("wait", "--for=condition=Established", "-f", crds)
+    with workloads.namespace(cluster, "unmarked") as name:
+        declare_running(cluster, name, "web")
+        why = ["why", "web", "-n", name, "--kiln-namespace", name]
+        assert "no ProfilingPolicy selects" in steps(cluster, *why, status=1)["policy"]["message"]
+
+        cluster.apply(workloads.resource("kiln.dev/v1alpha1", "ProfilingPolicy", name, "all", {}))
+        found = steps(cluster, *why, status=1)
+        assert found["policy"]["message"] == f"{name}/all selects it"
+        assert "no controller is ready" in found["label"]["message"]
 
 
 def test_kubectl_completes_resources_through_the_plugin(cluster, shop):
