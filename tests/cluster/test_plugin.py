@@ -195,10 +195,17 @@ def test_why_and_capture_name_a_node_without_an_agent(cluster, shop):
     cluster.kubectl("-n", shop, "delete", "pod/far", "--force")
 
 
-def test_why_tells_a_missing_policy_from_a_missing_controller(control_plane):
-    cluster, crds = control_plane, ROOT / "charts/kiln/crds"
-    cluster.kubectl("apply", "-f", crds)
-    cluster.kubectl("wait", "--for=condition=Established", "-f", crds)
+@pytest.fixture
+def only_crds(control_plane):
+    crds = ROOT / "charts/kiln/crds"
+    control_plane.kubectl("apply", "-f", crds)
+    control_plane.kubectl("wait", "--for=condition=Established", "-f", crds)
+    yield control_plane
+    control_plane.kubectl("delete", "-f", crds)
+
+
+def test_why_tells_a_missing_policy_from_a_missing_controller(only_crds):
+    cluster = only_crds
     with workloads.namespace(cluster, "unmarked") as name:
         declare_running(cluster, name, "web")
         why = ["why", "web", "-n", name, "--kiln-namespace", name]
