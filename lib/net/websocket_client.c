@@ -83,6 +83,8 @@ static int on_connection_error(WebSocket *socket, struct lws *connection, const 
         cause = "the host name does not resolve";
     else if (g_str_equal(cause, "Unable to connect"))
         cause = "connection refused, or no route to the host";
+    else if (g_str_equal(cause, "closed before established"))
+        cause = "connection refused or reset";
     else if (g_str_equal(cause, "proxy not h1"))
         cause = "it refused the tunnel";
     return give_up(socket, KILN_ERROR_UNAVAILABLE, "cannot connect%s%s: %s",
