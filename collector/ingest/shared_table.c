@@ -21,8 +21,8 @@ void shared_tables_clear(SharedTables *tables)
 SharedTable *shared_tables_take(SharedTables *tables, int64_t now)
 {
     const SharedTable *old = tables->current;
-    if (old &&
-        (now - old->made_at > NS_PER_HOUR || stack_table_bytes(old->table) > SHARED_TABLE_BYTES))
+    if (old && (now / NS_PER_HOUR != old->made_at / NS_PER_HOUR ||
+                stack_table_bytes(old->table) > SHARED_TABLE_BYTES))
         g_clear_pointer(&tables->current, shared_table_unref);
     if (!tables->current) {
         GArray *depths = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1);

@@ -1,0 +1,14 @@
+# The collector's benchmark, and the program that simulates nodes for it.
+
+$(BUILD)/drivers/load: $(call objects,$(call sources,tests/bench/load agent/upload)) \
+		$(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(LINK) $(CLI_LIBS)
+
+.PHONY: bench bench-store
+
+bench: bench-store
+
+bench-store: test-tools $(BUILD)/drivers/load ## Measure the store; PYROSCOPE=URL adds that peer
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_store.py \
+		$(if $(PYROSCOPE),--pyroscope $(PYROSCOPE))

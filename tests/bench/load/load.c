@@ -1,0 +1,274 @@
+/* Simulates nodes: each replays recorded stacks through the agent's own stream code to a collector,
+ * or writes the very same profiles as pprof files for a peer. Prints what it made as JSON. */
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "agent/upload/stream.h"
+#include "lib/base/error.h"
+#include "lib/formats/format.h"
+#include "lib/formats/pprof.h"
+#include "lib/net/websocket_client.h"
+#include "tests/bench/load/recording.h"
+
+#define PERIOD (NS_PER_SECOND / 49)
+#define WINDOWS_IN_FLIGHT 6
+
+typedef struct {
+    char *collector, *pprof_folder, **recordings;
+    int nodes, pods, services, first_service, rate, seconds, batch_seconds;
+    gint64 from; /* 0 runs in real time */
+    double novel_share;
+
+    StackTable *table;
+    Recording *by_service;
+    pthread_barrier_t window_done;
+} Load;
+
+typedef struct {
+    Load *load;
+    int number;
+    char *name;
+    GRand *random;
+    GPtrArray *profiles; /* one for each pod */
+    Stream *stream;
+    WebSocket *socket;
+    int64_t total, longest_wait;
+} Node;
+
+static void check(GError *error)
+{
+    if (error) {
+        g_printerr("error: %s\n", error->message);
+        _exit(1);
+    }
+}
+
+static int service_of(const Node *node, int pod)
+{
+    return (node->number * node->load->pods + pod) % node->load->services;
+}
+
+static void set_label(Profile *profile, const char *name, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+static void set_label(Profile *profile, const char *name, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    labels_set(profile->labels, name, value);
+}
+
+static Profile *make_pod(const Node *node, int pod)
+{
+    int service = node->load->first_service + service_of(node, pod);
+    Profile *profile = profile_new(PROFILE_TYPE_CPU, node->load->table);
+    set_label(profile, "namespace", "bench");
+    set_label(profile, "cluster", "production");
+    set_label(profile, "zone", "eu-west-1%c", 'a' + node->number % 3);
+    set_label(profile, "node", "%s", node->name);
+    set_label(profile, "service", "service-%d", service);
+    set_label(profile, "workload", "service-%d", service);
+    set_label(profile, "workload_kind", "Deployment");
+    set_label(profile, "revision", "7d9f8c6b5");
+    set_label(profile, "pod", "service-%d-7d9f8c6b5-%d-%d", service, node->number, pod);
+    set_label(profile, "container", "app");
+    set_label(profile, "image", "registry.example/team/service-%d:1.42.0", service);
+    set_label(profile, "version", "1.42.0");
+    return profile;
+}
+
+static void draw(Node *node, int64_t second)
+{
+    Load *load = node->load;
+    int count = load->rate * load->batch_seconds;
+    for (int pod = 0; pod < load->pods; pod++) {
+        Profile *profile = node->profiles->pdata[pod];
+        g_array_set_size(profile->samples, 0);
+        profile->from = second * NS_PER_SECOND;
+        profile->pod_time = load->batch_seconds * NS_PER_SECOND;
+        profile->to = profile->from + profile->pod_time;
+        recording_draw(&load->by_service[service_of(node, pod)], node->random,
+                       count / load->pods + (pod < count % load->pods), load->novel_share, PERIOD,
+                       profile);
+    }
+    node->total += count * PERIOD;
+}
+
+static void write_files(Node *node, int64_t second)
+{
+    for (unsigned i = 0; i < node->profiles->len; i++) {
+        Profile *profile = node->profiles->pdata[i];
+        profile_compact(profile);
+        g_autoptr(GBytes) bytes = pprof_encode(profile);
+        g_autofree char *path =
+            g_strdup_printf("%s/%" G_GINT64_FORMAT "_%s.pb.gz", node->load->pprof_folder, second,
+                            labels_get(profile->labels, "pod"));
+        GError *error = NULL;
+        g_file_set_contents_full(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                                 G_FILE_SET_CONTENTS_NONE, 0644, &error);
+        check(error);
+    }
+}
+
+static void exchange(Node *node, int timeout_ms)
+{
+    for (GBytes *message; (message = stream_next_message(node->stream)); g_bytes_unref(message))
+        websocket_send_binary(node->socket, message);
+    GError *error = NULL;
+    g_autoptr(GBytes) reply = NULL;
+    if (websocket_receive(node->socket, timeout_ms, &reply, &error) && reply) {
+        stream_receive(node->stream, reply, &error);
+        /* In real time, how long after its end the last sealed window became durable. */
+        StreamStats stats = stream_stats(node->stream);
+        int64_t acknowledged =
+            (node->load->from + (int64_t)stats.windows_acknowledged * WINDOW_SECONDS) *
+            NS_PER_SECOND;
+        if (stats.windows_acknowledged)
+            node->longest_wait = MAX(node->longest_wait, time_now() - acknowledged);
+    }
+    check(error);
+}
+
+static void send_batch(Node *node, int64_t last_second, bool real_time)
+{
+    for (int64_t left; real_time && (left = (last_second + 1) * NS_PER_SECOND - time_now()) > 0;)
+        exchange(node, (int)(left / NS_PER_MS) + 1);
+    stream_add(node->stream, last_second, node->profiles, 0);
+    do
+        exchange(node, real_time || stream_stats(node->stream).windows_waiting <= WINDOWS_IN_FLIGHT
+                           ? 0
+                           : 100);
+    while (!real_time && stream_stats(node->stream).windows_waiting > WINDOWS_IN_FLIGHT);
+}
+
+static void connect_node(Node *node)
+{
+    GError *error = NULL;
+    WebSocketOptions options = {node->load->collector, "/api/v1/agent", .connect_timeout_ms = 60000,
+                                .silence_timeout_ms = 300000};
+    node->socket = websocket_new(&options, &error);
+    if (node->socket)
+        websocket_connect(node->socket, &error);
+    check(error);
+    stream_connected(node->stream);
+    while (!stream_is_welcome(node->stream))
+        exchange(node, 100);
+}
+
+static void *run_node(void *data)
+{
+    Node *node = data;
+    Load *load = node->load;
+    bool real_time = load->from * NS_PER_SECOND > time_now();
+    for (int64_t second = load->from; second < load->from + load->seconds;
+         second += load->batch_seconds) {
+        draw(node, second);
+        if (!load->collector) {
+            write_files(node, second);
+            continue;
+        }
+        send_batch(node, second + load->batch_seconds - 1, real_time);
+        if (!real_time && second % WINDOW_SECONDS == 0)
+            pthread_barrier_wait(&load->window_done);
+    }
+    while (load->collector && stream_stats(node->stream).windows_waiting)
+        exchange(node, 100);
+    return NULL;
+}
+
+static void load_recordings(Load *load)
+{
+    unsigned count = g_strv_length(load->recordings);
+    double samples = (double)load->nodes * load->rate * load->seconds;
+    load->table = stack_table_new();
+    load->by_service = g_new(Recording, load->services);
+    for (int i = 0; i < load->services; i++) {
+        GError *error = NULL;
+        int service = load->first_service + i;
+        g_autoptr(ProfileFile) file = format_load(load->recordings[service % count], &error);
+        check(error);
+        g_autofree char *suffix = service ? g_strdup_printf("%d", service) : g_strdup("");
+        load->by_service[i] =
+            recording_make(profile_file_pick(file, NULL, NULL), load->table, suffix,
+                           (unsigned)(samples * load->novel_share / load->services));
+    }
+}
+
+static void parse_options(Load *load, int argc, char **argv)
+{
+    const GOptionEntry entries[] = {
+        {"collector", 0, 0, G_OPTION_ARG_STRING, &load->collector, "Where to send", "URL"},
+        {"pprof", 0, 0, G_OPTION_ARG_FILENAME, &load->pprof_folder, "Or where to write", "DIR"},
+        {"nodes", 0, 0, G_OPTION_ARG_INT, &load->nodes, "How many nodes"},
+        {"pods", 0, 0, G_OPTION_ARG_INT, &load->pods, "Pods on each node"},
+        {"services", 0, 0, G_OPTION_ARG_INT, &load->services, "Services that pods take turns in"},
+        {"first-service", 0, 0, G_OPTION_ARG_INT, &load->first_service, "The first one's number"},
+        {"rate", 0, 0, G_OPTION_ARG_INT, &load->rate, "Samples a second on each node"},
+        {"from", 0, 0, G_OPTION_ARG_INT64, &load->from, "A window's Unix second; else real time"},
+        {"seconds", 0, 0, G_OPTION_ARG_INT, &load->seconds, "For how long"},
+        {"batch-seconds", 0, 0, G_OPTION_ARG_INT, &load->batch_seconds, "1, or 10 to send less"},
+        {"novel", 0, 0, G_OPTION_ARG_DOUBLE, &load->novel_share, "The share of unseen stacks"},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &load->recordings, NULL,
+         "PROFILE..."},
+        {NULL},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_add_main_entries(context, entries, NULL);
+    GError *error = NULL;
+    if (g_option_context_parse(context, &argc, &argv, &error) &&
+        (!load->recordings || !load->collector == !load->pprof_folder))
+        fail_with(&error, KILN_ERROR_USAGE, "give recordings, and --collector or --pprof");
+    check(error);
+}
+
+static void report(const Load *load, const Node *nodes)
+{
+    json_int_t total = 0, bytes = 0, lost = 0;
+    int64_t longest_wait = 0;
+    for (const Node *node = nodes; node < nodes + load->nodes; node++) {
+        StreamStats stats = stream_stats(node->stream);
+        total += node->total;
+        bytes += (json_int_t)stats.bytes_sent;
+        lost += (json_int_t)(stats.windows_overflowed + stats.windows_refused);
+        longest_wait = MAX(longest_wait, node->longest_wait);
+    }
+    g_autoptr(json_t) json = json_pack("{s:I, s:I, s:I, s:I, s:f}", "from", (json_int_t)load->from,
+                                       "total", total, "bytes", bytes, "windows_lost", lost,
+                                       "longest_wait", (double)longest_wait / NS_PER_SECOND);
+    json_dumpf(json, stdout, 0);
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    Load load = {
+        .nodes = 1, .pods = 1, .services = 1, .rate = 49, .seconds = 10, .batch_seconds = 1};
+    parse_options(&load, argc, argv);
+    load_recordings(&load);
+    pthread_barrier_init(&load.window_done, NULL, load.nodes);
+
+    Node *nodes = g_new0(Node, load.nodes);
+    for (int i = 0; i < load.nodes; i++) {
+        Node *node = &nodes[i];
+        *node = (Node){&load, i, g_strdup_printf("node-%d", i), g_rand_new_with_seed(i),
+                       profile_array_new()};
+        node->stream = stream_new(&(StreamOptions){node->name});
+        for (int pod = 0; pod < load.pods; pod++)
+            g_ptr_array_add(node->profiles, make_pod(node, pod));
+        if (load.collector)
+            connect_node(node);
+    }
+    if (!load.from)
+        load.from =
+            (time_now() / NS_PER_SECOND + 2 + WINDOW_SECONDS) / WINDOW_SECONDS * WINDOW_SECONDS;
+
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    for (int i = 0; i < load.nodes; i++)
+        g_ptr_array_add(threads, g_thread_new("node", run_node, &nodes[i]));
+    for (int i = 0; i < load.nodes; i++)
+        g_thread_join(threads->pdata[i]);
+    report(&load, nodes);
+    return 0;
+}
