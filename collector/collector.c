@@ -16,7 +16,9 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     for (int i = 0; i < IMPORTS_AT_ONCE; i++)
         g_async_queue_push(collector->import_slots, collector);
 
-    collector->access = access_new(&(AccessOptions){.token_file = options->token_file}, error);
+    AccessOptions access = {options->token_file, options->kube_auth, options->kubeconfig,
+                            options->static_tokens};
+    collector->access = access_new(&access, error);
     if (!collector->access)
         return NULL;
     EmbeddedOptions embedded = {options->data_dir, options->retention, options->retention_size};

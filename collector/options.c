@@ -37,6 +37,12 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "Delete the oldest profiles past this size, such as 8Gi", "SIZE"},
         {"token-file", 0, 0, TEXT, &options->token_file,
          "Accept only the tokens in this file, one a line", "FILE"},
+        {"kube-auth", 0, 0, G_OPTION_ARG_NONE, &options->kube_auth,
+         "Let Kubernetes RBAC decide who may read and write"},
+        {"kubeconfig", 0, 0, TEXT, &options->kubeconfig, "The cluster to ask, if not the pod's",
+         "FILE"},
+        {"static-tokens", 0, 0, TEXT, &options->static_tokens,
+         "With --kube-auth: the file NAME here holds the tokens of the user kiln:NAME", "DIR"},
         {"no-auth", 0, 0, G_OPTION_ARG_NONE, &options->no_auth,
          "Serve beyond loopback with no tokens"},
         {"allow-origin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->allowed_origins,
@@ -129,12 +135,17 @@ static bool check_access(CollectorOptions *options, GError **error)
 {
     if (!listener_is_loopback(options->listen, &options->loopback, error))
         return false;
-    if (options->token_file && options->no_auth)
-        return fail_with(error, KILN_ERROR_USAGE, "--token-file and --no-auth exclude each other");
-    if (!options->loopback && !options->token_file && !options->no_auth)
+    int choices = !!options->token_file + !!options->kube_auth + !!options->no_auth;
+    if (choices > 1)
         return fail_with(error, KILN_ERROR_USAGE,
-                         "other machines can reach %s; add --token-file FILE, or --no-auth to let "
-                         "anyone read and write profiles",
+                         "--kube-auth, --token-file and --no-auth exclude each other");
+    if (options->static_tokens && !options->kube_auth)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "--static-tokens needs --kube-auth; with no cluster, use --token-file");
+    if (!options->loopback && !choices)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "other machines can reach %s; add --kube-auth, --token-file FILE, or "
+                         "--no-auth to let anyone read and write profiles",
                          options->listen);
     if (!options->tls_cert_file != !options->tls_key_file)
         return fail_with(error, KILN_ERROR_USAGE, "--tls-cert-file and --tls-key-file go together");
@@ -182,6 +193,8 @@ void collector_options_free(CollectorOptions *options)
     g_free(options->listen);
     g_free(options->data_dir);
     g_free(options->token_file);
+    g_free(options->kubeconfig);
+    g_free(options->static_tokens);
     g_strfreev(options->allowed_origins);
     g_free(options->tls_cert_file);
     g_free(options->tls_key_file);

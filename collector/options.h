@@ -13,6 +13,8 @@ typedef struct {
     uint64_t retention_size;
 
     char *token_file;
+    gboolean kube_auth;
+    char *kubeconfig, *static_tokens;
     gboolean no_auth;
     char **allowed_origins;
     char *tls_cert_file, *tls_key_file;

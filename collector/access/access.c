@@ -1,10 +1,13 @@
 #include "collector/access/access.h"
 
+#include "collector/access/cluster_access.h"
 #include "collector/access/token_file.h"
 #include "lib/base/error.h"
 
+/* Has at most one of these. */
 struct Access {
     TokenFile *tokens;
+    ClusterAccess *cluster;
 };
 
 Access *access_new(const AccessOptions *options, GError **error)
@@ -12,32 +15,43 @@ Access *access_new(const AccessOptions *options, GError **error)
     g_autoptr(Access) access = g_new0(Access, 1);
     if (options->token_file && !(access->tokens = token_file_open(options->token_file, error)))
         return NULL;
+    if (options->kube_auth && !(access->cluster = cluster_access_new(options, error)))
+        return NULL;
     return g_steal_pointer(&access);
 }
 
 void access_free(Access *access)
 {
     g_clear_pointer(&access->tokens, token_file_free);
+    g_clear_pointer(&access->cluster, cluster_access_free);
     g_free(access);
+}
+
+static Scope *check_in_file(TokenFile *tokens, const char *token, Permission permission,
+                            GError **error)
+{
+    g_auto(GStrv) namespaces = token_file_find(tokens, token);
+    if (!namespaces)
+        fail_with(error, KILN_ERROR_UNAUTHENTICATED,
+                  "the token is not in the collector's --token-file");
+    else if (permission == PERMISSION_AGENT && *namespaces)
+        fail_with(error, KILN_ERROR_DENIED, "an agent needs a token for all namespaces");
+    else
+        return scope_new(*namespaces ? (const char *const *)namespaces : NULL);
+    return NULL;
 }
 
 Scope *access_check(Access *access, const char *token, Permission permission, GError **error)
 {
     if (permission == PERMISSION_NONE)
         return scope_new((const char *[]){NULL});
-    if (!access->tokens)
+    if (!access->tokens && !access->cluster)
         return scope_new(NULL);
-
-    g_autoptr(Scope) scope = token ? token_file_find(access->tokens, token) : NULL;
-    if (!token)
+    if (!token) {
         fail_with(error, KILN_ERROR_UNAUTHENTICATED,
                   "this collector needs a token; send it as X-Kiln-Token or as a bearer token");
-    else if (!scope)
-        fail_with(error, KILN_ERROR_UNAUTHENTICATED,
-                  "the token is not in the collector's --token-file");
-    else if (permission == PERMISSION_AGENT && scope->namespaces)
-        fail_with(error, KILN_ERROR_DENIED, "an agent needs a token for all namespaces");
-    else
-        return g_steal_pointer(&scope);
-    return NULL;
+        return NULL;
+    }
+    return access->cluster ? cluster_access_check(access->cluster, token, permission, error)
+                           : check_in_file(access->tokens, token, permission, error);
 }

@@ -12,8 +12,13 @@ typedef enum {
     PERMISSION_AGENT,
 } Permission;
 
+/* With neither `token_file` nor `kube_auth`, everybody may do everything. */
 typedef struct {
-    const char *token_file; /* see token_file.h; with NULL, everybody may do everything */
+    const char *token_file; /* each token is followed by the namespaces that it is limited to */
+
+    bool kube_auth;
+    const char *kubeconfig;    /* NULL for the usual ones, or the pod's account */
+    const char *static_tokens; /* a folder with a file of tokens for each user, or NULL */
 } AccessOptions;
 
 Access *access_new(const AccessOptions *options, GError **error);

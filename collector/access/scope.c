@@ -24,6 +24,7 @@ Scope *scope_ref(Scope *scope)
 static void scope_clear(void *scope)
 {
     g_strfreev(((Scope *)scope)->namespaces);
+    g_free(((Scope *)scope)->home);
 }
 
 void scope_unref(Scope *scope)
@@ -70,17 +71,23 @@ Selector *scope_selector(const Scope *scope, const char *text, int64_t now, GErr
     return g_steal_pointer(&selector);
 }
 
+bool scope_allows(const Scope *scope, const char *namespace)
+{
+    return !scope->namespaces || allows_any(scope, (const char *[]){namespace, NULL});
+}
+
 bool scope_claim(const Scope *scope, Labels *labels, GError **error)
 {
-    if (!scope->namespaces)
-        return true;
     const char *namespace = labels_get(labels, "namespace");
     if (*namespace)
-        return allows_any(scope, (const char *[]){namespace, NULL}) ||
-               deny(scope, "write", namespace, error);
-    if (g_strv_length(scope->namespaces) != 1)
+        return scope_allows(scope, namespace) || deny(scope, "write", namespace, error);
+
+    if (scope->home && scope_allows(scope, scope->home))
+        labels_set(labels, "namespace", scope->home);
+    else if (scope->namespaces && g_strv_length(scope->namespaces) == 1)
+        labels_set(labels, "namespace", scope->namespaces[0]);
+    else if (scope->namespaces)
         return fail_with(error, KILN_ERROR_USAGE,
                          "this token has no single namespace; add the label namespace=NAME");
-    labels_set(labels, "namespace", scope->namespaces[0]);
     return true;
 }

@@ -5,6 +5,7 @@
 
 typedef struct {
     char **namespaces; /* sorted and NULL-terminated; NULL for all, and for data with none */
+    char *home;        /* the caller's own namespace, if it has one */
 } Scope;
 
 /* Copies `namespaces`. */
@@ -15,9 +16,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_unref)
 
 bool scope_equal(const Scope *a, const Scope *b);
 
+/* `namespace` is NULL for data that has none. */
+bool scope_allows(const Scope *scope, const char *namespace);
+
 /* Parses a caller's selector and ANDs the permitted namespaces into it. Every selector that reaches
  * the store or a subscription comes from here. Asking only for others' namespaces is denied. */
 Selector *scope_selector(const Scope *scope, const char *text, int64_t now, GError **error);
 
-/* Checks the `namespace` of data to be written. Data that names none takes the caller's. */
+/* Checks the `namespace` of data to be written. Data that names none takes the caller's: its home
+ * if it may write there, or else the only one where it may. */
 bool scope_claim(const Scope *scope, Labels *labels, GError **error);

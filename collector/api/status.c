@@ -9,6 +9,35 @@ static json_t *only_members(const json_t *object, const char *const *names)
     return part;
 }
 
+/* The node's own facts and the caller's pods. Its counters would tell of other pods' work. */
+static json_t *limited_report(const json_t *report, const Scope *scope)
+{
+    json_t *part =
+        only_members(report, (const char *[]){"version", "ready", "problem", "kernel", "unwinder",
+                                              "warnings", "missing_capabilities", NULL});
+    json_t *targets = json_array(), *target;
+    json_int_t samples = 0;
+    size_t index;
+    json_array_foreach (json_at(report, "targets"), index, target) {
+        if (scope_allows(scope, json_string_at(target, "namespace"))) {
+            json_array_append(targets, target);
+            samples += json_integer_value(json_at(target, "samples"));
+        }
+    }
+    json_object_update_new(part, json_pack("{s:o, s:I}", "targets", targets, "samples", samples));
+    return part;
+}
+
+static json_t *limited_agent(const json_t *agent, const Scope *scope)
+{
+    json_t *part =
+        only_members(agent, (const char *[]){"node", "connected", "silent", "last_seen", NULL});
+    const json_t *report = json_at(agent, "status");
+    json_object_set_new(part, "status",
+                        json_is_object(report) ? limited_report(report, scope) : json_null());
+    return part;
+}
+
 /* Lists what may be shown, so that a member added later stays hidden. */
 static void add_limited_status(json_t *status, const Scope *scope, const json_t *store,
                                const json_t *agents)
@@ -17,9 +46,7 @@ static void add_limited_status(json_t *status, const Scope *scope, const json_t 
     for (char **name = scope->namespaces; *name; name++)
         json_array_append_new(namespaces, json_text(*name));
     for (size_t i = 0; i < json_array_size(agents); i++)
-        json_array_append_new(
-            nodes, only_members(json_array_get(agents, i),
-                                (const char *[]){"node", "connected", "silent", "last_seen", NULL}));
+        json_array_append_new(nodes, limited_agent(json_array_get(agents, i), scope));
     json_object_set_new(status, "namespaces", namespaces);
     json_object_set_new(status, "store",
                         only_members(store, (const char *[]){"engine", "retention", NULL}));

@@ -4,5 +4,8 @@
 
 #include <glib.h>
 
+/* Of service-account tokens for the collector. The API server itself refuses such a token. */
+#define TOKEN_AUDIENCE "kiln"
+
 char *token_parse(const char *text, size_t size, const char *origin, GError **error);
 char *token_read_file(const char *path, GError **error);

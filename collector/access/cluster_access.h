@@ -1,0 +1,14 @@
+/* Access that Kubernetes RBAC decides (docs/access.md). */
+#pragma once
+
+#include "collector/access/access.h"
+
+typedef struct ClusterAccess ClusterAccess;
+
+ClusterAccess *cluster_access_new(const AccessOptions *options, GError **error);
+void cluster_access_free(ClusterAccess *access);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ClusterAccess, cluster_access_free)
+
+/* As access_check, for a token that is there. A scope with no namespace is an error. */
+Scope *cluster_access_check(ClusterAccess *access, const char *token, Permission permission,
+                            GError **error);
