@@ -36,6 +36,7 @@ const CommandSection command_sections[] = {
     {
         "Other commands",
         {
+            &token_command,
             &completion_command,
             &version_command,
         },

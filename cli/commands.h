@@ -19,6 +19,7 @@ extern const Command record_command;
 extern const Command status_command;
 extern const Command targets_command;
 extern const Command timeline_command;
+extern const Command token_command;
 extern const Command top_command;
 extern const Command tree_command;
 extern const Command upload_command;

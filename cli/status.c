@@ -78,8 +78,14 @@ static Table *nodes_table(const json_t *agents, bool for_csv)
 static void print_collector(const json_t *status)
 {
     g_autofree char *age = output_age(answer_time(status, "now") - answer_time(status, "started"));
-    output_line("Collector:  %s, up %s, %.0f live subscriptions", answer_text(status, "version"),
-                age, answer_number(status, "live.subscriptions"));
+    g_autofree char *namespaces = answer_join(json_at(status, "namespaces"), ", ");
+    if (*namespaces)
+        output_line("Collector:  %s, up %s; you see only the pods in %s",
+                    answer_text(status, "version"), age, namespaces);
+    else
+        output_line("Collector:  %s, up %s, %.0f live subscriptions",
+                    answer_text(status, "version"), age,
+                    answer_number(status, "live.subscriptions"));
 
     g_autoptr(GString) store = g_string_new(answer_text(status, "store.engine"));
     g_autofree char *size = value_format(answer_number(status, "store.bytes"), "bytes");

@@ -27,6 +27,8 @@ const FlagGroup collector_flags = {
          "Use this collector, and no cluster; or set KILN_COLLECTOR"},
         {"token", 0, FLAG_TEXT, "TOKEN", NULL, "The token for the collector; or set KILN_TOKEN"},
         {"token-file", 0, FLAG_PATH, "FILE", NULL, "Read that token from a file"},
+        {"service-account", 0, FLAG_TEXT, "NS/NAME", NULL,
+         "Get the token for this account; or set KILN_SERVICE_ACCOUNT"},
         {"ca-file", 0, FLAG_PATH, "FILE", NULL, "Trust this authority for an https collector"},
         {0},
     },

@@ -9,7 +9,7 @@ extern const FlagGroup namespace_flags;
 /* --kubeconfig, --context, --kiln-namespace, --port-forward */
 extern const FlagGroup cluster_flags;
 
-/* --collector, --token, --token-file, --ca-file */
+/* --collector, --token, --token-file, --service-account, --ca-file */
 extern const FlagGroup collector_flags;
 
 #define REMOTE_FLAGS &cluster_flags, &collector_flags

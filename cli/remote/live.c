@@ -49,16 +49,28 @@ static bool connect_socket(Live *live, GError **error)
     return live->socket && websocket_connect(live->socket, error);
 }
 
-/* The token goes in the message, which reaches the collector by every route. */
-static bool send_request(Live *live, GError **error)
+static void send_json(Live *live, const json_t *message)
+{
+    g_autofree char *text = json_to_text(message);
+    websocket_send_text(live->socket, text);
+}
+
+/* Subscribes, or hands over a renewed token. It goes in a message, which reaches the collector by
+ * every route. */
+static bool send_changes(Live *live, GError **error)
 {
     const char *token = NULL;
     if (!remote_token(live->remote, &token, error))
         return false;
-    if (token)
+    bool renewed = token && g_strcmp0(token, json_string_at(live->request, "token")) != 0;
+    if (renewed)
         json_object_set_new(live->request, "token", json_string(token));
-    g_autofree char *text = json_to_text(live->request);
-    websocket_send_text(live->socket, text);
+    if (!live->subscribed) {
+        send_json(live, live->request);
+    } else if (renewed) {
+        g_autoptr(json_t) auth = json_pack("{s:s, s:s}", "op", "auth", "token", token);
+        send_json(live, auth);
+    }
     live->subscribed = true;
     return true;
 }
@@ -66,8 +78,7 @@ static bool send_request(Live *live, GError **error)
 static bool receive(Live *live, unsigned timeout_ms, json_t **update, GError **error)
 {
     g_autoptr(GBytes) bytes = NULL;
-    if ((!live->socket && !connect_socket(live, error)) ||
-        (!live->subscribed && !send_request(live, error)) ||
+    if ((!live->socket && !connect_socket(live, error)) || !send_changes(live, error) ||
         !websocket_receive(live->socket, (int)timeout_ms, &bytes, error))
         return false;
 

@@ -1,5 +1,6 @@
 #include "cli/remote/remote.h"
 
+#include "cli/remote/account.h"
 #include "cli/remote/token.h"
 
 /* A large merge sends nothing until it is done. That the collector is there is known by then. */
@@ -11,7 +12,9 @@ struct Remote {
     const char *url; /* NULL to go through the cluster */
     KubeClient *kube;
     Route *route;
-    char *token;
+    char *token; /* the user's own choice */
+    Account *account;
+    GError *account_error; /* why requests go without a token */
 };
 
 Remote *remote_new(const Args *args, const Cancel *cancel)
@@ -34,6 +37,7 @@ void remote_free(Remote *remote)
     remote_disconnect(remote);
     g_clear_pointer(&remote->kube, kube_client_free);
     g_free(remote->token);
+    g_clear_error(&remote->account_error);
     g_free(remote);
 }
 
@@ -71,12 +75,41 @@ bool remote_namespace(Remote *remote, const char **namespace, GError **error)
     return kube != NULL;
 }
 
+/* A file may have rotated, but a pipe can be read only once. */
+static bool read_given_token(Remote *remote, GError **error)
+{
+    const char *path = args_text(remote->args, "token-file");
+    if (remote->token && !(path && g_file_test(path, G_FILE_TEST_IS_REGULAR)))
+        return true;
+    char *token = NULL;
+    if (!token_from_user(remote->args, &token, remote->token ? NULL : error))
+        return remote->token != NULL; /* it is being written, and the last may still serve */
+    g_free(remote->token);
+    remote->token = token;
+    return true;
+}
+
 bool remote_token(Remote *remote, const char **token, GError **error)
 {
-    if (!remote->token && !token_from_user(remote->args, &remote->token, error))
+    if (!read_given_token(remote, error))
         return false;
     *token = remote->token;
-    return true;
+    /* The cluster's tokens go to a URL only when the user asks for that. */
+    if (*token || (remote->url && !args_given(remote->args, "service-account")))
+        return true;
+
+    if (!remote->account && remote_kube(remote, error))
+        remote->account = account_new(remote->args, remote->kube, remote->cancel, error);
+    if (!remote->account)
+        return false;
+    g_clear_error(&remote->account_error);
+    *token = account_token(remote->account, time_now(), &remote->account_error);
+
+    /* The collector may need no token, so the default account's failure waits for its answer. */
+    if (*token || account_is_default(remote->account))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&remote->account_error));
+    return false;
 }
 
 Route *remote_route(Remote *remote, GError **error)
@@ -91,8 +124,7 @@ Route *remote_route(Remote *remote, GError **error)
 void remote_disconnect(Remote *remote)
 {
     g_clear_pointer(&remote->route, route_free);
-    if (g_strcmp0(args_text(remote->args, "token-file"), "-") != 0)
-        g_clear_pointer(&remote->token, g_free); /* the file may have rotated */
+    g_clear_pointer(&remote->account, account_free); /* it may have been made anew */
 }
 
 static KilnErrorCode code_named(const char *name)
@@ -119,6 +151,10 @@ bool remote_fail(const Remote *remote, const json_t *refusal, GError **error)
     const char *message = json_string_at(refusal, "error");
     if (code != KILN_ERROR_UNAUTHENTICATED)
         return fail_with(error, code, "%s", message);
+    if (remote->account_error)
+        return fail_with(error, remote->account_error->code, "%s", remote->account_error->message);
+    if (remote->account)
+        return fail_with(error, code, "the collector refused the account's token: %s", message);
     return fail_with(error, code,
                      "the collector %s (%s): pass %s with --token, --token-file or KILN_TOKEN",
                      remote->token ? "refused the token" : "needs a token", message,

@@ -22,7 +22,8 @@ KubeClient *remote_kube(Remote *remote, GError **error);
  * for all: with -A, or with a collector's URL, where there is no context. */
 bool remote_namespace(Remote *remote, const char **namespace, GError **error);
 
-/* The one place that obtains the token for the collector. `*token` is borrowed, and may be NULL. */
+/* The one place that obtains the token for the collector. It renews one that is half used, so
+ * ask before each use. `*token` may be NULL, and is borrowed until the next call. */
 bool remote_token(Remote *remote, const char **token, GError **error);
 
 /* The borrowed way to the collector, found on first use. */

@@ -18,6 +18,7 @@ struct Route {
     PortForward *forward; /* NULL unless the proxy was given up */
     char *base;           /* a URL or, for the proxy, a path on the API server */
     HttpClient *http;
+    char *service_host; /* the name in the collector's certificate, for a port-forward */
     bool proxy_hung;
 };
 
@@ -38,12 +39,23 @@ void route_free(Route *route)
     http_client_free(route->http);
     g_clear_pointer(&route->forward, port_forward_free);
     g_free(route->base);
+    g_free(route->service_host);
     g_free(route);
 }
 
 const char *route_name(const Route *route)
 {
     return is_proxy(route) ? "service proxy" : route->forward ? "port-forward" : "URL";
+}
+
+/* A port-forward ends inside the collector's pod, by way of the verified API server, so there the
+ * certificate is checked only on request. */
+static HttpTls direct_tls(const Route *route)
+{
+    const char *ca_file = args_text(route->args, "ca-file");
+    return (HttpTls){.ca_file = ca_file,
+                     .server_name = route->service_host,
+                     .insecure = route->forward && !ca_file};
 }
 
 static HttpResponse *send_once(Route *route, const HttpClientRequest *request, GError **error)
@@ -53,7 +65,7 @@ static HttpResponse *send_once(Route *route, const HttpClientRequest *request, G
     sent.url = url;
     if (is_proxy(route))
         return kube_send(route->kube, &sent, error);
-    sent.tls.ca_file = args_text(route->args, "ca-file");
+    sent.tls = direct_tls(route);
     sent.proxy = route->forward ? "" : NULL;
     return http_client_send(route->http, &sent, error);
 }
@@ -69,6 +81,16 @@ static char *api_server_refusal(const HttpResponse *response)
     return g_strdup(json_string_at(body, "message") ? json_string_at(body, "message") : "refused");
 }
 
+/* Asked, not tried: kubectl gives up a port-forward whose connection is reset. */
+static bool service_has_tls(const Route *route, const char *namespace)
+{
+    g_autofree char *path = kube_path("v1", namespace, "services", COLLECTOR_SERVICE);
+    KubeRequest request = {.path = path, .timeout_ms = PROXY_TIMEOUT_MS};
+    g_autoptr(json_t) service = kube_request(route->kube, &request, NULL);
+    const json_t *port = json_array_get(json_at(service, "spec.ports"), 0);
+    return g_strcmp0(json_string_at(port, "name"), "https") == 0;
+}
+
 /* `proxy_status` is how the proxy refused, or 0. */
 static bool start_port_forward(Route *route, unsigned proxy_status, GError **error)
 {
@@ -76,14 +98,16 @@ static bool start_port_forward(Route *route, unsigned proxy_status, GError **err
     unsigned timeout_ms = PORT_FORWARD_TIMEOUT_MS - (route->proxy_hung ? PROXY_TIMEOUT_MS : 0);
     route->forward =
         port_forward_start(route->args, COLLECTOR_SERVICE, COLLECTOR_PORT, timeout_ms, &cause);
+    const char *namespace = args_text(route->args, "kiln-namespace");
     if (route->forward) {
+        bool tls = service_has_tls(route, namespace);
+        route->service_host = tls ? g_strdup_printf(COLLECTOR_SERVICE ".%s.svc", namespace) : NULL;
         g_free(route->base);
-        route->base =
-            g_strdup_printf("http://127.0.0.1:%u", port_forward_local_port(route->forward));
+        route->base = g_strdup_printf("%s://127.0.0.1:%u", tls ? "https" : "http",
+                                      port_forward_local_port(route->forward));
         return true;
     }
 
-    const char *namespace = args_text(route->args, "kiln-namespace");
     if (proxy_status == 403)
         return fail_with(error, KILN_ERROR_DENIED,
                          "you may not reach the collector in namespace %s: ask for \"get\" and "
@@ -160,20 +184,36 @@ static bool api_server_answers(KubeClient *kube, const Cancel *cancel, GError **
     return response != NULL;
 }
 
-Route *route_through_cluster(const Args *args, KubeClient *kube, const Cancel *cancel,
-                             GError **error)
+static char *proxy_base(const Args *args, const char *scheme_prefix)
 {
     g_autofree char *services =
         kube_path("v1", args_text(args, "kiln-namespace"), "services", NULL);
-    g_autoptr(Route) route = route_new(
-        args, kube, g_strdup_printf("%s/%s:%d/proxy", services, COLLECTOR_SERVICE, COLLECTOR_PORT));
+    return g_strdup_printf("%s/%s%s:%d/proxy", services, scheme_prefix, COLLECTOR_SERVICE,
+                           COLLECTOR_PORT);
+}
+
+/* The proxy answers 503 when a collector with TLS drops a plain request. */
+static HttpResponse *probe_proxy(Route *route, const Cancel *cancel, GError **error)
+{
+    HttpClientRequest probe = {.url = "/healthz", .timeout_ms = PROXY_TIMEOUT_MS, .cancel = cancel};
+    g_autoptr(HttpResponse) plain = send_once(route, &probe, error);
+    if (!plain || plain->status != 503)
+        return g_steal_pointer(&plain);
+    g_free(route->base);
+    route->base = proxy_base(route->args, "https:");
+    return send_once(route, &probe, error);
+}
+
+Route *route_through_cluster(const Args *args, KubeClient *kube, const Cancel *cancel,
+                             GError **error)
+{
+    g_autoptr(Route) route = route_new(args, kube, proxy_base(args, ""));
     if (args_switch(args, "port-forward"))
         return start_port_forward(route, 0, error) ? g_steal_pointer(&route) : NULL;
 
-    HttpClientRequest probe = {.url = "/healthz", .timeout_ms = PROXY_TIMEOUT_MS, .cancel = cancel};
     int64_t start = g_get_monotonic_time();
     g_autoptr(GError) cause = NULL;
-    g_autoptr(HttpResponse) response = send_once(route, &probe, &cause);
+    g_autoptr(HttpResponse) response = probe_proxy(route, cancel, &cause);
     route->proxy_hung = g_error_matches(cause, KILN_ERROR, KILN_ERROR_UNAVAILABLE) &&
                         g_get_monotonic_time() - start > PROXY_TIMEOUT_MS * 900;
     if (route->proxy_hung && api_server_answers(kube, cancel, &cause))
@@ -195,7 +235,7 @@ WebSocket *route_websocket(Route *route, const char *path, GError **error)
     signal(SIGPIPE, SIG_IGN);
     WebSocketOptions options = {.url = route->base, .path = path};
     if (!is_proxy(route)) {
-        options.tls.ca_file = args_text(route->args, "ca-file");
+        options.tls = direct_tls(route);
         return websocket_new(&options, error);
     }
 

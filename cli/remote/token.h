@@ -5,5 +5,5 @@
 #include "cli/frame/args.h"
 
 /* From --token, --token-file or KILN_TOKEN, in that order, without the white space round it.
- * `*token` is NULL if the user gave none. */
+ * `*token` is NULL if the user gave none, or gave --service-account. */
 bool token_from_user(const Args *args, char **token, GError **error);
