@@ -16,9 +16,13 @@ $(BUILD)/tests/fuzz/elf $(BUILD)/tests/fuzz/frames: $(BUILD)/%: $(BUILD)/obj/%.o
 	@mkdir -p $(@D)
 	@$(LINK) -fsanitize=fuzzer $(AGENT_LIBS)
 
+# A small library, and a Go table with one function of sixteen bytes.
 build/fuzz/corpus/elf/seed: lib/base/backoff.c
 	@mkdir -p $(@D)
 	@$(CC) $(KILN_CPPFLAGS) -O2 -g -shared -fPIC -Wl,-z,noseparate-code $< -o $@
+	@python3 -c 'import struct, sys; sys.stdout.buffer.write(struct.pack("<xI2x2B8Q4I10I4B7I8B", \
+		0xfffffff1, 1, 8, 1, 1, 0x10000, 72, 72, 72, 159, 72, 0, 16, 16, 0, \
+		0, 4, 0, 0, 1, 1, 1, 3, 0, 1, 0, 0, 0, 4, *[1] * 7, 2, 8, 16, 8, 0, 0, 0, 0))' >$@-go
 
 .PHONY: fuzz fuzz-elf fuzz-frames bench bench-symbols
 

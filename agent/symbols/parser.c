@@ -157,7 +157,8 @@ static bool start(Parser *parser)
         close(ends[0]);
         return false;
     }
-    g_auto(ParseReply) greeting = receive_reply(parser, START_LIMIT_MS);
+    ParseReply greeting = receive_reply(parser, START_LIMIT_MS);
+    parse_reply_clear(&greeting);
     return parser_running(parser);
 }
 

@@ -158,9 +158,8 @@ void resolve_job_start_next(Binary *binary)
 static void run_forget(LaneJob *job, Parser *parser)
 {
     ResolveJob *forget = (ResolveJob *)job;
-    if (parser_running(parser)) {
-        g_auto(ParseReply) ignored = parser_call(parser, &forget->request, FILE_SET_OF(-1));
-    }
+    if (parser_running(parser))
+        forget->job.reply = parser_call(parser, &forget->request, FILE_SET_OF(-1));
 }
 
 void resolve_job_forget(Binary *binary)
