@@ -22,6 +22,10 @@ LONG = {"window": "30m"}
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     with Collector(tmp_path_factory.mktemp("data"), "--ping-interval", "1s") as collector:
+        # It takes 15 s to count as silent, which pass while the other tests run.
+        with FakeAgent(collector.url, node="lost-node") as agent:
+            stranded = Series({"service": "stranded", "node": "lost-node"})
+            agent.send_window(window_start(-5), {stranded: {"f": 1}})
         yield collector
 
 
@@ -268,3 +272,14 @@ def test_the_documented_client_follows_a_change(api, service):
             assert "[('a', 7), ('b', 5)]\n" in client.stdout
         finally:
             client.terminate()
+
+
+def test_a_silent_agent_is_reported_to_those_who_miss_its_samples(api):
+    stranded = '{service="stranded"}'
+    [warning] = wait_for(lambda: api.query(stranded)["warnings"], "warning")
+    assert "the agent on lost-node has been silent since" in warning
+    after_its_data = api.query(stranded, from_=window_start(0))
+    assert (after_its_data["total"], after_its_data["warnings"][0]) == (0, warning)
+    assert warning not in api.query('{service="elsewhere"}')["warnings"]
+    with api.websocket() as live:
+        assert warning in Subscriber(live, stranded, **LONG).message["warnings"]
