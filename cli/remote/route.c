@@ -178,7 +178,7 @@ Route *route_to_url(const Args *args, const char *url, const Cancel *cancel, GEr
 static bool api_server_answers(KubeClient *kube, const Cancel *cancel, GError **error)
 {
     g_clear_error(error);
-    HttpRequest request = {
+    HttpClientRequest request = {
         .url = "/version", .timeout_ms = API_SERVER_TIMEOUT_MS, .cancel = cancel};
     g_autoptr(HttpResponse) response = kube_send(kube, &request, error);
     return response != NULL;
