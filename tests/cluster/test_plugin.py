@@ -26,7 +26,10 @@ def shop(release):
             private,
         )
         cluster.kubectl("-n", name, "wait", "--for=condition=Ready", "pod/private", "--timeout=2m")
-        wait_for(lambda: release.top("deploy/web", "-n", name)["total"], "profile", 120, 1)
+        # The first window may hold only the container runtime's start-up.
+        wait_for(
+            lambda: "shop_heavy" in str(release.top("deploy/web", "-n", name)), "profile", 120, 1
+        )
         yield name
 
 
