@@ -107,6 +107,16 @@ static __always_inline __u64 register_value(struct walk *walk)
     return index < REGISTER_COUNT ? walk->registers[index] : 0;
 }
 
+/* On the thread's stack, asmcgocall leaves the goroutine and how far down its own stack it was; or,
+ * if it did not switch, 0 and the old SP. A goroutine starts with the bounds of its stack. */
+static __always_inline __u64 goroutine_frame_pointer(struct walk *walk)
+{
+    if (walk->interrupted)
+        return walk->fp;
+    __u64 goroutine = stack_word(walk, walk->sp), saved = stack_word(walk, walk->sp + 8);
+    return (goroutine ? stack_word(walk, goroutine + 8) - saved : saved) - 8;
+}
+
 /* For the rare kinds of rule. 0 if there is no plausible answer. */
 static __noinline __u64 unusual_cfa(struct walk *walk)
 {
@@ -119,6 +129,8 @@ static __noinline __u64 unusual_cfa(struct walk *walk)
         return stack_word(walk, above_sp) + rule->addend;
     case UNWIND_FP_INDIRECT:
         return stack_word(walk, walk->fp + rule->cfa_offset) + rule->addend;
+    case UNWIND_GO_TO_C:
+        return goroutine_frame_pointer(walk) + rule->cfa_offset;
     case UNWIND_SP_INDEXED:
         cfa = stack_word(walk, above_sp + 8 * register_value(walk)) + rule->addend;
         break;

@@ -15,6 +15,7 @@ enum unwind_kind {
     UNWIND_SP_INDIRECT, /* CFA = *(SP + cfa_offset) + addend */
     UNWIND_SP_INDEXED,  /* CFA = *(SP + cfa_offset + 8 * the register `reg`) + addend */
     UNWIND_FP_INDIRECT, /* CFA = *(FP + cfa_offset) + addend, and the caller's FP is *FP */
+    UNWIND_GO_TO_C,     /* as UNWIND_FP, in Go's asmcgocall on arm64, which has replaced FP */
     UNWIND_PLT,         /* CFA = SP + cfa_offset, and 8 more where (PC & 15) >= addend */
     UNWIND_SIGNAL,      /* the kernel's signal frame is at SP, and holds the registers */
 };

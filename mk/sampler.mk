@@ -37,7 +37,8 @@ test-arm64: ## Cross-build the agent for arm64, and test its unwinder under qemu
 	@scripts/install-packages.sh cli build test arm64
 	@$(MAKE) $(VENV)/.installed build/arm64/debian/.unpacked
 	@$(ARM64_MAKE) guest-programs
-	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py -k 'not musl'
+	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py \
+		--deselect tests/e2e/test_unwinding.py::test_musl
 
 .PHONY: bench bench-agent
 

@@ -9,6 +9,7 @@
 typedef struct {
     unsigned sp, fp; /* DWARF register numbers */
     bool has_link_register;
+    bool cgo_replaces_fp; /* Go's call into C breaks the chain of frame pointers */
 
     /* At a function's first instruction. */
     struct unwind_rule entry_rule;

@@ -35,6 +35,7 @@ const Architecture ARCHITECTURE_ARM64 = {
     .sp = SP,
     .fp = X29,
     .has_link_register = true,
+    .cgo_replaces_fp = true,
     .entry_rule = {.kind = UNWIND_SP},
     .go_rule = go_rule,
     .write_plt = write_plt,

@@ -49,8 +49,11 @@ void go_rows_write(RowWriter *writer, const Architecture *architecture, const Go
     GoValues sizes = go_values(table, function, function->frame_sizes);
     while (go_values_next(&sizes) && sizes.start < function->end) {
         bool valid = sizes.value >= 0 && sizes.value < MAX_FRAME_SIZE;
-        row_writer_add(writer, sizes.start,
-                       valid ? architecture->go_rule(sizes.value, switches_stack)
-                             : (struct unwind_rule){.kind = UNWIND_NO_INFO});
+        struct unwind_rule rule = valid ? architecture->go_rule(sizes.value, switches_stack)
+                                        : (struct unwind_rule){.kind = UNWIND_NO_INFO};
+        if (rule.kind == UNWIND_FP && architecture->cgo_replaces_fp &&
+            g_str_equal(function->name, "runtime.asmcgocall"))
+            rule.kind = UNWIND_GO_TO_C;
+        row_writer_add(writer, sizes.start, rule);
     }
 }

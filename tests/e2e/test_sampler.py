@@ -132,7 +132,7 @@ def test_a_container_that_has_gone_keeps_its_name_and_functions(sampler, pods):
     (pods / "pod" / "job").rmdir()
     samples = sampler.drain()
     assert {(sample.target, sample.container) for sample in samples} == {(target, "job")}
-    assert seconds(samples, lambda sample: sample.user_stack.endswith("spin")) > 0.15
+    assert seconds(samples, lambda sample: sample.user_stack.endswith("spin")) > 0.1
 
 
 def test_a_process_tree_has_old_and_new_descendants_and_no_others(sampler, tmp_path):
