@@ -115,13 +115,13 @@ def test_signal_frame_starts_before_the_trampoline(table_of, tmp_path, compiler)
 
 def test_realigned_stack_is_found_through_the_frame_pointer(table_of, tmp_path):
     path = compile_c(tmp_path, "-mforce-drap", source=REALIGNED)
-    assert table_of(path).at(call_in(path, "realigned", "use")) == Rule("*fp", -8, ra=-8)
+    assert table_of(path).at(call_in(path, "realigned", "use")) == Rule("fp_indirect", -8, ra=-8)
 
 
 def test_openssl_assembly_keeps_its_stack_pointer_in_the_frame(table_of):
     # SHA-256 saves it after sixteen words of message and three arguments.
     assert (
-        Rule("*sp", 16 * 4 + 3 * 8, -24, -8, addend=8)
+        Rule("sp_indirect", 16 * 4 + 3 * 8, -24, -8, addend=8)
         in table_of(X86_LIBRARIES / "libcrypto.so.3").rules
     )
 
@@ -167,7 +167,7 @@ def test_go_frames_match_its_own_debug_frame(table_of, tmp_path, go):
 
     # After the switch of stacks, only the frame pointer leads back to the goroutine.
     switch = table.at(call_in(full, "runtime.systemstack.abi0", "gosave_systemstack_switch"))
-    assert switch in [Rule("fp", 16, -16, -8), Rule("none")]
+    assert switch in [Rule("fp", 16, -16, -8), Rule("no_info")]
 
 
 def test_arm64_go_saves_the_link_register_at_the_bottom_of_a_frame(table_of, tmp_path):

@@ -10,10 +10,13 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from support.programs import BUILD, run
+from support.programs import BUILD, ROOT, run
 
 PROBE = Path(os.environ.get("KILN_SYMBOL_PROBE", BUILD / "drivers/symbol_probe"))
-KINDS = ["none", "end", "sp", "fp", "register", "*sp", "*fp", "plt", "signal"]
+KINDS = [
+    name.lower()
+    for name in re.findall(r"^ +UNWIND_(\w+),", (ROOT / "bpf/unwind_rule.h").read_text(), re.M)
+]
 
 
 class Rule(NamedTuple):
@@ -39,7 +42,7 @@ class UnwindTable:
 
     def at(self, address):
         count = bisect.bisect_right(self.addresses, address)
-        return self.rules[count - 1] if count else Rule("none")
+        return self.rules[count - 1] if count else Rule("no_info")
 
     def within(self, start, size):
         """The rules of a function, in order."""
