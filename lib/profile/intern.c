@@ -39,25 +39,49 @@ static uint32_t *slot_of(const InternArray *array, const void *entry)
     }
 }
 
+static uint32_t parent_of(const void *node)
+{
+    return *(const uint32_t *)node;
+}
+
+static void grow_index(InternArray *array)
+{
+    size_t expected = array->is_tree ? array->slots_used : array->count;
+    g_free(array->slots);
+    array->slot_count = (size_t)1 << g_bit_storage(2 * (expected + 1));
+    array->slots = g_new0(uint32_t, array->slot_count);
+    array->slots_used = array->indexed = 0;
+}
+
 /* Indexes what was appended, and keeps at least half of the slots free. */
 static void update_index(InternArray *array)
 {
-    size_t needed = 2 * ((size_t)array->count + 1);
-    if (array->slot_count < needed) {
-        g_free(array->slots);
-        array->slot_count = (size_t)1 << g_bit_storage(needed);
-        array->slots = g_new0(uint32_t, array->slot_count);
-        array->indexed = 0;
-    }
-    for (; array->indexed < array->count; array->indexed++) {
-        uint32_t *slot = slot_of(array, entry_at(array, array->indexed));
-        if (!*slot)
+    for (;; array->indexed++) {
+        if (array->slot_count < 2 * (array->slots_used + 1))
+            grow_index(array);
+        if (array->indexed == array->count)
+            return;
+        const void *entry = entry_at(array, array->indexed);
+        if (array->is_tree && parent_of(entry) + 1 == array->indexed)
+            continue;
+        uint32_t *slot = slot_of(array, entry);
+        if (!*slot) {
             *slot = array->indexed + 1;
+            array->slots_used++;
+        }
     }
+}
+
+static bool follows_parent(const InternArray *array, const void *node)
+{
+    uint32_t next = parent_of(node) + 1;
+    return next < array->count && entries_equal(array, entry_at(array, next), node);
 }
 
 uint32_t intern_find(InternArray *array, const void *entry)
 {
+    if (array->is_tree && follows_parent(array, entry))
+        return parent_of(entry) + 1;
     update_index(array);
     return *slot_of(array, entry) - 1;
 }
@@ -74,11 +98,16 @@ uint32_t intern_append(InternArray *array, const void *entry)
 
 uint32_t intern_add(InternArray *array, const void *entry)
 {
+    if (array->is_tree && parent_of(entry) + 1 == array->count)
+        return intern_append(array, entry);
+    if (array->is_tree && follows_parent(array, entry))
+        return parent_of(entry) + 1;
     update_index(array);
     uint32_t *slot = slot_of(array, entry);
     if (!*slot) {
         *slot = intern_append(array, entry) + 1;
         array->indexed++;
+        array->slots_used++;
     }
     return *slot - 1;
 }

@@ -17,13 +17,20 @@ typedef struct {
     uint64_t (*hash)(const void *entry);
     bool (*equal)(const void *a, const void *b);
 
+    bool is_tree; /* see INTERN_TREE_OF */
+
     size_t capacity;
     uint32_t *slots; /* id + 1, or 0 where free */
     size_t slot_count;
+    size_t slots_used;
     uint32_t indexed;
 } InternArray;
 
 #define INTERN_ARRAY_OF(Type) ((InternArray){.entry_size = sizeof(Type)})
+
+/* For nodes of two uint32_t, the first of which is the parent's id. Most nodes directly follow
+ * their parent, and are found there: only the others need the index, and its cache misses. */
+#define INTERN_TREE_OF(Type) ((InternArray){.entry_size = sizeof(Type), .is_tree = true})
 
 void intern_clear(InternArray *array);
 size_t intern_bytes(const InternArray *array);

@@ -28,7 +28,7 @@ struct SiteMap {
 SiteTree *site_tree_new(Granularity by)
 {
     SiteTree *tree = g_new(SiteTree, 1);
-    *tree = (SiteTree){by, stack_table_new(), INTERN_ARRAY_OF(SiteKey), INTERN_ARRAY_OF(SiteNode),
+    *tree = (SiteTree){by, stack_table_new(), INTERN_ARRAY_OF(SiteKey), INTERN_TREE_OF(SiteNode),
                        g_array_new(FALSE, FALSE, sizeof(Site))};
     /* No frame has an empty name, so none shares the root's key. */
     intern_append(&tree->keys, &(SiteKey){0});

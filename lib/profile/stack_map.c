@@ -3,6 +3,8 @@
 #include "lib/profile/id_cache.h"
 #include "lib/profile/stack_table_private.h"
 
+#define SPARSE_STRIDE 8
+
 /* The translations of one kind of id; 0 where there is none yet. */
 typedef struct {
     IdCache cache;
@@ -11,7 +13,7 @@ typedef struct {
 
 struct StackMap {
     StackTable *from, *to;
-    bool sparse;
+    bool sparse, all_new;
     Memo strings, functions, frames, stacks, label_sets;
     GArray *pending; /* the untranslated part of a chain; a chain may be too long to recurse on */
 };
@@ -32,6 +34,19 @@ StackMap *stack_map_new_sparse(StackTable *from, StackTable *to)
     map->strings = map->functions = map->frames = map->stacks = map->label_sets =
         (Memo){.used = INTERN_ARRAY_OF(uint32_t)};
     return map;
+}
+
+StackMap *stack_map_new_copy(StackTable *from, StackTable *to)
+{
+    StackMap *map = stack_map_new(from, to);
+    map->all_new = to->strings.count == 1 && to->functions.count == 1 && to->frames.count == 1 &&
+                   to->stacks.count == 1;
+    return map;
+}
+
+static uint32_t add_entry(const StackMap *map, InternArray *array, const void *entry)
+{
+    return map->all_new ? intern_append(array, entry) : intern_add(array, entry);
 }
 
 static void memo_clear(Memo *memo)
@@ -89,7 +104,7 @@ static FunctionId map_function(StackMap *map, FunctionId id)
         function.name = stack_map_string(map, function.name);
         function.system_name = stack_map_string(map, function.system_name);
         function.file = stack_map_string(map, function.file);
-        *known = stack_table_add_function(map->to, function);
+        *known = add_entry(map, &map->to->functions, &function);
     }
     return *known;
 }
@@ -102,9 +117,15 @@ FrameId stack_map_frame(StackMap *map, FrameId id)
         frame.function = map_function(map, frame.function);
         frame.binary = stack_map_string(map, frame.binary);
         frame.build_id = stack_map_string(map, frame.build_id);
-        *known = stack_table_add_frame(map->to, frame);
+        *known = add_entry(map, &map->to->frames, &frame);
     }
     return *known;
+}
+
+/* A sparse map remembers the stacks that were asked for, and enough others to keep walks short. */
+static bool is_remembered(const StackMap *map, StackId id, StackId asked)
+{
+    return !map->sparse || id == asked || id % SPARSE_STRIDE == 0;
 }
 
 StackId stack_map_stack(StackMap *map, StackId id)
@@ -112,16 +133,21 @@ StackId stack_map_stack(StackMap *map, StackId id)
     const StackNode *nodes = stack_table_stacks(map->from);
     uint32_t count = map->from->stacks.count;
     StackId result = STACK_ROOT;
-    for (; id != STACK_ROOT && !(result = *memo_at(map, &map->stacks, id, count));
-         id = nodes[id].caller)
+    const StackId asked = id;
+    for (; id != STACK_ROOT; id = nodes[id].caller) {
+        if (is_remembered(map, id, asked) && (result = *memo_at(map, &map->stacks, id, count)))
+            break;
         g_array_append_val(map->pending, id);
+    }
     if (!map->pending->len)
         return result;
 
     for (unsigned i = map->pending->len; i-- > 0;) {
         id = g_array_index(map->pending, uint32_t, i);
-        result = stack_table_push(map->to, result, stack_map_frame(map, nodes[id].frame));
-        *memo_at(map, &map->stacks, id, count) = result;
+        StackNode node = {result, stack_map_frame(map, nodes[id].frame)};
+        result = add_entry(map, &map->to->stacks, &node);
+        if (is_remembered(map, id, asked))
+            *memo_at(map, &map->stacks, id, count) = result;
     }
     g_array_set_size(map->pending, 0);
     return result;

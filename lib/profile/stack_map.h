@@ -13,6 +13,10 @@ StackMap *stack_map_new(StackTable *from, StackTable *to);
  */
 StackMap *stack_map_new_sparse(StackTable *from, StackTable *to);
 
+/* The same, and faster if `to` is empty, as it then looks nothing up there. `from` must hold no
+ * entry twice, and nothing else may add to `to` while the map is in use. */
+StackMap *stack_map_new_copy(StackTable *from, StackTable *to);
+
 void stack_map_free(StackMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackMap, stack_map_free)
 

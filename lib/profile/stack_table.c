@@ -22,7 +22,7 @@ StackTable *stack_table_new(void)
         .strings = {.entry_size = sizeof(Text), .hash = hash_text, .equal = texts_equal},
         .functions = INTERN_ARRAY_OF(Function),
         .frames = INTERN_ARRAY_OF(Frame),
-        .stacks = INTERN_ARRAY_OF(StackNode),
+        .stacks = INTERN_TREE_OF(StackNode),
         .label_sets = INTERN_ARRAY_OF(LabelNode),
     };
     intern_append(&table->strings, &(Text){"", 0});

@@ -71,7 +71,7 @@ static uint32_t *place_nodes(const SummedTree *tree, const TreeOptions *options,
 
 static void reshape(SummedTree *tree, const TreeOptions *options)
 {
-    InternArray shaped = INTERN_ARRAY_OF(SiteNode);
+    InternArray shaped = INTERN_TREE_OF(SiteNode);
     intern_append(&shaped, &(SiteNode){0});
     g_autofree uint32_t *places = place_nodes(tree, options, &shaped);
 

@@ -97,7 +97,7 @@ static bool write_service(Writer *writer, Walk *walk, const GPtrArray *series, G
     }
     rollup_families(writer, db, service, LEVEL_DAY, writer_partition(writer)->start);
     bool written = writer_commit(writer, error);
-    writer_forget_idle(writer, INT64_MAX);
+    writer_forget_idle(writer, INT64_MAX, INT64_MAX);
     return written;
 }
 

@@ -94,7 +94,7 @@ static bool recount(Merge *merge)
 static void move_sums(Merge *merge)
 {
     StackTable *source = walk_table(merge->walk);
-    g_autoptr(StackMap) map = source ? stack_map_new(source, merge->table) : NULL;
+    g_autoptr(StackMap) map = source ? stack_map_new_copy(source, merge->table) : NULL;
     for (Step *step = merge->steps; step < merge->steps + merge->step_count; step++) {
         if (step->tally && !merge->scan.error) {
             merge->merged_samples -= step->profile->samples->len;

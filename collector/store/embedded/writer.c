@@ -9,6 +9,7 @@
 typedef struct {
     StackTable *from;
     StackMap *map;
+    int64_t used_at;
 } SourceMap;
 
 typedef struct {
@@ -183,6 +184,7 @@ static StackMap *kept_map(Service *service, StackTable *from)
         g_clear_pointer(&found.map, stack_map_free);
         found = (SourceMap){from, stack_map_new_sparse(from, service->table)};
     }
+    found.used_at = service->used_at;
     memmove(&service->maps[1], &service->maps[0], at * sizeof found);
     service->maps[0] = found;
     return found.map;
@@ -335,12 +337,18 @@ int64_t writer_used_at(const Writer *writer)
     return writer->now;
 }
 
-static gboolean is_idle(void *name, void *service, void *before)
+void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_before)
 {
-    return ((Service *)service)->used_at < *(int64_t *)before;
-}
-
-void writer_forget_idle(Writer *writer, int64_t before)
-{
-    g_hash_table_foreach_remove(writer->services, is_idle, &before);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, writer->services);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        Service *service = value;
+        for (SourceMap *kept = service->maps; kept < service->maps + KEPT_MAPS; kept++)
+            if (kept->map && kept->used_at < maps_before) {
+                stack_map_free(kept->map);
+                *kept = (SourceMap){0};
+            }
+        if (service->used_at < services_before)
+            g_hash_table_iter_remove(&iterator);
+    }
 }

@@ -55,5 +55,6 @@ int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file);
 size_t writer_bytes(const Writer *writer);
 int64_t writer_used_at(const Writer *writer);
 
-/* Frees what it holds for services that were last written before this time. */
-void writer_forget_idle(Writer *writer, int64_t before);
+/* Frees what it holds for the services, and from the other tables, that were last used before these
+ * times. A translation keeps the table that it is from in memory. */
+void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_before);

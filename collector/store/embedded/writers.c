@@ -3,6 +3,7 @@
 #define PAST_HOUR_IDLE (10 * NS_PER_SECOND)
 #define SERVICE_IDLE (5 * NS_PER_MINUTE)
 #define SERVICE_IDLE_WHEN_FULL (3 * WINDOW_NS)
+#define MAP_IDLE (3 * WINDOW_NS)
 
 struct Writers {
     Catalog *catalog;
@@ -82,6 +83,7 @@ void writers_trim(Writers *writers, int64_t now)
         }
         bytes += writer_bytes(writer);
         bool full = bytes > WRITER_TABLE_BYTES;
-        writer_forget_idle(writer, now - (full ? SERVICE_IDLE_WHEN_FULL : SERVICE_IDLE));
+        writer_forget_idle(writer, now - (full ? SERVICE_IDLE_WHEN_FULL : SERVICE_IDLE),
+                           now - MAP_IDLE);
     }
 }
