@@ -81,13 +81,12 @@ def test_a_static_pod_is_profiled(store):
     assert found == {"search"}
 
 
-def test_a_job_that_lives_two_seconds_is_profiled(cluster, store, figure):
-    brief = burner("search", seconds=2, percent=50)
+def test_a_job_that_lives_two_seconds_is_profiled(cluster, store):
+    brief = burner("search", seconds=2, percent=100)
     cluster.apply(workloads.job(store.namespace, "brief", brief))
     complete = ["wait", "--for=condition=Complete", "--timeout=120s", "job/brief"]
     cluster.kubectl("-n", store.namespace, *complete)
     assert wait_for(lambda: burners_in(store.top("job/brief")), "samples", interval=1) == {"search"}
-    figure(f"2 s Job at half a core: {store.top('job/brief')['total'] / 1e9:.2f} s of CPU so far")
 
 
 def next_graph_with(socket, *functions):
@@ -198,7 +197,9 @@ def measured(cluster, store):
 
 
 def test_cpu_split_and_total_match_the_workload(measured, figure):
-    total, times = measured.top["total"], self_times(measured.top)
+    total = measured.top["total"]
+    # With their callees: an interrupt is charged to the function that it interrupted.
+    times = {function["name"]: function["total"] for function in measured.top["functions"]}
     samples = round(total * FREQUENCY / 1e9)
     heavy, light = (100 * times[name] / total for name in ("shop_heavy", "shop_light"))
     figure(
