@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "collector/api/api.h"
+#include "collector/certificate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/server/http_server.h"
@@ -12,6 +13,7 @@
 /* A WebSocket holds two descriptors, or four under TLS. */
 #define DESCRIPTORS_PER_CONNECTION 4
 #define OTHER_DESCRIPTORS 4096
+#define CERTIFICATE_CHECK_SECONDS 2
 
 /* Also lowers it: libwebsockets allocates by this limit, which can be a billion in a container. */
 static void set_descriptor_limit(const CollectorOptions *options)
@@ -24,9 +26,18 @@ static void set_descriptor_limit(const CollectorOptions *options)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* False if the certificate was renewed first. `certificate` may be NULL. */
+static bool await_stop(const sigset_t *stop, CertificateWatch *certificate)
+{
+    while (sigtimedwait(stop, NULL, &(struct timespec){.tv_sec = CERTIFICATE_CHECK_SECONDS}) < 0)
+        if (certificate && certificate_was_renewed(certificate))
+            return false;
+    return true;
+}
+
 static bool serve(const CollectorOptions *options, GError **error)
 {
-    /* Blocked before any thread starts, so that only sigwait sees them. */
+    /* Blocked before any thread starts, so that only await_stop sees them. */
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGINT);
@@ -51,6 +62,10 @@ static bool serve(const CollectorOptions *options, GError **error)
         .max_buffered_bytes = MAX_BUFFERED_BODY_BYTES,
         .ping_seconds = options->ping_interval / NS_PER_SECOND,
     };
+    g_autoptr(CertificateWatch) certificate =
+        options->tls_cert_file
+            ? certificate_watch_new(options->tls_cert_file, options->tls_key_file)
+            : NULL;
     g_autoptr(HttpServer) server = http_server_start(&serving, error);
     if (!server)
         return false;
@@ -59,8 +74,17 @@ static bool serve(const CollectorOptions *options, GError **error)
     if (options->no_auth && !options->loopback)
         g_warning("--no-auth: anyone who can reach this address can read and write profiles");
 
-    int received;
-    sigwait(&stop, &received);
+    /* libmicrohttpd reads a certificate once. Agents and subscribers connect again by themselves.
+     */
+    g_autofree char *address = g_strdup(http_server_address(server));
+    serving.listen = address;
+    while (!await_stop(&stop, certificate)) {
+        g_message("serving the renewed certificate");
+        http_server_free(server);
+        server = http_server_start(&serving, error);
+        if (!server)
+            return false;
+    }
     g_message("stopping");
     return true;
 }
