@@ -18,7 +18,9 @@ cp -r charts manifests docs "$tree"
 cp scripts/packages/runtime.txt "$tree/debian-packages.txt"
 find . -maxdepth 1 \( -name README.md -o -name 'LICENSE*' \) -exec cp -t "$tree" {} +
 
-tar -C "$dist" --owner 0 --group 0 --sort name -czf "$dist/$name.tar.gz" "$name"
+# krew refuses an archive that holds links.
+tar -C "$dist" --owner 0 --group 0 --sort name --dereference --hard-dereference \
+    -czf "$dist/$name.tar.gz" "$name"
 tar -C charts --owner 0 --group 0 --sort name -czf "$dist/kiln-$version.tgz" kiln
 rm -r "$tree"
 

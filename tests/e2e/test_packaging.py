@@ -1,0 +1,140 @@
+"""make install, dist, demo and deploy."""
+
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+from support.programs import BUILD, ROOT, free_port, needs_root, run, wait_for
+
+PROGRAMS = ["kiln-agent", "kiln-collector", "kiln-controller"]
+
+
+def make(*words):
+    return run("make", "-C", ROOT, *words, timeout=280)
+
+
+def without_checkout(folder, *command):
+    """Runs a command with the programs in `folder`, and the checkout hidden by an empty mount."""
+    script = 'mount -t tmpfs empty "$0" && exec "$@"'
+    environment = {"PATH": f"{folder}:/usr/sbin:/usr/bin"}
+    hidden = ["unshare", "--mount", "sh", "-c", script, ROOT]
+    return run(*hidden, *command, env=environment, cwd=folder.parent).stdout
+
+
+def check_programs_work_alone(folder):
+    for program in PROGRAMS:
+        assert "0.1.0" in without_checkout(folder, program, "--version")
+    shutil.copy(BUILD / "workloads/burner", folder.parent)
+    record = ["record", "--frequency", "499", "--out", "out.pb.gz", "--", "./burner", "cart", "1"]
+    without_checkout(folder, "kiln", *record)
+    assert "cart_heavy" in without_checkout(folder, "kubectl-kiln", "top", "out.pb.gz")
+
+
+@needs_root
+def test_installed_programs_work_with_the_checkout_gone(tmp_path):
+    make("install", f"DESTDIR={tmp_path}/a stage", "PREFIX=/opt/kiln")
+    check_programs_work_alone(tmp_path / "a stage/opt/kiln/bin")
+
+
+@needs_root
+def test_the_release_archive_works_outside_the_checkout(tmp_path):
+    make("dist", "DIST_URL=https://example.com/v1")
+    (archive,) = (BUILD / "dist").glob("*.tar.gz")
+    run("tar", "-xf", archive, "-C", tmp_path)
+    (tree,) = tmp_path.iterdir()
+    check_programs_work_alone(tree / "bin")
+    assert (tree / "charts/kiln/Chart.yaml").exists()
+    assert (tree / "manifests/examples/shop.yaml").exists()
+
+    (platform,) = yaml.safe_load((BUILD / "dist/kiln.yaml").read_text())["spec"]["platforms"]
+    assert platform["uri"] == f"https://example.com/v1/{archive.name}"
+    assert platform["sha256"] == hashlib.sha256(archive.read_bytes()).hexdigest()
+    installed = [path.name for each in platform["files"] for path in tmp_path.glob(each["from"])]
+    assert {platform["bin"], "kubectl_complete-kiln"} <= set(installed)
+    with tarfile.open(archive) as members:  # krew unpacks nothing else
+        assert all(member.isreg() or member.isdir() for member in members)
+
+
+def processes_with(variable):
+    def has_it(path):
+        try:
+            return variable.encode() in path.read_bytes().split(b"\0")
+        except OSError:
+            return False
+
+    return [path.parent.name for path in Path("/proc").glob("[0-9]*/environ") if has_it(path)]
+
+
+@needs_root
+def test_the_demo_shows_a_live_profile_and_ctrl_c_leaves_nothing(tmp_path):
+    scratch, screen = tmp_path / "scratch", tmp_path / "screen"
+    scratch.mkdir()
+    environment = {**os.environ, "TMPDIR": str(scratch), "PORT": str(free_port())}
+    with screen.open("w") as output:
+        demo = subprocess.Popen(
+            ["make", "-C", ROOT, "demo"], env=environment, stdout=output, start_new_session=True
+        )
+    try:
+        wait_for(lambda: "shop_heavy" in screen.read_text(), "live profile", timeout=200)
+        assert len(processes_with(f"TMPDIR={scratch}")) >= 5
+    finally:
+        os.killpg(demo.pid, signal.SIGINT)
+        demo.wait(60)
+    wait_for(lambda: not processes_with(f"TMPDIR={scratch}"), "end of the demo's processes")
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Runs deploy.sh with recording stand-ins: kind and a registry cannot run in the tests."""
+    log = tmp_path / "log"
+    log.touch()
+    actions = {
+        "docker": '[ "$1" != save ] || echo image >"$3"',
+        "kubectl": '[ "$1" != config ] || echo "$CONTEXT"',
+        "kind": "",
+        "helm": "",
+        "buildah": "false",
+        "podman": "false",
+    }
+    for name, action in actions.items():
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "$@" >>{log}\n{action}\n')
+        (tmp_path / name).chmod(0o755)
+
+    def deploy(status=0, **settings):
+        environment = {"PATH": f"{tmp_path}:/usr/bin:/bin", **settings}
+        archive = tmp_path / "image.tar"
+        result = run(ROOT / "scripts/deploy.sh", archive, env=environment, status=status)
+        return log.read_text() + result.stderr
+
+    return deploy
+
+
+def test_deploy_loads_the_image_on_kind(deploy, tmp_path):
+    log = deploy(CONTEXT="kind-play")
+    assert f"kind load image-archive {tmp_path}/image.tar --name play\n" in log
+    assert "image.repository=localhost/kiln,image.pullPolicy=Never" in log
+
+
+@pytest.mark.parametrize(
+    ("image", "tag"),
+    [("example.com:5000/kiln", hashlib.sha256(b"image\n").hexdigest()[:12]), ("a.b/kiln:v2", "v2")],
+)
+def test_deploy_pushes_the_image_that_it_installs(deploy, image, tag):
+    log = deploy(CONTEXT="production", IMAGE=image)
+    repository = image.removesuffix(":v2")
+    assert f"docker push {repository}:{tag}\n" in log
+    assert f"image.repository={repository}," in log
+    assert f"image.tag={tag} " in log
+
+
+def test_deploy_asks_for_a_registry_before_it_builds(deploy):
+    log = deploy(CONTEXT="production", status=2)
+    assert "make deploy IMAGE=" in log
+    assert "docker" not in log
