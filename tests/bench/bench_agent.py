@@ -107,9 +107,11 @@ class PerfRun:
         self.data = folder / f"perf-{frequency}-{seconds}.data"
         record = ["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", str(frequency)]
         record += ["--call-graph", "dwarf", "-o", self.data, "-p", str(pid)]
-        self.recorder = subprocess.Popen([*record, "--", "sleep", str(seconds)])
-        # perf follows only the children that start after it has.
-        wait_for(lambda: self.data.exists() and self.data.stat().st_size, "perf's start")
+        record += ["--control", "fd:0,1", "--", "sleep", str(seconds)]
+        self.recorder = subprocess.Popen(record, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        # Until perf answers, it would miss the mappings of new children, and not unwind them.
+        os.write(self.recorder.stdin.fileno(), b"ping\n")
+        assert self.recorder.stdout.readline() == b"ack\n"
 
     def cost(self) -> tuple[float, int]:
         """CPU seconds, and samples. Inlined frames, which cost perf far more, are left off."""
