@@ -151,10 +151,8 @@ static __always_inline __u64 cache_check(__u64 key, __u64 first, __u64 second)
     return key ^ (first * 0xc2b2ae3d27d4eb4fULL) ^ (second * 0x165667b19e3779f9ULL);
 }
 
-/* Sets walk->rule. */
-static __always_inline void find_rule(struct walk *walk, __u64 address)
+static __always_inline void find_shared_rule(struct walk *walk, __u64 key, __u64 address)
 {
-    __u64 key = (address + walk->code.serial * 0xd6e8feb86659fd93ULL) * 0x9e3779b97f4a7c15ULL;
     __u32 slot = (key >> 40) & rule_cache_mask;
     volatile struct cached_rule *cached = bpf_map_lookup_elem(&rule_cache, &slot);
     if (!cached)
@@ -173,4 +171,18 @@ static __always_inline void find_rule(struct walk *walk, __u64 address)
         cached->rule[1] = rule[1];
         cached->check = cache_check(key, rule[0], rule[1]);
     }
+}
+
+/* Sets walk->rule. */
+static __always_inline void find_rule(struct walk *walk, __u64 address)
+{
+    __u64 key = (address + walk->code.serial * 0xd6e8feb86659fd93ULL) * 0x9e3779b97f4a7c15ULL;
+    struct recent_rule *recent = &walk->recent_rules[key >> (64 - RECENT_RULE_BITS)];
+    if (recent->key == key) {
+        walk->rule = recent->rule;
+        return;
+    }
+    find_shared_rule(walk, key, address);
+    if (walk->rule.kind != UNWIND_PENDING)
+        *recent = (struct recent_rule){key, walk->rule};
 }

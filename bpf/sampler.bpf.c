@@ -58,8 +58,7 @@ static __always_inline void describe_task(struct sample_record *sample, struct t
     sample->container[0] = '\0';
     struct kernfs_node *container = member->container;
     if (container)
-        bpf_probe_read_kernel_str(sample->container, sizeof sample->container,
-                                  BPF_CORE_READ(container, name));
+        bpf_probe_read_kernel_str(sample->container, sizeof sample->container, container->name);
 }
 
 /* Adds the current task's frames to the sample. Returns whether the agent has yet to meet it. */
@@ -79,7 +78,7 @@ static __always_inline bool capture_stack(void *context, struct walk *walk,
     }
 
     const struct process_code *code = bpf_map_lookup_elem(&processes, &sample->header.pid);
-    if (is_32_bit(walk->registers)) {
+    if (walk->is_32_bit) {
         push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
         sample->truncation = TRUNCATED_32_BIT;
     } else if (use_tables) {

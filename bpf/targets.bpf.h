@@ -83,12 +83,13 @@ static __noinline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,
     struct cgroup_key key = {.is_v1 = is_v1};
     member->container = NULL;
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-        struct kernfs_node *directory = BPF_CORE_READ(cgroup, kn);
-        key.id = BPF_CORE_READ(directory, id);
+        struct kernfs_node *directory = cgroup->kn;
+        key.id = directory->id;
         if (join_target(bpf_map_lookup_elem(&cgroup_targets, &key), member))
             return true;
         member->container = directory;
-        cgroup = (void *)BPF_CORE_READ(cgroup, self.parent); /* `self` is the first member */
+        struct cgroup_subsys_state *parent = cgroup->self.parent;
+        cgroup = parent ? parent->cgroup : NULL;
     }
     return false;
 }
@@ -97,12 +98,8 @@ static __always_inline struct cgroup *pids_cgroup(struct task_struct *task)
 {
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
         return NULL;
-    struct css_set *set = BPF_CORE_READ(task, cgroups);
-    void **states = (void *)set + bpf_core_field_offset(set->subsys);
-    struct cgroup_subsys_state *state = NULL;
-    bpf_probe_read_kernel(&state, sizeof(void *),
-                          states + bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id));
-    return BPF_CORE_READ(state, cgroup);
+    struct cgroup_subsys_state **states = task->cgroups->subsys;
+    return states[bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id)]->cgroup;
 }
 
 /* Reads only the kernel's own structures, never the task's memory. */
@@ -111,6 +108,6 @@ static __always_inline bool find_target(struct task_struct *task, struct members
     member->container = NULL;
     return join_target(tree_target(task), member) ||
            (target_counts[TARGET_CGROUP_V2] &&
-            find_cgroup_target(BPF_CORE_READ(task, cgroups, dfl_cgrp), false, member)) ||
+            find_cgroup_target(task->cgroups->dfl_cgrp, false, member)) ||
            (target_counts[TARGET_CGROUP_V1] && find_cgroup_target(pids_cgroup(task), true, member));
 }

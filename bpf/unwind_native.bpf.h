@@ -102,9 +102,10 @@ static __always_inline __u64 register_value(struct walk *walk)
 {
     if (!walk->is_leaf)
         add_doubt(walk, TRUNCATED_UNSUPPORTED_RULE);
-    __u64 index = register_index(walk->rule.reg);
-    KEEP_IN_REGISTER(index);
-    return index < REGISTER_COUNT ? walk->registers[index] : 0;
+    __u64 index = register_index(walk->rule.reg), value = 0;
+    if (index < REGISTER_COUNT)
+        bpf_probe_read_kernel(&value, sizeof value, walk->registers + index);
+    return value;
 }
 
 /* On the thread's stack, asmcgocall leaves the goroutine and how far down its own stack it was; or,

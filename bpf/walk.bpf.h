@@ -17,6 +17,15 @@
 #define STACK_WINDOW_BYTES 4096
 #define LARGEST_FRAME (8 << 20) /* that is believed, where the stack pointer is in doubt */
 
+/* Between samples the processor forgets where pages are, so a few rules that share a page are much
+ * cheaper to reach than the same rules spread over the large cache. */
+#define RECENT_RULE_BITS 7
+
+struct recent_rule {
+    __u64 key;
+    struct unwind_rule rule;
+};
+
 struct walk {
     __u64 pc, sp, fp, lr;
     bool interrupted; /* `pc` is an instruction, not a return address, and `lr` is live */
@@ -27,7 +36,10 @@ struct walk {
     struct process_code code;
     struct unwind_rule rule;
     __u64 window_start, window_size;
-    __u64 registers[REGISTER_COUNT];
+    const __u64 *registers; /* in the kernel's memory */
+    bool is_32_bit;
+
+    struct recent_rule recent_rules[1 << RECENT_RULE_BITS];
 
     struct sample_record sample;
     __u64 words[MAX_FRAME_WORDS];
@@ -82,11 +94,13 @@ static __always_inline bool start_walk(struct walk *walk, struct task_struct *ta
     /* During exec, the registers are the old program's and the memory is the new one's. */
     if (in_kernel && (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
         return false;
-    bpf_probe_read_kernel(walk->registers, sizeof walk->registers, (void *)bpf_task_pt_regs(task));
-    walk->pc = walk->registers[REGISTER_PC];
-    walk->sp = walk->registers[REGISTER_SP];
-    walk->fp = walk->registers[REGISTER_FP];
-    walk->lr = walk->registers[REGISTER_LR];
+    const __u64 *registers = (void *)bpf_task_pt_regs(task);
+    walk->registers = registers;
+    walk->is_32_bit = is_32_bit(registers);
+    walk->pc = registers[REGISTER_PC];
+    walk->sp = registers[REGISTER_SP];
+    walk->fp = registers[REGISTER_FP];
+    walk->lr = registers[REGISTER_LR];
     walk->interrupted = walk->is_leaf = true;
     walk->chained = walk->unreadable = false;
     walk->doubt = STACK_COMPLETE;

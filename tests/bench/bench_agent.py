@@ -113,18 +113,20 @@ class PerfRun:
         os.write(self.recorder.stdin.fileno(), b"ping\n")
         assert self.recorder.stdout.readline() == b"ack\n"
 
-    def cost(self) -> tuple[float, int]:
-        """CPU seconds, and samples. Inlined frames, which cost perf far more, are left off."""
-        command = ["perf", "script", "--no-inline", "-i", self.data]
+    def wait(self) -> None:
+        self.recording = cpu_until_exit(self.recorder)
+
+    def cost(self, *flags: str) -> tuple[float, int]:
+        """CPU seconds to record and to run `perf script`, and the number of samples."""
+        command = ["perf", "script", *flags, "-i", self.data]
         script = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         samples = sum(b"cpu-clock:" in line for line in script.stdout)
-        usage = os.wait4(script.pid, 0)[2]
-        self.data.unlink()
-        return self.recording + usage.ru_utime + usage.ru_stime, samples
+        return self.recording + cpu_until_exit(script), samples
 
-    def wait(self) -> None:
-        usage = os.wait4(self.recorder.pid, 0)[2]
-        self.recording = usage.ru_utime + usage.ru_stime
+
+def cpu_until_exit(process: subprocess.Popen) -> float:
+    usage = os.wait4(process.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime
 
 
 def cost_per_sample(folder: Path, quick: bool) -> None:
@@ -146,11 +148,14 @@ def cost_per_sample(folder: Path, quick: bool) -> None:
                 readings.append((*agent.cost(), meters.cpu_seconds(our_shell.pid) * frequency))
             assert agent.stop()["samples_dropped"] == 0
         user, bpf, samples = (end - start for start, end in zip(*readings, strict=True))
-        (perf_short, few), (perf_long, many) = (perf.cost() for perf in perfs)
-        kiln, peer = (user + bpf) / samples * 1e6, (perf_long - perf_short) / (many - few) * 1e6
+        kiln = (user + bpf) / samples * 1e6
         parts = f"agent {user / samples * 1e6:.1f} + BPF {bpf / samples * 1e6:.1f}"
-        value = f"{kiln:.1f} us ({parts}); perf {peer:.1f} us; 1/{peer / kiln:.1f}"
-        report(f"Cost per sample, {frequency} Hz", value, "1/5, goal 1/10")
+        report(f"Cost per sample, {frequency} Hz", f"{kiln:.1f} us ({parts})", "")
+        for flags, target in (((), "1/5, goal 1/10"), (("--no-inline",), "")):
+            (short_cost, few), (long_cost, many) = (perf.cost(*flags) for perf in perfs)
+            peer = (long_cost - short_cost) / (many - few) * 1e6
+            name = " ".join(["  perf record, and script", *flags])
+            report(name, f"{peer:.1f} us; Kiln's is 1/{peer / kiln:.1f}", target)
 
 
 def timer_cost(folder: Path, quick: bool) -> None:

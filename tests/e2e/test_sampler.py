@@ -196,7 +196,9 @@ def test_pids_are_right_when_the_node_is_itself_a_container():
     with Driver(node) as sampler:
         sampler.ask("start", 999)
         pod = [shutil.which("unshare"), "--pid", "--fork", "--kill-child", BURNER]
-        samples = sampler.steady(sampler.run(999, *pod)["target"], 100)
+        target = sampler.run(999, *pod)["target"]
+        sampler.gather(1, lambda sample: sample.process == "burner")
+        samples = sampler.steady(target, 100)
     assert share(samples, lambda sample: re.match("_start;.*;shop_", sample.stack)) > 0.9
 
 
@@ -222,13 +224,11 @@ def test_the_named_capabilities_are_enough_for_another_users_process():
     ):
         try:
             sampler.ask("start", 999)
-            samples = sampler.steady(sampler.ask("process", other.pid, 999)["target"], 100)
+            sampler.ask("process", other.pid, 999)
+            sampler.gather(10, lambda s: re.search("__libc_start_main.*;k:vfs_read", s.stack))
         finally:
             other.kill()
     assert sampler.status["warnings"] == []
-    assert (
-        share(samples, lambda s: re.search("__libc_start_main.*read;k:.*vfs_read", s.stack)) > 0.3
-    )
 
 
 @pytest.mark.parametrize("missing", CAPABILITIES[:3])

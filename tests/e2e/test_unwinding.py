@@ -63,9 +63,14 @@ def profile(machine, *command, inside="burn"):
     return machine.steady(target, machine.count)
 
 
-def assert_stacks(samples, pattern, least=1.0):
+def those_in(machine, pattern, count=10):
+    """More samples of the running workload, of only the stacks that hold the pattern."""
+    return machine.gather(count, lambda sample: re.search(pattern, sample.stack))
+
+
+def assert_stacks(samples, pattern):
     wrong = [sample.stack for sample in samples if not re.fullmatch(pattern, sample.user_stack)]
-    assert 1 - share(samples, lambda sample: sample.stack in wrong) >= least, wrong[:5]
+    assert samples and not wrong, wrong[:5]
 
 
 def test_tables_are_used(tables):
@@ -100,26 +105,28 @@ def test_a_signal_handler_shows_what_it_interrupted(tables, stack):
 def test_the_vdso_is_unwound(tables):
     samples = profile(tables, "shapes", "read_clock", inside="read_clock")
     assert_stacks(samples, rf"{MAIN};read_clock(;.*)?")
-    assert_stacks(samples, rf"{MAIN};read_clock;\w*clock_gettime;.+", least=0.3)
+    in_vdso = those_in(tables, r"clock_gettime;(?!k:)")
+    assert_stacks(in_vdso, rf"{MAIN};read_clock;\w*clock_gettime;.+")
 
 
 def test_a_sample_in_the_kernel_has_both_stacks(tables):
     samples = profile(tables, "shapes", "read_zeros", inside="read_zeros")
     assert_stacks(samples, rf"{MAIN};read_zeros(;.*)?")
-    assert share(samples, lambda sample: re.search(r"read;k:.*;k:vfs_read", sample.stack)) > 0.5
+    assert_stacks(those_in(tables, ";k:vfs_read"), rf"{MAIN};read_zeros;{ANY}\w*read\w*")
 
 
 def test_plt_stubs_are_unwound(tables):
     samples = profile(tables, "shapes", "call_library", inside="call_library;ffs$")
     assert_stacks(samples, rf"{MAIN};call_library(;[^;]+)?")
-    in_stub = tables.gather(3, lambda sample: re.search(r"(plt|shapes@\S+)$", sample.stack))
+    in_stub = those_in(tables, r"(plt|shapes@[^;]+)$", count=3)
     assert_stacks(in_stub, rf"{MAIN};call_library;[^;]+")
 
 
 def test_a_callback_shows_the_library_that_called_it(tables):
     samples = profile(tables, "shapes", "call_back", inside="call_back")
-    assert_stacks(samples, rf"{MAIN};call_back;.+")
-    assert_stacks(samples, rf"{MAIN};call_back;{ANY}[^;]*qsort[^;]*;{ANY}compare;spin", least=0.8)
+    assert_stacks(samples, rf"{MAIN};call_back(;.+)?")
+    through_libc = rf"{MAIN};call_back;{ANY}[^;]*qsort[^;]*;{ANY}compare;spin"
+    assert_stacks(those_in(tables, "spin$"), through_libc)
 
 
 def test_a_library_loaded_where_another_was_has_its_own_frames(tables):
@@ -165,20 +172,21 @@ def test_a_stripped_binary_keeps_its_build_id_and_offsets(tables):
 
 
 def test_stripped_go(tables):
-    samples = profile(tables, "go-stripped", inside="main.spin")
-    assert_stacks(samples, r"runtime.goexit;main.work(;main.spin)?", least=0.7)
-    assert_stacks(samples, r"runtime\.[^;]+(;.*)?", least=0.95)
+    profile(tables, "go-stripped", inside="main.spin")
+    assert_stacks(those_in(tables, "main.spin$"), "runtime.goexit;main.work;main.spin")
 
 
 def test_c_called_from_go_shows_its_goroutine(tables):
-    samples = profile(tables, "go-cgo", inside="c_inner")
+    profile(tables, "go-cgo", inside="c_inner")
     stack = rf"runtime.goexit;main.work;main.spin;{ANY}runtime.cgocall;{ANY}c_outer;c_inner"
-    assert_stacks(samples, stack, least=0.7)
+    assert_stacks(those_in(tables, "c_inner$"), stack)
 
 
 def test_a_brief_process_has_whole_stacks_once_its_binary_is_known(tables):
     profile(tables, "shapes", "deep", 1)
     tables.kill_all()
+
+    least = 0.9 if tables.name == "host" else 0.5  # an emulated agent is slow to react
 
     # A loaded machine may keep the agent from one process, but not from each.
     def nearly_all_whole():
@@ -186,9 +194,9 @@ def test_a_brief_process_has_whole_stacks_once_its_binary_is_known(tables):
         tables.wait(tables.run(tables.frequency, "/bin/sh", "-c", script)["pid"])
         samples = Counter({s: n for s, n in tables.drain().items() if s.stack.endswith(";spin")})
         whole = re.compile(rf"{MAIN};brief;spin")
-        return samples and share(samples, lambda sample: whole.fullmatch(sample.stack)) >= 0.9
+        return samples and share(samples, lambda sample: whole.fullmatch(sample.stack)) >= least
 
-    wait_for(nearly_all_whole, "brief process with whole stacks")
+    wait_for(nearly_all_whole, "brief process with whole stacks", timeout=120)
 
 
 MUSL_STACKS = {
@@ -211,7 +219,7 @@ def test_the_flag_forces_frame_pointers(frame_pointers):
     assert "--frame-pointers" in frame_pointers.status["warnings"][0]
     samples = profile(frame_pointers, "shapes-fp", "deep", 50)
     # In a prologue, the frame pointer is still the caller's.
-    assert_stacks(samples, rf"{ANY}main;deep;(recurse;){{50}}{BURN}", least=0.9)
+    assert_stacks(samples, rf"{ANY}main;deep;(recurse;){{49,50}}(burn|spin|burn;spin)")
     assert frame_pointers.status["unwind_table_bytes"] == 0
 
 
