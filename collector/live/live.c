@@ -3,9 +3,11 @@
 #include "collector/live/channel.h"
 #include "lib/base/metrics.h"
 
-/* How far into each second the feeds step. Agents send a second just after it ends, and one that
- * misses this step still makes the next within 1.5 s. */
-#define STEP_PHASE (350 * NS_PER_MS)
+/* Agents send a second just after it ends. The feeds step once that burst is over, within these
+ * bounds of each second. A straggler that misses an early step makes the next within 1.5 s. */
+#define EARLIEST_STEP (250 * NS_PER_MS)
+#define LATEST_STEP (900 * NS_PER_MS)
+#define BURST_GAP (50 * NS_PER_MS)
 #define READING_THREADS 4
 /* A fill keeps each window apart, so its memory grows with what it reads, unlike a merge's. */
 #define MAX_READ_COST 50000000
@@ -190,11 +192,22 @@ static void *run_stepper(void *data)
 {
     Live *live = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
-    while (!live->stopping) {
-        int64_t wait = NS_PER_SECOND - (time_now() - STEP_PHASE) % NS_PER_SECOND;
-        gint64 deadline = g_get_monotonic_time() + wait / 1000 + 1;
-        if (!g_cond_wait_until(&live->stop_requested, &live->lock, deadline))
+    for (int64_t stepped = 0; !live->stopping;) {
+        int64_t now = time_now(), second = now - now % NS_PER_SECOND;
+        int64_t burst_end = recent_last_tap(live->recent) + BURST_GAP;
+        int64_t due = second == stepped ? second + NS_PER_SECOND + EARLIEST_STEP
+                                        : CLAMP(burst_end,
+                                                second + EARLIEST_STEP, second + LATEST_STEP);
+        if (due > now) {
+            g_cond_wait_until(&live->stop_requested, &live->lock,
+                              g_get_monotonic_time() + (due - now) / 1000 + 1);
+        } else {
             step_all(live);
+            stepped = second;
+            /* Even steps that take over a second leave the lock free for a while. */
+            g_cond_wait_until(&live->stop_requested, &live->lock,
+                              g_get_monotonic_time() + BURST_GAP / 1000);
+        }
     }
     return NULL;
 }

@@ -16,6 +16,7 @@ typedef struct {
 struct Recent {
     GMutex lock;
     GPtrArray *arrived; /* under the lock */
+    int64_t last_tap; /* under the lock */
     GArray *windows;    /* of HeldWindow, oldest first */
     size_t bytes;
 };
@@ -73,6 +74,13 @@ void recent_tap(const IngestSecond *second, void *data)
     g_array_ref(second->entries);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recent->lock);
     g_ptr_array_add(recent->arrived, g_atomic_rc_box_dup(sizeof *second, (void *)second));
+    recent->last_tap = time_now();
+}
+
+int64_t recent_last_tap(Recent *recent)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recent->lock);
+    return recent->last_tap;
 }
 
 static size_t second_bytes(const IngestSecond *second)

@@ -17,6 +17,9 @@ void recent_free(Recent *recent);
 /* An IngestTap, with the Recent as its data. */
 void recent_tap(const IngestSecond *second, void *recent);
 
+/* When the tap was last called, from any thread. */
+int64_t recent_last_tap(Recent *recent);
+
 /* The other functions are for one thread at a time. Their arrays hold IngestSecond *. */
 
 /* What was tapped since the last call, which is held from now on. Lets go of old windows. */

@@ -4,6 +4,9 @@
 #include "lib/net/server/ws_private.h"
 
 #define PONG_WAIT_SECONDS 100
+#define NAP_US_PER_PEER 5
+#define MIN_PEERS_TO_NAP 100
+#define MAX_NAP_US 10000
 #define CLOSE_WAIT_US G_USEC_PER_SEC
 
 static void release(const WsHandover *handover)
@@ -58,23 +61,26 @@ static void adopt(WsPeer *peer)
         peer_gone(peer);
 }
 
-static void set_timer(WsPeer *peer)
+static void tick_if_due(void *item, void *value, void *unused)
 {
-    lws_set_timer_usecs(peer->wsi, peer->handover.service->tick_seconds * LWS_USEC_PER_SEC);
+    WsPeer *peer = item;
+    if (peer->established && ++peer->age % peer->handover.service->tick_seconds == 0) {
+        peer->tick_due = true;
+        ws_peer_schedule(peer);
+    }
 }
 
-static void tick(WsPeer *peer)
+/* One timer for all, as libwebsockets keeps its timers in a sorted list. */
+static void each_second(lws_sorted_usec_list_t *timer)
 {
-    set_timer(peer);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
-    peer->tick_due = true;
-    ws_peer_schedule(peer);
+    WsHub *hub = lws_container_of(timer, WsHub, timer);
+    lws_sul_schedule(hub->context, 0, timer, each_second, LWS_USEC_PER_SEC);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hub->lock);
+    g_hash_table_foreach(hub->peers, tick_if_due, NULL);
 }
 
 static void establish(WsPeer *peer)
 {
-    set_timer(peer);
-
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&peer->hub->lock);
     peer->established = true;
     ws_peer_schedule(peer);
@@ -178,9 +184,6 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
         return write_next(peer);
-    case LWS_CALLBACK_TIMER:
-        tick(peer);
-        return 0;
     case LWS_CALLBACK_WSI_DESTROY:
         peer_gone(peer);
         return 0;
@@ -226,14 +229,27 @@ static bool is_stopping(WsHub *hub)
     return hub->stopping;
 }
 
+/* Each round polls every socket, so with many of them events are left to gather in between. */
+static void nap(WsHub *hub)
+{
+    g_mutex_lock(&hub->lock);
+    unsigned peers = g_hash_table_size(hub->peers);
+    g_mutex_unlock(&hub->lock);
+    if (peers >= MIN_PEERS_TO_NAP)
+        g_usleep(MIN(peers * NAP_US_PER_PEER, MAX_NAP_US));
+}
+
 static void *run(void *data)
 {
     WsHub *hub = data;
+    each_second(&hub->timer);
     while (!is_stopping(hub)) {
         lws_service(hub->context, 0);
+        nap(hub);
         while (attend_next(hub))
             continue;
     }
+    lws_sul_cancel(&hub->timer);
     lws_context_destroy(hub->context);
     return NULL;
 }

@@ -24,6 +24,7 @@ typedef struct {
     struct lws_context *context;
     struct lws_vhost *vhost;
     lws_retry_bo_t idle_policy;
+    lws_sorted_usec_list_t timer;
     GThread *thread;
     WsPeer *adopting;
     unsigned char fragment[LWS_PRE + WS_FRAGMENT_BYTES];
@@ -48,6 +49,7 @@ struct WsPeer {
     /* The network thread's. */
     struct lws *wsi;
     bool established, paused;
+    unsigned age; /* in seconds */
     GByteArray *partial;
     size_t sent_bytes; /* of the outbox's first message */
 
