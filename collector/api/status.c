@@ -1,5 +1,5 @@
 #include "collector/api/handlers.h"
-#include "collector/query/selection.h"
+#include "lib/profile/view_json.h"
 
 static json_t *only_members(const json_t *object, const char *const *names)
 {

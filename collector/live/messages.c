@@ -1,6 +1,5 @@
 #include "collector/live/messages.h"
 
-#include "collector/query/selection.h"
 #include "lib/profile/view_json.h"
 
 GBytes *message_head(const char *op, const char *id)
@@ -38,13 +37,6 @@ static Profile *describe(const Feed *feed)
     return profile;
 }
 
-static json_t *add_column(json_t *object, const char *name)
-{
-    json_t *column = json_array();
-    json_object_set_new(object, name, column);
-    return column;
-}
-
 /* The summary, and the frames and nodes from the given ones on. */
 static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_node)
 {
@@ -54,13 +46,13 @@ static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_n
         "total", (json_int_t)sliding_total(feed->sliding), "from", time_json(feed->from), "to",
         time_json(feed->to), "warnings", texts_json(profile->warnings), "nodes");
 
-    json_t *sites = add_column(message, "frames");
+    json_t *sites = json_add_array(message, "frames");
     for (FrameId frame = first_frame; frame < feed->size.frames; frame++) {
         Site site = live_tree_site(feed->tree, frame);
         json_array_append_new(sites, site_json(&site));
     }
-    json_t *parents = add_column(json_object_get(message, "nodes"), "parent");
-    json_t *frames = add_column(json_object_get(message, "nodes"), "frame");
+    json_t *parents = json_add_array(json_object_get(message, "nodes"), "parent");
+    json_t *frames = json_add_array(json_object_get(message, "nodes"), "frame");
     const StackNode *nodes = stack_table_stacks(feed->tree->table);
     for (StackId node = first_node; node < feed->size.stacks; node++) {
         json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].caller : -1));
@@ -80,8 +72,8 @@ GBytes *message_snapshot(const Feed *feed)
     }
 
     g_autoptr(json_t) message = tree_since(feed, 0, 0);
-    json_t *selves = add_column(json_object_get(message, "nodes"), "self");
-    json_t *totals = add_column(json_object_get(message, "nodes"), "total");
+    json_t *selves = json_add_array(json_object_get(message, "nodes"), "self");
+    json_t *totals = json_add_array(json_object_get(message, "nodes"), "total");
     for (StackId node = 0; node < feed->size.stacks; node++) {
         json_array_append_new(selves, json_integer(sliding_sum(feed->sliding, node)));
         json_array_append_new(totals, json_integer(sums[node]));
@@ -94,7 +86,7 @@ GBytes *message_delta(const Feed *feed)
     g_autoptr(json_t) message = tree_since(feed, feed->before.frames, feed->before.stacks);
     json_t *changes = json_object();
     json_object_set_new(message, "changes", changes);
-    json_t *nodes = add_column(changes, "node"), *selves = add_column(changes, "self");
+    json_t *nodes = json_add_array(changes, "node"), *selves = json_add_array(changes, "self");
     for (unsigned i = 0; i < feed->changes->len; i++) {
         Sample change = g_array_index(feed->changes, Sample, i);
         json_array_append_new(nodes, json_integer(change.stack));

@@ -149,20 +149,6 @@ Profile *selection_merge(Selection *selection, bool keep_sample_labels, GError *
     return filtered;
 }
 
-json_t *time_json(int64_t time)
-{
-    g_autofree char *text = time_format(time);
-    return json_string(text);
-}
-
-json_t *texts_json(const GPtrArray *texts)
-{
-    json_t *array = json_array();
-    for (unsigned i = 0; i < texts->len; i++)
-        json_array_append_new(array, json_text(texts->pdata[i]));
-    return array;
-}
-
 json_t *selection_describe(const Selection *selection, json_t *answer)
 {
     json_t *types = json_array();

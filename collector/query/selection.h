@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/query/search.h"
+#include "lib/profile/view_json.h"
 
 typedef struct {
     const QueryContext *context;
@@ -39,9 +40,3 @@ Profile *selection_merge(Selection *selection, bool keep_sample_labels, GError *
 /* Sets those of "query", "type", "types", "unit", "from", "to" and "warnings" that the answer
  * lacks, and returns it. */
 json_t *selection_describe(const Selection *selection, json_t *answer);
-
-/* RFC 3339. */
-json_t *time_json(int64_t time);
-
-/* An array of strings. */
-json_t *texts_json(const GPtrArray *texts);

@@ -22,3 +22,10 @@ char *json_to_text(const json_t *value)
 {
     return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
+
+json_t *json_add_array(json_t *object, const char *name)
+{
+    json_t *array = json_array();
+    json_object_set_new(object, name, array);
+    return array;
+}

@@ -17,3 +17,6 @@ json_t *json_text(const char *text);
 
 /* Compact JSON, to be freed with g_free. */
 char *json_to_text(const json_t *value);
+
+/* Sets a member to a new array, and returns that, borrowed. */
+json_t *json_add_array(json_t *object, const char *name);

@@ -17,13 +17,13 @@ static json_t *value_json(int64_t value, Denominator denominator)
     return denominator == 1 ? json_integer(value) : json_real((double)value / denominator);
 }
 
-static json_t *time_json(int64_t time)
+json_t *time_json(int64_t time)
 {
     g_autofree char *text = time ? time_format(time) : NULL;
     return text ? json_string(text) : json_null();
 }
 
-static json_t *texts_json(const GPtrArray *texts)
+json_t *texts_json(const GPtrArray *texts)
 {
     json_t *array = json_array();
     for (unsigned i = 0; i < texts->len; i++)
@@ -62,13 +62,6 @@ static json_t *site_with_values(const Site *site, int64_t self, int64_t total,
     return object;
 }
 
-static json_t *add_array(json_t *object, const char *name)
-{
-    json_t *array = json_array();
-    json_object_set_new(object, name, array);
-    return array;
-}
-
 static uint32_t limited(uint32_t count, uint32_t limit)
 {
     return limit ? MIN(count, limit) : count;
@@ -77,7 +70,7 @@ static uint32_t limited(uint32_t count, uint32_t limit)
 json_t *top_json(const Profile *profile, const Top *top, uint32_t limit)
 {
     json_t *view = profile_summary_json(profile);
-    json_t *functions = add_array(view, "functions");
+    json_t *functions = json_add_array(view, "functions");
     Denominator denominator = denominator_of(profile);
     for (const TopRow *row = top->rows; row < top->rows + limited(top->count, limit); row++)
         json_array_append_new(functions,
@@ -88,9 +81,9 @@ json_t *top_json(const Profile *profile, const Top *top, uint32_t limit)
 static void add_value_columns(json_t *nodes, const char *const names[3], const NodeValue *values,
                               uint32_t count, Denominator denominator)
 {
-    json_t *self = add_array(nodes, names[0]);
-    json_t *total = add_array(nodes, names[1]);
-    json_t *folded = add_array(nodes, names[2]);
+    json_t *self = json_add_array(nodes, names[0]);
+    json_t *total = json_add_array(nodes, names[1]);
+    json_t *folded = json_add_array(nodes, names[2]);
     for (uint32_t id = 0; id < count; id++) {
         json_array_append_new(self, value_json(values[id].self, denominator));
         json_array_append_new(total, value_json(values[id].total, denominator));
@@ -101,10 +94,10 @@ static void add_value_columns(json_t *nodes, const char *const names[3], const N
 /* Adds "frames", holding only the sites that the nodes use, and "nodes", which it returns. */
 static json_t *add_graph(json_t *view, const Profile *profile, const CallTree *tree)
 {
-    json_t *frames = add_array(view, "frames"), *nodes = json_object();
+    json_t *frames = json_add_array(view, "frames"), *nodes = json_object();
     json_object_set_new(view, "nodes", nodes);
-    json_t *parents = add_array(nodes, "parent");
-    json_t *frame_ids = add_array(nodes, "frame");
+    json_t *parents = json_add_array(nodes, "parent");
+    json_t *frame_ids = json_add_array(nodes, "frame");
 
     g_autofree uint32_t *numbers = g_new0(uint32_t, tree->site_count); /* counting from 1 */
     for (uint32_t id = 0; id < tree->count; id++) {
@@ -144,7 +137,7 @@ json_t *tree_json(const Profile *profile, const CallTree *tree)
         json_t *node = site_with_values(&tree->sites[tree->nodes[id].site], value.self, value.total,
                                         denominator);
         json_object_set_new(node, "folded", value_json(value.folded, denominator));
-        children[id] = add_array(node, "children");
+        children[id] = json_add_array(node, "children");
         if (id)
             json_array_append_new(children[tree->nodes[id].parent], node);
         else
@@ -179,7 +172,7 @@ json_t *diff_json(const Diff *diff, uint32_t limit, const CallTree *tree)
                   texts_json(diff->warnings), "base", side_json(diff->base, diff->base_scale),
                   "new", side_json(diff->profile, diff->scale), "base_total", diff->base_total,
                   "total", diff->total);
-    json_t *functions = add_array(view, "functions");
+    json_t *functions = json_add_array(view, "functions");
     for (uint32_t i = 0; i < limited(diff->count, limit); i++)
         json_array_append_new(functions, diff_row_json(&diff->rows[i]));
     if (tree)

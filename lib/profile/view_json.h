@@ -4,6 +4,12 @@
 
 #include "lib/profile/diff.h"
 
+/* RFC 3339, or null for 0, which is an unknown time. */
+json_t *time_json(int64_t time);
+
+/* An array of strings. */
+json_t *texts_json(const GPtrArray *texts);
+
 /* {"type", "unit", "total", "from", "to", "pod_seconds", "warnings": []}. Times are RFC 3339, or
  * null where unknown. The three views below start with these members. */
 json_t *profile_summary_json(const Profile *profile);
