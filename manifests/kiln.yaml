@@ -5,6 +5,20 @@ metadata:
   name: kiln
   labels: {pod-security.kubernetes.io/enforce: privileged} # for the agent
 ---
+# Source: kiln/templates/access/roles.yaml
+# The plugin's default account. Whoever may get its token may read and write every profile.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kiln"
+  name: kiln-user
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: user
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+automountServiceAccountToken: false
+---
 # Source: kiln/templates/agent/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -41,6 +55,32 @@ metadata:
     app.kubernetes.io/instance: "kiln"
     app.kubernetes.io/version: "0.1.0"
 ---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-reader
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: reader
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [kiln.dev], resources: [profiles], verbs: [get]}
+---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-writer
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: writer
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [kiln.dev], resources: [profiles], verbs: [create]}
+---
 # Source: kiln/templates/agent/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -53,6 +93,23 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [kiln.dev], resources: [profiles/agent], verbs: [create]}
+---
+# Source: kiln/templates/collector/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-collector
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To know in which namespaces a caller is worth a review.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
 ---
 # Source: kiln/templates/controller/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -76,6 +133,32 @@ rules:
     resources: [profilingpolicies/status, profilecaptures/status]
     verbs: [patch]
 ---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "kiln-user-reader"
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: access
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "kiln-reader"}
+subjects: [{"kind":"ServiceAccount","name":"kiln-user","namespace":"kiln"}]
+---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "kiln-user-writer"
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: access
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "kiln-writer"}
+subjects: [{"kind":"ServiceAccount","name":"kiln-user","namespace":"kiln"}]
+---
 # Source: kiln/templates/agent/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -89,6 +172,20 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-agent}
 subjects:
   - {kind: ServiceAccount, name: kiln-agent, namespace: "kiln"}
+---
+# Source: kiln/templates/collector/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kiln-collector
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-collector}
+subjects:
+  - {kind: ServiceAccount, name: kiln-collector, namespace: "kiln"}
 ---
 # Source: kiln/templates/controller/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -149,7 +246,8 @@ spec:
     app.kubernetes.io/name: kiln
     app.kubernetes.io/component: collector
   ports:
-    - {name: http, port: 7070, targetPort: http}
+    # The plugin, and most ingress controllers, learn of TLS from this.
+    - {name: http, appProtocol: http, port: 7070, targetPort: http}
 ---
 # Source: kiln/templates/agent/daemonset.yaml
 apiVersion: apps/v1
@@ -193,6 +291,7 @@ spec:
           args:
             - --node=$(NODE_NAME)
             - --collector=http://kiln-collector.kiln.svc:7070
+            - --token-file=/var/run/kiln/token
             - --listen=0.0.0.0:7071
             - --cgroup-root=/host/cgroup
             - --frequency=49
@@ -203,16 +302,16 @@ spec:
           ports:
             - {name: http, containerPort: 7071}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 3
             timeoutSeconds: 5
           resources:
@@ -236,9 +335,14 @@ spec:
           volumeMounts:
             - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: collector-client, mountPath: /var/run/kiln, readOnly: true}
       volumes:
         - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: tmp, emptyDir: {}}
+        - name: collector-client
+          projected:
+            sources:
+              - serviceAccountToken: {audience: kiln, expirationSeconds: 86400, path: token}
 ---
 # Source: kiln/templates/controller/deployment.yaml
 apiVersion: apps/v1
@@ -289,16 +393,16 @@ spec:
           ports:
             - {name: http, containerPort: 7072}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 3
             timeoutSeconds: 5
           resources:
@@ -360,22 +464,23 @@ spec:
           args:
             - --listen=0.0.0.0:7070
             - --data-dir=/var/lib/kiln
-            - --no-auth
+            - --kube-auth
+            - --static-tokens=/etc/kiln/tokens
             - --retention=14d
             - --retention-size=8192Mi
           ports:
             - {name: http, containerPort: 7070}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 1
             timeoutSeconds: 5
             failureThreshold: 300
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
             periodSeconds: 20
             timeoutSeconds: 10
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 3
             timeoutSeconds: 5
           resources:
@@ -391,8 +496,10 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/kiln}
             - {name: tmp, mountPath: /tmp}
+            - {name: tokens, mountPath: /etc/kiln/tokens, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - {name: tokens, secret: {secretName: "kiln-tokens", optional: true}}
   # These cannot change, so they carry no version. The claim outlives the release.
   volumeClaimTemplates:
     - apiVersion: v1

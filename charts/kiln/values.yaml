@@ -89,6 +89,27 @@ collector:
   extraArgs: []
   extraEnv: []
 
+# Who may read and write which namespace's profiles; docs/access.md explains it.
+access:
+  # If false, anyone who can reach the collector may do everything.
+  enabled: true
+  # For example [{name: shop, namespaces: [shop, shop-staging], groups: [shop-developers]}].
+  # A team may also have users, write: false and capture: false.
+  teams: []
+  staticTokens:
+    # A Secret of yours, which may come later. The key NAME holds the tokens of the user kiln:NAME.
+    secret: kiln-tokens
+    # For example [{name: grafana, read: ["*"]}, {name: sdk, write: [shop]}].
+    users: []
+  # Other sites whose pages may use the API and live streams, such as https://dash.example.com.
+  allowedOrigins: []
+
+tls:
+  # A kubernetes.io/tls Secret for kiln-collector.NAMESPACE.svc. Empty serves plain HTTP.
+  secret: ""
+  # The Secret's key for the authority's certificate. Empty trusts the system's authorities.
+  caKey: ca.crt
+
 # Exposes the collector: the web UI, the API and live streams.
 ingress:
   enabled: false

@@ -132,6 +132,33 @@ def test_ingress_routes_the_host_to_the_collector():
     assert spec["rules"][0]["http"]["paths"][0]["backend"]["service"]["name"] == "kiln-collector"
 
 
+def test_tls_reaches_the_ingress_and_the_service_monitor():
+    exposed = {"ingress": {"enabled": True, "host": "a.b"}, "serviceMonitor": {"enabled": True}}
+    objects = render({"tls": {"secret": "cert"}, **exposed})
+    (port,) = objects["Service/kiln-collector"]["spec"]["ports"]
+    assert (port["name"], port["appProtocol"]) == ("https", "https")
+    ingress = objects["Ingress/kiln-collector"]
+    assert list(ingress["metadata"]["annotations"].values()) == ["HTTPS"]
+    backend = ingress["spec"]["rules"][0]["http"]["paths"][0]["backend"]
+    assert backend["service"]["port"] == {"name": "https"}
+    endpoint = objects["ServiceMonitor/kiln"]["spec"]["endpoints"][1]
+    assert endpoint["tlsConfig"]["serverName"] == "kiln-collector.profiling.svc"
+
+
+def test_access_is_on_unless_it_is_switched_off():
+    for values, flag in (({}, "--kube-auth"), ({"access": {"enabled": False}}, "--no-auth")):
+        arguments = container(render(values), "StatefulSet/kiln-collector")["args"]
+        assert {"--kube-auth", "--no-auth"} & set(arguments) == {flag}
+
+
+def test_a_team_can_be_kept_from_writing_and_capturing():
+    team = {"name": "a", "namespaces": ["x"], "users": ["ann"], "write": False, "capture": False}
+    names = [name for name in render({"access": {"teams": [team]}}) if "Binding/kiln-team" in name]
+    assert sorted(name.rpartition("-")[2] for name in names) == [
+        *("connector", "inspector", "reader", "token")
+    ]
+
+
 def test_the_service_monitor_selects_a_service_for_each_daemon():
     objects = render({"serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}})
     monitor = objects["ServiceMonitor/kiln"]
@@ -164,6 +191,8 @@ def test_network_policies_admit_kiln_and_the_named_peers():
         ({"collector": {"persistence": {"size": "10GB"}}}, "size"),
         ({"namespaces": {"exclude": "kube-system"}}, "exclude"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
+        ({"access": {"teams": [{"name": "a", "namespaces": ["a"]}]}}, "users or groups"),
+        ({"access": {"allowedOrigins": ["dash.example.com"]}}, "allowedOrigins"),
     ],
 )
 def test_bad_values_are_refused_by_name(values, named):

@@ -92,7 +92,8 @@ def test_a_query_looks_in_the_contexts_namespace(cluster, shop, tmp_path):
 def test_a_firewall_before_the_collector_leads_to_a_port_forward(release, shop):
     cluster = release.cluster
     assert steps(cluster, "check")["connection"]["message"].endswith("service proxy")
-    rule = ["OUTPUT", "-d", release.pods("collector")[0]["status"]["podIP"], "-j", "DROP"]
+    address = release.pods("collector")[0]["status"]["podIP"]
+    rule = ["OUTPUT", "-d", address, "-p", "tcp", "--dport", "7070", "-j", "DROP"]
     cluster.run("iptables", "-A", *rule)
     try:
         assert "shop_heavy" in cluster.kiln("top", "deploy/web", "-n", shop).stdout
@@ -116,8 +117,9 @@ def test_either_route_is_enough_and_neither_is_one_line(cluster, shop):
         {"resources": ["pods/portforward"], "verbs": ["create"]},
     ]
     proxy = {"resources": ["services/proxy"], "verbs": ["get"]}
+    token = {"resources": ["serviceaccounts/token"], "verbs": ["create"]}
     for name, rules in {"forwarder": forward, "proxier": [proxy]}.items():
-        flags = account(cluster, shop, name, *rules)
+        flags = account(cluster, shop, name, token, *rules)
         assert "shop_heavy" in cluster.kiln("watch", "-n", shop, "--count=1", *flags).stdout
 
     nobody = account(cluster, shop, "nobody")

@@ -69,21 +69,22 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- kindIs "string" $tag | ternary $tag (int64 $tag) -}}
 {{- end }}
 
-{{/* A daemon's port and probes, given the port's number. */}}
+{{/* A daemon's port and probes, given (list PORT SCHEME). */}}
 {{- define "kiln.serving" -}}
+{{- $scheme := upper (last .) -}}
 ports:
-  - {name: http, containerPort: {{ . }}}
+  - {name: http, containerPort: {{ first . }}}
 startupProbe:
-  httpGet: {path: /healthz, port: http}
+  httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
   periodSeconds: 1
   timeoutSeconds: 5
   failureThreshold: 300
 livenessProbe:
-  httpGet: {path: /healthz, port: http}
+  httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
   periodSeconds: 20
   timeoutSeconds: 10
 readinessProbe:
-  httpGet: {path: /readyz, port: http}
+  httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
   periodSeconds: 3
   timeoutSeconds: 5
 {{- end }}

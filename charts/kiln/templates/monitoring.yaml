@@ -26,4 +26,15 @@ spec:
     matchLabels: {app.kubernetes.io/name: kiln}
   endpoints:
     - {port: http, path: /metrics, interval: {{ quote .Values.serviceMonitor.interval }}}
+    {{- with .Values.tls.secret }}
+    - port: https
+      scheme: https
+      path: /metrics
+      interval: {{ quote $.Values.serviceMonitor.interval }}
+      tlsConfig:
+        serverName: kiln-collector.{{ $.Release.Namespace }}.svc
+        {{- if $.Values.tls.caKey }}
+        ca: {secret: {name: {{ quote . }}, key: {{ quote $.Values.tls.caKey }}}}
+        {{- end }}
+    {{- end }}
 {{- end }}

@@ -49,9 +49,16 @@ class Release:
         service = self.cluster.get("-n", NAMESPACE, "service/kiln-collector")
         return f"{service['spec']['clusterIP']}:7070"
 
+    def token(self, *words: object) -> str:
+        """What `kubectl kiln token` prints."""
+        return self.cluster.kiln("token", *words).stdout.strip()
+
     @contextlib.contextmanager
     def websocket(self, path: str = "/api/v1/live", **options) -> Iterator[ClientConnection]:
+        """As an administrator, unless `additional_headers` says otherwise."""
         url = f"ws://{self.collector_address()}{path}"
+        if "additional_headers" not in options:
+            options["additional_headers"] = {"X-Kiln-Token": self.token()}
         with contextlib.ExitStack() as stack:
             with self.cluster.network():
                 socket = stack.enter_context(connect(url, proxy=None, max_size=None, **options))

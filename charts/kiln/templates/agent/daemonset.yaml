@@ -28,7 +28,9 @@ spec:
           command: [kiln-agent]
           args:
             - --node=$(NODE_NAME)
-            - --collector=http://kiln-collector.{{ .Release.Namespace }}.svc:7070
+            {{- range include "kiln.clientFlags" . | splitList "\n" }}
+            - {{ . }}
+            {{- end }}
             - --listen=0.0.0.0:7071
             - --cgroup-root=/host/cgroup
             - --frequency={{ min .Values.policy.frequency .Values.maxFrequency }}
@@ -51,7 +53,7 @@ spec:
             {{- range $agent.extraEnv }}
             - {{ toJson . }}
             {{- end }}
-          {{- include "kiln.serving" 7071 | nindent 10 }}
+          {{- include "kiln.serving" (list 7071 "http") | nindent 10 }}
           resources:
             {{- toYaml $agent.resources | nindent 12 }}
           securityContext:
@@ -74,6 +76,8 @@ spec:
           volumeMounts:
             - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            {{- include "kiln.clientMount" . | nindent 12 }}
       volumes:
         - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: tmp, emptyDir: {}}
+        {{- include "kiln.clientVolume" . | nindent 8 }}

@@ -9,6 +9,7 @@ metadata:
   {{- include "kiln.clusterMetadata" (list . "agent") | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [kiln.dev], resources: [profiles/agent], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -4,7 +4,8 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "kiln.metadata" (list . "collector") | nindent 2 }}
-  {{- with .Values.ingress.annotations }}
+  {{- $backend := ternary dict (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS") (empty .Values.tls.secret) }}
+  {{- with mergeOverwrite $backend .Values.ingress.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -23,5 +24,5 @@ spec:
           - path: /
             pathType: Prefix
             backend:
-              service: {name: kiln-collector, port: {name: http}}
+              service: {name: kiln-collector, port: {name: {{ include "kiln.scheme" . }}}}
 {{- end }}

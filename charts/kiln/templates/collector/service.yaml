@@ -6,4 +6,6 @@ spec:
   selector:
     {{- include "kiln.selector" (list . "collector") | nindent 4 }}
   ports:
-    - {name: http, port: 7070, targetPort: http}
+    # The plugin, and most ingress controllers, learn of TLS from this.
+    {{- $scheme := include "kiln.scheme" . }}
+    - {name: {{ $scheme }}, appProtocol: {{ $scheme }}, port: 7070, targetPort: http}

@@ -1,5 +1,6 @@
 {{- $component := list . "collector" }}
 {{- $collector := .Values.collector }}
+{{- $tokens := and .Values.access.enabled .Values.access.staticTokens.secret }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -26,7 +27,17 @@ spec:
           args:
             - --listen=0.0.0.0:7070
             - --data-dir=/var/lib/kiln
-            - --no-auth
+            - {{ ternary "--kube-auth" "--no-auth" .Values.access.enabled }}
+            {{- if $tokens }}
+            - --static-tokens=/etc/kiln/tokens
+            {{- end }}
+            {{- range .Values.access.allowedOrigins }}
+            - {{ print "--allow-origin=" . | quote }}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - --tls-cert-file=/etc/kiln/tls/tls.crt
+            - --tls-key-file=/etc/kiln/tls/tls.key
+            {{- end }}
             - --retention={{ $collector.retention }}
             - --retention-size={{ include "kiln.retentionSize" . }}
             {{- range $collector.extraArgs }}
@@ -35,15 +46,27 @@ spec:
           {{- with $collector.extraEnv }}
           env: {{ toJson . }}
           {{- end }}
-          {{- include "kiln.serving" 7070 | nindent 10 }}
+          {{- include "kiln.serving" (list 7070 (include "kiln.scheme" .)) | nindent 10 }}
           resources:
             {{- toYaml $collector.resources | nindent 12 }}
           {{- include "kiln.restrictedContainer" . | nindent 10 }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/kiln}
             - {name: tmp, mountPath: /tmp}
+            {{- if $tokens }}
+            - {name: tokens, mountPath: /etc/kiln/tokens, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - {name: tls, mountPath: /etc/kiln/tls, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with $tokens }}
+        - {name: tokens, secret: {secretName: {{ quote . }}, optional: true}}
+        {{- end }}
+        {{- with .Values.tls.secret }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
         {{- if not $collector.persistence.enabled }}
         - {name: data, emptyDir: {sizeLimit: {{ $collector.persistence.size }}}}
         {{- end }}

@@ -38,7 +38,7 @@ spec:
           {{- with $controller.extraEnv }}
           env: {{ toJson . }}
           {{- end }}
-          {{- include "kiln.serving" 7072 | nindent 10 }}
+          {{- include "kiln.serving" (list 7072 "http") | nindent 10 }}
           resources:
             {{- toYaml $controller.resources | nindent 12 }}
           {{- include "kiln.restrictedContainer" . | nindent 10 }}

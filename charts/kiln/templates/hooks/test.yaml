@@ -1,7 +1,7 @@
 {{- /* `helm test`: a pod burns CPU until the collector has its profile, which takes all three daemons. */ -}}
 {{- $component := list . "test" }}
 {{- $namespace := .Release.Namespace }}
-{{- $collector := printf "--collector=http://kiln-collector.%s.svc:7070" $namespace }}
+{{- $collector := include "kiln.clientFlags" . | replace "\n" " " }}
 {{- $included := has $namespace (.Values.namespaces.include | default (list $namespace)) }}
 apiVersion: kiln.dev/v1alpha1
 kind: ProfilingPolicy
@@ -24,7 +24,10 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
   restartPolicy: Never
+  serviceAccountName: kiln-user
   automountServiceAccountToken: false
+  volumes:
+    {{- include "kiln.clientVolume" . | nindent 4 }}
   {{- include "kiln.placement" (list . "agent") | nindent 2 }}
   {{- include "kiln.restrictedPod" . | nindent 2 }}
   containers:
@@ -47,6 +50,8 @@ spec:
           echo "This pod's profile never arrived. Run: kubectl kiln status"
           exit 1
           {{- end }}
+      volumeMounts:
+        {{- include "kiln.clientMount" . | nindent 8 }}
       resources:
         requests: {cpu: 50m, memory: 32Mi}
         limits: {memory: 128Mi}
