@@ -23,6 +23,7 @@ def marked_pods(cluster):
 def test_only_the_agent_is_outside_the_restricted_level(cluster):
     with workloads.namespace(cluster, "strict") as namespace:
         cluster.kubectl("label", "ns", namespace, "pod-security.kubernetes.io/warn=restricted")
+        cluster.kubectl("-n", namespace, "create", "serviceaccount", "kiln-user")
         refused = []
         rendered = cluster.helm("template", "kiln", CHART, "-n", namespace, "--kube-version=1.34")
         pods = [each for each in yaml.safe_load_all(rendered.stdout) if each and runs_pods(each)]
