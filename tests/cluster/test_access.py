@@ -118,6 +118,31 @@ def site(release, tmp_path_factory):
         )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def doomed(release, site):
+    """Subscriptions that lose their access now, so that the caches run out during other tests."""
+    cluster, here = release.cluster, ["-n", site.second]
+    tokens = {}
+    for name in ("lasting", "deleted", "unbound"):
+        cluster.kubectl(*here, "create", "serviceaccount", name)
+        kind = "clusterrolebinding" if name == "unbound" else "rolebinding"
+        grant = ["--clusterrole=kiln-reader", f"--serviceaccount={site.second}:{name}"]
+        cluster.kubectl(*here, "create", kind, f"{site.second}-{name}", *grant)
+        tokens[name] = release.token(f"--service-account={site.second}/{name}")
+    tokens["expired"] = tokens["refreshed"] = identities.shortened(cluster, tokens["lasting"], 20)
+
+    with contextlib.ExitStack() as stack:
+        sockets = {}
+        for name in ("refreshed", "expired", "deleted", "unbound"):
+            socket = site.api.websocket(additional_headers={}, max_queue=None)
+            sockets[name] = stack.enter_context(socket)
+            Subscriber(sockets[name], token=tokens[name])
+            if name == "refreshed":
+                sockets[name].send(json.dumps({"op": "auth", "token": tokens["lasting"]}))
+        cluster.kubectl(*here, "delete", "sa/deleted", f"clusterrolebinding/{site.second}-unbound")
+        yield sockets
+
+
 @pytest.mark.parametrize(("method", "path", "permission"), routes())
 def test_a_route_keeps_to_the_teams_namespaces(site, method, path, permission):
     Walk(site.api, site.token, site.own, site.hidden).check(method, path, permission)
@@ -255,6 +280,34 @@ def test_a_removed_binding_ends_a_members_watch(cluster, site):
             assert watch.returncode == 1
         finally:
             watch.kill()
+
+
+def after_updates(socket):
+    while (message := json.loads(socket.recv(TIMEOUT)))["op"] in ("delta", "snapshot"):
+        pass
+    return message
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "cause"),
+    [
+        ("expired", "unauthenticated", "has expired"),
+        ("deleted", "unauthenticated", "account is gone"),
+        ("unbound", "denied", "may not"),
+    ],
+)
+def test_a_subscription_ends_with_its_access(doomed, name, code, cause):
+    message = after_updates(doomed[name])
+    assert (message["op"], message["id"], message["code"]) == ("error", "a", code)
+    assert cause in message["error"]
+
+
+def test_a_refreshed_subscription_outlasts_its_first_token(doomed):
+    socket = doomed["refreshed"]
+    assert after_updates(socket) == {"op": "authenticated"}
+    socket.send(json.dumps({"op": "ping"}))
+    assert after_updates(socket) == {"op": "pong"}
+    assert json.loads(socket.recv(TIMEOUT))["op"] == "delta"
 
 
 def test_no_token_reaches_a_log(cluster, site):

@@ -1,7 +1,5 @@
-"""How the collector's decisions follow a real API server: their cost, their age and their end."""
+"""How the collector's decisions follow a real API server: their cost, and whom they name."""
 
-import contextlib
-import json
 import re
 import secrets
 import threading
@@ -11,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import yaml
 from cluster.harness import identities
-from support.collector import TIMEOUT, Collector, Subscriber
+from support.collector import Collector
 from support.programs import wait_for
 
 NAMESPACES = 30
@@ -113,37 +111,6 @@ def test_a_write_that_names_no_namespace_takes_the_accounts_own(site):
     assert upload(site.account("everywhere", None)).json()["labels"]["namespace"] == home
     assert upload(site.account("away", first)).json()["labels"]["namespace"] == first
     assert upload(site.account("torn", first, second)).status_code == 400
-
-
-def ending(socket):
-    while (message := json.loads(socket.recv(TIMEOUT)))["op"] == "delta":
-        pass
-    return message["op"], message.get("id"), message.get("code")
-
-
-def test_subscriptions_end_with_their_access_unless_the_token_is_refreshed(site):
-    """Together, since each waits for a cache or a token to run out."""
-    cluster, home = site.cluster, site.names[0]
-    tokens = {name: site.account(name, home) for name in ("unbound", "deleted", "lasting")}
-    tokens["wide"] = site.account("wide", None)
-    tokens["expired"] = tokens["refreshed"] = identities.shortened(cluster, tokens["lasting"], 15)
-    with contextlib.ExitStack() as stack:
-        sockets = {}
-        for name in ("refreshed", "expired", "unbound", "deleted", "wide"):
-            sockets[name] = stack.enter_context(site.api.websocket(max_queue=None))
-            Subscriber(sockets[name], token=tokens[name])
-            if name == "refreshed":
-                sockets[name].send(json.dumps({"op": "auth", "token": tokens["lasting"]}))
-        cluster.kubectl("-n", home, "delete", f"rolebinding/{site.role}-unbound", "sa/deleted")
-        cluster.kubectl("delete", f"clusterrolebinding/{site.role}-wide")
-
-        assert ending(sockets["unbound"]) == ending(sockets["wide"]) == ("error", "a", "denied")
-        for name in ("expired", "deleted"):
-            assert ending(sockets[name]) == ("error", "a", "unauthenticated")
-        assert "expired" in site.status(tokens["expired"]).json()["error"]
-        assert ending(sockets["refreshed"]) == ("authenticated", None, None)
-        sockets["refreshed"].send(json.dumps({"op": "ping"}))
-        assert ending(sockets["refreshed"]) == ("pong", None, None)
 
 
 def test_the_plugin_sends_a_url_only_the_token_that_was_asked_for(site):
