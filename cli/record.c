@@ -45,6 +45,12 @@ static Labels *read_labels(const Args *args, GError **error)
 static Recorder *start_recorder(const Args *args, const Labels *labels, pid_t pid, GError **error)
 {
     const char *collector = args_text(args, "collector");
+    if (args_given(args, "service-account")) {
+        fail_with(error, KILN_ERROR_USAGE,
+                  "record streams as an agent: pass an agent's token with --token-file, or write "
+                  "a file with --out and upload that");
+        return NULL;
+    }
     g_autofree char *token = NULL;
     if (collector && !token_from_user(args, &token, error))
         return NULL;
