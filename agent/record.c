@@ -246,6 +246,8 @@ static json_t *finish(Recording *recording)
     }
     json_t *status = current_status(recording);
     json_array_extend(recording->warnings, json_at(status, "warnings"));
+    g_autoptr(json_t) problems = sampler_runtime_problems(recording->sampler, 0);
+    json_array_extend(recording->warnings, problems);
     /* clang-format off */
     return json_pack("{ss so sO so? so}",
                      "event", "done",

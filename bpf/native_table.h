@@ -1,6 +1,7 @@
 /* How the agent lays out processes' mappings and binaries' unwind tables for the kernel. */
 #pragma once
 
+#include "bpf/records.h"
 #include "bpf/unwind_rule.h"
 
 #define MAX_PROCESSES 8192
@@ -14,6 +15,7 @@ struct process_code {
     __u64 serial; /* new for each run, which is what empties the rule cache of the old one */
     __u32 first_mapping;
     __u32 mapping_count;
+    struct runtime_link runtime;
 };
 
 #define TABLE_NONE 0

@@ -14,6 +14,7 @@
 enum record_type {
     RECORD_SAMPLE,
     RECORD_PROCESS, /* a target forked a process or ran a new program; only a header */
+    RECORD_RUNTIME, /* for the runtime that `subject` names, which defines the rest */
 };
 
 struct record_header {
@@ -21,7 +22,18 @@ struct record_header {
     __u32 type;
     __u32 target;
     __u32 pid; /* 0 for a process that the agent cannot see */
-    __u32 unused;
+    __u32 subject;
+};
+
+enum runtime_kind {
+    RUNTIME_NONE,
+    RUNTIME_PYTHON,
+};
+
+/* How a process's runtime is unwound. */
+struct runtime_link {
+    __u32 kind;
+    __u32 key; /* in the runtime's own map */
 };
 
 /* Why a stack stops short of its thread's entry point. */
@@ -44,7 +56,8 @@ enum truncation {
  * stack walker writes. */
 enum word_kind {
     WORD_RETURN_ADDRESS = 0x00,
-    WORD_INSTRUCTION = 0x01, /* where a thread was interrupted */
+    WORD_INSTRUCTION = 0x01,   /* where a thread was interrupted */
+    WORD_FIRST_RUNTIME = 0x10, /* a runtime names those from here to the kernel's */
     WORD_KERNEL = 0xff,
 };
 

@@ -64,12 +64,18 @@ static __always_inline void push_word(struct walk *walk, __u64 word)
     }
 }
 
+/* Every read of the task's memory goes through this. At most a page; 0 on success. */
+static __always_inline long read_user(void *to, __u32 size, __u64 address)
+{
+    return bpf_probe_read_user(to, size, (void *)address);
+}
+
 /* Reading costs by the call more than by the byte, and a walk goes upwards, so this takes all the
  * rest of the page. */
 static __noinline __u64 move_window(struct walk *walk, __u64 address)
 {
     __u64 size = STACK_WINDOW_BYTES - (address & (STACK_WINDOW_BYTES - 1));
-    if (address % sizeof(__u64) || bpf_probe_read_user(walk->window, size, (void *)address)) {
+    if (address % sizeof(__u64) || read_user(walk->window, size, address)) {
         walk->window_size = 0;
         walk->unreadable = true;
         return 0;

@@ -121,10 +121,14 @@ static void print_agent_problems(const json_t *agent, int64_t now)
 
     size_t index;
     const json_t *item;
-    json_array_foreach (json_at(agent, "status.targets"), index, item)
-        if (g_str_equal(answer_text(item, "state"), "failed"))
+    json_array_foreach (json_at(agent, "status.targets"), index, item) {
+        const char *problem = g_str_equal(answer_text(item, "state"), "failed")
+                                  ? answer_text(item, "problem")
+                                  : json_string_value(json_array_get(json_at(item, "warnings"), 0));
+        if (problem)
             output_line("%s: pod %s/%s: %s", node, answer_text(item, "namespace"),
-                        answer_text(item, "pod"), answer_text(item, "problem"));
+                        answer_text(item, "pod"), problem);
+    }
 }
 
 /* The nodes of a pool all have the same warnings, so each is printed once. */

@@ -95,6 +95,11 @@ static bool check_processes(const Inquiry *inquiry, const json_t *agent)
             list, g_str_equal(answer_text(target, "state"), "idle") ? VERDICT_WARN : VERDICT_FAIL,
             "processes", "%s", answer_text(target, "problem"));
 
+    size_t index;
+    const json_t *warning;
+    json_array_foreach (json_at(target, "warnings"), index, warning)
+        checklist_add(list, VERDICT_WARN, "runtime", "%s", json_string_value(warning));
+
     g_autofree char *containers = answer_join(json_at(target, "containers"), ", ");
     return checklist_add(
         list, VERDICT_OK, "processes", "%.0f running (containers: %s; samples so far: %.0f)",

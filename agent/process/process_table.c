@@ -192,7 +192,8 @@ bool process_table_report(ProcessTable *table, SpaceChanged changed, void *data)
     g_hash_table_iter_init(&iterator, table->changed);
     for (void *pid; g_hash_table_iter_next(&iterator, &pid, NULL);) {
         const Process *process = find(table, GPOINTER_TO_INT(pid));
-        changed(GPOINTER_TO_INT(pid), process && process->target ? process->space : NULL, data);
+        uint32_t target = process ? process->target : 0;
+        changed(GPOINTER_TO_INT(pid), target, target ? process->space : NULL, data);
     }
     g_hash_table_remove_all(table->changed);
     return true;

@@ -17,7 +17,7 @@ typedef struct ProcessTable ProcessTable;
 
 /* Says that a followed process has other files mapped; `space` is NULL when it is no longer
  * followed. */
-typedef void (*SpaceChanged)(pid_t pid, AddressSpace *space, void *data);
+typedef void (*SpaceChanged)(pid_t pid, uint32_t target, AddressSpace *space, void *data);
 
 ProcessTable *process_table_new(void);
 void process_table_free(ProcessTable *table);

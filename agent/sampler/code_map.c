@@ -156,6 +156,16 @@ void code_map_set(CodeMap *map, pid_t pid, AddressSpace *space)
         run_release(map, old);
 }
 
+void code_map_link(CodeMap *map, pid_t pid, struct runtime_link link)
+{
+    const Run *run = g_hash_table_lookup(map->processes, GINT_TO_POINTER(pid));
+    if (!run)
+        return;
+    struct process_code code = run->code;
+    code.runtime = link;
+    bpf_map_update_elem(map->processes_fd, &pid, &code, BPF_EXIST);
+}
+
 void code_map_table_settled(CodeMap *map, const Binary *binary)
 {
     GHashTableIter iterator;

@@ -12,6 +12,9 @@ void code_map_free(CodeMap *map);
 /* Opens the space's files and publishes them. A NULL space withdraws the process. */
 void code_map_set(CodeMap *map, pid_t pid, AddressSpace *space);
 
+/* Gives a published process its runtime, until the next code_map_set. */
+void code_map_link(CodeMap *map, pid_t pid, struct runtime_link link);
+
 /* Call when the binary's table is no longer pending. */
 void code_map_table_settled(CodeMap *map, const Binary *binary);
 

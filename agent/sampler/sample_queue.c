@@ -10,6 +10,7 @@
 
 typedef struct {
     AddressSpace *space;
+    RuntimeProcess *runtime;
     int64_t time;
     struct sample_record record;
     __u64 words[];
@@ -34,6 +35,12 @@ static Queued *queued_at(const SampleQueue *queue, size_t position)
     return (Queued *)(void *)(queue->bytes->str + position);
 }
 
+static void release(Queued *queued)
+{
+    runtime_process_unref(queued->runtime);
+    address_space_unref(queued->space);
+}
+
 SampleQueue *sample_queue_new(StackNamer *namer)
 {
     SampleQueue *queue = g_new0(SampleQueue, 1);
@@ -46,7 +53,7 @@ SampleQueue *sample_queue_new(StackNamer *namer)
 void sample_queue_free(SampleQueue *queue)
 {
     for (size_t at = 0; at < queue->bytes->len; at += queued_size(&queued_at(queue, at)->record))
-        address_space_unref(queued_at(queue, at)->space);
+        release(queued_at(queue, at));
     g_string_free(queue->bytes, true);
     g_string_chunk_free(queue->containers);
     g_clear_pointer(&queue->labels, task_labels_free);
@@ -55,7 +62,7 @@ void sample_queue_free(SampleQueue *queue)
 }
 
 void sample_queue_add(SampleQueue *queue, const struct sample_record *record, AddressSpace *space,
-                      int64_t time)
+                      RuntimeProcess *runtime, int64_t time)
 {
     size_t position = queue->bytes->len, size = queued_size(record);
     if (position + size >= MAX_QUEUE_BYTES) {
@@ -64,7 +71,7 @@ void sample_queue_add(SampleQueue *queue, const struct sample_record *record, Ad
     }
     g_string_set_size(queue->bytes, position + size);
     Queued *queued = queued_at(queue, position);
-    *queued = (Queued){address_space_ref(space), time, *record};
+    *queued = (Queued){address_space_ref(space), runtime_process_ref(runtime), time, *record};
     memcpy(queued->words, record + 1, size - sizeof *queued);
 }
 
@@ -82,7 +89,8 @@ void sample_queue_begin(SampleQueue *queue, StackTable *table)
 static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, GArray *samples)
 {
     const struct sample_record *record = &queued->record;
-    RawStack raw = {queued->space, queued->words, record->word_count, record->truncation};
+    RawStack raw = {queued->space, queued->words, record->word_count, record->truncation,
+                    queued->runtime};
     StackId stack;
     if (!stack_namer_name(queue->namer, &raw, impatient, &stack))
         return false;
@@ -113,7 +121,7 @@ bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArra
         bool due = queued->time < until || queued->time - until > NS_PER_MINUTE;
         bool impatient = queued->time < overdue || end - position > MAX_QUEUE_BYTES / 2;
         if (due && give_out(queue, queued, impatient, samples)) {
-            address_space_unref(queued->space);
+            release(queued);
             continue;
         }
         queue->stats.waiting += due;

@@ -28,20 +28,38 @@ static int on_record(void *data, void *bytes, size_t size)
     Sampler *sampler = data;
     const struct record_header *header = bytes;
     const struct sample_record *sample = header->type == RECORD_SAMPLE ? bytes : NULL;
+    if (header->type == RECORD_RUNTIME) {
+        runtimes_take_record(sampler->runtimes, header, size);
+        return 0;
+    }
     apply_events(sampler, header->time);
     bool announce = !sample || sample->truncation == TRUNCATED_NEW_PROCESS;
     AddressSpace *space =
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
     if (sample)
         sample_queue_add(sampler->queue, sample, space,
+                         runtimes_take_sample(sampler->runtimes, sample),
                          (int64_t)header->time + sampler->clock_offset);
     return 0;
 }
 
-static void on_space_changed(pid_t pid, AddressSpace *space, void *data)
+static void on_space_changed(pid_t pid, uint32_t target, AddressSpace *space, void *data)
 {
     Sampler *sampler = data;
     code_map_set(sampler->code_map, pid, space);
+    runtimes_update(sampler->runtimes, pid, target, space);
+}
+
+static void on_link_changed(pid_t pid, struct runtime_link link, void *data)
+{
+    Sampler *sampler = data;
+    code_map_link(sampler->code_map, pid, link);
+}
+
+static void on_inspected(Binary *binary, void *data)
+{
+    Sampler *sampler = data;
+    runtimes_binary_inspected(sampler->runtimes, binary);
 }
 
 static void on_unwind_table(Binary *binary, const struct unwind_row *rows, size_t row_count,
@@ -94,12 +112,16 @@ Sampler *sampler_new(const SamplerOptions *options, GError **error)
 
     sampler->symbolizer = symbolizer_new(&(SymbolizerOptions){
         .debuginfod_urls = options->debuginfod_urls,
+        .on_inspected = on_inspected,
         .on_unwind_table = on_unwind_table,
         .data = sampler,
     });
     sampler->processes = process_table_new();
     sampler->binaries = binaries_new(sampler->programs, sampler->symbolizer, sampler->use_tables);
-    sampler->queue = sample_queue_new(stack_namer_new(sampler->binaries, sampler->symbolizer));
+    sampler->runtimes =
+        runtimes_new(sampler->programs, sampler->use_tables, on_link_changed, sampler);
+    sampler->queue = sample_queue_new(
+        stack_namer_new(sampler->binaries, sampler->symbolizer, sampler->runtimes));
     sampler->code_map = code_map_new(sampler->programs, sampler->binaries, error);
     if (!sampler->code_map || !start_reading(sampler, error))
         return NULL;
@@ -114,6 +136,7 @@ void sampler_free(Sampler *sampler)
     g_clear_pointer(&sampler->records, ring_buffer__free);
     g_clear_pointer(&sampler->events, process_events_free);
     g_clear_pointer(&sampler->queue, sample_queue_free);
+    g_clear_pointer(&sampler->runtimes, runtimes_free);
     g_clear_pointer(&sampler->code_map, code_map_free);
     g_clear_pointer(&sampler->processes, process_table_free);
     g_clear_pointer(&sampler->binaries, binaries_free);
@@ -192,6 +215,7 @@ static void take_samples(Sampler *sampler, int64_t until, int64_t patience, GArr
 void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray *samples)
 {
     process_table_sweep(sampler->processes);
+    runtimes_retry(sampler->runtimes);
     sampler_dispatch(sampler);
     sample_queue_begin(sampler->queue, table);
     take_samples(sampler, until, NAME_WAIT, samples);

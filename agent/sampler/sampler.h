@@ -99,8 +99,12 @@ SamplerStats sampler_stats(const Sampler *sampler);
  * "warnings": [one line for each thing that limits the stacks, with its fix],
  * "samples": N, "waiting": N, "dropped": {reason: N}, "truncated": {reason: N},
  * "problems": {reason: N}, "outside_cpu_seconds": S, "processes": N, "binaries": N,
- * "tables_pending": N, "unwind_table_bytes": N}. */
+ * "tables_pending": N, "unwind_table_bytes": N, "runtimes": {name: processes}}. */
 json_t *sampler_status(const Sampler *sampler);
+
+/* A new array with a line for each reason why a runtime's frames are missing in the target, or in
+ * any with target 0. */
+json_t *sampler_runtime_problems(const Sampler *sampler, TargetId target);
 
 /* The same numbers and the symbolizer's, in Prometheus' format. */
 void sampler_write_metrics(const Sampler *sampler, GString *out);

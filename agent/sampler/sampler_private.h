@@ -20,6 +20,7 @@ struct Sampler {
     Symbolizer *symbolizer;
     Binaries *binaries;
     CodeMap *code_map;
+    Runtimes *runtimes;
     SampleQueue *queue;
     Wakeups *wakeups;
 

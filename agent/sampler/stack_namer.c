@@ -2,12 +2,14 @@
 
 #define CACHE_BITS 16
 #define GENERATED_CODE_NAME "[anon]"
+#define RUNTIME_FRAME_NAME "[runtime]"
 
 /* A stack is known by a hash of its space and its words, from the root. */
 typedef struct {
     uint64_t hash;
     StackId stack;
     bool cut;
+    bool in_runtime; /* it has a runtime's word */
 } KnownStack;
 
 /* Where a frame is. With no binary, it has only `label` and `offset` to show. */
@@ -22,6 +24,7 @@ typedef struct {
 struct StackNamer {
     Binaries *binaries;
     Symbolizer *symbolizer;
+    Runtimes *runtimes;
     StackTable *table;
     uint64_t generation; /* part of each hash, so that a new table finds nothing in the cache */
     KnownStack cache[1 << CACHE_BITS];
@@ -31,11 +34,12 @@ struct StackNamer {
     Place places[MAX_FRAME_WORDS];
 };
 
-StackNamer *stack_namer_new(Binaries *binaries, Symbolizer *symbolizer)
+StackNamer *stack_namer_new(Binaries *binaries, Symbolizer *symbolizer, Runtimes *runtimes)
 {
     StackNamer *namer = g_new0(StackNamer, 1);
     namer->binaries = binaries;
     namer->symbolizer = symbolizer;
+    namer->runtimes = runtimes;
     return namer;
 }
 
@@ -61,11 +65,18 @@ static KnownStack *slot_for(StackNamer *namer, uint64_t hash)
     return &namer->cache[hash >> (64 - CACHE_BITS)];
 }
 
+static bool is_runtime_word(uint64_t word)
+{
+    return WORD_KIND(word) >= WORD_FIRST_RUNTIME && WORD_KIND(word) != WORD_KERNEL;
+}
+
 static Place locate(StackNamer *namer, const RawStack *raw, uint32_t index)
 {
     uint64_t word = raw->words[index];
     if (WORD_KIND(word) == WORD_KERNEL)
         return (Place){symbolizer_kernel(namer->symbolizer), .offset = word - (index > 0)};
+    if (is_runtime_word(word))
+        return (Place){.label = RUNTIME_FRAME_NAME, .kind = FRAME_JIT};
 
     bool is_return = WORD_KIND(word) != WORD_INSTRUCTION;
     uint64_t address = WORD_VALUE(word) - is_return;
@@ -98,10 +109,26 @@ static StackId push_place(StackTable *table, const Place *place, StackId caller)
     return stack_table_push(table, caller, stack_table_add_frame(table, frame));
 }
 
+static void push_word(StackNamer *namer, const RawStack *raw, uint32_t index, KnownStack *known)
+{
+    const Place *place = &namer->places[index];
+    uint64_t word = raw->words[index];
+    known->hash = namer->hashes[index];
+    known->cut |= place->astray;
+    known->in_runtime |= is_runtime_word(word);
+    /* A runtime's frames hold, whatever became of the native walk below them. */
+    if (place->astray && known->in_runtime)
+        return;
+    if (place->kind != FRAME_JIT ||
+        !runtimes_push_frames(namer->runtimes, raw->runtime, word, namer->table, &known->stack))
+        known->stack = push_place(namer->table, place, known->stack);
+}
+
 /* Sets `known` to the longest remembered part of the stack, and returns how many words are left. */
 static uint32_t find_known_callers(StackNamer *namer, const RawStack *raw, KnownStack *known)
 {
-    uint64_t hash = mix(mix(namer->generation * 2 + !raw->truncation, 0), raw->space->serial);
+    uint64_t epoch = raw->runtime ? mix(raw->runtime->pid, raw->runtime->epoch << 32) : 0;
+    uint64_t hash = mix(mix(namer->generation * 2 + !raw->truncation, epoch), raw->space->serial);
     for (uint32_t i = raw->count; i-- > 0;)
         namer->hashes[i] = hash = mix(hash, raw->words[i]);
     for (uint32_t i = 0; i < raw->count; i++) {
@@ -127,9 +154,7 @@ bool stack_namer_name(StackNamer *namer, RawStack *raw, bool impatient, StackId 
         return false;
 
     for (uint32_t i = new_words; i-- > 0;) {
-        known.hash = namer->hashes[i];
-        known.stack = push_place(namer->table, &namer->places[i], known.stack);
-        known.cut |= namer->places[i].astray;
+        push_word(namer, raw, i, &known);
         if (resolved)
             *slot_for(namer, known.hash) = known;
     }

@@ -2,6 +2,7 @@
  * has built, and each of their callers, so a sample costs only the frames that are new. */
 #pragma once
 
+#include "agent/runtimes/runtimes.h"
 #include "agent/sampler/binaries.h"
 
 typedef struct StackNamer StackNamer;
@@ -11,10 +12,11 @@ typedef struct {
     const __u64 *words; /* leaf first */
     uint32_t count;
     enum truncation truncation;
+    RuntimeProcess *runtime; /* or NULL */
 } RawStack;
 
-/* `binaries` and `symbolizer` must outlive the result. */
-StackNamer *stack_namer_new(Binaries *binaries, Symbolizer *symbolizer);
+/* The arguments must outlive the result. */
+StackNamer *stack_namer_new(Binaries *binaries, Symbolizer *symbolizer, Runtimes *runtimes);
 void stack_namer_free(StackNamer *namer);
 
 /* The table that stacks go into from now on; the caller keeps it alive. */

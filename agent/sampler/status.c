@@ -93,7 +93,13 @@ json_t *sampler_status(const Sampler *sampler)
     json_object_set_new(status, "tables_pending", json_integer(binaries.tables_pending));
     json_object_set_new(status, "unwind_table_bytes",
                         json_integer((json_int_t)binaries.table_bytes));
+    json_object_set_new(status, "runtimes", runtimes_census(sampler->runtimes));
     return status;
+}
+
+json_t *sampler_runtime_problems(const Sampler *sampler, TargetId target)
+{
+    return runtimes_problems(sampler->runtimes, target);
 }
 
 /* Takes over `counts`. */

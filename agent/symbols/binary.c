@@ -124,6 +124,11 @@ const LoadSegment *binary_segments(const Binary *binary, size_t *count)
     return binary->segments;
 }
 
+Export binary_export(const Binary *binary, ExportName name)
+{
+    return binary->exports[name];
+}
+
 FileSet binary_files(const Binary *binary)
 {
     return (FileSet){{binary->fd, binary->debug.debug_fd, binary->debug.shared_debug_fd}};

@@ -89,6 +89,7 @@ static void finish(Job *job)
     binary->build_id = g_strdup(summary->build_id);
     binary->segment_count = summary->segment_count;
     binary->segments = g_memdup2(summary->segments, summary->segment_count * sizeof(LoadSegment));
+    memcpy(binary->exports, summary->exports, sizeof binary->exports);
     if (inspect->found.saw_mismatch)
         binary_count_problem(binary, PROBLEM_DEBUG_FILE_MISMATCH);
     binary_set_debug_files(binary, &inspect->found);

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 
+#include "agent/symbols/exports.h"
 #include "agent/symbols/load_segment.h"
 
 #define MAX_BATCH 512
@@ -53,6 +54,7 @@ typedef struct {
 
 typedef struct {
     LoadSegment segments[MAX_LOAD_SEGMENTS];
+    Export exports[EXPORT_COUNT];
     uint32_t segment_count;
     uint32_t has_dwarf;
     uint32_t is_go;

@@ -5,6 +5,7 @@
  * "no name" or "no table". */
 #pragma once
 
+#include "agent/symbols/exports.h"
 #include "agent/symbols/load_segment.h"
 #include "bpf/unwind_rule.h"
 #include "lib/profile/stack_table.h"
@@ -76,6 +77,7 @@ const char *binary_path(const Binary *binary);
 bool binary_inspected(const Binary *binary);
 const char *binary_build_id(const Binary *binary); /* in hex */
 const LoadSegment *binary_segments(const Binary *binary, size_t *count);
+Export binary_export(const Binary *binary, ExportName name);
 
 /* May be called at once after symbolizer_open. on_inspected comes before on_unwind_table. */
 void binary_request_unwind_table(Binary *binary);

@@ -67,6 +67,7 @@ struct Binary {
     char *build_id;
     LoadSegment *segments;
     size_t segment_count;
+    Export exports[EXPORT_COUNT];
     DebugFiles debug;
     uint64_t downloaded_bytes;
 

@@ -142,7 +142,14 @@ static bool is_container(const char *group, const void *pod)
     return name && *name;
 }
 
-json_t *target_status(const Target *target, int64_t second)
+/* NULL for none, which keeps the status short. */
+static json_t *runtime_warnings(const Target *target, const Sampler *sampler)
+{
+    g_autoptr(json_t) lines = target->id ? sampler_runtime_problems(sampler, target->id) : NULL;
+    return json_array_size(lines) ? g_steal_pointer(&lines) : NULL;
+}
+
+json_t *target_status(const Target *target, const Sampler *sampler, int64_t second)
 {
     const json_t *object = pod_object(target->pod);
     const PodTarget *settings = pod_settings(target->pod);
@@ -158,13 +165,14 @@ json_t *target_status(const Target *target, int64_t second)
         target->cgroup ? pod_cgroup_count_processes(target->cgroup, is_container, target->pod) : 0;
 
     /* clang-format off */
-    return json_pack("{ss? ss? ss? ss? ss so? si so so ss? si sI}",
+    return json_pack("{ss? ss? ss? ss? ss so? so* si so so ss? si sI}",
                      "namespace", json_string_at(object, "metadata.namespace"),
                      "pod", json_string_at(object, "metadata.name"),
                      "uid", json_string_at(object, "metadata.uid"),
                      "service", settings->service,
                      "state", target_state_name(target->state),
                      "problem", problem ? json_text(problem) : NULL,
+                     "warnings", runtime_warnings(target, sampler),
                      "frequency", (int)target->frequency,
                      "types", types,
                      "containers", containers,

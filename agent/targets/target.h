@@ -42,4 +42,4 @@ void target_retire(Target *target, Sampler *sampler);
 const char *target_state_name(TargetState state);
 
 /* Its entry in the agent's status. */
-json_t *target_status(const Target *target, int64_t second);
+json_t *target_status(const Target *target, const Sampler *sampler, int64_t second);

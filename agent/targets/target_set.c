@@ -208,7 +208,7 @@ json_t *target_set_status(const TargetSet *set)
     GHashTableIter iterator = all_targets(set);
     for (const Target *target; (target = next_target(&iterator));)
         if (target->state != TARGET_RETIRED)
-            json_array_append_new(entries, target_status(target, this_second()));
+            json_array_append_new(entries, target_status(target, set->sampler, this_second()));
     return entries;
 }
 

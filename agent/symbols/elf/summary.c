@@ -2,6 +2,7 @@
 
 #include "agent/symbols/elf/dwarf_names.h"
 #include "agent/symbols/elf/go_table.h"
+#include "agent/symbols/elf/symbol_index.h"
 
 static void write_build_id(char *out, Span id)
 {
@@ -40,6 +41,7 @@ SymbolProblem elf_summarize(const ElfFile *file, ElfSummary *summary)
     summary->has_dwarf = dwarf_names_present(file);
     write_build_id(summary->build_id, elf_file_build_id(file));
     read_links(file, summary);
+    symbol_index_read_exports(file, summary->exports);
 
     bool lost_sections =
         elf_file_header(file)->e_shoff && !elf_nextscn(elf_file_handle(file), NULL);

@@ -53,6 +53,22 @@ static SymbolTable find_table(const ElfFile *file, GElf_Word type)
     return (SymbolTable){0};
 }
 
+#define EXPORT_TEXT(name) #name,
+
+void symbol_index_read_exports(const ElfFile *file, Export exports[EXPORT_COUNT])
+{
+    static const char *const names[] = {EXPORT_NAMES(EXPORT_TEXT)};
+    SymbolTable table = find_table(file, SHT_DYNSYM);
+    GElf_Sym symbol;
+    for (int i = 1; gelf_getsym(table.entries, i, &symbol); i++) {
+        const char *name = span_string(table.names, symbol.st_name);
+        for (int known = 0; name && symbol.st_shndx != SHN_UNDEF && known < EXPORT_COUNT; known++)
+            if (strcmp(name, names[known]) == 0)
+                exports[known] = (Export){symbol.st_value, symbol.st_size,
+                                          span_uint(elf_file_at(file, symbol.st_value), 0, 8)};
+    }
+}
+
 static void add(SymbolIndex *index, Symbol symbol)
 {
     if (symbol.size && symbol.name && index->symbols->len < MAX_SYMBOLS)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/symbols/elf/elf_file.h"
+#include "agent/symbols/exports.h"
 
 typedef struct SymbolIndex SymbolIndex;
 
@@ -14,3 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_free)
 
 /* The name, which lasts until the next call, or NULL. */
 const char *symbol_index_find(SymbolIndex *index, uint64_t address);
+
+/* Sets those that the file defines. */
+void symbol_index_read_exports(const ElfFile *file, Export exports[EXPORT_COUNT]);

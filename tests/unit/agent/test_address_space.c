@@ -78,7 +78,7 @@ static const char *program_of(ProcessTable *table, pid_t pid)
     return mapping ? mapping->file->path : "";
 }
 
-static void note_change(pid_t pid, AddressSpace *space, void *log)
+static void note_change(pid_t pid, uint32_t target, AddressSpace *space, void *log)
 {
     g_string_append_printf(log, "%s%d ", space ? "+" : "-", pid - PARENT);
 }

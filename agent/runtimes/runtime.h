@@ -1,0 +1,63 @@
+/* What a language runtime implements. runtimes.c lists the runtimes and makes every call, on the
+ * sampler's thread. A function that a runtime does not need may be NULL, other than `detect` and
+ * `attach`. All that a process's memory and files hold is untrusted. */
+#pragma once
+
+#include "agent/process/address_space.h"
+#include "agent/sampler/programs.h"
+
+typedef struct Runtime Runtime;
+
+/* One process that has a runtime. Samples hold references, so it can outlast the process. */
+typedef struct {
+    const Runtime *runtime;
+    void *shared; /* from Runtime.start */
+    pid_t pid;
+    uint32_t target;
+    AddressSpace *space;           /* as of the last change to its files */
+    Binary *binary;                /* the runtime's own, or NULL; it has the per-binary facts */
+    uint64_t bias;                 /* from an ELF address in `binary` to one in the process */
+    uint64_t code_start, code_end; /* of the mapping that `detect` gave */
+
+    /* The runtime sets these. */
+    void *state;
+    struct runtime_link link; /* BPF finds it in walk->code; a forked child starts with a copy */
+    char *problem;            /* why its frames are missing, with the fix, for `status` and `why` */
+    uint64_t epoch;           /* change it when words that were named may now mean something else */
+} RuntimeProcess;
+
+struct Runtime {
+    const char *name;
+    enum runtime_kind kind;
+    bool reads_memory; /* in BPF, which frame-pointer mode rules out */
+
+    /* State for the whole node, made when the first process is detected. */
+    void *(*start)(Programs *programs);
+    void (*stop)(void *shared);
+
+    /* The mapping of the runtime's code, or NULL. Asked whenever the process's files change or one
+     * has been inspected. The first runtime to answer gets the process. */
+    const Mapping *(*detect)(const AddressSpace *space);
+
+    /* Sets `link`, or `problem` if the version is unsupported. False to be called again in a
+     * second, as for a runtime that is still starting. */
+    bool (*attach)(RuntimeProcess *process);
+    void (*detach)(RuntimeProcess *process); /* it has gone, or runs something else */
+    void (*free_state)(void *state);         /* its last sample has been named */
+
+    /* A RECORD_RUNTIME from the runtime's BPF part, with its header. */
+    void (*on_record)(void *shared, const void *record, size_t size);
+
+    /* Sees a sample's words as it leaves the kernel's ring, a second or more before naming. */
+    void (*on_sample)(RuntimeProcess *process, const __u64 *words, uint32_t count);
+
+    /* Pushes the frames of a word, outermost first, or returns false to leave it nameless. It gets
+     * the kinds of word from WORD_FIRST_RUNTIME on, and addresses in generated code. */
+    bool (*push_frames)(RuntimeProcess *process, uint64_t word, StackTable *table, StackId *stack);
+    /* The same, where the process is unknown, for words that mean the same in every process. */
+    bool (*push_shared_frames)(void *shared, uint64_t word, StackTable *table, StackId *stack);
+};
+
+/* Sets `problem`, in place of any earlier one. */
+void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);

@@ -1,0 +1,270 @@
+#include "agent/runtimes/runtimes.h"
+
+#define MAX_PROBLEMS 8
+
+static const Runtime *const RUNTIMES[] = {
+    NULL,
+};
+
+typedef struct {
+    uint32_t target;
+    AddressSpace *space;
+    RuntimeProcess *process; /* or NULL */
+    bool settled;
+} Followed;
+
+struct Runtimes {
+    Programs *programs;
+    bool may_read_memory;
+    LinkChanged changed;
+    void *data;
+    void *shared[G_N_ELEMENTS(RUNTIMES)];
+    GHashTable *followed; /* by PID */
+};
+
+RuntimeProcess *runtime_process_ref(RuntimeProcess *process)
+{
+    return process ? g_rc_box_acquire(process) : NULL;
+}
+
+static void process_clear(void *data)
+{
+    RuntimeProcess *process = data;
+    if (process->state)
+        process->runtime->free_state(process->state);
+    g_clear_pointer(&process->binary, binary_unref);
+    address_space_unref(process->space);
+    g_free(process->problem);
+}
+
+void runtime_process_unref(RuntimeProcess *process)
+{
+    if (process)
+        g_rc_box_release_full(process, process_clear);
+}
+
+void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_free(process->problem);
+    process->problem = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+static void detach(Followed *followed)
+{
+    RuntimeProcess *process = g_steal_pointer(&followed->process);
+    if (process && process->runtime->detach)
+        process->runtime->detach(process);
+    runtime_process_unref(process);
+}
+
+static void followed_free(void *data)
+{
+    Followed *followed = data;
+    detach(followed);
+    address_space_unref(followed->space);
+    g_free(followed);
+}
+
+Runtimes *runtimes_new(Programs *programs, bool may_read_memory, LinkChanged changed, void *data)
+{
+    Runtimes *runtimes = g_new(Runtimes, 1);
+    *runtimes = (Runtimes){programs, may_read_memory, changed, data};
+    runtimes->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
+    return runtimes;
+}
+
+void runtimes_free(Runtimes *runtimes)
+{
+    g_hash_table_unref(runtimes->followed);
+    for (size_t i = 0; RUNTIMES[i]; i++)
+        if (runtimes->shared[i])
+            RUNTIMES[i]->stop(runtimes->shared[i]);
+    g_free(runtimes);
+}
+
+static Binary *binary_of(const Mapping *mapping)
+{
+    return mapping->file ? mapping->file->binary : NULL;
+}
+
+static uint64_t load_bias(const Mapping *mapping)
+{
+    size_t count = 0;
+    const LoadSegment *segments =
+        binary_of(mapping) ? binary_segments(binary_of(mapping), &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (mapping->offset < segments[i].offset + segments[i].size &&
+            segments[i].offset < mapping->offset + (mapping->end - mapping->start))
+            return mapping->start - mapping->offset + segments[i].offset - segments[i].address;
+    return 0;
+}
+
+static RuntimeProcess *process_new(Runtimes *runtimes, size_t index, pid_t pid,
+                                   const Followed *followed, const Mapping *mapping)
+{
+    const Runtime *runtime = RUNTIMES[index];
+    if (!runtimes->shared[index] && runtime->start)
+        runtimes->shared[index] = runtime->start(runtimes->programs);
+    RuntimeProcess *process = g_rc_box_new(RuntimeProcess);
+    *process = (RuntimeProcess){
+        .runtime = runtime,
+        .shared = runtimes->shared[index],
+        .pid = pid,
+        .space = address_space_ref(followed->space),
+        .binary = binary_of(mapping) ? binary_ref(binary_of(mapping)) : NULL,
+        .bias = load_bias(mapping),
+        .code_start = mapping->start,
+        .code_end = mapping->end,
+    };
+    return process;
+}
+
+static void attach(Runtimes *runtimes, Followed *followed)
+{
+    RuntimeProcess *process = followed->process;
+    if (process->runtime->reads_memory && !runtimes->may_read_memory) {
+        runtime_process_set_problem(process, "%s shows only native frames in frame-pointer mode",
+                                    process->runtime->name);
+        followed->settled = true;
+    } else {
+        followed->settled = process->runtime->attach(process);
+    }
+}
+
+static void detect(Runtimes *runtimes, pid_t pid, Followed *followed)
+{
+    const Mapping *mapping = NULL;
+    size_t index = 0;
+    while (RUNTIMES[index] && !(mapping = RUNTIMES[index]->detect(followed->space)))
+        index++;
+
+    RuntimeProcess *process = followed->process;
+    bool had_runtime = process;
+    if (!mapping || !process || process->runtime != RUNTIMES[index] ||
+        process->binary != binary_of(mapping) || process->bias != load_bias(mapping)) {
+        detach(followed);
+        process = mapping ? process_new(runtimes, index, pid, followed, mapping) : NULL;
+        followed->process = process;
+        followed->settled = false;
+    }
+    if (process) {
+        process->target = followed->target;
+        address_space_unref(process->space);
+        process->space = address_space_ref(followed->space);
+        if (!followed->settled)
+            attach(runtimes, followed);
+    }
+    if (process || had_runtime)
+        runtimes->changed(pid, process ? process->link : (struct runtime_link){0}, runtimes->data);
+}
+
+void runtimes_update(Runtimes *runtimes, pid_t pid, uint32_t target, AddressSpace *space)
+{
+    if (!space) {
+        g_hash_table_remove(runtimes->followed, GINT_TO_POINTER(pid));
+        return;
+    }
+    Followed *followed = g_hash_table_lookup(runtimes->followed, GINT_TO_POINTER(pid));
+    if (!followed) {
+        followed = g_new0(Followed, 1);
+        g_hash_table_insert(runtimes->followed, GINT_TO_POINTER(pid), followed);
+    }
+    g_clear_pointer(&followed->space, address_space_unref);
+    followed->space = address_space_ref(space);
+    followed->target = target;
+    detect(runtimes, pid, followed);
+}
+
+static bool maps_binary(const AddressSpace *space, const Binary *binary)
+{
+    for (unsigned i = 0; i < space->count; i++)
+        if (binary_of(&space->mappings[i]) == binary)
+            return true;
+    return false;
+}
+
+void runtimes_binary_inspected(Runtimes *runtimes, const Binary *binary)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, runtimes->followed);
+    for (void *pid, *followed; g_hash_table_iter_next(&iterator, &pid, &followed);)
+        if (maps_binary(((Followed *)followed)->space, binary))
+            detect(runtimes, GPOINTER_TO_INT(pid), followed);
+}
+
+void runtimes_retry(Runtimes *runtimes)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, runtimes->followed);
+    for (void *pid, *value; g_hash_table_iter_next(&iterator, &pid, &value);) {
+        Followed *followed = value;
+        if (followed->process && !followed->settled)
+            detect(runtimes, GPOINTER_TO_INT(pid), followed);
+    }
+}
+
+void runtimes_take_record(Runtimes *runtimes, const struct record_header *record, size_t size)
+{
+    for (size_t i = 0; RUNTIMES[i]; i++)
+        if (RUNTIMES[i]->kind == record->subject && runtimes->shared[i] && RUNTIMES[i]->on_record)
+            RUNTIMES[i]->on_record(runtimes->shared[i], record, size);
+}
+
+RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample)
+{
+    const Followed *followed =
+        g_hash_table_lookup(runtimes->followed, GUINT_TO_POINTER(sample->header.pid));
+    RuntimeProcess *process = followed ? followed->process : NULL;
+    if (process && process->runtime->on_sample)
+        process->runtime->on_sample(process, (const __u64 *)(sample + 1), sample->word_count);
+    return process;
+}
+
+bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,
+                          StackTable *table, StackId *stack)
+{
+    if (process)
+        return process->runtime->push_frames &&
+               process->runtime->push_frames(process, word, table, stack);
+
+    /* A forked child is sampled with its parent's link before the agent has met it. */
+    for (size_t i = 0; RUNTIMES[i]; i++)
+        if (runtimes->shared[i] && RUNTIMES[i]->push_shared_frames &&
+            RUNTIMES[i]->push_shared_frames(runtimes->shared[i], word, table, stack))
+            return true;
+    return false;
+}
+
+json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target)
+{
+    json_t *lines = json_array();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, runtimes->followed);
+    for (void *value; json_array_size(lines) < MAX_PROBLEMS &&
+                      g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const RuntimeProcess *process = ((const Followed *)value)->process;
+        if (process && process->problem && (!target || process->target == target) &&
+            g_hash_table_add(seen, process->problem))
+            json_array_append_new(lines, json_text(process->problem));
+    }
+    return lines;
+}
+
+json_t *runtimes_census(const Runtimes *runtimes)
+{
+    json_t *counts = json_object();
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, runtimes->followed);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        const RuntimeProcess *process = ((const Followed *)value)->process;
+        if (!process)
+            continue;
+        json_int_t count = json_integer_value(json_object_get(counts, process->runtime->name));
+        json_object_set_new(counts, process->runtime->name, json_integer(count + 1));
+    }
+    return counts;
+}

@@ -1,0 +1,42 @@
+/* Finds the language runtime of each followed process, and keeps its state. runtime.h is the other
+ * side: what a runtime implements. */
+#pragma once
+
+#include "agent/runtimes/runtime.h"
+#include "lib/base/json.h"
+
+typedef struct Runtimes Runtimes;
+
+/* Says that the kernel needs the process's new link. */
+typedef void (*LinkChanged)(pid_t pid, struct runtime_link link, void *data);
+
+/* `programs` must outlive the result, and the result every RuntimeProcess. */
+Runtimes *runtimes_new(Programs *programs, bool may_read_memory, LinkChanged changed, void *data);
+void runtimes_free(Runtimes *runtimes);
+
+/* Call when the process's files have changed and are open; with a NULL space when it has gone. */
+void runtimes_update(Runtimes *runtimes, pid_t pid, uint32_t target, AddressSpace *space);
+
+void runtimes_binary_inspected(Runtimes *runtimes, const Binary *binary);
+
+/* Call about once a second. */
+void runtimes_retry(Runtimes *runtimes);
+
+void runtimes_take_record(Runtimes *runtimes, const struct record_header *record, size_t size);
+
+/* Shows a new sample to its process's runtime, and lends that process, or returns NULL. */
+RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample);
+
+/* A new array of the distinct problems of a target's processes, or of all with target 0. */
+json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target);
+
+/* A new object: the number of processes by runtime. */
+json_t *runtimes_census(const Runtimes *runtimes);
+
+/* Both take NULL. */
+RuntimeProcess *runtime_process_ref(RuntimeProcess *process);
+void runtime_process_unref(RuntimeProcess *process);
+
+/* See Runtime.push_frames. `process` may be NULL. */
+bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,
+                          StackTable *table, StackId *stack);

@@ -1,0 +1,27 @@
+/* The exported symbols by which language runtimes are recognised and read. They are looked up in
+ * .dynsym when a binary is inspected, so stripping does not hide them. */
+#pragma once
+
+#include <stdint.h>
+
+#define EXPORT_NAMES(X)                                                                            \
+    X(Py_GetVersion)                                                                               \
+    X(Py_Version)                                                                                  \
+    X(Py_NewRef)                                                                                   \
+    X(PyCMethod_New)                                                                               \
+    X(PyCode_Type)                                                                                 \
+    X(_PyRuntime)                                                                                  \
+    X(_PyEval_EvalFrameDefault)                                                                    \
+    X(_Py_DecRefShared)                                                                            \
+    X(_Py_ForgetReference)
+
+#define EXPORT_ENUMERATOR(name) EXPORT_##name,
+typedef enum {
+    EXPORT_NAMES(EXPORT_ENUMERATOR) EXPORT_COUNT
+} ExportName;
+
+/* All zeros if the binary does not define the symbol. */
+typedef struct {
+    uint64_t address, size;
+    uint64_t value; /* its first eight bytes in the file */
+} Export;
