@@ -10,7 +10,9 @@ FROM libraries AS build
 COPY scripts/packages/cli.txt scripts/packages/build.txt /setup/packages/
 RUN /setup/install-packages.sh cli build && rm -rf /var/cache/apt/*
 COPY . /src
-RUN make -C /src install DESTDIR=/out
+# The optional secret is a certificate that npm must trust, as behind a proxy that inspects TLS.
+RUN --mount=type=secret,id=npm-ca \
+    NODE_EXTRA_CA_CERTS=/run/secrets/npm-ca make -C /src install DESTDIR=/out
 
 FROM libraries
 LABEL org.opencontainers.image.title=Kiln \

@@ -131,7 +131,7 @@ const Command capture_command = {
         "creates\n"
         "a ProfileCapture and waits for it; Ctrl-C cancels it. With no --out, it prints the top.",
     .examples = "# Thirty seconds of a Deployment, once a load test has warmed up\n"
-                "$ capture deploy/web --duration 30s --warmup 10s --out web.svg\n"
+                "$ capture deploy/web --duration 30s --warmup 10s --out web.html\n"
                 "# A quick look at one container\n"
                 "$ capture pod/web-0 -c app --duration 5s\n",
     .groups = {&flags, &save_flags, &output_flags, &limit_flags, REMOTE_FLAGS},

@@ -5,6 +5,7 @@ const CommandSection command_sections[] = {
         "Look at profiles",
         {
             &top_command,
+            &ui_command,
             &tree_command,
             &flame_command,
             &watch_command,

@@ -23,6 +23,7 @@ extern const Command token_command;
 extern const Command top_command;
 extern const Command tree_command;
 extern const Command upload_command;
+extern const Command ui_command;
 extern const Command version_command;
 extern const Command watch_command;
 extern const Command why_command;

@@ -102,7 +102,7 @@ static Directive complete_value(Completion *completion, const Flag *flag)
     } else if (g_str_equal(flag->name, "container")) {
         offer_labels(completion, "container");
     } else if (g_str_equal(flag->name, "format")) {
-        offer_words(completion, "pprof|folded|svg|speedscope|csv");
+        offer_words(completion, "pprof|folded|html|svg|speedscope|csv");
     } else if (g_str_equal(flag->name, "type") && flag->kind != FLAG_CHOICE) {
         g_autoptr(Source) source = source_so_far(completion);
         offer_strings(completion, source ? source_types(source, NULL) : NULL);

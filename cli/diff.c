@@ -3,7 +3,7 @@
 #include "cli/frame/report.h"
 #include "cli/source/load.h"
 #include "cli/view/diff_table.h"
-#include "lib/formats/svg.h"
+#include "lib/formats/format.h"
 #include "lib/profile/view_json.h"
 
 static bool has_base_range(const Args *args)
@@ -49,14 +49,22 @@ static bool set_sides(Source *base, Source *source, GError **error)
     return !has_base_range(args) || set_base_range(base, source, error);
 }
 
+static bool pick_format(const char *path, OutputFormat *format, GError **error)
+{
+    *format = OUTPUT_SVG;
+    if (g_str_equal(path, "-") ||
+        (output_format_for_path(path, format, NULL) && output_format_shows_diff(*format)))
+        return true;
+    return fail_with(
+        error, KILN_ERROR_USAGE,
+        "--out takes a name that ends in .html or .svg; for a table, use -o json or -o csv");
+}
+
 static bool check_out(const Args *args, GError **error)
 {
     const char *path = args_text(args, "out");
-    if (path && !g_str_has_suffix(path, ".svg") && !g_str_equal(path, "-"))
-        return fail_with(
-            error, KILN_ERROR_USAGE,
-            "--out takes a name that ends in .svg; for a table, use -o json or -o csv");
-    return !path || out_file_check(path, error);
+    OutputFormat format;
+    return !path || (pick_format(path, &format, error) && out_file_check(path, error));
 }
 
 static bool save(const Args *args, const Diff *diff, const Source *base, const Source *source,
@@ -65,10 +73,13 @@ static bool save(const Args *args, const Diff *diff, const Source *base, const S
     g_autofree char *base_title = source_title(base, diff->base);
     g_autofree char *new_title = source_title(source, diff->profile);
     g_autofree char *title = g_strdup_printf("%s, against %s", new_title, base_title);
-    TreeOptions options = {.by = view_granularity(args), .max_nodes = DEFAULT_MAX_NODES};
-    g_autoptr(GBytes) svg = svg_encode_diff(diff, &options, title);
+    OutputOptions options = {title, {.by = view_granularity(args), .max_nodes = DEFAULT_MAX_NODES}};
     const char *path = args_text(args, "out");
-    if (!out_file_write(path, g_bytes_get_data(svg, NULL), g_bytes_get_size(svg), error))
+    OutputFormat format;
+    if (!pick_format(path, &format, error))
+        return false;
+    g_autoptr(GBytes) file = format_encode_diff(diff, format, &options);
+    if (!out_file_write(path, g_bytes_get_data(file, NULL), g_bytes_get_size(file), error))
         return false;
     if (!g_str_equal(path, "-"))
         report_note("Wrote %s", path);
@@ -143,7 +154,8 @@ static const FlagGroup flags = {
         {"base-from", 0, FLAG_TEXT, "TIME", NULL, "The start of the base, if it is another time"},
         {"base-to", 0, FLAG_TEXT, "TIME", NULL, "The end of the base"},
         {"normalize", 0, FLAG_CHOICE, "pod|total|share", "pod", "What to divide each side by"},
-        {"out", 0, FLAG_PATH, "FILE", NULL, "Also draw a differential flame graph, to .svg"},
+        {"out", 0, FLAG_PATH, "FILE", NULL,
+         "Also draw a differential flame graph, to .html or .svg"},
         {0},
     },
 };
@@ -164,7 +176,7 @@ const Command diff_command = {
                 "# The last hour against the same hour yesterday\n"
                 "$ diff deploy/web --since 1h --base-to now-24h\n"
                 "# Two files, with a picture\n"
-                "$ diff before.pb.gz after.pb.gz --out diff.svg\n",
+                "$ diff before.pb.gz after.pb.gz --out diff.html\n",
     .groups = {&output_flags, &limit_flags, &flags, &by_flags, PROFILE_FLAGS, REMOTE_FLAGS},
     .min_operands = 1,
     .max_operands = 2,

@@ -35,7 +35,7 @@ const Command flame_command = {
     .usage = "[SOURCE]",
     .description = SOURCE_HELP "\nWith no --out, it writes SVG to standard output.",
     .examples = "# The last five minutes of a service\n"
-                "$ flame '{service=\"web\"}' --since 5m --out web.svg\n"
+                "$ flame '{service=\"web\"}' --since 5m --out web.html\n"
                 "# One handler, without the runtime's frames\n"
                 "$ flame deploy/web --show-from handleCheckout --hide-frames runtime. --out c.svg\n"
                 "# Allocations in a Go heap profile\n"

@@ -12,9 +12,9 @@ const FlagGroup save_flags = {
     "Flags",
     (const Flag[]){
         {"out", 0, FLAG_PATH, "FILE", NULL,
-         "Write to .pb.gz, .folded, .svg, .speedscope.json or .csv"},
+         "Write to .pb.gz, .folded, .html, .svg, .speedscope.json or .csv"},
         {"format", 0, FLAG_TEXT, "NAME", NULL,
-         "pprof, folded, svg, speedscope or csv, whatever the extension"},
+         "pprof, folded, html, svg, speedscope or csv, whatever the extension"},
         {0},
     },
 };

@@ -33,7 +33,7 @@ paths:
         - &limit {$ref: "#/components/parameters/limit"}
         - name: format
           in: query
-          schema: {enum: [flamegraph, top, tree, pprof, folded, svg, speedscope, csv, kiln], default: flamegraph}
+          schema: {enum: [flamegraph, top, tree, pprof, folded, html, svg, speedscope, csv, kiln], default: flamegraph}
         - name: sort
           in: query
           schema: {enum: [self, total], default: self}
@@ -56,6 +56,7 @@ paths:
                   - {type: object, description: A speedscope file., required: [$schema, profiles]}
             application/octet-stream: {}
             image/svg+xml: {}
+            text/html: {}
             text/csv: {}
             text/plain: {}
         default: &error {$ref: "#/components/responses/Error"}
@@ -73,7 +74,7 @@ paths:
         {name: base_to, in: query, schema: {type: string}, example: now-1h},
         {name: previous, in: query, schema: {type: boolean, default: false}},
         {name: normalize, in: query, schema: {enum: [pod, total, share], default: pod}},
-        {name: format, in: query, schema: {enum: [top, flamegraph, svg], default: top}},
+        {name: format, in: query, schema: {enum: [top, flamegraph, html, svg], default: top}},
       ]
       responses:
         "200":
@@ -82,6 +83,7 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Diff"}}
             image/svg+xml: {}
+            text/html: {}
         default: *error
 
   /api/v1/timeline:

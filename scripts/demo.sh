@@ -49,7 +49,7 @@ start "${as_root[@]}" "$build/bin/kiln" record --pid "$!" --frequency 99 --colle
     --label service=shop 2>>"$folder/log"
 
 echo "The workload spends 70% of its time in one function and 30% in another. Ctrl-C ends the demo."
-echo "The collector is at $url"
+echo "The web UI is at $url/"
 start kiln watch '{service="shop"}' --collector "$url"
 
 # None of them ends by itself unless something is wrong.

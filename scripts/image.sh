@@ -39,6 +39,7 @@ build() {
     local archive=$1 base
     base=$(find_base)
     local options=(--file Containerfile --tag "$image" --build-arg "BASE_IMAGE=$base")
+    [[ -z ${NODE_EXTRA_CA_CERTS:-} ]] || options+=(--secret "id=npm-ca,src=$NODE_EXTRA_CA_CERTS")
     mkdir -p "$(dirname "$archive")"
     rm -f "$archive"
     case $ENGINE in

@@ -174,7 +174,7 @@ static bool check_response(const Remote *remote, const HttpResponse *response, G
                      response->status);
 }
 
-GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error)
+HttpResponse *remote_send(Remote *remote, HttpClientRequest request, GBytes *body, GError **error)
 {
     const char *token = NULL;
     if (!remote_token(remote, &token, error) || !remote_route(remote, error))
@@ -183,17 +183,19 @@ GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **
     /* The service proxy removes Authorization. */
     g_autofree char *token_header = token ? g_strconcat("X-Kiln-Token: ", token, NULL) : NULL;
     const char *headers[] = {"Content-Type: application/octet-stream", token_header, NULL};
-    HttpClientRequest request = {
-        .method = body ? "POST" : "GET",
-        .url = path,
-        .headers = body ? headers : headers + 1,
-        .idle_timeout_ms = ANSWER_TIMEOUT_MS,
-        .cancel = remote->cancel,
-    };
+    request.method = body ? "POST" : "GET";
+    request.headers = body ? headers : headers + 1;
+    request.idle_timeout_ms = ANSWER_TIMEOUT_MS;
+    request.cancel = remote->cancel;
     if (body)
         request.body = g_bytes_get_data(body, &request.body_size);
+    return route_send(remote->route, &request, error);
+}
 
-    g_autoptr(HttpResponse) response = route_send(remote->route, &request, error);
+GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error)
+{
+    g_autoptr(HttpResponse) response =
+        remote_send(remote, (HttpClientRequest){.url = path}, body, error);
     if (!response || !check_response(remote, response, error))
         return NULL;
     HttpResponse *owner = g_steal_pointer(&response);

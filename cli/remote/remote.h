@@ -37,5 +37,8 @@ void remote_disconnect(Remote *remote);
 GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error);
 json_t *remote_request_json(Remote *remote, const char *path, GBytes *body, GError **error);
 
+/* The same, giving any answer as it came. `request` holds the path as its `url`. */
+HttpResponse *remote_send(Remote *remote, HttpClientRequest request, GBytes *body, GError **error);
+
 /* Sets `error` from the collector's {"error", "code"}, adding the fix where the plugin knows it. */
 bool remote_fail(const Remote *remote, const json_t *refusal, GError **error);

@@ -1,5 +1,7 @@
 #include "collector/api/api.h"
 
+#include "lib/web/serve.h"
+
 static void call_free(ApiCall *call)
 {
     g_clear_pointer(&call->scope, scope_unref);
@@ -112,6 +114,8 @@ void api_admit(HttpRequest *request, void *data)
         http_respond_error(request, error);
         return;
     }
+    if (web_serve(request))
+        return;
     const Route *route = find_route(http_request_method(request), http_request_path(request));
     if (!route) {
         answer_unrouted(request);

@@ -3,7 +3,6 @@
 #include "collector/query/selection.h"
 #include "collector/query/view.h"
 #include "lib/formats/format.h"
-#include "lib/formats/svg.h"
 #include "lib/profile/view_json.h"
 
 /* Proxies refuse an answer whose headers pass 4 KiB. */
@@ -28,9 +27,9 @@ static void respond_with_file(HttpRequest *request, OutputFormat format, GBytes 
                               json_t *summary)
 {
     g_autofree char *header = summary_header(summary);
-    g_autofree char *disposition =
-        g_strdup_printf("%s; filename=\"profile%s\"", format == OUTPUT_SVG ? "inline" : "attachment",
-                        output_format_extension(format));
+    g_autofree char *disposition = g_strdup_printf("%s; filename=\"profile%s\"",
+                                                   format == OUTPUT_SVG ? "inline" : "attachment",
+                                                   output_format_extension(format));
     http_add_header(request, "X-Kiln-Summary", header);
     http_add_header(request, "Content-Disposition", disposition);
     http_add_header(request, "Content-Security-Policy",
@@ -46,7 +45,7 @@ static bool check_still_wanted(const ApiCall *call, GError **error)
 
 bool handle_query(ApiCall *call, GError **error)
 {
-    static const char *const FORMATS[] = {VIEW_FORMAT_NAMES, "pprof", "folded", "svg",
+    static const char *const FORMATS[] = {VIEW_FORMAT_NAMES, "pprof", "folded", "html", "svg",
                                           "speedscope",      "csv",   "kiln",   NULL};
     g_auto(Search) search = search_read(&call->context, call->params);
     search.filter = search_read_filter(call->params);
@@ -60,12 +59,13 @@ bool handle_query(ApiCall *call, GError **error)
         return false;
 
     g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
-    g_autoptr(Profile) profile = selection ? selection_merge(selection, sample_labels, error) : NULL;
+    g_autoptr(Profile) profile =
+        selection ? selection_merge(selection, sample_labels, error) : NULL;
     if (!profile || !check_still_wanted(call, error))
         return false;
 
-    g_autoptr(json_t) answer = selection_describe(
-        selection, is_file ? profile_summary_json(profile) : view_json(&view, profile));
+    g_autoptr(json_t) answer = selection_describe(selection, is_file ? profile_summary_json(profile)
+                                                                     : view_json(&view, profile));
     if (is_file) {
         OutputOptions options = {json_string_at(answer, "query"), view.tree};
         g_autoptr(GBytes) file = format_encode(profile, format, &options);
@@ -76,15 +76,11 @@ bool handle_query(ApiCall *call, GError **error)
     return true;
 }
 
-typedef enum {
-    DIFF_TOP,
-    DIFF_FLAMEGRAPH,
-    DIFF_SVG,
-} DiffFormat;
+static const char *const DIFF_FORMATS[] = {"top", "flamegraph", "html", "svg", NULL};
 
 typedef struct {
     Normalize normalize;
-    DiffFormat format;
+    const char *format;
     TreeOptions tree;
     unsigned limit;
 } DiffView;
@@ -95,7 +91,7 @@ static DiffView read_diff_view(Params *params)
     GError *error = NULL;
     if (!normalize_parse(params_text(params, "normalize", "pod"), &view.normalize, &error))
         params_fail(params, "normalize", error);
-    view.format = params_choice(params, "format", (const char *[]){"top", "flamegraph", "svg", NULL});
+    view.format = DIFF_FORMATS[params_choice(params, "format", DIFF_FORMATS)];
     view.tree = view_read_tree(params);
     view.limit = params_count(params, "limit", 0, G_MAXINT);
     return view;
@@ -117,18 +113,21 @@ static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *ba
     if (!diff)
         return false;
 
-    g_autoptr(CallTree) tree =
-        view->format == DIFF_FLAMEGRAPH ? call_tree_compare(base, profile, &view->tree) : NULL;
+    g_autoptr(CallTree) tree = g_str_equal(view->format, "flamegraph")
+                                   ? call_tree_compare(base, profile, &view->tree)
+                                   : NULL;
     g_autoptr(json_t) answer = diff_json(diff, view->limit, tree);
     selection_describe(base_side, json_object_get(answer, "base"));
     selection_describe(new_side, json_object_get(answer, "new"));
-    if (view->format != DIFF_SVG) {
+    OutputFormat format;
+    if (!output_format_parse(view->format, &format, NULL)) {
         http_respond_json(call->request, 200, answer);
         return true;
     }
-    g_autoptr(GBytes) file = svg_encode_diff(diff, &view->tree, json_string_at(answer, "new.query"));
+    OutputOptions options = {json_string_at(answer, "new.query"), view->tree};
+    g_autoptr(GBytes) file = format_encode_diff(diff, format, &options);
     json_object_del(answer, "functions");
-    respond_with_file(call->request, OUTPUT_SVG, file, answer);
+    respond_with_file(call->request, format, file, answer);
     return true;
 }
 

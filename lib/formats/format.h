@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/formats/profile_file.h"
-#include "lib/profile/call_tree.h"
+#include "lib/profile/diff.h"
 
 /* Reads pprof, JFR, folded stacks or Kiln's own form, gzipped or not. */
 ProfileFile *format_decode(GBytes *bytes, GError **error);
@@ -13,14 +13,15 @@ ProfileFile *format_load(const char *path, GError **error);
 typedef enum {
     OUTPUT_PPROF,
     OUTPUT_FOLDED,
+    OUTPUT_HTML,
     OUTPUT_SVG,
     OUTPUT_SPEEDSCOPE,
     OUTPUT_CSV, /* the top table */
     OUTPUT_KILN,
 } OutputFormat;
 
-/* By name ("pprof", "folded", "svg", "speedscope", "csv", "kiln"), or by a path's extension. An
- * error lists the choices. */
+/* By name ("pprof", "folded", "html", "svg", "speedscope", "csv", "kiln"), or by a path's
+ * extension. An error lists the choices. */
 bool output_format_parse(const char *name, OutputFormat *format, GError **error);
 bool output_format_for_path(const char *path, OutputFormat *format, GError **error);
 
@@ -29,8 +30,12 @@ const char *output_format_media_type(OutputFormat format);
 
 typedef struct {
     const char *title; /* may be NULL */
-    TreeOptions tree;  /* SVG uses all of it; folded, speedscope and CSV only `by` */
+    TreeOptions tree;  /* HTML and SVG use all of it; folded, speedscope and CSV only `by` */
 } OutputOptions;
 
 /* `options` may be NULL. */
 GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options);
+
+/* Only HTML and SVG can show a comparison. */
+bool output_format_shows_diff(OutputFormat format);
+GBytes *format_encode_diff(const Diff *diff, OutputFormat format, const OutputOptions *options);

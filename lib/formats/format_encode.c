@@ -3,6 +3,7 @@
 #include "lib/base/csv.h"
 #include "lib/base/error.h"
 #include "lib/formats/folded.h"
+#include "lib/formats/html.h"
 #include "lib/formats/native.h"
 #include "lib/formats/pprof.h"
 #include "lib/formats/speedscope.h"
@@ -19,6 +20,13 @@ static GBytes *encode_pprof(const Profile *profile, const OutputOptions *options
 static GBytes *encode_folded(const Profile *profile, const OutputOptions *options)
 {
     return folded_encode(profile, options->tree.by);
+}
+
+static GBytes *encode_html(const Profile *profile, const OutputOptions *options)
+{
+    g_autoptr(HtmlReport) report = html_report_new(options->title ? options->title : "Flame graph");
+    html_report_add(report, profile->type.name, profile, &options->tree);
+    return html_report_encode(report);
 }
 
 static GBytes *encode_svg(const Profile *profile, const OutputOptions *options)
@@ -64,6 +72,7 @@ static const struct {
                        encode_folded,
                        "text/plain; charset=utf-8",
                        {".folded", ".collapsed", ".txt"}},
+    [OUTPUT_HTML] = {"html", encode_html, "text/html; charset=utf-8", {".html", ".htm"}},
     [OUTPUT_SVG] = {"svg", encode_svg, "image/svg+xml", {".svg"}},
     [OUTPUT_SPEEDSCOPE] = {"speedscope",
                            encode_speedscope,
@@ -118,4 +127,18 @@ const char *output_format_media_type(OutputFormat format)
 GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options)
 {
     return FORMATS[format].encode(profile, options ? options : &(OutputOptions){0});
+}
+
+bool output_format_shows_diff(OutputFormat format)
+{
+    return format == OUTPUT_HTML || format == OUTPUT_SVG;
+}
+
+GBytes *format_encode_diff(const Diff *diff, OutputFormat format, const OutputOptions *options)
+{
+    if (format == OUTPUT_SVG)
+        return svg_encode_diff(diff, &options->tree, options->title);
+    g_autoptr(HtmlReport) report = html_report_new(options->title ? options->title : "Comparison");
+    html_report_add_diff(report, diff->profile->type.name, diff, &options->tree);
+    return html_report_encode(report);
 }

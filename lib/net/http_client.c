@@ -205,7 +205,9 @@ static bool run(Transfer *transfer, CURLM *session)
     const HttpClientRequest *request = transfer->request;
     unsigned idle_ms = request->idle_timeout_ms ?: HTTP_DEFAULT_IDLE_TIMEOUT_MS;
     struct curl_waitfd wake = {.fd = cancel_fd(request->cancel), .events = CURL_WAIT_POLLIN};
-    while (!cancel_is_triggered(request->cancel)) {
+    int longest_wait_ms = request->abandoned ? 100 : G_MAXINT;
+    while (!cancel_is_triggered(request->cancel) &&
+           !(request->abandoned && request->abandoned(request->abandoned_data))) {
         int count = 0;
         CURLMcode problem = curl_multi_perform(session, &count);
         if (problem)
@@ -225,7 +227,8 @@ static bool run(Transfer *transfer, CURLM *session)
         if (left <= 0)
             return fail_with(&transfer->error, KILN_ERROR_UNAVAILABLE,
                              "timed out: the server sent nothing for %g s", idle_ms / 1000.0);
-        curl_multi_poll(session, &wake, request->cancel ? 1 : 0, (int)MIN(left, G_MAXINT), NULL);
+        curl_multi_poll(session, &wake, request->cancel ? 1 : 0, (int)MIN(left, longest_wait_ms),
+                        NULL);
     }
     return fail_with(&transfer->error, KILN_ERROR_CANCELLED, "cancelled");
 }

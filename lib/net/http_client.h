@@ -44,6 +44,8 @@ typedef struct {
     unsigned timeout_ms;      /* for the whole request; none by default */
     size_t max_bytes;         /* of a body kept in memory, after Content-Encoding is undone */
     const Cancel *cancel;
+    bool (*abandoned)(void *data); /* asked ten times a second; true cancels */
+    void *abandoned_data;
 
     HttpDataFunc on_data; /* streams a 2xx body instead of keeping it */
     void *data;

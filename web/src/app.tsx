@@ -1,0 +1,105 @@
+// The page that the collector serves.
+
+import "uplot/dist/uPlot.min.css";
+import "./styles/app.css";
+import { type ComponentType, render } from "preact";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { SIGN_IN_NEEDED } from "./api/client";
+import type { UploadAnswer } from "./api/types";
+import { go, Route, recentRange, useRoute } from "./app/route";
+import { upload, useTask } from "./app/task";
+import { ComparePage } from "./pages/compare";
+import { ExplorePage } from "./pages/explore";
+import { HistoryPage } from "./pages/history";
+import type { ViewProps } from "./pages/merge_views";
+import { SignInPage } from "./pages/sign_in";
+import { StartPage } from "./pages/start";
+import { dropTarget, FileButton } from "./parts/files";
+import { Link } from "./parts/link";
+import { Notices } from "./parts/notices";
+import { Logo, restoreTheme, ThemeButton } from "./parts/theme";
+
+interface Page {
+  name: string;
+  title: string;
+  view: ComponentType<ViewProps>;
+  /** It shows a selection of profiles, which goes along from one such page to another. */
+  selects?: boolean;
+}
+
+const PAGES: Page[] = [
+  { name: "", title: "Services", view: StartPage },
+  { name: "explore", title: "Explore", view: ExplorePage, selects: true },
+  { name: "compare", title: "Compare", view: ComparePage, selects: true },
+  { name: "history", title: "History", view: HistoryPage },
+];
+
+/** Why the collector wants a token, or "". */
+function useSignInReason(): [string, () => void] {
+  const [reason, setReason] = useState("");
+  useLayoutEffect(() => {
+    addEventListener(SIGN_IN_NEEDED, (event) => setReason((event as CustomEvent<string>).detail));
+  }, []);
+  return [reason, () => setReason("")];
+}
+
+function App() {
+  const route = useRoute();
+  const page = PAGES.find(({ name }) => name === route.get("page")) ?? PAGES[0];
+  const [signInReason, signedIn] = useSignInReason();
+  const needsRange = page.selects && !(route.get("from") && route.get("to"));
+  useEffect(() => {
+    const recent = recentRange();
+    if (needsRange)
+      go(
+        route.with({ from: route.get("from") || recent.from, to: route.get("to") || recent.to }),
+        true,
+      );
+    document.title = [route.get("query"), page.title, "Kiln"].filter(Boolean).join(" · ");
+  }, [route]);
+
+  const [uploading, start] = useTask<UploadAnswer>();
+  const open = (file: File) =>
+    start(async (signal) => {
+      const answer = await upload(file, signal);
+      go(Route.of({ page: "explore", query: answer.query, from: answer.from, to: answer.to }));
+      return answer;
+    });
+  const uploadIsShown = !uploading.data || uploading.data.query === route.get("query");
+
+  return (
+    <div class="app" {...dropTarget(open)}>
+      <header>
+        <Link class="logo" to={Route.of({})}>
+          <Logo />
+        </Link>
+        <nav>
+          {PAGES.map((other) => (
+            <Link
+              key={other.name}
+              current={other === page}
+              to={Route.of({ page: other.name, ...(other.selects && route.filtered) })}
+            >
+              {other.title}
+            </Link>
+          ))}
+        </nav>
+        <span class="end">
+          <FileButton label="Open a file…" onFile={open} />
+          <ThemeButton />
+        </span>
+      </header>
+      <main>
+        {uploadIsShown && <Notices of={uploading} />}
+        {signInReason ? (
+          <SignInPage reason={signInReason} onDone={signedIn} />
+        ) : (
+          !needsRange && <page.view route={route} />
+        )}
+      </main>
+    </div>
+  );
+}
+
+restoreTheme();
+render(<App />, document.body);

@@ -1,0 +1,179 @@
+// The views of one function: its lines, callers and callees, and its history.
+
+import type { ComponentChildren } from "preact";
+import { useId, useMemo } from "preact/hooks";
+import { withLabel } from "../api/selector";
+import type { TimelineAnswer, TopAnswer } from "../api/types";
+import { mergeParams } from "../app/merge";
+import { useRequest } from "../app/request";
+import { go, type Route } from "../app/route";
+import { Chart, MOST_LINES } from "../parts/chart";
+import { Form, Segments } from "../parts/controls";
+import { FilterChips } from "../parts/filters";
+import { Notices } from "../parts/notices";
+import { Flame } from "../views/flame";
+import { TopTable } from "../views/top";
+import { bind, LiveStatus, Tools, useMergedGraph, type ViewProps } from "./merge_views";
+
+const SUGGESTED_FUNCTIONS = 500;
+
+/** The function in the address, else the one with the most self time. */
+function useFunction(route: Route) {
+  const params = mergeParams(route.with({ by: "" }), { format: "top", limit: SUGGESTED_FUNCTIONS });
+  const top = useRequest<TopAnswer>("query", params);
+  const names = top.data?.functions.map(({ name }) => name) ?? [];
+  return { top, names, name: route.get("function") || (names[0] ?? "") };
+}
+
+function FunctionInput({ route, name, names }: ViewProps & { name: string; names: string[] }) {
+  const listId = useId();
+  const pick = (picked: string) =>
+    picked !== name && go(route.with({ function: picked, zoom: "", callers_zoom: "" }));
+  return (
+    <Form class="selector" onSubmit={(fields) => pick(String(fields.get("function")))}>
+      <input
+        key={name}
+        name="function"
+        aria-label="Function"
+        list={listId}
+        spellcheck={false}
+        autocomplete="off"
+        defaultValue={name}
+        onChange={(event) => pick(event.currentTarget.value)}
+      />
+      <datalist id={listId}>
+        {names.map((option) => (
+          <option key={option} value={option} />
+        ))}
+      </datalist>
+    </Form>
+  );
+}
+
+function Lines({ route, name }: ViewProps & { name: string }) {
+  // Only stacks that hold the function have its lines, which keeps the answer small.
+  const narrowed = route.with({ by: "line", show: [...route.all("show"), name] });
+  const request = useRequest<TopAnswer>("query", mergeParams(narrowed, { format: "top" }));
+  const answer = useMemo(() => {
+    const functions = request.data?.functions.filter((row) => row.name === name && row.line);
+    return request.data && functions?.length ? { ...request.data, functions } : undefined;
+  }, [request.data, name]);
+  return (
+    <>
+      <Notices of={request} quiet />
+      {answer && (
+        <>
+          <h2>Its lines</h2>
+          <div class="short">
+            <TopTable
+              answer={answer}
+              search=""
+              sort={route.get("sort") || "Total"}
+              onSort={bind(route, "sort").onChange}
+            />
+          </div>
+        </>
+      )}
+    </>
+  );
+}
+
+function Neighbours({
+  route,
+  name,
+  shape,
+  title,
+}: ViewProps & { name: string; shape: string; title: ComponentChildren }) {
+  const upward = shape === "callers";
+  const view = { shape, function: name };
+  const { merge, detail, graph, zoom, onZoom } = useMergedGraph(
+    route,
+    view,
+    upward ? "callers_zoom" : "zoom",
+  );
+  const actions = (other: string) => (
+    <button
+      type="button"
+      onClick={() => go(route.with({ function: other, zoom: "", callers_zoom: "" }))}
+    >
+      Go to this function
+    </button>
+  );
+  return (
+    <section class="half" aria-label={shape}>
+      <h2>
+        {title} {upward && <LiveStatus merge={merge} />}
+      </h2>
+      <Notices of={merge} quiet />
+      <Notices of={detail} quiet />
+      {graph && (
+        <Flame
+          {...{ graph, zoom, onZoom, upward, actions }}
+          color={route.get("color")}
+          patterns={route.all("highlight")}
+        />
+      )}
+    </section>
+  );
+}
+
+export function CallersTab({ route }: ViewProps) {
+  const { top, name, names } = useFunction(route);
+  return (
+    <>
+      <div class="toolbar">
+        <FunctionInput {...{ route, name, names }} />
+        <Tools route={route} view={name ? { shape: "callees", function: name } : {}} />
+      </div>
+      <FilterChips route={route} />
+      <Notices of={top} />
+      {name && (
+        <>
+          <Lines route={route} name={name} />
+          <Neighbours {...{ route, name }} shape="callers" title="What calls it" />
+          <Neighbours {...{ route, name }} shape="callees" title="What it calls" />
+        </>
+      )}
+    </>
+  );
+}
+
+export function HistoryTab({ route }: ViewProps) {
+  const { top, name, names } = useFunction(route);
+  const group = route.get("group_by");
+  const params = {
+    ...route.filtered,
+    ...route.pick("measure", "group_by"),
+    function: name,
+    limit: MOST_LINES,
+  };
+  const history = useRequest<TimelineAnswer>("history", name ? params : undefined);
+  const narrow = (value: string) =>
+    go(route.with({ query: withLabel(route.get("query"), group, value) }));
+  return (
+    <>
+      <div class="toolbar">
+        <FunctionInput {...{ route, name, names }} />
+        <Segments
+          label="Measure"
+          {...bind(route, "measure")}
+          options={[
+            ["", "Total"],
+            ["self", "Self"],
+          ]}
+        />
+        <Tools route={route} view={name ? { shape: "callees", function: name } : {}} />
+      </div>
+      <FilterChips route={route} />
+      <Notices of={name ? history : top} />
+      {history.data && (
+        <Chart
+          answer={history.data}
+          height={320}
+          onSelect={(range) => go(route.with({ ...range }))}
+          onPick={group ? narrow : undefined}
+        />
+      )}
+    </>
+  );
+}

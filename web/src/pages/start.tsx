@@ -1,0 +1,141 @@
+// The first page: services, costliest first.
+
+import { withLabel } from "../api/selector";
+import type { RankingAnswer, RankingRow, StatusAnswer, TimelineAnswer } from "../api/types";
+import { useRequest } from "../app/request";
+import { go, Route, recentRange } from "../app/route";
+import { formatValue } from "../graph/units";
+import { Link } from "../parts/link";
+import { Notices } from "../parts/notices";
+import { RangePicker } from "../parts/range_picker";
+import { SelectorInput } from "../parts/selector_input";
+import { Amount, type Column, Table } from "../parts/table";
+import { TypeSelect } from "./explore";
+import { bind, type ViewProps } from "./merge_views";
+
+const REFRESH_MS = 5000;
+const SPARKLINES = 300;
+
+function Sparkline({ points }: { points: (number | null)[] }) {
+  const most = Math.max(...points.map(Number)) || 1;
+  const bars = points.map((point, x) =>
+    point === null ? "" : `M${x} 20v${-1 - (19 * Math.max(point, 0)) / most}h0.75V20z`,
+  );
+  return (
+    <svg
+      class="sparkline"
+      viewBox={`0 0 ${points.length} 20`}
+      preserveAspectRatio="none"
+      role="img"
+      aria-label="Usage over time"
+    >
+      <path d={bars.join("")} />
+    </svg>
+  );
+}
+
+function NoData({ chosenRange }: { chosenRange: boolean }) {
+  const agents = useRequest<StatusAnswer>("status", {}, REFRESH_MS).data?.agents;
+  if (!agents) return null;
+  const reporting = agents.filter(({ connected, silent }) => connected && !silent).length;
+  const [why, what] = !agents.length
+    ? ["No agent has connected to this collector.", "kubectl kiln check"]
+    : !reporting
+      ? ["Every agent has stopped reporting.", "kubectl kiln status"]
+      : [
+          `${reporting === 1 ? "One agent is" : `${reporting} agents are`} connected. A first profile takes about 10 s; after that, no policy selects a pod that you may see.`,
+          "kubectl kiln why pod/NAME",
+        ];
+  return (
+    <div class="empty">
+      <h2>No profiles {chosenRange ? "in this range" : "yet"}</h2>
+      <p>{why}</p>
+      <p>
+        To find out more, run <code>{what}</code>
+      </p>
+      <p class="faint">Or drop a pprof, JFR or folded file on this page.</p>
+    </div>
+  );
+}
+
+export function StartPage({ route }: ViewProps) {
+  const chosenRange = Boolean(route.get("from"));
+  const range = chosenRange ? route.pick("from", "to") : { from: "now-15m", to: "now" };
+  const params = { ...range, type: route.get("type"), group_by: "service" };
+  const every = chosenRange ? 0 : REFRESH_MS;
+  const ranking = useRequest<RankingAnswer>("ranking", params, every);
+  const timeline = useRequest<TimelineAnswer>(
+    "timeline",
+    { ...params, points: 60, limit: SPARKLINES },
+    every,
+  );
+  const lines = new Map(timeline.data?.lines.map((line) => [line.value, line.points]));
+  const { rows = [], total = 0, unit = "", rate_unit = "" } = ranking.data ?? {};
+
+  const explore = (query: string) =>
+    Route.of({
+      page: "explore",
+      query,
+      type: route.get("type"),
+      ...(chosenRange ? range : recentRange()),
+    });
+  const rate = (title: string, order: (row: RankingRow) => number): Column<RankingRow> => ({
+    title,
+    order,
+    class: "number",
+    cell: (row) =>
+      row.total ? formatValue(order(row), rate_unit) : <span class="faint">idle</span>,
+  });
+  const columns: Column<RankingRow>[] = [
+    {
+      title: "Service",
+      class: "wide",
+      order: (row) => row.value,
+      cell: ({ value }) => (
+        <Link class="service" to={explore(withLabel("", "service", value))}>
+          {value || "(no service)"}
+        </Link>
+      ),
+    },
+    { title: "Over time", cell: ({ value }) => <Sparkline points={lines.get(value) ?? [null]} /> },
+    rate("Average", (row) => row.rate),
+    rate("For each pod", (row) => row.rate_per_pod),
+    {
+      title: "Total",
+      class: "amounts",
+      order: (row) => row.total,
+      cell: (row) => <Amount value={row.total} whole={total} unit={unit} />,
+    },
+  ];
+
+  return (
+    <section class="card narrow" aria-label="Services">
+      <div class="toolbar">
+        <SelectorInput
+          label="Selector"
+          value=""
+          range={range}
+          onSubmit={(query) => go(explore(query))}
+        />
+        <TypeSelect route={route} answer={ranking.data} />
+        <RangePicker
+          from={route.get("from")}
+          to={route.get("to")}
+          onChange={(picked) => go(route.with({ ...picked }))}
+        />
+      </div>
+      <Notices of={ranking} />
+      {rows.length > 0 ? (
+        <Table
+          label="Services"
+          columns={columns}
+          rows={rows}
+          sort={route.get("sort") || "Total"}
+          onSort={bind(route, "sort").onChange}
+        />
+      ) : (
+        ranking.data && <NoData chosenRange={chosenRange} />
+      )}
+    </section>
+  );
+}

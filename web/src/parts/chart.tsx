@@ -1,0 +1,154 @@
+// A timeline to drag over.
+
+import { useEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import type { Line, TimelineAnswer } from "../api/types";
+import { isDark, onThemeChange } from "../graph/flame_view";
+import { formatTime, formatValue, isoTime } from "../graph/units";
+import type { Range } from "./range_picker";
+
+/** Okabe and Ito's palette, which colour-blind readers tell apart. */
+const COLORS = ["#d55e00", "#3a9ad9", "#009e73", "#cc79a7", "#e69f00", "#7c6fd6", "#8c8680"];
+export const MOST_LINES = COLORS.length - 1;
+
+const CLOCK = [
+  [86400, "{MMM} {D}", null, null, null, null, null, null, 1],
+  [60, "{HH}:{mm}", null, null, null, null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}", null, null, null, null, null, null, 1],
+];
+
+interface Props {
+  answer: TimelineAnswer;
+  height: number;
+  onSelect: (range: Range) => void;
+  /** Given where the lines are the values of a label. */
+  onPick?: (value: string) => void;
+}
+
+/** A point lasts a whole step, so the last one is repeated at the range's end. */
+function columns(answer: TimelineAnswer, lines: Line[]): uPlot.AlignedData {
+  const start = Date.parse(answer.from) / 1000;
+  const steps =
+    lines[0]?.points.length ??
+    Math.ceil((Date.parse(answer.to ?? "") / 1000 - start) / answer.step);
+  const times = Array.from({ length: steps + 1 }, (_, i) => start + i * answer.step);
+  return [times, ...lines.map(({ points }) => [...points, points.at(-1) ?? null])];
+}
+
+function plotOptions(
+  host: HTMLElement,
+  lines: Line[],
+  unit: string,
+): Omit<uPlot.Options, "height"> {
+  const [ink, grid] = isDark(host) ? ["#a39e98", "#ffffff12"] : ["#6f6a64", "#0000000f"];
+  const axis = {
+    stroke: ink,
+    font: "11px system-ui, sans-serif",
+    grid: { stroke: grid, width: 1 },
+    ticks: { show: false },
+  };
+  return {
+    width: host.clientWidth,
+    padding: [8, 24, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
+    scales: { y: { range: (_, __, most) => [0, most > 0 ? most * 1.1 : 1] } },
+    axes: [
+      { ...axis, size: 24, space: 90, values: CLOCK },
+      {
+        ...axis,
+        size: 82,
+        space: 28,
+        values: (_, ticks) => ticks.map((tick) => formatValue(tick, unit)),
+      },
+    ],
+    series: [
+      {},
+      ...lines.map((_, i) => ({
+        stroke: COLORS[i],
+        fill: `${COLORS[i]}${lines.length > 1 ? "14" : "30"}`,
+        width: 1.5,
+        points: { show: false },
+        paths: uPlot.paths.stepped?.({ align: 1 }),
+      })),
+    ],
+  };
+}
+
+export function Chart({ answer, height, onSelect, onPick }: Props) {
+  const host = useRef<HTMLDivElement>(null);
+  const select = useRef(onSelect);
+  select.current = onSelect;
+  const [hovered, setHovered] = useState<number>();
+  const [theme, setTheme] = useState(0);
+  const lines = answer.other ? [...answer.lines, answer.other] : answer.lines;
+  const start = Date.parse(answer.from);
+
+  useEffect(() => {
+    const parent = host.current;
+    if (!parent) return;
+    const timeAt = (plot: uPlot, x: number) => plot.posToVal(x, "x") * 1000;
+    const hooks: uPlot.Hooks.Arrays = {
+      setCursor: [
+        (plot) => {
+          const x = plot.cursor.left ?? -1;
+          setHovered(
+            x < 0 ? undefined : Math.floor((timeAt(plot, x) - start) / answer.step / 1000),
+          );
+        },
+      ],
+      setSelect: [
+        (plot) => {
+          const { left, width } = plot.select;
+          if (width < 3) return;
+          const from = Math.floor(timeAt(plot, left) / 10_000) * 10_000;
+          const to = Math.ceil(timeAt(plot, left + width) / 10_000) * 10_000;
+          plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+          select.current({ from: isoTime(from), to: isoTime(to) });
+        },
+      ],
+    };
+    const options = { ...plotOptions(parent, lines, answer.rate_unit), height, hooks };
+    const plot = new uPlot(options, columns(answer, lines), parent);
+    const resizes = new ResizeObserver(() => plot.setSize({ width: parent.clientWidth, height }));
+    resizes.observe(parent);
+    const listening = new AbortController();
+    onThemeChange(() => setTheme(theme + 1), listening.signal);
+    return () => {
+      listening.abort();
+      resizes.disconnect();
+      plot.destroy();
+    };
+  }, [answer, height, theme]);
+
+  const figure = ({ points, total }: Line) => {
+    if (hovered === undefined) return formatValue(total, answer.unit);
+    const point = points[hovered] ?? null;
+    return point === null ? "no data" : formatValue(point, answer.rate_unit);
+  };
+  return (
+    <figure class="chart" aria-label="Timeline">
+      <div ref={host} style={{ height }} />
+      <figcaption>
+        {lines.map((line, i) => (
+          <span class="entry" key={i}>
+            <span class="swatch" style={{ background: COLORS[i] }} />
+            {onPick && line !== answer.other ? (
+              <button type="button" class="link" onClick={() => onPick(line.value)}>
+                {line.value || "(none)"}
+              </button>
+            ) : (
+              line === answer.other && "other"
+            )}
+            <span class="faint">{figure(line)}</span>
+          </span>
+        ))}
+        <span class="faint hint">
+          {hovered === undefined
+            ? "Drag to pick a time"
+            : formatTime(isoTime(start + hovered * answer.step * 1000))}
+        </span>
+      </figcaption>
+    </figure>
+  );
+}

@@ -1,0 +1,73 @@
+// Files in and out.
+
+import type { Params } from "../api/client";
+import { download, useTask } from "../app/task";
+import { Form, Menu } from "./controls";
+import { Notices } from "./notices";
+
+const FORMATS: Record<string, [label: string, extension: string]> = {
+  html: ["HTML, with this viewer", "html"],
+  svg: ["SVG", "svg"],
+  pprof: ["pprof", "pb.gz"],
+  folded: ["Folded stacks", "folded"],
+  speedscope: ["speedscope", "speedscope.json"],
+  csv: ["CSV table", "csv"],
+  top: ["JSON table", "json"],
+};
+
+export function DownloadMenu({ path, params }: { path: "query" | "diff"; params: Params }) {
+  const [task, start] = useTask<undefined>();
+  const formats = path === "diff" ? ["html", "svg", "top"] : Object.keys(FORMATS);
+  const save = (format: string) => {
+    const name = `${path === "diff" ? "diff" : "profile"}.${FORMATS[format][1]}`;
+    start((signal) => download(path, { ...params, format }, name, signal).then(() => undefined));
+  };
+  return (
+    <>
+      <Menu label="Download">
+        <Form class="choices" onSubmit={(_, format) => save(format)}>
+          {formats.map((format) => (
+            <button type="submit" key={format} value={format}>
+              {FORMATS[format][0]}
+            </button>
+          ))}
+        </Form>
+      </Menu>
+      <div class="toast">
+        <Notices of={task} />
+      </div>
+    </>
+  );
+}
+
+export function FileButton({ label, onFile }: { label: string; onFile: (file: File) => void }) {
+  const pick = ({ currentTarget: input }: { currentTarget: HTMLInputElement }) => {
+    if (input.files?.[0]) onFile(input.files[0]);
+    input.value = "";
+  };
+  return (
+    <label class="button file">
+      {label}
+      <input type="file" onChange={pick} />
+    </label>
+  );
+}
+
+/** Props that make an element take a dropped file. */
+export function dropTarget(onFile: (file: File) => void) {
+  const mark = (event: DragEvent, over: boolean) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    (event.currentTarget as Element).toggleAttribute("data-dropping", over);
+  };
+  return {
+    onDragOver: (event: DragEvent) => mark(event, true),
+    onDragLeave: (event: DragEvent) => mark(event, false),
+    onDrop(event: DragEvent) {
+      mark(event, false);
+      const file = event.dataTransfer?.files[0];
+      if (file) onFile(file);
+    },
+  };
+}

@@ -1,0 +1,119 @@
+// A table that sorts by any column, and shows a page of rows at a time.
+
+import type { ComponentChildren } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { Frame } from "../api/types";
+import { formatShare, formatValue } from "../graph/units";
+
+const PAGE = 100;
+
+export interface Column<Row> {
+  title: string;
+  cell: (row: Row) => ComponentChildren;
+  /** Numbers sort largest first, and text from A. */
+  order?: (row: Row) => number | string;
+  class?: string;
+}
+
+interface Props<Row> {
+  label: string;
+  columns: Column<Row>[];
+  rows: Row[];
+  /** A column's title, with "-" before it to reverse. "" is the rows' own order. */
+  sort?: string;
+  onSort?: (sort: string) => void;
+}
+
+function sorted<Row>(rows: Row[], order: Column<Row>["order"], reversed: boolean): Row[] {
+  if (!order) return rows;
+  const result = rows.toSorted((first, second) => {
+    const [a, b] = [order(first), order(second)];
+    return typeof a === "number" ? Number(b) - a : Number(a > b) - Number(a < b);
+  });
+  return reversed ? result.reverse() : result;
+}
+
+export function Table<Row>({ label, columns, rows, sort = "", onSort }: Props<Row>) {
+  const [shown, setShown] = useState(PAGE);
+  const reversed = sort.startsWith("-");
+  const by = columns.find(({ title }) => title === sort.replace(/^-/, ""));
+  const ordered = useMemo(() => sorted(rows, by?.order, reversed), [rows, sort]);
+  const isText = rows.length > 0 && typeof by?.order?.(rows[0]) === "string";
+  const direction = reversed === isText ? "descending" : "ascending";
+
+  return (
+    <div class="table">
+      <table aria-label={label}>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th
+                key={column.title}
+                class={column.class}
+                aria-sort={column === by ? direction : undefined}
+              >
+                {column.order && onSort ? (
+                  <button
+                    type="button"
+                    onClick={() => onSort(sort === column.title ? `-${sort}` : column.title)}
+                  >
+                    {column.title}
+                  </button>
+                ) : (
+                  column.title
+                )}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {ordered.slice(0, shown).map((row, index) => (
+            <tr key={index}>
+              {columns.map((column) => (
+                <td key={column.title} class={column.class}>
+                  {column.cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > shown && (
+        <button type="button" class="more" onClick={() => setShown(shown * 3)}>
+          Show more ({(rows.length - shown).toLocaleString("en-US")} left)
+        </button>
+      )}
+    </div>
+  );
+}
+
+/** A value, its share of `whole`, and a bar for that. */
+export function Amount({ value, whole, unit }: { value: number; whole: number; unit: string }) {
+  const share = whole ? Math.min(Math.abs(value / whole), 1) : 0;
+  return (
+    <span class={value ? "amount" : "amount faint"}>
+      <span>{formatValue(value, unit)}</span>
+      <span class="faint">{formatShare(value / whole)}</span>
+      <span class="bar">
+        <span style={{ width: `${share * 100}%` }} />
+      </span>
+    </span>
+  );
+}
+
+export function FrameName({ frame, onPick }: { frame: Frame; onPick?: (name: string) => void }) {
+  const place = frame.line ? `${frame.file ?? ""}:${frame.line}` : frame.file;
+  return (
+    <span class="frame" title={place ? `${frame.name}\n${place}` : frame.name}>
+      {onPick ? (
+        <button type="button" class="link" onClick={() => onPick(frame.name)}>
+          {frame.name}
+        </button>
+      ) : (
+        <span>{frame.name}</span>
+      )}
+      {frame.kind !== "native" && <span class="tag">{frame.kind}</span>}
+      {place && <span class="place">{place.replace(/^.*\/(?=[^/]+\/)/, "")}</span>}
+    </span>
+  );
+}
