@@ -2,8 +2,20 @@
 
 import json
 import re
+import shutil
 
-from support.programs import kiln, run
+import pytest
+
+from support.programs import ROOT, kiln, run
+
+
+@pytest.fixture(scope="session")
+def go_profiles(tmp_path_factory):
+    """A folder with cpu.pb.gz and heap.pb.gz from Go's own profiler."""
+    folder = tmp_path_factory.mktemp("go")
+    shutil.copy(ROOT / "tests/workloads/formats/main.go", folder)
+    run("go", "run", "main.go", cwd=folder, timeout=280)
+    return folder
 
 
 def top(source, *flags):

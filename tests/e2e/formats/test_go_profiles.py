@@ -1,22 +1,18 @@
 """Files from Go's own profiler, and Kiln's exports in Go's own tools."""
 
 import json
-import shutil
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 from support.profiles import by_name, pprof_top, top
-from support.programs import ROOT, kiln, needs_program, run
+from support.programs import kiln, needs_program, run
 
 pytestmark = needs_program("go")
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("go")
-    shutil.copy(ROOT / "tests/workloads/formats/main.go", folder)
-    run("go", "run", "main.go", cwd=folder, timeout=280)
-    return folder
+@pytest.fixture
+def folder(go_profiles):
+    return go_profiles
 
 
 def test_cpu_profile_and_its_export_match_go_tool_pprof(folder):
