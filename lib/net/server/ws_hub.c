@@ -64,7 +64,8 @@ static void adopt(WsPeer *peer)
 static void tick_if_due(void *item, void *value, void *unused)
 {
     WsPeer *peer = item;
-    if (peer->established && ++peer->age % peer->handover.service->tick_seconds == 0) {
+    unsigned seconds = peer->handover.service->tick_seconds;
+    if (peer->established && seconds && ++peer->age % seconds == 0) {
         peer->tick_due = true;
         ws_peer_schedule(peer);
     }

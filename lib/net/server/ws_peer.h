@@ -11,7 +11,7 @@ typedef struct {
     size_t max_message_bytes; /* a longer message closes the socket with 1009 */
     unsigned workers;
     bool binary;           /* the kind of frame that it sends */
-    unsigned tick_seconds; /* between calls of `ticked` */
+    unsigned tick_seconds; /* between calls of `ticked`; 0 for none */
 
     /* Returns the session that the others get. The peer lasts until `closed` returns. */
     void *(*opened)(WsPeer *peer, void *data);
