@@ -103,8 +103,10 @@ static void receive(WsPeer *peer, const void *bytes, size_t length)
         return;
     }
     g_byte_array_append(peer->partial, bytes, length);
-    if (!lws_is_final_fragment(peer->wsi))
+    if (!lws_is_final_fragment(peer->wsi)) {
+        peer->hub->mid_message = true;
         return;
+    }
 
     peer->inbox_bytes += peer->partial->len;
     g_queue_push_tail(&peer->inbox, g_byte_array_free_to_bytes(g_steal_pointer(&peer->partial)));
@@ -158,6 +160,7 @@ static int write_next(WsPeer *peer)
         return -1;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hub->lock);
+    hub->mid_message |= !last;
     if (last) {
         ws_message_free(g_queue_pop_head(&peer->outbox));
         peer->sent_bytes = 0;
@@ -230,14 +233,16 @@ static bool is_stopping(WsHub *hub)
     return hub->stopping;
 }
 
-/* Each round polls every socket, so with many of them events are left to gather in between. */
+/* Each round polls every socket, so with many of them events are left to gather in between.
+ * A long message takes many rounds, and is not made to wait. */
 static void nap(WsHub *hub)
 {
     g_mutex_lock(&hub->lock);
     unsigned peers = g_hash_table_size(hub->peers);
     g_mutex_unlock(&hub->lock);
-    if (peers >= MIN_PEERS_TO_NAP)
+    if (peers >= MIN_PEERS_TO_NAP && !hub->mid_message)
         g_usleep(MIN(peers * NAP_US_PER_PEER, MAX_NAP_US));
+    hub->mid_message = false;
 }
 
 static void *run(void *data)
@@ -274,7 +279,7 @@ WsHub *ws_hub_start(unsigned ping_seconds, GError **error)
         .protocols = PROTOCOLS,
         .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
         .retry_and_idle_policy = &hub->idle_policy,
-        .pt_serv_buf_size = 16384,
+        .pt_serv_buf_size = WS_FRAGMENT_BYTES,
         .user = hub,
         .uid = -1,
         .gid = -1,

@@ -27,6 +27,7 @@ typedef struct {
     lws_sorted_usec_list_t timer;
     GThread *thread;
     WsPeer *adopting;
+    bool mid_message; /* whether this round moved only a part of some message */
     unsigned char fragment[LWS_PRE + WS_FRAGMENT_BYTES];
 
     GMutex lock;
