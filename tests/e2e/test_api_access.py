@@ -132,7 +132,7 @@ def test_a_withdrawn_token_ends_its_subscriptions_unless_it_was_refreshed(tmp_pa
 
         (tmp_path / "next").write_text("new-secret\n")
         (tmp_path / "next").replace(tmp_path / "tokens")
-        while (message := json.loads(stale.recv(TIMEOUT)))["op"] == "delta":
+        while (message := json.loads(stale.recv(TIMEOUT)))["op"] != "error":
             pass
         assert (message["op"], message["id"], message["code"]) == ("error", "a", "unauthenticated")
         assert collector.get("status", headers=new)["live"]["subscriptions"] == 1

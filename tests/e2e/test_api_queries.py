@@ -12,7 +12,7 @@ import pytest
 from support.collector import Collector
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
 
-START = window_start(-1800) // 60 * 60
+START = window_start(-600) // 60 * 60
 END = START + 120
 RANGE = {"from_": START, "to": END}
 WEB = '{service="web"}'

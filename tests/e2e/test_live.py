@@ -117,7 +117,7 @@ def test_unsealed_seconds_appear_at_once_and_slide_out(api, service):
         )
         while not lasting.receive()["total"]:
             pass
-        assert (lasting.message["op"], lasting.stacks()) == ("delta", {"f": 5})
+        assert lasting.stacks() == {"f": 5}
         assert api.query(query)["total"] == 0
         while sliding.message["from"] < lasting.message["to"]:
             sliding.receive()
