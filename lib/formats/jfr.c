@@ -50,6 +50,8 @@ typedef struct {
     JfrSettings settings;
     JfrChunk *chunk;
     JfrStacks *stacks;
+    JfrContextLabels *label; /* or NULL */
+    void *label_data;
 } Reader;
 
 static void reader_clear(Reader *reader)
@@ -110,6 +112,9 @@ static void read_event(Reader *reader, Kind kind, JfrValue event)
     JfrValue class =
         KINDS[kind].class_field ? jfr_field(chunk, event, KINDS[kind].class_field) : (JfrValue){0};
     StackId stack = jfr_stacks_stack(reader->stacks, jfr_field(chunk, event, "stackTrace"));
+    if (reader->label)
+        reader->label(reader->builder, reader->file->table, jfr_integer(chunk, event, "contextId"),
+                      reader->label_data);
     LabelSetId labels = jfr_stacks_labels(reader->stacks, thread, class);
     profile_add(reader->counts[kind], stack, labels, count);
     int64_t weight = weight_of(reader, kind, event, count);
@@ -207,9 +212,16 @@ static void settle_types(Reader *reader)
 
 ProfileFile *jfr_decode(GBytes *bytes, GError **error)
 {
+    return jfr_decode_with_contexts(bytes, NULL, NULL, error);
+}
+
+ProfileFile *jfr_decode_with_contexts(GBytes *bytes, JfrContextLabels *label, void *label_data,
+                                      GError **error)
+{
     ProfileFile *file = profile_file_new();
     g_auto(Reader) reader = {file, file_builder_new(file),
-                             .description = profile_new(PROFILE_TYPE_CPU, file->table)};
+                             .description = profile_new(PROFILE_TYPE_CPU, file->table),
+                             .label = label, .label_data = label_data};
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         reader.counts[kind] = profile_file_add(file, KINDS[kind].count_type, "count");
         reader.weights[kind] = profile_file_add(file, KINDS[kind].weight_type, KINDS[kind].unit);

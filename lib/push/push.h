@@ -28,6 +28,6 @@ Push push_from_request(const HttpRequest *request);
 /* POST /ingest. Success is answered with 200 and no body. */
 GPtrArray *push_decode_ingest(const Push *push, GError **error);
 
-/* POST /push.v1.PusherService/Push. Answer with connect_respond(request, NULL), or with
+/* POST /push.v1.PusherService/Push. Answer with connect_respond_empty, or with
  * connect_respond_error, from lib/net/server/connect.h. */
 GPtrArray *push_decode_rpc(const Push *push, GError **error);

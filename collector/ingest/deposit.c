@@ -1,0 +1,56 @@
+#include "collector/ingest/deposit.h"
+
+static void entry_clear(void *data)
+{
+    series_unref(((StoreEntry *)data)->series);
+}
+
+static void window_free(void *data)
+{
+    StoreWindow *window = data;
+    g_array_unref(window->entries);
+    g_clear_error(&window->error);
+    g_free(window);
+}
+
+/* The types of one file follow each other, and share a window. */
+static StoreWindow *window_for(GPtrArray *windows, const Profile *profile)
+{
+    int64_t start = profile->from - profile->from % WINDOW_NS;
+    StoreWindow *window = windows->len ? windows->pdata[windows->len - 1] : NULL;
+    if (window && window->start == start && window->table == profile->table)
+        return window;
+    window = g_new(StoreWindow, 1);
+    *window = (StoreWindow){.start = start,
+                            .table = profile->table,
+                            .entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry))};
+    g_array_set_clear_func(window->entries, entry_clear);
+    g_ptr_array_add(windows, window);
+    return window;
+}
+
+bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
+{
+    g_autoptr(GPtrArray) windows = g_ptr_array_new_with_free_func(window_free);
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        if (!series_validate(profile->labels, profile->type, error))
+            return false;
+        if (!store_holds_time(profile->from))
+            return fail_with(error, KILN_ERROR_INVALID,
+                             "a profile's time must be from 1970 to 2255");
+        StoreEntry entry = {series_new(profile->labels, profile->type),
+                            profile->pod_time ?: WINDOW_NS, profile->samples};
+        g_array_append_val(window_for(windows, profile)->entries, entry);
+    }
+
+    store_commit(store, windows);
+    for (unsigned i = 0; i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        if (window->error) {
+            g_propagate_error(error, g_steal_pointer(&window->error));
+            return false;
+        }
+    }
+    return true;
+}
