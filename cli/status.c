@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/diagnose/scrapes.h"
 #include "cli/frame/output.h"
 #include "cli/frame/report.h"
 #include "cli/remote/pods.h"
@@ -160,6 +161,7 @@ static void print_report(const json_t *status)
 {
     const json_t *agents = json_at(status, "agents"), *item;
     print_collector(status);
+    scrapes_print(status);
     if (json_string_at(status, "store.write_error"))
         output_line("Problem:    %s", answer_text(status, "store.write_error"));
     size_t index;

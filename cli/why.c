@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/diagnose/marks.h"
+#include "cli/diagnose/scrapes.h"
 #include "cli/frame/report.h"
 #include "cli/remote/pods.h"
 #include "cli/source/empty.h"
@@ -165,6 +166,11 @@ static bool walk(const Inquiry *inquiry)
     g_autoptr(json_t) status = remote_request_json(inquiry->remote, "/api/v1/status", NULL, &cause);
     if (!status)
         return checklist_add(inquiry->list, VERDICT_FAIL, "collector", "%s", cause->message);
+    const char *type = args_text(inquiry->args, "type");
+    if (!scrapes_check(inquiry->list, status, inquiry->pod, type))
+        return false;
+    if (scrapes_are_the_source(inquiry->pod, type))
+        return check_samples(inquiry, status, NULL);
     const json_t *agent = check_agent(inquiry, status);
     return agent && check_processes(inquiry, agent) && check_samples(inquiry, status, agent);
 }
@@ -218,8 +224,8 @@ const Command why_command = {
     .summary = "Explain why a pod has no profile",
     .usage = "pod/NAME",
     .description =
-        "It walks the pod, its policy, its label, the node's agent, the processes and the\n"
-        "samples. It stops at the first thing wrong, gives the fix, and exits with 1.",
+        "It walks the pod, its policy, its label, its scrapes, the node's agent, the processes\n"
+        "and the samples. It stops at the first thing wrong, gives the fix, and exits with 1.",
     .examples = "# One pod\n"
                 "$ why pod/web-6d4f9-x2x7q\n"
                 "# Any pod of a Deployment, and its memory profile\n"

@@ -1,5 +1,6 @@
 #include "collector/collector.h"
 
+#include "collector/ingest/deposit.h"
 #include "collector/store/embedded.h"
 
 /* Reading a file takes many times its size in memory. */
@@ -28,11 +29,17 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->recent = recent_new();
     collector->ingest = ingest_new(collector->store, recent_tap, collector->recent);
     collector->live = live_new(collector->store, collector->ingest, collector->recent);
+    if (options->scrape) {
+        collector->scraper = scraper_new(options->kubeconfig, collector_deposit, collector, error);
+        if (!collector->scraper)
+            return NULL;
+    }
     return g_steal_pointer(&collector);
 }
 
 void collector_free(Collector *collector)
 {
+    g_clear_pointer(&collector->scraper, scraper_free);
     g_clear_pointer(&collector->live, live_free);
     g_clear_pointer(&collector->ingest, ingest_free);
     g_clear_pointer(&collector->recent, recent_free);
@@ -42,10 +49,27 @@ void collector_free(Collector *collector)
     g_free(collector);
 }
 
+bool collector_deposit(void *data, const GPtrArray *profiles, GError **error)
+{
+    Collector *collector = data;
+    if (!deposit_profiles(collector->store, profiles, error))
+        return false;
+    int64_t noted = 0;
+    for (unsigned i = 0; i < profiles->len; i++) {
+        int64_t from = ((const Profile *)profiles->pdata[i])->from;
+        if (from != noted)
+            live_note_stored(collector->live, from);
+        noted = from;
+    }
+    return true;
+}
+
 void collector_write_metrics(void *data, GString *out)
 {
     Collector *collector = data;
     store_write_metrics(collector->store, out);
     ingest_write_metrics(collector->ingest, out);
     live_write_metrics(collector->live, out);
+    if (collector->scraper)
+        scraper_write_metrics(collector->scraper, out);
 }

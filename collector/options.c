@@ -43,6 +43,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "FILE"},
         {"static-tokens", 0, 0, TEXT, &options->static_tokens,
          "With --kube-auth: the file NAME here holds the tokens of the user kiln:NAME", "DIR"},
+        {"scrape", 0, 0, G_OPTION_ARG_NONE, &options->scrape,
+         "Scrape /debug/pprof from the cluster's pods that ask for it"},
         {"no-auth", 0, 0, G_OPTION_ARG_NONE, &options->no_auth,
          "Serve beyond loopback with no tokens"},
         {"allow-origin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->allowed_origins,

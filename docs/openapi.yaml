@@ -475,6 +475,17 @@ components:
               windows_refused: *integer
               windows_dropped: *integer
               status: {type: [object, "null"], description: The agent's own latest report.}
+        scrapes:
+          type: object
+          description: Only with --scrape.
+          required: [problem, endpoints]
+          properties:
+            problem: {type: [string, "null"]}
+            endpoints:
+              type: array
+              items:
+                type: object
+                required: [namespace, pod, uid, url, profiles, last_scrape, last_success, error, hint]
         live:
           type: object
           required: [subscriptions, computations, bytes]

@@ -111,6 +111,20 @@ rules:
   # To know in which namespaces a caller is worth a review.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
 ---
+# Source: kiln/templates/collector/scrape.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-collector-scrape
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # To find the endpoints that the controller has marked.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+---
 # Source: kiln/templates/controller/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -184,6 +198,20 @@ metadata:
     app.kubernetes.io/instance: "kiln"
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-collector}
+subjects:
+  - {kind: ServiceAccount, name: kiln-collector, namespace: "kiln"}
+---
+# Source: kiln/templates/collector/scrape.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kiln-collector-scrape
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: collector
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-collector-scrape}
 subjects:
   - {kind: ServiceAccount, name: kiln-collector, namespace: "kiln"}
 ---
@@ -466,6 +494,7 @@ spec:
             - --data-dir=/var/lib/kiln
             - --kube-auth
             - --static-tokens=/etc/kiln/tokens
+            - --scrape
             - --retention=14d
             - --retention-size=8192Mi
           ports:

@@ -71,6 +71,8 @@ collector:
   retention: 14d
   # The oldest data goes first past this size. Empty is 80% of persistence.size.
   retentionSize: ""
+  # Scrapes /debug/pprof where a policy or an annotation asks. It lets the collector list pods.
+  scrape: true
   persistence:
     # If false, profiles last only as long as the pod.
     enabled: true
@@ -132,3 +134,7 @@ networkPolicy:
   collectorFrom: []
   # To all three daemons: Prometheus.
   metricsFrom: []
+  # Lets the collector's scrapes into other namespaces, whether or not `enabled` is set:
+  # [{namespace: shop, ports: [6060]}]. List only namespaces that deny ingress by default; in any
+  # other, this policy would cut the profiled pods off from their clients.
+  scrapeInto: []

@@ -1,5 +1,6 @@
 #include "collector/api/api.h"
 
+#include "lib/net/server/connect.h"
 #include "lib/web/serve.h"
 
 static void call_free(ApiCall *call)
@@ -70,6 +71,11 @@ static void answer_unrouted(HttpRequest *request)
         http_respond_json(request, 405, body);
 }
 
+static void respond_with_error(const Route *route, HttpRequest *request, const GError *error)
+{
+    (route->connect ? connect_respond_error : http_respond_error)(request, error);
+}
+
 static bool client_left(void *request)
 {
     return http_request_cancelled(request);
@@ -103,7 +109,7 @@ static void run_call(HttpRequest *request, void *data)
         return;
     if (error->domain != KILN_ERROR || error->code == KILN_ERROR_FAILED)
         g_warning("%s %s: %s", call->route->method, call->route->path, error->message);
-    http_respond_error(request, error);
+    respond_with_error(call->route, request, error);
 }
 
 void api_admit(HttpRequest *request, void *data)
@@ -126,7 +132,7 @@ void api_admit(HttpRequest *request, void *data)
     *call = (ApiCall){collector, route, presented_token(request)};
     call->scope = access_check(collector->access, call->token, route->permission, &error);
     if (!call->scope)
-        http_respond_error(request, error);
+        respond_with_error(route, request, error);
     else if (route->socket)
         http_request_upgrade(request, route->socket, g_steal_pointer(&call),
                              (GDestroyNotify)call_free);

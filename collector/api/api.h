@@ -31,6 +31,8 @@ struct Route {
     RouteHandler *handler;
     const WsService *socket;
     size_t max_body_bytes;
+    bool connect;     /* errors are answered as the Connect protocol has them */
+    const void *data; /* for a handler that serves several routes */
 };
 
 /* Ends with a route that has no path. */

@@ -1,8 +1,15 @@
 #include "collector/api/handlers.h"
+#include "collector/grafana/querier.h"
 #include "collector/query/catalog.h"
 #include "collector/query/ranking.h"
 #include "collector/query/timeline.h"
 #include "lib/formats/profile_file.h"
+#include "lib/push/push.h"
+
+#define INGEST .handler = handle_ingest, .max_body_bytes = MAX_PUSH_BYTES
+#define QUERIER(method)                                                                            \
+    .handler = handle_querier, .max_body_bytes = MAX_QUERIER_REQUEST_BYTES, .connect = true,       \
+    .data = &(method)
 
 /* docs/openapi.yaml describes those under /api/, and a test holds it to this table. */
 const Route ROUTES[] = {
@@ -20,5 +27,23 @@ const Route ROUTES[] = {
     {"GET", "/api/v1/agent", PERMISSION_AGENT, .socket = &AGENT_SOCKET},
     /* A browser cannot send a token with the handshake, so each subscription is checked. */
     {"GET", "/api/v1/live", PERMISSION_NONE, .socket = &LIVE_SOCKET},
+
+    /* Pyroscope's interfaces: docs/integrations.md. */
+    {"POST", "/ingest", PERMISSION_WRITE, INGEST},
+    {"POST", "/pyroscope/ingest", PERMISSION_WRITE, INGEST},
+    {"POST", "/push.v1.PusherService/Push", PERMISSION_WRITE, .handler = handle_push,
+     .max_body_bytes = MAX_PUSH_BYTES, .connect = true},
+    {"POST", "/querier.v1.QuerierService/ProfileTypes", PERMISSION_READ,
+     QUERIER(QUERIER_PROFILE_TYPES)},
+    {"POST", "/querier.v1.QuerierService/LabelNames", PERMISSION_READ,
+     QUERIER(QUERIER_LABEL_NAMES)},
+    {"POST", "/querier.v1.QuerierService/LabelValues", PERMISSION_READ,
+     QUERIER(QUERIER_LABEL_VALUES)},
+    {"POST", "/querier.v1.QuerierService/SelectMergeStacktraces", PERMISSION_READ,
+     QUERIER(QUERIER_MERGE_STACKTRACES)},
+    {"POST", "/querier.v1.QuerierService/SelectMergeSpanProfile", PERMISSION_READ,
+     QUERIER(QUERIER_MERGE_SPAN_PROFILE)},
+    {"POST", "/querier.v1.QuerierService/SelectSeries", PERMISSION_READ,
+     QUERIER(QUERIER_SELECT_SERIES)},
     {0},
 };

@@ -69,6 +69,8 @@ bool handle_status(ApiCall *call, GError **error)
         json_object_update_new(status,
                                json_pack("{s:n, s:O, s:O, s:o}", "namespaces", "store", store,
                                          "agents", agents, "live", live_status(collector->live)));
+    if (collector->scraper)
+        json_object_set_new(status, "scrapes", scraper_status(collector->scraper, call->scope));
     http_respond_json(call->request, 200, status);
     return true;
 }

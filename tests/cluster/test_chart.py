@@ -183,6 +183,16 @@ def test_network_policies_admit_kiln_and_the_named_peers():
     assert peers["agent"] == peers["controller"] == [own, prometheus]
 
 
+def test_scrapes_are_let_into_the_named_namespaces_and_ports():
+    objects = render({"networkPolicy": {"scrapeInto": [{"namespace": "shop", "ports": [6060]}]}})
+    policy = objects["NetworkPolicy/kiln-scrape"]
+    (rule,) = policy["spec"]["ingress"]
+    (peer,) = rule["from"]
+    assert (policy["metadata"]["namespace"], rule["ports"]) == ("shop", [{"port": 6060}])
+    assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "collector"
+    assert "ClusterRole/kiln-collector-scrape" not in render({"collector": {"scrape": False}})
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [

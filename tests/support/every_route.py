@@ -4,6 +4,7 @@ A new route that reads needs, in READS, a request whose answer shows an administ
 hidden; one that writes needs an entry in WRITES. Until it has that, the walk fails.
 """
 
+import base64
 import gzip
 import json
 import re
@@ -13,11 +14,31 @@ from websockets.exceptions import InvalidStatus
 
 from support.collector import TIMEOUT
 from support.fake_agent import Series, window_start
+from support.pprof import pprof_of
 from support.programs import ROOT
 
 HIDDEN = b"hidden"
 EVERYTHING = ['{namespace=~".*"}', '{namespace!="x"}', '{service=~"h.*|own"}']
 FORMATS = ["flamegraph", "top", "tree", "folded", "pprof", "speedscope", "svg", "kiln"]
+
+QUERIER = "/querier.v1.QuerierService/"
+CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+
+
+def connect_call(**message):
+    return {"body": json.dumps(message), "headers": {"Content-Type": "application/json"}}
+
+
+def ingest(service, namespace):
+    return {"body": b"main;written 1\n", "name": f"{service}{{namespace={namespace or ''}}}"}
+
+
+def push(service, namespace):
+    labels = {"service_name": service, "namespace": namespace or ""}
+    pairs = [{"name": name, "value": value} for name, value in labels.items()]
+    samples = [{"rawProfile": base64.b64encode(pprof_of({"main;written": [1]})).decode()}]
+    return connect_call(series=[{"labels": pairs, "samples": samples}])
+
 
 # By path, the keywords of Collector.request. A route that is not listed gets one with none.
 READS = {
@@ -26,11 +47,22 @@ READS = {
     "/api/v1/timeline": [{"group_by": "service"}, {"group_by": "namespace"}],
     "/api/v1/history": [{"function": "main", "group_by": "service"}],
     "/api/v1/labels": [{}, {"name": "service"}, {"name": "namespace", "prefix": "h"}],
+    QUERIER + "ProfileTypes": [connect_call()],
+    QUERIER + "LabelNames": [connect_call(), connect_call(matchers=EVERYTHING)],
+    QUERIER + "LabelValues": [connect_call(name="service_name", matchers=EVERYTHING)],
+    QUERIER + "SelectMergeStacktraces": [
+        connect_call(profileTypeID=CPU, labelSelector=query) for query in EVERYTHING
+    ],
+    QUERIER + "SelectMergeSpanProfile": [connect_call(profileTypeID=CPU)],
+    QUERIER + "SelectSeries": [connect_call(profileTypeID=CPU, groupBy=["namespace", "service"])],
 }
 
 # By path, the keywords of a request that writes a profile of the service `service`. `namespace` is
 # None to name none.
 WRITES = {
+    "/ingest": ingest,
+    "/pyroscope/ingest": ingest,
+    "/push.v1.PusherService/Push": push,
     "/api/v1/profiles": lambda service, namespace: {
         "body": b"main;written 1\n",
         "label": [f"service={service}", *([f"namespace={namespace}"] if namespace else [])],

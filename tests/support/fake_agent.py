@@ -29,11 +29,11 @@ Samples = dict[str | tuple[str, SampleLabels], int]
 
 
 @functools.cache
-def message_classes() -> dict[str, Any]:
+def message_classes(schema: str = "proto/agent.proto") -> dict[str, Any]:
     """Loaded from a descriptor set: code that an old protoc generates needs an old runtime."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "agent.pb"
-        run("protoc", "--include_imports", f"-o{path}", "proto/agent.proto", cwd=ROOT)
+        run("protoc", "--include_imports", f"-o{path}", schema, cwd=ROOT)
         files = descriptor_pb2.FileDescriptorSet.FromString(path.read_bytes())
     return message_factory.GetMessages(files.file)
 

@@ -38,6 +38,9 @@ spec:
             - --tls-cert-file=/etc/kiln/tls/tls.crt
             - --tls-key-file=/etc/kiln/tls/tls.key
             {{- end }}
+            {{- if $collector.scrape }}
+            - --scrape
+            {{- end }}
             - --retention={{ $collector.retention }}
             - --retention-size={{ include "kiln.retentionSize" . }}
             {{- range $collector.extraArgs }}

@@ -1,0 +1,45 @@
+{{- if .Values.collector.scrape }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-collector-scrape
+  labels:
+    {{- include "kiln.labels" (list . "collector") | nindent 4 }}
+rules:
+  # To find the endpoints that the controller has marked.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kiln-collector-scrape
+  labels:
+    {{- include "kiln.labels" (list . "collector") | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-collector-scrape}
+subjects:
+  - {kind: ServiceAccount, name: kiln-collector, namespace: {{ .Release.Namespace | quote }}}
+{{- range .Values.networkPolicy.scrapeInto }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  namespace: {{ .namespace | quote }}
+  name: kiln-scrape
+  labels:
+    {{- include "kiln.labels" (list $ "collector") | nindent 4 }}
+spec:
+  podSelector: {matchLabels: {kiln.dev/target: "true"}}
+  policyTypes: [Ingress]
+  ingress:
+    - ports:
+        {{- range .ports }}
+        - {port: {{ toJson . }}}
+        {{- end }}
+      from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}}
+          podSelector:
+            matchLabels:
+              {{- include "kiln.selector" (list $ "collector") | nindent 14 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,22 @@
+# The real clients and the Go service that the tests of docs/integrations.md run.
+
+PYROSCOPE_JAVA_VERSION := 2.1.2
+GO_STATIC = GOCACHE=$(abspath build/go-cache) CGO_ENABLED=0 go build -buildvcs=false
+
+build/clients/pyroscope.jar:
+	mvn --quiet --batch-mode dependency:copy -DoutputDirectory=$(@D) \
+		-Dartifact=io.pyroscope:agent:$(PYROSCOPE_JAVA_VERSION)
+	@mv $(@D)/agent-$(PYROSCOPE_JAVA_VERSION).jar $@
+
+build/workloads/scraped: $(wildcard tests/workloads/scraped/*)
+	@command -v go >/dev/null || scripts/install-packages.sh go
+	@echo "  GO  $@"
+	@cd tests/workloads/scraped && $(GO_STATIC) -o $(abspath $@) .
+
+# After the service, so that Go's own packages are compiled once.
+build/clients/sdk build/clients/querier &: $(wildcard tests/clients/go/go.* tests/clients/go/*/*.go) \
+		| build/workloads/scraped
+	@echo "  GO  build/clients"
+	@cd tests/clients/go && $(GO_STATIC) -o $(abspath build/clients)/ ./...
+
+test-programs: build/workloads/scraped $(addprefix build/clients/,pyroscope.jar sdk querier)

@@ -1,0 +1,46 @@
+// A service that has Pyroscope's SDK, with its defaults: sdk URL TOKEN. It works, keeps 64 MiB,
+// and then pushes once and ends.
+package main
+
+import (
+	"log"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/grafana/pyroscope-go"
+)
+
+var kept [][]byte
+
+//go:noinline
+func keepMemory() {
+	for range 4 {
+		kept = append(kept, make([]byte, 16<<20))
+	}
+}
+
+//go:noinline
+func spin() (sum int) {
+	for i := range 1_000_000_000 {
+		sum += i
+	}
+	return sum
+}
+
+func main() {
+	profiler, err := pyroscope.Start(pyroscope.Config{
+		ApplicationName:   "go.shop",
+		ServerAddress:     os.Args[1],
+		BasicAuthUser:     "sdk",
+		BasicAuthPassword: os.Args[2],
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	time.Sleep(200 * time.Millisecond) // the SDK starts its CPU profile in the background
+	keepMemory()
+	spin()
+	runtime.GC()
+	profiler.Flush(true)
+}

@@ -1,0 +1,194 @@
+"""Pushes with known values, in each form that the two routes take."""
+
+import base64
+import gzip
+import json
+
+import pytest
+from support.collector import Collector
+from support.fake_agent import SECOND, window_start
+from support.pprof import pprof_of
+from urllib3 import encode_multipart_formdata
+
+PUSH = "/push.v1.PusherService/Push"
+JSON = {"Content-Type": "application/json"}
+LOCKS = ("contentions/count", "delay/nanoseconds")
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    with Collector(tmp_path_factory.mktemp("push")) as running:
+        yield running
+
+
+def form(**parts):
+    body, content_type = encode_multipart_formdata({k: (k, v) for k, v in parts.items()})
+    return {"body": body, "headers": {"Content-Type": content_type}}
+
+
+def series(profile, **labels):
+    pairs = [{"name": name, "value": value} for name, value in labels.items()]
+    return {"labels": pairs, "samples": [{"rawProfile": base64.b64encode(profile).decode()}]}
+
+
+def stored(api, service, kind):
+    return api.stacks(f'{{service="{service}"}}', type=kind, to="now+1m")
+
+
+def labels_of(api, service):
+    return api.get("profiles", query=f'{{service="{service}"}}', to="now+1m")["profiles"][0][
+        "labels"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "body", "kind", "value"),
+    [
+        ("plain", {}, b"a;b 3\n", "cpu", 30_000_000),
+        ("with.dots", {"sampleRate": "fast"}, b"\xef\xbb\xbfa;b 3 \r\n", "cpu", 30_000_000),
+        ("slow.wall", {"sampleRate": 4}, b"a;b 1.5", "wall", 375_000_000),
+        ("heap.alloc_space", {"units": "bytes"}, b"a;b 4096", "alloc_space", 4096),
+        ("jvm.lock_duration", {}, b"a;b 70", "mutex_delay", 70),
+        ("each.itimer", {"format": "lines"}, b"a;b\r\n\r\na;b", "cpu", 20_000_000),
+        (
+            "zipped",
+            {"headers": {"Content-Encoding": "gzip"}},
+            gzip.compress(b"a;b 1"),
+            "cpu",
+            10**7,
+        ),
+        (
+            "bare",
+            {"format": "pprof"},
+            pprof_of({"a;b": [2, 7]}, ["samples/count", "cpu/microseconds"]),
+            "cpu",
+            7000,
+        ),
+        (
+            "counted",
+            {"sampleRate": 50},
+            pprof_of({"a;b": [2]}, ["samples/count"]),
+            "cpu",
+            4 * 10**7,
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_body_becomes_one_of_kilns_types(api, name, params, body, kind, value):
+    api.call("POST", "/ingest", body=body, name=name, **params)
+    service = name if name == "with.dots" else name.partition(".")[0]
+    assert stored(api, service, kind) == {"a;b": value}
+    assert api.query(f'{{service="{service}"}}', to="now+1m")["types"] == [kind]
+
+
+def test_tags_become_labels_and_cannot_claim_another_source(api):
+    name = "app{service_name=tagged, k8s.zone=a=b,source=ebpf,service=x,__delta__=false,}"
+    api.call("POST", "/ingest", body=b"a 1", name=name)
+    assert labels_of(api, "tagged") == {
+        "service": "tagged",
+        "source": "push",
+        "k8s_zone": "a=b",
+        "exported_source": "ebpf",
+        "exported_service": "x",
+    }
+
+
+def test_a_push_is_filed_at_its_start_and_always_counts(api):
+    start = window_start(-600)
+    for scale in (1, 1000, SECOND):
+        api.call(
+            "POST",
+            "/ingest",
+            body=b"a 1",
+            name="timed",
+            from_=start * scale,
+            until=(start + 15) * scale,
+        )
+    assert api.stacks('{service="timed"}', from_=start, to=start + 10) == {"a": 30_000_000}
+
+
+def test_snapshots_are_averaged_over_time_and_added_across_processes(api):
+    for session, ago, value in [("one", 100, 10), ("one", 50, 30), ("two", 50, 5)]:
+        name = f"replicas.inuse_space{{__session_id__={session}}}"
+        api.call("POST", "/ingest", body=f"a {value}", name=name, from_=window_start(-ago))
+    assert stored(api, "replicas", "inuse_space") == {"a": 25}
+
+
+def test_the_config_tells_gos_mutex_and_block_profiles_apart(api):
+    for family, delay in (("mutex", 500), ("block", 900)):
+        names = {"contentions": f"{family}_count", "delay": f"{family}_duration"}
+        config = json.dumps({name: {"display-name": shown} for name, shown in names.items()})
+        parts = form(profile=pprof_of({"a": [2, delay]}, LOCKS), sample_type_config=config)
+        api.call("POST", "/ingest", name="locks", **parts)
+    assert stored(api, "locks", "mutex_delay") == {"a": 500}
+    assert stored(api, "locks", "block_delay") == {"a": 900}
+    assert stored(api, "locks", "block_contentions") == {"a": 2}
+
+
+def test_a_cumulative_type_counts_only_what_its_previous_profile_lacks(api):
+    config = json.dumps({"alloc_space": {"cumulative": True}})
+    first = pprof_of({"a": [100], "b": [5]}, ["alloc_space/bytes"])
+    second = pprof_of({"c": [1], "b": [5], "a": [130]}, ["alloc_space/bytes"])
+    api.call("POST", "/ingest", name="old", **form(profile=first, sample_type_config=config))
+    parts = form(profile=second, prev_profile=first, sample_type_config=config)
+    api.call("POST", "/ingest", name="old", **parts)
+    assert stored(api, "old", "alloc_space") == {"a": 30, "c": 1}
+
+
+def test_one_call_holds_several_series(api):
+    counted = pprof_of({"a": [3]}, ["samples/count"], period=1000)
+    all_series = [
+        series(pprof_of({"a": [1, 8]}, LOCKS), __name__="block", service_name="rpc"),
+        series(counted, __name__="process_cpu", service_name="rpc"),
+        series(pprof_of({"a": [7]}, ["goroutine/count"]), __name__="goroutine"),
+    ]
+    assert api.call("POST", PUSH, body=json.dumps({"series": all_series}), headers=JSON) == {}
+    assert stored(api, "rpc", "block_delay") == {"a": 8}
+    assert stored(api, "rpc", "cpu") == {"a": 3000}
+    assert stored(api, "unknown_service", "goroutines") == {"a": 7}
+
+
+def test_a_call_with_one_bad_series_stores_nothing(api):
+    all_series = [series(pprof_of({"a": [1]}), service_name="half"), series(b"text")]
+    answer = api.request("POST", PUSH, body=json.dumps({"series": all_series}), headers=JSON)
+    assert answer.json() == {
+        "code": "invalid_argument",
+        "message": "series 2: the profile is not pprof",
+    }
+    assert stored(api, "half", "cpu") == {}
+
+
+def test_an_empty_push_succeeds(api):
+    assert api.call("POST", "/ingest", body=b"", name="idle", format="pprof") == b""
+    assert api.call("POST", PUSH, body=b"", headers={"Content-Type": "application/proto"}) == b""
+
+
+CUT_OFF = form(profile=b"a 1")
+CUT_OFF["body"] = CUT_OFF["body"][:-12]
+TOO_MANY = ",".join(f"l{n}=1" for n in range(70))
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        ({"name": ""}, "name: is required"),
+        ({"name": "bad{a=1"}, "end with }"),
+        ({"name": "bad{a}"}, "expected label=value"),
+        ({"name": f"bad{{{TOO_MANY}}}"}, "limit of 64 labels"),
+        ({"format": "trie"}, "expected pprof, jfr, folded or lines"),
+        ({"format": "pprof"}, "not pprof"),
+        ({"format": "jfr"}, "not a JFR file"),
+        ({"units": "bytes"}, "must end with a type"),
+        ({"from_": "yesterday"}, "from: "),
+        ({"from_": "now+2h"}, "clocks"),
+        ({"body": gzip.compress(bytes(33 << 20))}, "limit"),
+        (form(other=b"a 1"), "part named profile or jfr"),
+        (form(profile=pprof_of({"a": [1]}), sample_type_config=b"["), "must be a JSON object"),
+        (CUT_OFF, "cut off"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_push_gets_its_cause_and_stores_nothing(api, request_, cause):
+    answer = api.request("POST", "/ingest", **{"body": b"a 1", "name": "bad", **request_})
+    assert (answer.status_code // 100, cause in answer.json()["error"]) == (4, True), answer.text
+    assert stored(api, "bad", "cpu") == {}
