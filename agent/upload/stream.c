@@ -181,7 +181,9 @@ static void add_profile(Stream *stream, Window *window, const Profile *profile)
     if (profile->samples->len > 0 && (!stream->map || stream->source != profile->table)) {
         g_clear_pointer(&stream->map, stack_map_free);
         stream->source = profile->table;
-        stream->map = stack_map_new(profile->table, table);
+        /* A dense map would take more memory than the epoch that it fills. */
+        bool large = stack_table_bytes(profile->table) > 8 * STREAM_TABLE_BYTES;
+        stream->map = (large ? stack_map_new_sparse : stack_map_new)(profile->table, table);
     }
     for (guint i = 0; i < profile->samples->len; i++) {
         const Sample *sample = &profile_samples(profile)[i];

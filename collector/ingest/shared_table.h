@@ -7,7 +7,7 @@
 
 #include "lib/profile/profile.h"
 
-#define SHARED_TABLE_BYTES ((size_t)192 << 20)
+#define SHARED_TABLE_BYTES ((size_t)384 << 20)
 
 typedef struct {
     StackTable *table;

@@ -341,7 +341,10 @@ bool websocket_connect(WebSocket *socket, GError **error)
 {
     /* The TLS context checks the name itself. A redirect would carry the headers elsewhere. */
     int tls_flags = LCCSCF_USE_SSL | LCCSCF_SKIP_SERVER_CERT_HOSTNAME_CHECK;
+    /* Or libwebsockets would hang up when its own ping, behind a backlog, took 10 s. */
+    static const lws_retry_bo_t no_idle_check = {0};
     struct lws_client_connect_info info = {
+        .retry_and_idle_policy = &no_idle_check,
         .context = socket->context,
         .address = socket->address,
         .port = socket->port,

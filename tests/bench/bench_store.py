@@ -20,8 +20,10 @@ from support.replay import CACHE, HOURS, cached, replay
 
 HOUR, DAY = 3600, 86400
 BUSY_RATE = 49  # samples a second from a pod that uses one core
+PERIOD = 10**9 // 49
 PODS_PER_NODE = 10
-KEEP = ("--retention", "3650d")
+# Nodes that replay the past wait for each other, and answer no ping meanwhile.
+KEEP = ("--retention", "3650d", "--ping-interval", "10m")
 SELECTOR = '{namespace="bench", service="service-0"}'
 REPEATS = 9
 
@@ -69,7 +71,7 @@ class Data:
         return replay(services=services, **shape, **when, **options)
 
     def total(self, seconds):
-        return self.pods * seconds * BUSY_RATE * (10**9 // BUSY_RATE)
+        return self.pods * seconds * BUSY_RATE * PERIOD
 
     def fill(self, folder, seconds, days=0, **options):
         with Collector(folder, *KEEP) as collector:

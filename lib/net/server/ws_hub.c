@@ -184,6 +184,8 @@ static int on_event(struct lws *wsi, enum lws_callback_reasons reason, void *use
         establish(peer);
         return 0;
     case LWS_CALLBACK_RECEIVE:
+        /* The pong of a peer that is catching up waits behind all that it has sent. */
+        lws_validity_confirmed(wsi);
         receive(peer, in, length);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
