@@ -227,8 +227,9 @@ void agent_session_receive(AgentSession *session, const void *bytes, size_t leng
     Event event = {EVENT_TOO_LARGE, session};
     if (length <= INGEST_MAX_MESSAGE_BYTES)
         event = (Event){EVENT_MESSAGE, session, length, g_memdup2(bytes, length)};
-    size_t undecoded = ingest->undecoded_bytes += event.length + BYTES_PER_MESSAGE;
-    session_queued(session, event.length + BYTES_PER_MESSAGE, undecoded > MAX_UNDECODED_BYTES);
+    size_t held = event.length + BYTES_PER_MESSAGE;
+    size_t before = atomic_fetch_add(&ingest->undecoded_bytes, held);
+    session_queued(session, held, before + held > MAX_UNDECODED_BYTES);
     post(ingest, event);
 }
 

@@ -21,7 +21,7 @@ struct SiteTree {
 struct SiteMap {
     StackTable *from;
     SiteTree *to;
-    IdCache frames, stacks;
+    IdCache functions, frames, stacks;
     GArray *pending;
 };
 
@@ -129,10 +129,28 @@ SiteMap *site_map_new(StackTable *from, SiteTree *to)
 void site_map_free(SiteMap *map)
 {
     stack_table_unref(map->from);
+    id_cache_clear(&map->functions);
     id_cache_clear(&map->frames);
     id_cache_clear(&map->stacks);
     g_array_unref(map->pending);
     g_free(map);
+}
+
+/* By function, all the lines of a named one are one site, so its name is looked up once. */
+static uint32_t site_of_frame(SiteMap *map, FrameId id)
+{
+    const Frame *frame = &stack_table_frames(map->from)[id];
+    const Function *function = &stack_table_functions(map->from)[frame->function];
+    if (map->to->by == BY_LINE || !*stack_table_string(map->from, function->name))
+        return add_site(map->to, map->from, id);
+
+    uint32_t *site =
+        id_cache_at(&map->functions, frame->function, stack_table_size(map->from).functions);
+    if (*site)
+        describe_site(&g_array_index(map->to->sites, Site, *site), frame->kind, "");
+    else
+        *site = add_site(map->to, map->from, id);
+    return *site;
 }
 
 uint32_t site_map_stack(SiteMap *map, StackId stack)
@@ -151,7 +169,7 @@ uint32_t site_map_stack(SiteMap *map, StackId stack)
         stack = g_array_index(map->pending, StackId, i);
         uint32_t *site = id_cache_at(&map->frames, stacks[stack].frame, size.frames);
         if (!*site)
-            *site = add_site(map->to, map->from, stacks[stack].frame);
+            *site = site_of_frame(map, stacks[stack].frame);
         known[stack] = node = site_tree_push(map->to, node, *site);
     }
     g_array_set_size(map->pending, 0);
