@@ -275,7 +275,8 @@ def test_a_removed_binding_ends_a_members_watch(cluster, site):
     ) as watch:
         try:
             assert json.loads(watch.stdout.readline())["total"] > 0
-            cluster.kubectl("-n", site.own, "delete", "rolebinding/kiln-team-shop-reader")
+            both = ["kiln-team-shop-reader", "kiln-team-shop-writer"]
+            cluster.kubectl("-n", site.own, "delete", "rolebindings", *both)
             assert f'namespace "{site.own}"' in watch.communicate(timeout=TIMEOUT)[1]
             assert watch.returncode == 1
         finally:
