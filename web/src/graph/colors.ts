@@ -5,15 +5,15 @@ import type { Frame } from "../api/types";
 export type ColorMode = "package" | "kind";
 
 export const KIND_HUES: Record<string, number> = {
-  native: 28,
-  inlined: 48,
+  native: 20,
+  inlined: 56,
   kernel: 205,
   python: 160,
   jvm: 100,
   jit: 275,
 };
 
-const PACKAGE_HUES = [14, 30, 44, 88, 150, 178, 232, 268, 318, 348];
+const PACKAGE_HUES = [6, 16, 26, 36, 46, 64, 96, 150, 262, 338];
 
 function hash(text: string): number {
   let value = 0x811c9dc5;
@@ -33,7 +33,11 @@ export function packageOf({ name, file, kind }: Frame): string {
 }
 
 export function hueColor(hue: number, dark: boolean, shade = 2): string {
-  return dark ? `hsl(${hue} 44% ${31 + shade * 1.6}%)` : `hsl(${hue} 74% ${73 + shade * 1.8}%)`;
+  // Greens and purples look louder than oranges of the same saturation.
+  const strength = hue < 60 || hue === KIND_HUES.kernel ? 1 : 0.55;
+  return dark
+    ? `hsl(${hue} ${50 * strength}% ${31 + shade * 1.6}%)`
+    : `hsl(${hue} ${80 * strength}% ${73 + shade * 1.8}%)`;
 }
 
 export function neutralColor(dark: boolean): string {

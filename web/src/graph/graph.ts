@@ -6,6 +6,11 @@ export function frameLabel(frame: Frame): string {
   return frame.line ? `${frame.name} ${frame.file ?? ""}:${frame.line}` : frame.name;
 }
 
+/** "http/server.go:12": a build machine's folders say little. */
+export function shortPlace({ file = "", line }: Frame): string {
+  return file.split("/").slice(-2).join("/") + (line ? `:${line}` : "");
+}
+
 function countingSort(ids: Int32Array, keyOf: (id: number) => number, keys: number) {
   const first = new Int32Array(keys + 1);
   for (const id of ids) first[keyOf(id)]++;

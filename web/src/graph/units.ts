@@ -22,6 +22,7 @@ const UNITS = new Map<string, [Scale, number]>([
 
 function formatNumber(value: number): string {
   const size = Math.abs(value);
+  if (size > 0 && size < 0.001) return value.toPrecision(1);
   const digits = size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.1 ? 2 : 3;
   return digits ? value.toFixed(digits) : Math.round(value).toLocaleString("en-US");
 }

@@ -49,7 +49,7 @@ function plotOptions(
   };
   return {
     width: host.clientWidth,
-    padding: [8, 24, 0, 0],
+    padding: [8, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
     scales: { y: { range: (_, __, most) => [0, most > 0 ? most * 1.1 : 1] } },

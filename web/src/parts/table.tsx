@@ -3,6 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Frame } from "../api/types";
+import { shortPlace } from "../graph/graph";
 import { formatShare, formatValue } from "../graph/units";
 
 const PAGE = 100;
@@ -113,7 +114,7 @@ export function FrameName({ frame, onPick }: { frame: Frame; onPick?: (name: str
         <span>{frame.name}</span>
       )}
       {frame.kind !== "native" && <span class="tag">{frame.kind}</span>}
-      {place && <span class="place">{place.replace(/^.*\/(?=[^/]+\/)/, "")}</span>}
+      {place && <span class="place">{shortPlace(frame)}</span>}
     </span>
   );
 }
