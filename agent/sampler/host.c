@@ -24,6 +24,7 @@ static const struct {
      "binaries that only their owner can read have no names"},
     {"CAP_CHECKPOINT_RESTORE", BIT(CAP_CHECKPOINT_RESTORE) | BIT(CAP_SYS_ADMIN),
      "deleted and replaced binaries have no names"},
+    {"CAP_SYSLOG", BIT(CAP_SYSLOG), "kernel frames may have no names"},
 };
 
 static KernelVersion parse_numbers(const char *text)

@@ -76,20 +76,19 @@ def test_an_agent_that_cannot_sample_names_the_capability(cluster, target, capab
 
 
 @pytest.mark.parametrize("capability", [each for each in CAPABILITIES if each not in ESSENTIAL])
-def test_without_another_capability_the_agent_works_or_its_status_names_it(
-    cluster, release, target, capability, figure
+def test_without_another_capability_the_agent_works_and_its_status_names_it(
+    cluster, release, target, capability
 ):
     name = f"pod/{pod_name(capability)}"
     cluster.kubectl("-n", NAMESPACE, "wait", "--for=condition=Ready", "--timeout=110s", name)
     collector = f"--collector=http://{cluster.get('-n', NAMESPACE, name)['status']['podIP']}:7070"
-    functions = wait_for(
-        lambda: release.top("pod/burner", "-n", target, collector)["functions"], "samples", 90, 1
-    )
-    named = "cart_heavy" in [function["name"] for function in functions]
-    reported = capability in cluster.kiln("status", collector).stdout
-    figure(f"without {capability}: functions named: {named}; in the status: {reported}")
-    # SYSLOG gives the kernel's names, which this workload need not show.
-    assert reported or (named and capability != "SYSLOG")
+
+    def names():
+        top = release.top("pod/burner", "-n", target, collector)
+        return [function["name"] for function in top["functions"]]
+
+    wait_for(lambda: "cart_heavy" in names(), "named samples", timeout=120, interval=1)
+    assert capability in cluster.kiln("status", collector).stdout
 
 
 def test_an_agent_without_btf_says_so(cluster, target):

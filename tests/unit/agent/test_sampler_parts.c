@@ -46,8 +46,9 @@ static void test_capabilities_that_only_cost_names_are_warnings(void **state)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     assert_true(host_check_capabilities(1 << CAP_SYS_ADMIN | 1 << CAP_SYS_PTRACE, warnings, NULL));
-    assert_int_equal(warnings->len, 1);
+    assert_int_equal(warnings->len, 2);
     assert_contains((char *)warnings->pdata[0], "CAP_DAC_READ_SEARCH");
+    assert_contains((char *)warnings->pdata[1], "CAP_SYSLOG");
 
     g_autoptr(GError) error = NULL;
     assert_false(host_check_capabilities(0, warnings, &error));
