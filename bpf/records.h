@@ -28,6 +28,7 @@ struct record_header {
 enum runtime_kind {
     RUNTIME_NONE,
     RUNTIME_PYTHON,
+    RUNTIME_HOTSPOT,
 };
 
 /* How a process's runtime is unwound. */
@@ -58,6 +59,7 @@ enum word_kind {
     WORD_RETURN_ADDRESS = 0x00,
     WORD_INSTRUCTION = 0x01,   /* where a thread was interrupted */
     WORD_FIRST_RUNTIME = 0x10, /* a runtime names those from here to the kernel's */
+    WORD_DETAIL = 0xfe,        /* no frame, but more about the word before it */
     WORD_KERNEL = 0xff,
 };
 

@@ -86,7 +86,7 @@ static __always_inline bool capture_stack(void *context, struct walk *walk,
     } else {
         unwind_frame_pointers(context, walk);
     }
-    return !code;
+    return !code || walk->urgent;
 }
 
 static __always_inline void send_sample(struct walk *walk, bool urgent)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/native_rules.bpf.h"
+#include "bpf/unwind_hotspot.bpf.h"
 
 static __always_inline bool end_walk(struct walk *walk, enum truncation reason)
 {
@@ -171,6 +172,11 @@ static __always_inline bool step_native(struct walk *walk)
 {
     find_rule(walk, walk->pc - !walk->interrupted);
     __u8 kind = walk->rule.kind;
+    if (kind == UNWIND_UNMAPPED && walk->code.runtime.kind == RUNTIME_HOTSPOT) {
+        enum hotspot_step step = step_hotspot(walk);
+        if (step != HOTSPOT_NOT_JAVA)
+            return step == HOTSPOT_STEPPED || give_up(walk, TRUNCATED_UNKNOWN_CODE);
+    }
     if (kind == UNWIND_SIGNAL || (kind == UNWIND_NO_INFO && at_signal_frame(walk))) {
         push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc)); /* no call precedes it */
         return step_out_of_signal(walk);

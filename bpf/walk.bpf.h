@@ -32,6 +32,7 @@ struct walk {
     bool is_leaf;     /* `registers` are this frame's */
     bool chained;     /* the last step followed the frame pointer */
     bool unreadable;  /* a read of the stack has failed */
+    bool urgent;      /* the agent should see the sample at once */
     __u32 doubt;      /* the truncation to report if the walk does not reach an entry point */
     struct process_code code;
     struct unwind_rule rule;
@@ -108,7 +109,7 @@ static __always_inline bool start_walk(struct walk *walk, struct task_struct *ta
     walk->fp = registers[REGISTER_FP];
     walk->lr = registers[REGISTER_LR];
     walk->interrupted = walk->is_leaf = true;
-    walk->chained = walk->unreadable = false;
+    walk->chained = walk->unreadable = walk->urgent = false;
     walk->doubt = STACK_COMPLETE;
     walk->window_size = 0;
     return walk->pc != 0; /* io_uring's workers never enter user space */

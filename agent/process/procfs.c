@@ -46,19 +46,28 @@ static bool link_has_name(const char *link, const char *path)
 
 /* Takes an O_PATH descriptor, since merely opening a device or a FIFO can act or block. The process
  * may have mapped something else since, hence the check; overlayfs can give one file two inode
- * numbers, so through map_files the name will do. */
+ * numbers, so through map_files the name will do. With no `file`, any regular one will. */
 static int reopen_if_same(int path_fd, const MappedFile *file, bool name_suffices)
 {
     if (path_fd < 0)
         return -1;
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
     struct stat status;
-    bool same =
-        fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode) &&
-        (status.st_ino == file->inode || (name_suffices && link_has_name(link, file->path)));
+    bool same = fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                (!file || status.st_ino == file->inode ||
+                 (name_suffices && link_has_name(link, file->path)));
     int fd = same ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     close(path_fd);
     return fd;
+}
+
+static int find_in_root(int root_fd, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
 }
 
 int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping)
@@ -70,12 +79,37 @@ int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping)
         return fd;
 
     /* map_files needs the exact range, which changes when a part is mapped over. */
-    struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-    };
-    int path_fd = (int)syscall(SYS_openat2, root_fd, mapping->file->path, &how, sizeof how);
-    return reopen_if_same(path_fd, mapping->file, false);
+    return reopen_if_same(find_in_root(root_fd, mapping->file->path), mapping->file, false);
+}
+
+int procfs_open_regular(int root_fd, const char *path)
+{
+    return reopen_if_same(find_in_root(root_fd, path), NULL, false);
+}
+
+/* The last number on a line of /proc/PID/status, which escapes newlines in the process's name. */
+static uint64_t last_number(const char *status, const char *label)
+{
+    const char *line = strstr(status, label), *end = line ? strchr(line + 1, '\n') : NULL;
+    const char *tab = end ? memrchr(line, '\t', end - line) : NULL;
+    return tab ? g_ascii_strtoull(tab, NULL, 10) : 0;
+}
+
+ProcessIdentity procfs_identity(pid_t pid)
+{
+    enum {
+        START_TIME_FIELD = 20
+    }; /* after the name */
+    g_autofree char *status = read_text(pid, "status"), *stat = read_text(pid, "stat");
+    const char *name_end = stat ? strrchr(stat, ')') : NULL;
+    g_auto(GStrv) fields = g_strsplit(name_end ? name_end : "", " ", 0);
+    if (!status || g_strv_length(fields) <= START_TIME_FIELD)
+        return (ProcessIdentity){0};
+    struct timespec uptime;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    int64_t started = g_ascii_strtoll(fields[START_TIME_FIELD], NULL, 10) / sysconf(_SC_CLK_TCK);
+    return (ProcessIdentity){(pid_t)last_number(status, "\nNStgid:"), last_number(status, "\nUid:"),
+                             time(NULL) - uptime.tv_sec + started};
 }
 
 int procfs_open_vdso(void)

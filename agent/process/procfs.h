@@ -16,6 +16,19 @@ int procfs_open_root(pid_t pid);
  * Paths resolve only inside `root_fd`, and nothing but a regular file is ever opened. */
 int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping);
 
+/* Opens a regular file for reading, by a path that resolves only inside `root_fd`, or returns -1.
+ */
+int procfs_open_regular(int root_fd, const char *path);
+
+/* All zeros if the process has gone. */
+typedef struct {
+    pid_t own_pid;      /* in its own PID namespace */
+    uid_t user;         /* that owns the files it makes */
+    int64_t start_time; /* Unix time, in seconds */
+} ProcessIdentity;
+
+ProcessIdentity procfs_identity(pid_t pid);
+
 /* A memfd with a copy of the vDSO, which is the same in every 64-bit process, or -1. */
 int procfs_open_vdso(void);
 

@@ -56,6 +56,9 @@ struct Runtime {
     bool (*push_frames)(RuntimeProcess *process, uint64_t word, StackTable *table, StackId *stack);
     /* The same, where the process is unknown, for words that mean the same in every process. */
     bool (*push_shared_frames)(void *shared, uint64_t word, StackTable *table, StackId *stack);
+    /* Takes the place of push_frames for a word that a WORD_DETAIL follows. */
+    bool (*push_detailed_frames)(RuntimeProcess *process, uint64_t word, uint64_t detail,
+                                 StackTable *table, StackId *stack);
 };
 
 /* Sets `problem`, in place of any earlier one. */

@@ -1,8 +1,13 @@
 #include "agent/runtimes/runtimes.h"
 
+#include "agent/runtimes/hotspot/hotspot.h"
+#include "agent/runtimes/jit/jit.h"
+
 #define MAX_PROBLEMS 8
 
 static const Runtime *const RUNTIMES[] = {
+    &HOTSPOT_RUNTIME,
+    &JIT_RUNTIME,
     NULL,
 };
 
@@ -213,10 +218,15 @@ void runtimes_take_record(Runtimes *runtimes, const struct record_header *record
             RUNTIMES[i]->on_record(runtimes->shared[i], record, size);
 }
 
-RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample)
+RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample,
+                                     AddressSpace *space)
 {
-    const Followed *followed =
+    Followed *followed =
         g_hash_table_lookup(runtimes->followed, GUINT_TO_POINTER(sample->header.pid));
+    /* Nothing else reports that a process has begun to generate code. */
+    if (followed && !followed->process && space != followed->space &&
+        space->files_serial == followed->space->files_serial)
+        runtimes_update(runtimes, (pid_t)sample->header.pid, followed->target, space);
     RuntimeProcess *process = followed ? followed->process : NULL;
     if (process && process->runtime->on_sample)
         process->runtime->on_sample(process, (const __u64 *)(sample + 1), sample->word_count);
@@ -224,8 +234,11 @@ RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_rec
 }
 
 bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,
-                          StackTable *table, StackId *stack)
+                          uint64_t detail, StackTable *table, StackId *stack)
 {
+    if (process && detail)
+        return process->runtime->push_detailed_frames &&
+               process->runtime->push_detailed_frames(process, word, detail, table, stack);
     if (process)
         return process->runtime->push_frames &&
                process->runtime->push_frames(process, word, table, stack);

@@ -25,7 +25,8 @@ void runtimes_retry(Runtimes *runtimes);
 void runtimes_take_record(Runtimes *runtimes, const struct record_header *record, size_t size);
 
 /* Shows a new sample to its process's runtime, and lends that process, or returns NULL. */
-RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample);
+RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample,
+                                     AddressSpace *space);
 
 /* A new array of the distinct problems of a target's processes, or of all with target 0. */
 json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target);
@@ -37,6 +38,6 @@ json_t *runtimes_census(const Runtimes *runtimes);
 RuntimeProcess *runtime_process_ref(RuntimeProcess *process);
 void runtime_process_unref(RuntimeProcess *process);
 
-/* See Runtime.push_frames. `process` may be NULL. */
+/* See Runtime.push_frames. `process` may be NULL, and `detail` 0. */
 bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,
-                          StackTable *table, StackId *stack);
+                          uint64_t detail, StackTable *table, StackId *stack);

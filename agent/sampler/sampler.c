@@ -38,7 +38,7 @@ static int on_record(void *data, void *bytes, size_t size)
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
     if (sample)
         sample_queue_add(sampler->queue, sample, space,
-                         runtimes_take_sample(sampler->runtimes, sample),
+                         runtimes_take_sample(sampler->runtimes, sample, space),
                          (int64_t)header->time + sampler->clock_offset);
     return 0;
 }

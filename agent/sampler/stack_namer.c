@@ -117,10 +117,12 @@ static void push_word(StackNamer *namer, const RawStack *raw, uint32_t index, Kn
     known->cut |= place->astray;
     known->in_runtime |= is_runtime_word(word);
     /* A runtime's frames hold, whatever became of the native walk below them. */
-    if (place->astray && known->in_runtime)
+    if ((place->astray && known->in_runtime) || WORD_KIND(word) == WORD_DETAIL)
         return;
-    if (place->kind != FRAME_JIT ||
-        !runtimes_push_frames(namer->runtimes, raw->runtime, word, namer->table, &known->stack))
+    uint64_t next = index + 1 < raw->count ? raw->words[index + 1] : 0;
+    uint64_t detail = WORD_KIND(next) == WORD_DETAIL ? next : 0;
+    if (place->kind != FRAME_JIT || !runtimes_push_frames(namer->runtimes, raw->runtime, word,
+                                                          detail, namer->table, &known->stack))
         known->stack = push_place(namer->table, place, known->stack);
 }
 

@@ -5,6 +5,17 @@
 #include <stdint.h>
 
 #define EXPORT_NAMES(X)                                                                            \
+    X(gHotSpotVMStructs)                                                                           \
+    X(gHotSpotVMStructEntryArrayStride)                                                            \
+    X(gHotSpotVMStructEntryTypeNameOffset)                                                         \
+    X(gHotSpotVMStructEntryFieldNameOffset)                                                        \
+    X(gHotSpotVMStructEntryOffsetOffset)                                                           \
+    X(gHotSpotVMStructEntryAddressOffset)                                                          \
+    X(gHotSpotVMTypes)                                                                             \
+    X(gHotSpotVMTypeEntryArrayStride)                                                              \
+    X(gHotSpotVMTypeEntryTypeNameOffset)                                                           \
+    X(gHotSpotVMTypeEntrySizeOffset)                                                               \
+    X(node_module_register)                                                                        \
     X(Py_GetVersion)                                                                               \
     X(Py_Version)                                                                                  \
     X(Py_NewRef)                                                                                   \

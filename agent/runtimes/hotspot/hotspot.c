@@ -1,0 +1,125 @@
+#include "agent/runtimes/hotspot/hotspot.h"
+
+#include <bpf/bpf.h>
+
+#include "agent/runtimes/hotspot/java_frames.h"
+
+#define UNKNOWN_METHOD_NAME "[unknown Java method]"
+
+#ifdef __x86_64__
+#define CAN_UNWIND true
+#else
+#define CAN_UNWIND false
+#endif
+
+typedef struct {
+    int jvms_fd;
+    FrameCache *cache;
+    uint64_t serials;
+} Jvms;
+
+static void *start(Programs *programs)
+{
+    Jvms *jvms = g_new(Jvms, 1);
+    *jvms = (Jvms){bpf_map__fd(programs->maps.jvms), frame_cache_new()};
+    return jvms;
+}
+
+static void stop(void *shared)
+{
+    Jvms *jvms = shared;
+    frame_cache_free(jvms->cache);
+    g_free(jvms);
+}
+
+/* A native image has no such table, and so stays a native program. */
+static const Mapping *detect(const AddressSpace *space)
+{
+    for (unsigned i = 0; i < space->count; i++) {
+        const MappedFile *file = space->mappings[i].file;
+        if (file && file->binary && binary_export(file->binary, EXPORT_gHotSpotVMStructs).address)
+            return &space->mappings[i];
+    }
+    return NULL;
+}
+
+static void publish(RuntimeProcess *process, const Jvms *jvms, const Jvm *jvm)
+{
+    uint32_t key = jvm->serial;
+    if (bpf_map_update_elem(jvms->jvms_fd, &key, &jvm->description.kernel, BPF_ANY))
+        runtime_process_set_problem(
+            process, "Java shows only native frames: the node has over %d JVMs", MAX_JVMS);
+    else
+        process->link = (struct runtime_link){RUNTIME_HOTSPOT, key};
+}
+
+static bool attach(RuntimeProcess *process)
+{
+    Jvms *jvms = process->shared;
+    if (!process->state) {
+        Jvm fresh = {
+            .memory = {process->pid, JVM_READS_AT_ONCE},
+            .cache = jvms->cache,
+            .serial = ++jvms->serials,
+        };
+        process->state = g_memdup2(&fresh, sizeof fresh);
+    }
+    Jvm *jvm = process->state;
+    if (!jvm_memory_refill(&jvm->memory))
+        return false;
+    JvmState state =
+        vm_structs_describe(&jvm->memory, process->binary, process->bias, &jvm->description);
+    if (state == JVM_STARTING)
+        return false;
+    if (state == JVM_READY && CAN_UNWIND)
+        publish(process, jvms, jvm);
+    else
+        runtime_process_set_problem(process,
+                                    "HotSpot %s is unsupported, so it shows only native frames: "
+                                    "Java frames need HotSpot 17 or 21 on x86-64",
+                                    jvm->description.release);
+    return true;
+}
+
+static void detach(RuntimeProcess *process)
+{
+    const Jvms *jvms = process->shared;
+    if (process->link.kind)
+        bpf_map_delete_elem(jvms->jvms_fd, &process->link.key);
+}
+
+static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
+{
+    for (uint32_t i = 1; process->link.kind && i < count; i++)
+        if (WORD_KIND(words[i]) == WORD_DETAIL)
+            java_frames_find(process->state, words[i - 1], words[i]);
+}
+
+static bool push_detailed_frames(RuntimeProcess *process, uint64_t word, uint64_t detail,
+                                 StackTable *table, StackId *stack)
+{
+    if (!process->link.kind)
+        return false;
+    const char *frames = java_frames_find(process->state, word, detail);
+    process->epoch += !frames; /* it may yet be read */
+    if (frames && *frames)
+        *stack = java_frames_push(frames, table, *stack);
+    else
+        *stack = stack_table_push(
+            table, *stack, stack_table_add_named_frame(table, UNKNOWN_METHOD_NAME, FRAME_JVM));
+    return true;
+}
+
+const Runtime HOTSPOT_RUNTIME = {
+    .name = "HotSpot",
+    .kind = RUNTIME_HOTSPOT,
+    .reads_memory = true,
+    .start = start,
+    .stop = stop,
+    .detect = detect,
+    .attach = attach,
+    .detach = detach,
+    .free_state = g_free,
+    .on_sample = on_sample,
+    .push_detailed_frames = push_detailed_frames,
+};

@@ -1,0 +1,29 @@
+/* Reads a JVM's memory, within a budget: its contents decide how much work naming takes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A read counts once, and once more for each page. */
+#define JVM_READS_AT_ONCE 200000
+#define JVM_READS_PER_SECOND 20000
+
+typedef struct {
+    pid_t pid;
+    double reads_left;
+    int64_t refilled;
+    bool failed; /* a read has failed since the caller cleared this */
+} JvmMemory;
+
+/* Adds to the budget for the time that has passed, and returns whether any is left. */
+bool jvm_memory_refill(JvmMemory *memory);
+
+bool jvm_read(JvmMemory *memory, uint64_t address, void *to, size_t size);
+
+/* An unsigned number of 1 to 8 bytes, or 0. */
+uint64_t jvm_number(JvmMemory *memory, uint64_t address, size_t size);
+uint64_t jvm_pointer(JvmMemory *memory, uint64_t address);
+
+/* A new copy of a C string, cut at 127 bytes; empty on failure. */
+char *jvm_string(JvmMemory *memory, uint64_t address);

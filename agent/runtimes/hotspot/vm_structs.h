@@ -1,0 +1,34 @@
+/* HotSpot describes its own structures in tables that libjvm exports for debuggers (vmStructs.cpp).
+ * This reads from them where everything is. */
+#pragma once
+
+#include "agent/runtimes/hotspot/jvm_memory.h"
+#include "agent/symbols/symbolizer.h"
+#include "bpf/hotspot.h"
+
+/* The offsets that only naming needs. */
+typedef struct {
+    uint32_t block_used;
+    uint32_t nmethod_method, nmethod_metadata, nmethod_scopes, nmethod_places, nmethod_places_end;
+    uint32_t place_size, place_pc, place_scope; /* a PcDesc */
+    uint32_t const_words, const_flags, const_name;
+    uint32_t pool_size, pool_source_file;
+    uint32_t symbol_length, symbol_body;
+} NamingLayout;
+
+typedef struct {
+    unsigned version; /* 17, 21, ... */
+    char release[32]; /* such as "21.0.10+7" */
+    struct hotspot_process kernel;
+    NamingLayout naming;
+} JvmDescription;
+
+typedef enum {
+    JVM_READY,
+    JVM_STARTING,
+    JVM_UNSUPPORTED,
+} JvmState;
+
+/* `bias` leads from an address in `library` to one in the process. */
+JvmState vm_structs_describe(JvmMemory *memory, const Binary *library, uint64_t bias,
+                             JvmDescription *jvm);

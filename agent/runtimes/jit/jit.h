@@ -1,0 +1,12 @@
+/* Names for the code of Node.js, and of any other JIT that writes a perf map. The native unwinder
+ * crosses such code by its frame pointers, so there is no BPF part. */
+#pragma once
+
+#include "agent/runtimes/runtime.h"
+
+/* Memory for names. Past either, a process's oldest are dropped. */
+#define JIT_PROCESS_BYTES ((size_t)16 << 20)
+#define JIT_NODE_BYTES ((size_t)32 << 20)
+
+/* It takes any process that has generated code, so it comes last. */
+extern const Runtime JIT_RUNTIME;
