@@ -76,6 +76,13 @@ static __always_inline __u64 jvm_word(__u64 address)
     return word;
 }
 
+static __always_inline __u64 leaf_register(const struct walk *walk, __u32 index)
+{
+    __u64 value = 0;
+    bpf_probe_read_kernel(&value, sizeof value, &walk->registers[index]);
+    return value;
+}
+
 static __always_inline __u64 scratch_field(const struct hotspot_scratch *scratch, __u32 offset)
 {
     return *(const __u64 *)&scratch->bytes[offset & (HOTSPOT_BLOB_BYTES - 1)];
@@ -161,24 +168,24 @@ static __always_inline enum hotspot_step step_interpreted(struct walk *walk,
                                                           const struct hotspot_process *jvm)
 {
     __u64 sp = walk->sp, fp = walk->fp;
-    __u64 bytecode = walk->is_leaf ? walk->registers[REGISTER_BYTECODE] : 0;
+    __u64 bytecode = walk->is_leaf ? leaf_register(walk, REGISTER_BYTECODE) : 0;
     bool entering = walk->is_leaf && bytecode - sp < LARGEST_JAVA_FRAME;
     if (entering && fp - sp > sizeof(__u64)) { /* FP is still the caller's */
         __u64 pc = stack_word(walk, sp);
         if (!in_code_cache(jvm, pc))
-            pc = walk->registers[REGISTER_RETURN_ADDRESS];
+            pc = leaf_register(walk, REGISTER_RETURN_ADDRESS);
         if (!in_code_cache(jvm, pc))
             pc = stack_word(walk, sp + 8);
         if (!in_code_cache(jvm, pc))
             return HOTSPOT_LOST;
-        push_interpreted(walk, jvm, walk->registers[REGISTER_METHOD], 0, 0);
+        push_interpreted(walk, jvm, leaf_register(walk, REGISTER_METHOD), 0, 0);
         return move_to_caller(walk, pc, bytecode, fp);
     }
     if (fp - sp > LARGEST_JAVA_FRAME)
         return HOTSPOT_LOST;
 
     if (walk->is_leaf && fp - sp < INTERPRETER_FIXED_BYTES) {
-        push_interpreted(walk, jvm, walk->registers[REGISTER_METHOD], 0, 0);
+        push_interpreted(walk, jvm, leaf_register(walk, REGISTER_METHOD), 0, 0);
     } else {
         __u64 saved_bytecode = stack_word(walk, fp + INTERPRETER_BYTECODE);
         __u64 method = stack_word(walk, fp + INTERPRETER_METHOD);
