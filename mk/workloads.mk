@@ -42,3 +42,6 @@ portable-workloads: $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-str
 workloads: $(WORKLOADS)/burner
 test-programs: portable-workloads $(addprefix $(WORKLOADS)/,shapes-musl shapes-musl-static \
 	uname.so)
+
+$(eval $(call workload,jit,jit.c,-static))
+test-programs: $(WORKLOADS)/jit

@@ -8,6 +8,7 @@
  *     process PID HZ | cgroup DIRECTORY HZ          {"target"}
  *     frequency TARGET HZ | remove TARGET
  *     collect                                       {"samples", "status"}
+ *     problems TARGET                               {"lines"}
  *     metrics                                       {"text"} */
 #include <poll.h>
 #include <signal.h>
@@ -148,6 +149,9 @@ static void write_stack(GString *out, const StackTable *table, StackId stack)
         g_string_append_printf(out, "%s@%s+%" G_GINT64_MODIFIER "x",
                                stack_table_string(table, frame.binary),
                                stack_table_string(table, frame.build_id), frame.offset);
+    const char *file = stack_table_string(table, stack_table_functions(table)[frame.function].file);
+    if (g_str_has_suffix(file, ".java"))
+        g_string_append_printf(out, " %s:%u", file, frame.line);
 }
 
 /* Counts samples by "TARGET WEIGHT CONTAINER PROCESS THREAD STACK", separated by tabs. */
@@ -171,6 +175,11 @@ static json_t *collect(Driver *driver, char **words, GError **error)
     return json_pack("{so so}", "samples", counts, "status", sampler_status(driver->sampler));
 }
 
+static json_t *problems(Driver *driver, char **words, GError **error)
+{
+    return json_pack("{so}", "lines", sampler_runtime_problems(driver->sampler, number(words[0])));
+}
+
 static json_t *metrics(Driver *driver, char **words, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -187,7 +196,7 @@ static const struct {
     {"kill", kill_child},      {"process", add_process},
     {"cgroup", add_cgroup},    {"frequency", set_frequency},
     {"remove", remove_target}, {"collect", collect},
-    {"metrics", metrics},
+    {"metrics", metrics},      {"problems", problems},
 };
 
 static json_t *answer(Driver *driver, const char *line)

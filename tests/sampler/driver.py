@@ -94,6 +94,10 @@ class Driver:
             samples[Sample(int(target), int(weight), *texts)] = count
         return samples
 
+    def problems(self, target):
+        self.collect()
+        return self.ask("problems", target)["lines"]
+
     def gather(self, count, keep=lambda sample: True, interval=0.05):
         """Collects until there are `count` samples to keep."""
         kept = Counter()

@@ -142,6 +142,7 @@ public class Shapes {
     public static void main(String[] arguments) throws Exception {
         if (arguments.length > 0) shape = arguments[0];
         else new Thread(Shapes::listen).start();
+        System.out.println("ready");
         while (true) {
             switch (shape) {
                 case "chain" -> chain();
