@@ -1,6 +1,6 @@
 # The real clients and the Go service that the tests of docs/integrations.md run.
 
-PYROSCOPE_JAVA_VERSION := 2.1.2
+PYROSCOPE_JAVA_VERSION := 2.9.2
 GO_STATIC = GOCACHE=$(abspath build/go-cache) CGO_ENABLED=0 go build -buildvcs=false
 
 build/clients/pyroscope.jar:
@@ -13,10 +13,13 @@ build/workloads/scraped: $(wildcard tests/workloads/scraped/*)
 	@echo "  GO  $@"
 	@cd tests/workloads/scraped && $(GO_STATIC) -o $(abspath $@) .
 
+# Other people's packages take far less time to compile without optimisation.
+GO_QUICKLY := -gcflags='all=-N -l -dwarf=false' -gcflags=std= -gcflags=./...= -ldflags=-w
+
 # After the service, so that Go's own packages are compiled once.
 build/clients/sdk build/clients/querier &: $(wildcard tests/clients/go/go.* tests/clients/go/*/*.go) \
 		| build/workloads/scraped
 	@echo "  GO  build/clients"
-	@cd tests/clients/go && $(GO_STATIC) -o $(abspath build/clients)/ ./...
+	@cd tests/clients/go && $(GO_STATIC) $(GO_QUICKLY) -o $(abspath build/clients)/ ./...
 
 test-programs: build/workloads/scraped $(addprefix build/clients/,pyroscope.jar sdk querier)
