@@ -15,7 +15,7 @@ struct hotspot_layout {
     __u32 nmethod_size, nmethod_id, nmethod_verified_entry;
     __u32 nmethod_deopt_handler, nmethod_deopt_mh_handler, nmethod_original_pc;
     __u32 method_const, const_size, const_pool, const_code_size, const_number;
-    __u32 pool_class, class_name, symbol_hash;
+    __u32 pool_class, class_name, symbol_hash, symbol_length, symbol_body;
 };
 
 /* A part of the code cache. Its map has a byte for each segment: how many segments to go back
@@ -52,6 +52,7 @@ enum {
 #define HOTSPOT_TAG(detail) ((__u32)((detail) >> HOTSPOT_POSITION_BITS))
 #define HOTSPOT_POSITION(detail) ((__u32)(detail)&HOTSPOT_NO_POSITION)
 
-/* An nmethod's tag is its compile id. A Method's is the random upper half of the hash of its
- * class's name, and its number in the class. */
-#define HOTSPOT_METHOD_TAG(name_hash, number) (((name_hash)&0xffff0000U) | (__u16)(number))
+/* An nmethod's tag is its compile id. A Method's comes from its class's name, by the random upper
+ * half of its hash and its last four bytes, and from its number in the class. */
+#define HOTSPOT_METHOD_TAG(name_hash, name_end, number)                                            \
+    ((((__u32)(name_hash)&0xffff0000U) ^ (__u32)(name_end)*0x9e3779b1U) + (__u16)(number))

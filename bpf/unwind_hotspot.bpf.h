@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/hotspot.h"
-#include "bpf/walk.bpf.h"
+#include "bpf/native_rules.bpf.h"
 
 /* Offsets from an interpreted frame's FP (frame_x86.hpp). */
 enum {
@@ -153,8 +153,11 @@ __noinline int push_interpreted(struct walk *walk, const struct hotspot_process 
     __u64 name = jvm_word(holder + layout->class_name);
     if (!name)
         return false;
-    __u32 tag = HOTSPOT_METHOD_TAG((__u32)jvm_word(name + layout->symbol_hash),
-                                   scratch_field(scratch, layout->const_number));
+    __u64 header = jvm_word(name + layout->symbol_hash);
+    __u16 length = header >> 8 * (layout->symbol_length - layout->symbol_hash);
+    __u32 name_end = 0;
+    read_user(&name_end, sizeof name_end, name + layout->symbol_body + length - sizeof name_end);
+    __u32 tag = HOTSPOT_METHOD_TAG(header, name_end, scratch_field(scratch, layout->const_number));
 
     __u64 code = constant + layout->const_size;
     __u16 size = scratch_field(scratch, layout->const_code_size);
@@ -170,7 +173,7 @@ static __always_inline enum hotspot_step step_interpreted(struct walk *walk,
     __u64 sp = walk->sp, fp = walk->fp;
     __u64 bytecode = walk->is_leaf ? leaf_register(walk, REGISTER_BYTECODE) : 0;
     bool entering = walk->is_leaf && bytecode - sp < LARGEST_JAVA_FRAME;
-    if (entering && fp - sp > sizeof(__u64)) { /* FP is still the caller's */
+    if (entering && fp - sp >= bytecode - sp) { /* FP is still the caller's */
         __u64 pc = stack_word(walk, sp);
         if (!in_code_cache(jvm, pc))
             pc = leaf_register(walk, REGISTER_RETURN_ADDRESS);
@@ -288,17 +291,32 @@ static __always_inline enum hotspot_step step_compiled(struct walk *walk,
     return leave_java_frame(walk, jvm, size, state) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
 }
 
-/* A stub has a frame of a stated size, or one that hangs from FP, or none. */
-static __always_inline enum hotspot_step
-step_stub(struct walk *walk, const struct hotspot_process *jvm, __u64 name, __u64 size)
+/* The JVM's C++ calls a few stubs itself, and those keep no frame. */
+static __always_inline bool return_to_native(struct walk *walk)
 {
-    push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_STUB, WORD_VALUE(name)), HOTSPOT_DETAIL(0, 0));
+    __u64 pc = stack_word(walk, walk->sp);
+    search_rule(&walk->code, pc - 1, &walk->rule);
+    return walk->rule.kind != UNWIND_UNMAPPED && move_to_caller(walk, pc, walk->sp + 8, walk->fp);
+}
+
+/* A stub has a frame of a stated size, or one that hangs from FP, or none. */
+__noinline int leave_stub(struct walk *walk, const struct hotspot_process *jvm, __u64 size)
+{
+    if (!walk || !jvm)
+        return false;
     int state = FRAME_WHOLE;
     if (walk->interrupted)
         state = frame_state_at(walk->pc) == FRAME_ONLY_FP ? FRAME_ONLY_FP : FRAME_ABSENT;
-    if (leave_java_frame(walk, jvm, size, state) || try_java_caller(walk, jvm, walk->fp + 16, true))
-        return HOTSPOT_STEPPED;
-    return HOTSPOT_LOST;
+    if (leave_java_frame(walk, jvm, size, state) || (walk->interrupted && return_to_native(walk)) ||
+        try_java_caller(walk, jvm, walk->fp + 16, true))
+        return true;
+
+    /* The barrier at a method's entry keeps a word of ones under its return address. */
+    __u64 frame = walk->fp;
+    if (stack_word(walk, frame + 8) != ~0ULL || !try_java_caller(walk, jvm, frame + 24, false))
+        return false;
+    walk->fp = stack_word(walk, frame);
+    return true;
 }
 
 /* If the walk is in a JVM's code cache, records the frame and moves to its caller. */
@@ -331,5 +349,7 @@ __noinline int step_hotspot(struct walk *walk)
     __u64 size = words > 0 ? words * sizeof(__u64) : 0;
     if ((__u32)scratch_field(blob, layout->blob_header_size) == header_size)
         return step_compiled(walk, jvm, blob, address, size);
-    return step_stub(walk, jvm, scratch_field(blob, layout->blob_name), size);
+    __u64 name = WORD_VALUE(scratch_field(blob, layout->blob_name));
+    push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_STUB, name), HOTSPOT_DETAIL(0, 0));
+    return leave_stub(walk, jvm, size) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
 }

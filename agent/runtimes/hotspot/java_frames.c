@@ -34,18 +34,21 @@ static MethodLinks read_links(Jvm *jvm, uint64_t method)
     links.pool = jvm_pointer(memory, links.constant + layout->const_pool);
     uint64_t holder = jvm_pointer(memory, links.pool + layout->pool_class);
     links.class_name = jvm_pointer(memory, holder + layout->class_name);
+    uint64_t name_end = links.class_name + layout->symbol_body +
+                        jvm_number(memory, links.class_name + layout->symbol_length, 2);
     links.tag = HOTSPOT_METHOD_TAG(jvm_number(memory, links.class_name + layout->symbol_hash, 4),
+                                   jvm_number(memory, name_end - 4, 4),
                                    jvm_number(memory, links.constant + layout->const_number, 2));
     return links;
 }
 
 static char *read_symbol(Jvm *jvm, uint64_t symbol)
 {
-    const NamingLayout *naming = &jvm->description.naming;
-    size_t length = jvm_number(&jvm->memory, symbol + naming->symbol_length, 2);
+    const struct hotspot_layout *layout = &jvm->description.kernel.layout;
+    size_t length = jvm_number(&jvm->memory, symbol + layout->symbol_length, 2);
     length = MIN(length, JAVA_NAME_BYTES);
     char *text = g_malloc0(length + 1);
-    jvm_read(&jvm->memory, symbol + naming->symbol_body, text, length);
+    jvm_read(&jvm->memory, symbol + layout->symbol_body, text, length);
     return text;
 }
 
@@ -130,7 +133,8 @@ static uint64_t live_method(Jvm *jvm, uint64_t nmethod, uint32_t id)
     return live ? method : 0;
 }
 
-/* A PcDesc describes the code up to its offset. Returns where its scopes start, or 0. */
+/* A PcDesc describes the code up to its offset, and the last must also serve for what follows it,
+ * such as the end of a loop. Returns where its scopes start, or 0. */
 static uint32_t find_scope(Jvm *jvm, uint64_t nmethod, uint32_t position)
 {
     const NamingLayout *naming = &jvm->description.naming;
@@ -146,7 +150,10 @@ static uint32_t find_scope(Jvm *jvm, uint64_t nmethod, uint32_t position)
             high = middle;
     }
     uint64_t place = places + low * naming->place_size;
-    return low < count ? jvm_number(memory, place + naming->place_scope, 4) : 0;
+    uint32_t scope = low < count ? jvm_number(memory, place + naming->place_scope, 4) : 0;
+    if (scope || !low)
+        return scope;
+    return jvm_number(memory, place - naming->place_size + naming->place_scope, 4);
 }
 
 static bool append_scopes(Jvm *jvm, uint64_t nmethod, uint32_t position, GString *out)

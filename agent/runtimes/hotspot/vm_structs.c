@@ -92,6 +92,8 @@ static struct hotspot_layout unwinding_layout(Tables *tables)
         .pool_class = fact(tables, "ConstantPool::_pool_holder"),
         .class_name = fact(tables, "Klass::_name"),
         .symbol_hash = fact(tables, "Symbol::_hash_and_refcount"),
+        .symbol_length = fact(tables, "Symbol::_length"),
+        .symbol_body = fact(tables, "Symbol::_body"),
     };
 }
 
@@ -113,8 +115,6 @@ static NamingLayout naming_layout(Tables *tables, unsigned version)
         .const_name = fact(tables, "ConstMethod::_name_index"),
         .pool_size = fact(tables, "ConstantPool"),
         .pool_source_file = fact(tables, "ConstantPool::_source_file_name_index"),
-        .symbol_length = fact(tables, "Symbol::_length"),
-        .symbol_body = fact(tables, "Symbol::_body"),
     };
 }
 

@@ -13,7 +13,6 @@ typedef struct {
     uint32_t place_size, place_pc, place_scope; /* a PcDesc */
     uint32_t const_words, const_flags, const_name;
     uint32_t pool_size, pool_source_file;
-    uint32_t symbol_length, symbol_body;
 } NamingLayout;
 
 typedef struct {
