@@ -6,7 +6,15 @@ import { useMemo, useState } from "preact/hooks";
 import type { DiffAnswer, GraphAnswer, TopAnswer } from "./api/types";
 import { Graph } from "./graph/graph";
 import { formatRange } from "./graph/units";
-import { type Options, Search, Segments, Select, Tabs } from "./parts/controls";
+import {
+  COLOR_MODES,
+  type Options,
+  Search,
+  Segments,
+  Select,
+  SHAPES,
+  Tabs,
+} from "./parts/controls";
 import { Warnings } from "./parts/notices";
 import { Logo, restoreTheme, ThemeButton } from "./parts/theme";
 import { Flame } from "./views/flame";
@@ -44,26 +52,10 @@ function SheetView({ sheet }: { sheet: Sheet }) {
       <div class="toolbar">
         <Search value={search} onChange={setSearch} />
         {sheet.inverted && view !== "top" && (
-          <Segments
-            label="Direction"
-            value={shape}
-            options={[
-              ["", "Top down"],
-              ["inverted", "Inverted"],
-            ]}
-            onChange={setShape}
-          />
+          <Segments label="Direction" value={shape} options={SHAPES} onChange={setShape} />
         )}
         {!compares && !view && (
-          <Select
-            label="Colours"
-            value={color}
-            options={[
-              ["", "Colour by package"],
-              ["kind", "Colour by frame kind"],
-            ]}
-            onChange={setColor}
-          />
+          <Select label="Colours" value={color} options={COLOR_MODES} onChange={setColor} />
         )}
         <span class="end faint">
           {table.type}

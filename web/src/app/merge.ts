@@ -33,9 +33,7 @@ function members(route: Route, view: View): object {
 }
 
 export function mergeParams(route: Route, view: View): Params {
-  const window = route.get("live");
-  const range = window ? { from: `now-${window}`, to: "now" } : {};
-  return { ...route.filtered, ...range, ...view, by: route.get("by") };
+  return { ...route.filtered, ...view, by: route.get("by") };
 }
 
 function useSubscription<T extends Answer>(route: Route, view: View) {
@@ -43,6 +41,7 @@ function useSubscription<T extends Answer>(route: Route, view: View) {
   const request = route.get("live") && JSON.stringify(members(route, view));
   const paused = Boolean(route.get("paused"));
   const shown = useRef("");
+  const [attempt, setAttempt] = useState(0);
 
   useEffect(() => {
     if (!request) return setState({});
@@ -65,19 +64,17 @@ function useSubscription<T extends Answer>(route: Route, view: View) {
         if (code === "unauthenticated") askToSignIn(error);
       },
     });
-  }, [request, paused]);
-  return state;
+  }, [request, paused, attempt]);
+  return { ...state, retry: () => setAttempt(attempt + 1) };
 }
 
 export function useMerge<T extends Answer>(route: Route, view: View): Merge<T> {
   const stream = useSubscription<T>(route, view);
   const polling = stream.live === "Polling";
   const stored = !route.get("live") || (stream.live === "Paused" && !stream.data);
-  // A paused page holds the range that it stopped at.
-  const params = mergeParams(stored ? route.with({ live: "" }) : route, view);
   const request = useRequest<T>(
     "query",
-    stored || polling ? params : undefined,
+    stored || polling ? mergeParams(route, view) : undefined,
     polling ? POLL_MS : 0,
   );
   return stored || polling ? { ...request, live: stream.live } : { ...request, ...stream };

@@ -1,12 +1,15 @@
 // The address bar holds all that a view shows, so every view is a link and Back works. The names
 // that also go to the collector are the API's own.
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { type Params, toSearch } from "../api/client";
 import { isoTime } from "../graph/units";
+import { absoluteTime } from "./times";
 
 export const FILTERS = ["show", "hide", "show_from", "hide_frames"];
-const SELECTION = ["query", "type", "from", "to", "heaviest", "max_profiles"];
+const SELECTION = ["query", "type", "heaviest", "max_profiles"];
+const TIMES = ["from", "to", "base_from", "base_to"];
+const REFRESH_MS = 5000;
 const DEFAULT_RANGE_MS = 15 * 60_000;
 const MOVED = "kiln-route";
 
@@ -29,14 +32,31 @@ export class Route {
     return Object.fromEntries(names.map((name) => [name, this.all(name)]));
   }
 
+  /** Live, and not paused. */
+  get streaming(): boolean {
+    return Boolean(this.get("live")) && !this.get("paused");
+  }
+
+  /** How often to ask again for what has no stream of its own; 0 is never. */
+  get refreshMs(): number {
+    return this.streaming ? REFRESH_MS : 0;
+  }
+
+  /** The sliding window while streaming. A paused page holds the range that it stopped at. */
+  get range(): Params {
+    return this.streaming
+      ? { from: `now-${this.get("live")}`, to: "now" }
+      : this.pick("from", "to");
+  }
+
   /** Which profiles are merged. */
   get selection(): Params {
-    return this.pick(...SELECTION);
+    return { ...this.pick(...SELECTION), ...this.range };
   }
 
   /** The same, with the stack filters. */
   get filtered(): Params {
-    return this.pick(...SELECTION, ...FILTERS);
+    return { ...this.selection, ...this.pick(...FILTERS) };
   }
 
   /** "" and undefined remove a parameter. */
@@ -49,8 +69,23 @@ export class Route {
   }
 }
 
+/** Relative times are fixed here, so that a link shows the same data later. */
+function record(route: Route, replace: boolean): void {
+  const now = Date.now();
+  const changed = TIMES.map((name) => [name, absoluteTime(route.get(name), now)]).filter(
+    ([name, time]) => time !== route.get(name),
+  );
+  if (replace && !changed.length && route.href === currentRoute().href) return;
+  const { href } = route.with(Object.fromEntries(changed));
+  history[replace ? "replaceState" : "pushState"](null, "", href);
+}
+
+export function currentRoute(): Route {
+  return new Route(new URLSearchParams(location.search));
+}
+
 export function go(route: Route, replace = false): void {
-  history[replace ? "replaceState" : "pushState"](null, "", route.href);
+  record(route, replace);
   dispatchEvent(new Event(MOVED));
 }
 
@@ -61,14 +96,15 @@ export function recentRange(milliseconds = DEFAULT_RANGE_MS): { from: string; to
 }
 
 export function useRoute(): Route {
-  const read = () => new Route(new URLSearchParams(location.search));
-  const [route, setRoute] = useState(read);
-  useEffect(() => {
+  const [route, setRoute] = useState(() => {
+    record(currentRoute(), true);
+    return currentRoute();
+  });
+  useLayoutEffect(() => {
     const listening = new AbortController();
     for (const name of ["popstate", MOVED]) {
-      addEventListener(name, () => setRoute(read()), { signal: listening.signal });
+      addEventListener(name, () => setRoute(currentRoute()), { signal: listening.signal });
     }
-    setRoute(read());
     return () => listening.abort();
   }, []);
   return route;

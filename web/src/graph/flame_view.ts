@@ -3,7 +3,7 @@
 
 import type { ColorMode } from "./colors";
 import type { Graph } from "./graph";
-import { findNode, nodeKey } from "./node_key";
+import { findNode, nodeKey, zoomedNode } from "./node_key";
 import { boxOf, countRows, isVisible, nodeAt, Painter, ROW_HEIGHT, type Scene } from "./painter";
 import { describeNode, element } from "./tooltip";
 
@@ -75,8 +75,7 @@ export class FlameView {
     const moved = options.zoom !== this.options?.zoom;
     this.options = options;
     const { graph, color, matches, upward = false } = options;
-    const found = findNode(graph, options.zoom);
-    const zoom = found > 0 && graph.weight[found] > 0 ? found : 0;
+    const zoom = zoomedNode(graph, options.zoom);
     const scene = { graph, zoom, color, matches, upward, width: this.root.clientWidth };
     this.scene = { ...scene, rows: countRows(scene) };
     this.content.style.height = `${this.scene.rows * ROW_HEIGHT}px`;

@@ -34,6 +34,12 @@ export function nodeKey(graph: Graph, id: number): string {
 
 const lastFound = new WeakMap<Graph, [key: string, id: number]>();
 
+/** The node that a zoom shows: the root, where the graph has no samples under the key. */
+export function zoomedNode(graph: Graph, key: string): number {
+  const node = findNode(graph, key);
+  return node > 0 && graph.weight[node] > 0 ? node : 0;
+}
+
 /** The node with this key, or -1. */
 export function findNode(graph: Graph, key: string): number {
   if (!key) return 0;

@@ -1,12 +1,12 @@
 // Two selections side by side: ranges, revisions, values of a label, or files.
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Params } from "../api/client";
 import { withLabel, withoutLabel } from "../api/selector";
 import type { DiffAnswer, LabelsAnswer, TimelineAnswer, UploadAnswer } from "../api/types";
 import { rememberGraph } from "../app/recent";
 import { useRequest } from "../app/request";
-import { go, type Route } from "../app/route";
+import { currentRoute, go, type Route } from "../app/route";
 import { upload, useTask } from "../app/task";
 import { useZoomedGraph } from "../app/zoomed_graph";
 import { formatChange, isoTime } from "../graph/units";
@@ -58,7 +58,9 @@ function Side({ route, title, prefix }: ViewProps & { title: string; prefix: str
   });
   const change = (changes: Params) => {
     const own = Object.entries(changes).map(([name, value]) => [prefix + name, value]);
-    go(route.with({ ...baseParams(route), previous: "", ...Object.fromEntries(own) }));
+    // The other side may have changed while this one's file was on its way.
+    const latest = currentRoute();
+    go(latest.with({ ...baseParams(latest), previous: "", ...Object.fromEntries(own) }));
   };
   const [uploading, start] = useTask<UploadAnswer>();
   const open = (file: File) =>
@@ -163,7 +165,7 @@ export function ComparePage({ route }: ViewProps) {
   const zoom = route.get("zoom");
   const { graph, detail } = useZoomedGraph(diff.data, zoom, "diff", wanted);
   const answer = diff.data;
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (answer?.functions.length)
       rememberGraph(
         route,

@@ -5,6 +5,7 @@ import { withLabel } from "../api/selector";
 import type { LabelsAnswer, TimelineAnswer } from "../api/types";
 import { useRequest } from "../app/request";
 import { go, recentRange } from "../app/route";
+import { parseDuration } from "../app/times";
 import { Chart, MOST_LINES } from "../parts/chart";
 import { type Options, plainOptions, Segments, Select, Tabs } from "../parts/controls";
 import { Notices } from "../parts/notices";
@@ -29,13 +30,12 @@ const WINDOWS: Options = [
   ["300s", "Last 5 minutes"],
   ["900s", "Last 15 minutes"],
 ];
-const LIVE_TIMELINE_MS = 5000;
 
 function LiveControls({ route }: ViewProps) {
   const window = route.get("live");
   const paused = Boolean(route.get("paused"));
   // Stopping leaves the address with the times that were on screen.
-  const shown = () => (paused ? {} : recentRange((Number.parseInt(window, 10) || 60) * 1000));
+  const shown = () => (paused ? {} : recentRange(parseDuration(window) || undefined));
   const toggle = () =>
     go(
       route.with(
@@ -98,14 +98,13 @@ export function TypeSelect({
 }
 
 export function ExplorePage({ route }: ViewProps) {
-  const streaming = Boolean(route.get("live")) && !route.get("paused");
-  const range = streaming ? { from: "now-15m", to: "now" } : route.pick("from", "to");
+  const range = route.streaming ? { from: "now-15m", to: "now" } : route.range;
   const query = route.get("query");
   const group = route.get("group_by");
   const timeline = useRequest<TimelineAnswer>(
     "timeline",
     { ...route.filtered, ...range, group_by: group, limit: MOST_LINES },
-    streaming ? LIVE_TIMELINE_MS : 0,
+    route.refreshMs,
   );
   const labels = useRequest<LabelsAnswer>("labels", { ...range, query });
   const groups: Options = (labels.data?.names ?? []).map((name) => [name, `By ${name}`]);

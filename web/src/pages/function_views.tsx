@@ -53,7 +53,11 @@ function FunctionInput({ route, name, names }: ViewProps & { name: string; names
 function Lines({ route, name }: ViewProps & { name: string }) {
   // Only stacks that hold the function have its lines, which keeps the answer small.
   const narrowed = route.with({ by: "line", show: [...route.all("show"), name] });
-  const request = useRequest<TopAnswer>("query", mergeParams(narrowed, { format: "top" }));
+  const request = useRequest<TopAnswer>(
+    "query",
+    mergeParams(narrowed, { format: "top" }),
+    route.refreshMs,
+  );
   const answer = useMemo(() => {
     const functions = request.data?.functions.filter((row) => row.name === name && row.line);
     return request.data && functions?.length ? { ...request.data, functions } : undefined;
@@ -147,7 +151,7 @@ export function HistoryTab({ route }: ViewProps) {
     function: name,
     limit: MOST_LINES,
   };
-  const history = useRequest<TimelineAnswer>("history", name ? params : undefined);
+  const history = useRequest<TimelineAnswer>("history", name ? params : undefined, route.refreshMs);
   const narrow = (value: string) =>
     go(route.with({ query: withLabel(route.get("query"), group, value) }));
   return (
@@ -170,7 +174,7 @@ export function HistoryTab({ route }: ViewProps) {
         <Chart
           answer={history.data}
           height={320}
-          onSelect={(range) => go(route.with({ ...range }))}
+          onSelect={(range) => go(route.with({ ...range, live: "", paused: "" }))}
           onPick={group ? narrow : undefined}
         />
       )}

@@ -1,13 +1,13 @@
 // The views of one merge: each fetches what it shows.
 
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import type { GraphAnswer, TopAnswer } from "../api/types";
 import { type Merge, mergeParams, useMerge, type View } from "../app/merge";
 import { rememberGraph } from "../app/recent";
 import { go, type Route } from "../app/route";
 import { useZoomedGraph } from "../app/zoomed_graph";
 import { formatValue } from "../graph/units";
-import { Search, Segments, Select } from "../parts/controls";
+import { COLOR_MODES, Search, Segments, Select, SHAPES } from "../parts/controls";
 import { DownloadMenu } from "../parts/files";
 import { addFilter, FILTER_NAMES, FilterChips, FilterMenu } from "../parts/filters";
 import { Notices } from "../parts/notices";
@@ -54,16 +54,7 @@ export function GranularitySwitch({ route }: ViewProps) {
 }
 
 export function ShapeSwitch({ route }: ViewProps) {
-  return (
-    <Segments
-      label="Direction"
-      {...bind(route, "shape", ["zoom"])}
-      options={[
-        ["", "Top down"],
-        ["inverted", "Inverted"],
-      ]}
-    />
-  );
+  return <Segments label="Direction" {...bind(route, "shape", ["zoom"])} options={SHAPES} />;
 }
 
 export function LiveStatus({ merge }: { merge: Merge<unknown> }) {
@@ -106,7 +97,7 @@ export function FilterButtons({ route, name }: ViewProps & { name: string }) {
 export function useMergedGraph(route: Route, view: View, zoomName = "zoom") {
   const merge = useMerge<GraphAnswer>(route, view);
   const zoom = route.get(zoomName);
-  const params = route.get("live") ? undefined : mergeParams(route, view);
+  const params = route.streaming ? undefined : mergeParams(route, view);
   const { graph, detail } = useZoomedGraph(merge.data, zoom, "query", params);
   return {
     merge,
@@ -120,7 +111,7 @@ export function useMergedGraph(route: Route, view: View, zoomName = "zoom") {
 export function FlameTab({ route }: ViewProps) {
   const view = { shape: route.get("shape") };
   const { merge, detail, graph, zoom, onZoom } = useMergedGraph(route, view);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const answer = merge.data;
     if (answer?.total && !route.get("live"))
       rememberGraph(route, answer.type, formatValue(answer.total, answer.unit));
@@ -140,14 +131,7 @@ export function FlameTab({ route }: ViewProps) {
         <SearchBox route={route} />
         <ShapeSwitch route={route} />
         <GranularitySwitch route={route} />
-        <Select
-          label="Colours"
-          {...bind(route, "color")}
-          options={[
-            ["", "Colour by package"],
-            ["kind", "Colour by frame kind"],
-          ]}
-        />
+        <Select label="Colours" {...bind(route, "color")} options={COLOR_MODES} />
         <LiveStatus merge={merge} />
         <Tools route={route} view={view} />
       </div>

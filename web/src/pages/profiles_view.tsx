@@ -25,13 +25,17 @@ const WEIGHTS: Options = [
 
 export function ProfilesTab({ route }: ViewProps) {
   const [size, setSize] = useState(route.get("max_profiles"));
-  const list = useRequest<ProfilesAnswer>("profiles", {
-    ...route.selection,
-    max_profiles: "",
-    limit: LISTED,
-  });
+  const list = useRequest<ProfilesAnswer>(
+    "profiles",
+    {
+      ...route.selection,
+      max_profiles: "",
+      limit: LISTED,
+    },
+    route.refreshMs,
+  );
   const { profiles = [], unit = "", more } = list.data ?? {};
-  const flame = route.with({ view: "", zoom: "", sort: "", live: "", paused: "" });
+  const flame = route.with({ ...route.range, view: "", zoom: "", sort: "", live: "", paused: "" });
   const only = ({ id }: StoredProfile) =>
     flame.with({ query: withLabel(route.get("query"), "id", id), max_profiles: "", heaviest: "" });
 

@@ -5,6 +5,15 @@ import { useEffect, useRef } from "preact/hooks";
 
 export type Options = [value: string, label: string][];
 
+export const SHAPES: Options = [
+  ["", "Top down"],
+  ["inverted", "Inverted"],
+];
+export const COLOR_MODES: Options = [
+  ["", "Colour by package"],
+  ["kind", "Colour by frame kind"],
+];
+
 interface ChoiceProps {
   label: string;
   value: string;

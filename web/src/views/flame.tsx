@@ -6,7 +6,7 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { type ColorMode, changeColor, hueColor, KIND_HUES } from "../graph/colors";
 import { type FlameOptions, FlameView } from "../graph/flame_view";
 import type { Graph } from "../graph/graph";
-import { findNode } from "../graph/node_key";
+import { zoomedNode } from "../graph/node_key";
 import { formatShare, formatValue } from "../graph/units";
 
 function Canvas({ onZoom, ...options }: FlameOptions & { onZoom: (key: string) => void }) {
@@ -70,7 +70,7 @@ export function Flame({ graph, zoom, onZoom, patterns, upward, actions, ...props
     () => (texts.length ? graph.matching(texts) : undefined),
     [graph, JSON.stringify(texts)],
   );
-  const node = Math.max(findNode(graph, zoom), 0);
+  const node = zoomedNode(graph, zoom);
   const matched = useMemo(() => matches && graph.matchedShare(node, matches), [matches, node]);
   const { unit } = graph.answer;
   if (!graph.weight[0]) return <p class="empty">No samples.</p>;

@@ -2,7 +2,7 @@
 
 import { useMemo, useState } from "preact/hooks";
 import type { Graph } from "../graph/graph";
-import { findNode, nodeKey } from "../graph/node_key";
+import { nodeKey, zoomedNode } from "../graph/node_key";
 import { formatValue } from "../graph/units";
 import { Amount, type Column, FrameName, Table } from "../parts/table";
 
@@ -64,7 +64,7 @@ function visibleRows(
 
 export function CallTree({ graph, zoom, onZoom, search, onPick }: Props) {
   const [toggled, setToggled] = useState(new Map<string, boolean>());
-  const top = Math.max(findNode(graph, zoom), 0);
+  const top = zoomedNode(graph, zoom);
   const rows = useMemo(
     () => visibleRows(graph, top, search, toggled),
     [graph, top, search, toggled],
