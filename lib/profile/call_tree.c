@@ -1,12 +1,7 @@
 /* Picks the nodes to show from a SummedTree, and lays them out depth first. */
 #include "lib/profile/call_tree.h"
 
-#include <math.h>
-
-#include "lib/profile/summed_tree.h"
-
-#define FNV_OFFSET UINT64_C(0xcbf29ce484222325)
-#define FNV_PRIME UINT64_C(0x100000001b3)
+#include "lib/profile/reversed_tree.h"
 
 typedef struct {
     const SummedTree *tree;
@@ -45,51 +40,14 @@ static const Site *site_of(const Layout *layout, uint32_t node)
     return &layout->sites[layout->tree->nodes[node].site];
 }
 
-/* The larger of the node's shares of each side. */
-static double weight(const SummedTree *tree, uint32_t node)
-{
-    double most = 0;
-    for (unsigned side = 0; side < tree->sides; side++) {
-        double whole = fabs((double)tree->values[side][0].total);
-        most = MAX(most, fabs((double)tree->values[side][node].total) / MAX(whole, 1));
-    }
-    return most;
-}
-
-static int compare_weights(const SummedTree *tree, uint32_t a, uint32_t b)
-{
-    double left = weight(tree, a), right = weight(tree, b);
-    return (left < right) - (left > right);
-}
-
 static int compare_siblings(const void *a, const void *b, void *data)
 {
     const Layout *layout = data;
     uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    int order = layout->order == ORDER_BY_TOTAL ? compare_weights(layout->tree, left, right) : 0;
+    int order = layout->order == ORDER_BY_TOTAL
+                    ? summed_tree_compare_weights(layout->tree, left, right)
+                    : 0;
     return order ? order : site_compare(site_of(layout, left), site_of(layout, right));
-}
-
-/* Heaviest first. Ties go by path, so what is kept does not depend on the order of the samples. */
-static int compare_candidates(const void *a, const void *b, void *data)
-{
-    const Layout *layout = data;
-    const SiteNode *nodes = layout->tree->nodes;
-    uint32_t left = GPOINTER_TO_UINT(a), right = GPOINTER_TO_UINT(b);
-    int order = compare_weights(layout->tree, left, right);
-    for (; !order && left != right; left = nodes[left].parent, right = nodes[right].parent)
-        if (nodes[left].site != nodes[right].site)
-            order = !left    ? -1
-                    : !right ? 1
-                             : site_compare(site_of(layout, left), site_of(layout, right));
-    return order;
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * FNV_PRIME;
-    return hash;
 }
 
 static uint32_t find_focus(const Layout *layout, uint64_t focus)
@@ -97,10 +55,9 @@ static uint32_t find_focus(const Layout *layout, uint64_t focus)
     if (!focus)
         return 0;
     g_autofree uint64_t *keys = g_new(uint64_t, layout->tree->count);
-    keys[0] = FNV_OFFSET;
+    keys[0] = ROOT_KEY;
     for (uint32_t id = 1; id < layout->tree->count; id++) {
-        g_autofree char *text = site_to_string(site_of(layout, id));
-        keys[id] = hash_text(hash_text(keys[layout->tree->nodes[id].parent], text), "\n");
+        keys[id] = path_key_extend(keys[layout->tree->nodes[id].parent], site_of(layout, id));
         if (keys[id] == focus)
             return id;
     }
@@ -116,11 +73,8 @@ static void keep(Layout *layout, uint32_t node)
 /* Grows the kept part down from `top`, always by the heaviest node next to it. */
 static void keep_heaviest(Layout *layout, uint32_t top, uint32_t budget)
 {
-    g_autoptr(GTree) candidates = g_tree_new_with_data(compare_candidates, layout);
-    g_tree_insert(candidates, GUINT_TO_POINTER(top), NULL);
-    for (GTreeNode *first; budget && (first = g_tree_node_first(candidates)); budget--) {
-        uint32_t node = GPOINTER_TO_UINT(g_tree_node_key(first));
-        g_tree_remove(candidates, GUINT_TO_POINTER(node));
+    g_autoptr(GTree) candidates = summed_tree_queue_new(layout->tree, top);
+    for (uint32_t node; budget && summed_tree_queue_pop(candidates, &node); budget--) {
         keep(layout, node);
         for (uint32_t i = layout->first_child[node]; i < layout->first_child[node + 1]; i++)
             g_tree_insert(candidates, GUINT_TO_POINTER(layout->children[i]), NULL);
@@ -188,11 +142,14 @@ static void write_depth_first(Layout *layout, CallTree *out)
 
 static CallTree *build(const Profile *const *profiles, unsigned sides, const TreeOptions *options)
 {
-    g_auto(SummedTree) summed = summed_tree_build(profiles, sides, options);
-    CallTree *tree = g_new0(CallTree, 1);
-    tree->owner = g_steal_pointer(&summed.owner);
-    tree->sites = site_tree_sites(tree->owner, &tree->site_count);
+    g_auto(SummedTree) summed = summed_tree_build(profiles, sides, options->by);
+    if (options->shape == TREE_CALLEES)
+        summed_tree_keep_callees(&summed, options->function);
+    else if (options->shape != TREE_TOP_DOWN)
+        summed_tree_reverse(&summed, options);
 
+    CallTree *tree = g_new0(CallTree, 1);
+    tree->sites = site_tree_sites(summed.owner, &tree->site_count);
     g_auto(Layout) layout = {&summed, tree->sites, options->order};
     index_children(&layout);
     choose_nodes(&layout, options);
@@ -201,6 +158,7 @@ static CallTree *build(const Profile *const *profiles, unsigned sides, const Tre
     tree->values = g_new(NodeValue, layout.kept_count);
     tree->base = sides > 1 ? g_new(NodeValue, layout.kept_count) : NULL;
     write_depth_first(&layout, tree);
+    tree->owner = g_steal_pointer(&summed.owner);
     return tree;
 }
 

@@ -1,6 +1,10 @@
 #include "lib/profile/summed_tree.h"
 
+#include <math.h>
+
 #include "lib/profile/intern.h"
+
+#define FNV_PRIME UINT64_C(0x100000001b3)
 
 void summed_tree_clear(SummedTree *tree)
 {
@@ -34,51 +38,41 @@ static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides,
     return tree;
 }
 
-static bool has_self(const SummedTree *tree, uint32_t node)
+static void add_totals(SummedTree *tree)
 {
-    return tree->values[0][node].self || tree->values[tree->sides - 1][node].self;
+    for (unsigned side = 0; side < tree->sides; side++) {
+        NodeValue *values = tree->values[side];
+        for (uint32_t id = tree->count - 1; id > 0; id--) {
+            values[id].total += values[id].self;
+            values[tree->nodes[id].parent].total += values[id].total;
+        }
+        values[0].total += values[0].self;
+    }
 }
 
-/* The node for the path from `node` up to the root, read as calls. */
-static uint32_t add_reversed(InternArray *shaped, const SiteNode *nodes, uint32_t node)
+SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides, Granularity by)
 {
-    uint32_t result = 0;
-    for (; node; node = nodes[node].parent)
-        result = intern_add(shaped, &(SiteNode){result, nodes[node].site});
-    return result;
+    SummedTree tree = merge_profiles(profiles, sides, by);
+    add_totals(&tree);
+    return tree;
 }
 
-/* Where each node's self value goes in the new shape, or 0 where it is left out. */
-static uint32_t *place_nodes(const SummedTree *tree, const TreeOptions *options,
-                             InternArray *shaped)
+void summed_tree_keep_callees(SummedTree *tree, const char *function)
 {
     const Site *sites = site_tree_sites(tree->owner, NULL);
-    uint32_t *places = g_new0(uint32_t, tree->count);
-    for (uint32_t id = 1; id < tree->count; id++) {
-        SiteNode node = tree->nodes[id];
-        uint32_t above = places[node.parent];
-        if (options->shape == TREE_INVERTED)
-            places[id] = has_self(tree, id) ? add_reversed(shaped, tree->nodes, id) : 0;
-        else if (!above && g_strcmp0(sites[node.site].name, options->function) != 0)
-            continue;
-        else if (options->shape == TREE_CALLEES)
-            places[id] = intern_add(shaped, &(SiteNode){above, node.site});
-        else
-            places[id] = above ? above : add_reversed(shaped, tree->nodes, id);
-    }
-    return places;
-}
-
-static void reshape(SummedTree *tree, const TreeOptions *options)
-{
     InternArray shaped = INTERN_TREE_OF(SiteNode);
     intern_append(&shaped, &(SiteNode){0});
-    g_autofree uint32_t *places = place_nodes(tree, options, &shaped);
+    g_autofree uint32_t *places = g_new0(uint32_t, tree->count); /* 0 where a node is left out */
+    for (uint32_t id = 1; id < tree->count; id++) {
+        SiteNode node = tree->nodes[id];
+        if (places[node.parent] || g_strcmp0(sites[node.site].name, function) == 0)
+            places[id] = intern_add(&shaped, &(SiteNode){places[node.parent], node.site});
+    }
 
     for (unsigned side = 0; side < tree->sides; side++) {
         NodeValue *values = g_new0(NodeValue, shaped.count);
         for (uint32_t id = 0; id < tree->count; id++)
-            if (places[id] || options->shape == TREE_INVERTED)
+            if (places[id])
                 values[places[id]].self += tree->values[side][id].self;
         g_free(tree->values[side]);
         tree->values[side] = values;
@@ -87,22 +81,60 @@ static void reshape(SummedTree *tree, const TreeOptions *options)
     tree->nodes = g_steal_pointer(&shaped.entries);
     tree->count = shaped.count;
     intern_clear(&shaped);
+    add_totals(tree);
 }
 
-SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides,
-                             const TreeOptions *options)
+static double weight(const SummedTree *tree, uint32_t node)
 {
-    SummedTree tree = merge_profiles(profiles, sides, options->by);
-    if (options->shape != TREE_TOP_DOWN)
-        reshape(&tree, options);
-
-    for (unsigned side = 0; side < sides; side++) {
-        NodeValue *values = tree.values[side];
-        for (uint32_t id = tree.count - 1; id > 0; id--) {
-            values[id].total += values[id].self;
-            values[tree.nodes[id].parent].total += values[id].total;
-        }
-        values[0].total += values[0].self;
+    double most = 0;
+    for (unsigned side = 0; side < tree->sides; side++) {
+        double whole = fabs((double)tree->values[side][0].total);
+        most = MAX(most, fabs((double)tree->values[side][node].total) / MAX(whole, 1));
     }
-    return tree;
+    return most;
+}
+
+int summed_tree_compare_weights(const SummedTree *tree, uint32_t a, uint32_t b)
+{
+    double left = weight(tree, a), right = weight(tree, b);
+    return (left < right) - (left > right);
+}
+
+static int compare_queued(const void *a, const void *b, void *data)
+{
+    const SummedTree *tree = data;
+    const SiteNode *nodes = tree->nodes;
+    const Site *sites = site_tree_sites(tree->owner, NULL);
+    uint32_t left = GPOINTER_TO_UINT(a), right = GPOINTER_TO_UINT(b);
+    int order = summed_tree_compare_weights(tree, left, right);
+    for (; !order && left != right; left = nodes[left].parent, right = nodes[right].parent)
+        if (nodes[left].site != nodes[right].site)
+            order = !left    ? -1
+                    : !right ? 1
+                             : site_compare(&sites[nodes[left].site], &sites[nodes[right].site]);
+    return order;
+}
+
+GTree *summed_tree_queue_new(const SummedTree *tree, uint32_t first)
+{
+    GTree *queue = g_tree_new_with_data(compare_queued, (void *)tree);
+    g_tree_insert(queue, GUINT_TO_POINTER(first), NULL);
+    return queue;
+}
+
+bool summed_tree_queue_pop(GTree *queue, uint32_t *node)
+{
+    GTreeNode *first = g_tree_node_first(queue);
+    if (!first)
+        return false;
+    *node = GPOINTER_TO_UINT(g_tree_node_key(first));
+    return g_tree_remove(queue, GUINT_TO_POINTER(*node));
+}
+
+uint64_t path_key_extend(uint64_t key, const Site *site)
+{
+    g_autofree char *with_line = site->line ? site_to_string(site) : NULL;
+    for (const char *text = with_line ? with_line : site->name; *text; text++)
+        key = (key ^ (unsigned char)*text) * FNV_PRIME;
+    return (key ^ '\n') * FNV_PRIME;
 }

@@ -1,4 +1,4 @@
-/* The first half of building a CallTree: the whole tree in its shape, with sums, in no order. */
+/* The first half of building a CallTree: the tree with its sums, in no order. */
 #pragma once
 
 #include "lib/profile/call_tree.h"
@@ -13,7 +13,22 @@ typedef struct {
     NodeValue *values[MAX_SIDES]; /* for each side, one for each node */
 } SummedTree;
 
-SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides,
-                             const TreeOptions *options);
+/* Top down. */
+SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides, Granularity by);
 void summed_tree_clear(SummedTree *tree);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SummedTree, summed_tree_clear)
+
+/* Replaces a top-down tree with the shape TREE_CALLEES. */
+void summed_tree_keep_callees(SummedTree *tree, const char *function);
+
+/* Heaviest first, by the larger of a node's shares of each side. */
+int summed_tree_compare_weights(const SummedTree *tree, uint32_t a, uint32_t b);
+
+/* A queue of the tree's nodes, which holds `first`; add others as keys. The heaviest comes out
+ * first. Ties go by path, so the order does not depend on that of the samples. */
+GTree *summed_tree_queue_new(const SummedTree *tree, uint32_t first);
+bool summed_tree_queue_pop(GTree *queue, uint32_t *node);
+
+/* The keys of TreeOptions.focus: the root's, and a child's from its parent's. */
+#define ROOT_KEY UINT64_C(0xcbf29ce484222325)
+uint64_t path_key_extend(uint64_t key, const Site *site);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "lib/profile/filter.h"
+#include "lib/profile/reversed_tree.h"
 #include "lib/profile/view_json.h"
 #include "tests/unit/support/folded_profile.h"
 #include "tests/unit/support/test.h"
@@ -43,6 +44,59 @@ static void test_the_inverted_tree_starts_where_time_is_spent(void **state)
 {
     check_tree((TreeOptions){.shape = TREE_INVERTED, .order = ORDER_BY_TOTAL, .max_nodes = 5},
                "0 total 0+3/15, 1 read 0+3/8, 2 parse 0+0/5, 3 main 5+0/5, 1 idle 4+0/4");
+}
+
+/* The profile with each stack's frames in the opposite order. */
+static Profile *turned_over(const Profile *profile)
+{
+    Profile *turned = profile_new_like(profile, profile->table);
+    for (unsigned i = 0; i < profile->samples->len; i++) {
+        Sample sample = profile_samples(profile)[i];
+        StackId stack = STACK_ROOT;
+        for (StackId id = sample.stack; id != STACK_ROOT;) {
+            StackNode node = stack_table_stacks(profile->table)[id];
+            stack = stack_table_push(profile->table, stack, node.frame);
+            id = node.caller;
+        }
+        profile_add(turned, stack, sample.labels, sample.value);
+    }
+    return turned;
+}
+
+static uint64_t random_key(const Profile *profile, GRand *random)
+{
+    g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){0});
+    g_autofree uint64_t *keys = g_new(uint64_t, tree->count);
+    keys[0] = ROOT_KEY;
+    for (uint32_t id = 1; id < tree->count; id++)
+        keys[id] =
+            path_key_extend(keys[tree->nodes[id].parent], &tree->sites[tree->nodes[id].site]);
+    return keys[g_rand_int_range(random, 0, (int)tree->count)];
+}
+
+static void test_inverting_is_turning_each_stack_over_at_any_limit_and_focus(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    for (int round = 0; round < 200; round++) {
+        g_autoptr(Profile) profile = profile_random(random), turned = turned_over(profile);
+        TreeOptions options = {.max_nodes = round % 25,
+                               .focus = round % 2 ? random_key(turned, random) : 0};
+        g_autofree char *expected = describe(turned, options);
+        options.shape = TREE_INVERTED;
+        g_autofree char *inverted = describe(profile, options);
+        assert_string_equal(inverted, expected);
+    }
+}
+
+static void test_inverting_deep_stacks_makes_no_node_for_each_frame(void **state)
+{
+    g_autoptr(GString) text = g_string_new(NULL), calls = g_string_new(NULL);
+    for (int leaf = 0; leaf < 500; leaf++)
+        g_string_append_printf(text, "%sleaf%d 1\n", g_string_append(calls, "f;")->str, leaf);
+    g_autoptr(Profile) profile = profile_from_folded(text->str);
+    g_auto(SummedTree) tree = summed_tree_build((const Profile *[]){profile}, 1, BY_FUNCTION);
+    summed_tree_reverse(&tree, &(TreeOptions){.shape = TREE_INVERTED, .max_nodes = 100});
+    assert_in_range(tree.count, 501, 600); /* of 125,751 */
 }
 
 static void test_callers_and_callees_add_up_to_the_functions_total(void **state)
@@ -147,6 +201,8 @@ int main(void)
         cmocka_unit_test(test_a_node_limit_keeps_the_heaviest_and_exact_totals),
         cmocka_unit_test(test_focus_spends_the_limit_below_one_node),
         cmocka_unit_test(test_the_inverted_tree_starts_where_time_is_spent),
+        cmocka_unit_test(test_inverting_is_turning_each_stack_over_at_any_limit_and_focus),
+        cmocka_unit_test(test_inverting_deep_stacks_makes_no_node_for_each_frame),
         cmocka_unit_test(test_callers_and_callees_add_up_to_the_functions_total),
         cmocka_unit_test(test_top_counts_a_recursive_stack_once),
         cmocka_unit_test(test_a_trimmed_tree_does_not_depend_on_the_order_of_merging),
