@@ -15,14 +15,14 @@ static json_t *frames_json(const CallTree *tree)
 }
 
 /* Root first. Samples with no stack get the root's own frame, as speedscope leaves them out. */
-static json_t *stack_json(const CallTree *tree, uint32_t node)
+static json_t *stack_json(const CallTree *tree, uint32_t node, const json_t *numbers)
 {
     json_t *stack = json_array();
     uint32_t depth = MAX(tree->nodes[node].depth, 1);
     for (uint32_t i = 0; i < depth; i++)
         json_array_append_new(stack, json_null());
     for (; depth > 0; node = tree->nodes[node].parent)
-        json_array_set_new(stack, --depth, json_integer(tree->nodes[node].site));
+        json_array_set(stack, --depth, json_array_get(numbers, tree->nodes[node].site));
     return stack;
 }
 
@@ -34,12 +34,17 @@ GBytes *speedscope_encode(const Profile *profile, Granularity by, const char *ti
     if (!g_str_equal(unit, "nanoseconds") && !g_str_equal(unit, "bytes"))
         unit = "none";
 
+    /* Shared by all stacks: a value for each frame of each would take five times the memory. */
+    g_autoptr(json_t) numbers = json_array();
+    for (uint32_t site = 0; site < tree->site_count; site++)
+        json_array_append_new(numbers, json_integer(site));
+
     json_t *samples = json_array(), *weights = json_array();
     for (uint32_t id = 0; id < tree->count; id++) {
         int64_t self = tree->values[id].self;
         if (self <= 0) /* speedscope refuses a negative weight */
             continue;
-        json_array_append_new(samples, stack_json(tree, id));
+        json_array_append_new(samples, stack_json(tree, id, numbers));
         json_array_append_new(weights, factor == 1 ? json_integer(self) : json_real(self * factor));
         end += self * factor;
     }
