@@ -7,6 +7,7 @@
 typedef enum {
     CPU,
     WALL,
+    CPU_TIME,
     NEW_TLAB,
     OUTSIDE_TLAB,
     ALLOCATION,
@@ -25,6 +26,8 @@ static const struct {
 } KINDS[KIND_COUNT] = {
     [CPU] = {"jdk.ExecutionSample", "samples", "cpu", "nanoseconds"},
     [WALL] = {"profiler.WallClockSample", "wall_samples", "wall", "nanoseconds"},
+    [CPU_TIME] = {"jdk.CPUTimeSample", "cpu_time_samples", "cpu_time", "nanoseconds",
+                  "samplingPeriod"},
     [NEW_TLAB] = {"jdk.ObjectAllocationInNewTLAB", "alloc_in_new_tlab_objects",
                   "alloc_in_new_tlab_bytes", "bytes", "tlabSize", "objectClass"},
     [OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB", "alloc_outside_tlab_objects",
@@ -92,7 +95,7 @@ static int64_t weight_of(Reader *reader, Kind kind, JfrValue event, int64_t coun
                                                     : reader->settings.wall_interval));
     }
     int64_t weight = jfr_integer(reader->chunk, event, KINDS[kind].weight_field);
-    if (kind == MONITOR || kind == PARK)
+    if (kind == CPU_TIME || kind == MONITOR || kind == PARK)
         return clamped((double)weight * NS_PER_SECOND /
                        jfr_chunk_times(reader->chunk).ticks_per_second);
     if (kind == NEW_TLAB && !weight)

@@ -102,3 +102,11 @@ def test_joined_files_add_up_and_a_cut_off_one_leaves_the_rest(jdk, record, tmp_
 
     joined.write_bytes(other.read_bytes()[:-100])
     assert "cut off" in kiln("top", joined, status=1).stderr
+
+
+def test_cpu_time_samples_weigh_their_own_period():
+    # Debian's JDK lacks the event. This is Mixed on JDK 25, with settings=none and only
+    # jdk.CPUTimeSample on; `jfr print` shows 13 samples of 20 ms.
+    answer = top(ROOT / "tests/fixtures/cpu-time.jfr.gz")
+    assert answer["type"] == "cpu_time"
+    assert by_name(answer)["Mixed.compute"][0] == 13 * 20 * MILLISECOND
