@@ -56,8 +56,12 @@ static char *read_symbol(Jvm *jvm, uint64_t symbol)
 static char *read_constant(Jvm *jvm, uint64_t pool, uint64_t index_address)
 {
     uint64_t index = jvm_number(&jvm->memory, index_address, 2);
-    uint64_t slot = pool + jvm->description.naming.pool_size + index * sizeof(uint64_t);
-    return index ? read_symbol(jvm, jvm_pointer(&jvm->memory, slot)) : g_strdup("");
+    const NamingLayout *naming = &jvm->description.naming;
+    /* A method handle's intrinsic has a tiny pool, with the file's index in another. */
+    if (!index || index >= jvm_number(&jvm->memory, pool + naming->pool_length, 4))
+        return g_strdup("");
+    return read_symbol(jvm,
+                       jvm_pointer(&jvm->memory, pool + naming->pool_size + index * sizeof pool));
 }
 
 /* The table follows the bytecodes. Only decoding finds its end, so this takes all that follows. */

@@ -114,6 +114,7 @@ static NamingLayout naming_layout(Tables *tables, unsigned version)
             fact(tables, version == 17 ? "ConstMethod::_flags" : "ConstMethod::_flags._flags"),
         .const_name = fact(tables, "ConstMethod::_name_index"),
         .pool_size = fact(tables, "ConstantPool"),
+        .pool_length = fact(tables, "ConstantPool::_length"),
         .pool_source_file = fact(tables, "ConstantPool::_source_file_name_index"),
     };
 }
