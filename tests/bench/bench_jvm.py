@@ -40,7 +40,7 @@ def slowdown(folder: Path, seconds: float) -> None:
         target = sampler.ask("process", jvm.process.pid, 99)["target"]
         warm = after(10 * seconds)
         while not warm():
-            rounds = max(1, round(50 * seconds / jvm.ask("library", 50)))
+            rounds = max(5, round(50 * seconds / jvm.ask("library", 50)))
             sampler.collect()
         sampler.ask("frequency", target, 1)
 

@@ -45,11 +45,11 @@ class Work:
         return float(self.process.stdout.readline())
 
     def start_profiler(self, frequency: int) -> None:
-        self.ask("profiler", f"start,event=cpu,interval={10**9 // frequency}")
+        self.ask("profiler", f"start,loglevel=warn,event=cpu,interval={10**9 // frequency}")
 
     def stop_profiler(self) -> Counter[str]:
         path = self.folder / "async-profiler.folded"
-        self.ask("profiler", f"stop,collapsed,dot,file={path}")
+        self.ask("profiler", f"stop,loglevel=warn,collapsed,dot,file={path}")
         lines = (line.rpartition(" ") for line in path.read_text().splitlines())
         stacks: Counter[str] = Counter()
         for stack, _, count in lines:
