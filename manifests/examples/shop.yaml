@@ -1,4 +1,4 @@
-# Something to profile: two pods that sort, search and hash, each on a tenth of a core. They run the
+# Something to profile: two pods that sort, search and hash, each on a small part of a core. They run the
 # Perl that Debian's own image holds, so there is nothing to build.
 #
 #   kubectl apply -f manifests/examples/shop.yaml
