@@ -42,6 +42,20 @@ struct pid {
     struct upid numbers[1];
 };
 
+#ifdef __TARGET_ARCH_arm64
+#define THREAD_POINTER uw.tp_value
+struct thread_struct {
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+#else
+#define THREAD_POINTER fsbase
+struct thread_struct {
+    unsigned long fsbase;
+};
+#endif
+
 struct task_struct {
     struct mm_struct *mm;
     unsigned int in_execve : 1;
@@ -51,6 +65,7 @@ struct task_struct {
     struct pid *thread_pid;
     char comm[TASK_NAME_BYTES];
     struct css_set *cgroups;
+    struct thread_struct thread;
 };
 
 #pragma clang attribute pop

@@ -50,6 +50,7 @@ enum truncation {
     TRUNCATED_NO_FRAME_POINTER,
     TRUNCATED_32_BIT,
     TRUNCATED_HIDDEN_PROCESS,
+    TRUNCATED_PYTHON_FRAME,
     TRUNCATION_COUNT,
 };
 
@@ -59,6 +60,7 @@ enum word_kind {
     WORD_RETURN_ADDRESS = 0x00,
     WORD_INSTRUCTION = 0x01,   /* where a thread was interrupted */
     WORD_FIRST_RUNTIME = 0x10, /* a runtime names those from here to the kernel's */
+    WORD_PYTHON = WORD_FIRST_RUNTIME,
     WORD_DETAIL = 0xfe,        /* no frame, but more about the word before it */
     WORD_KERNEL = 0xff,
 };

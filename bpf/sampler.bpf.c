@@ -2,27 +2,12 @@
 #include "bpf/targets.bpf.h"
 #include "bpf/unwind_frame_pointers.bpf.h"
 #include "bpf/unwind_native.bpf.h"
+#include "bpf/unwind_python.bpf.h"
 
 /* The kernel lends its stack and memory helpers only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Waking the agent costs more than a sample, so it is left to sleep until this much is waiting. */
-const volatile __u64 wake_bytes;
-
 __u64 outside_ns;
-__u64 samples_overflowed;
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 20); /* set by the agent */
-} records SEC(".maps");
-
-static __always_inline bool send_record(void *record, __u64 size, bool urgent)
-{
-    bool wake = urgent || bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > wake_bytes;
-    __u64 flags = wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-    return bpf_ringbuf_output(&records, record, size, flags) == 0;
-}
 
 static __always_inline struct record_header
 new_header(enum record_type type, struct task_struct *task, const struct membership *member)
@@ -45,6 +30,8 @@ static __always_inline void unwind_with_tables(struct walk *walk, const struct p
     }
     walk->sample.truncation = TRUNCATED_TOO_DEEP; /* unless a step ends the walk */
     bpf_loop(MAX_USER_FRAMES, unwind_frame, &walk, 0);
+    if (walk->code.runtime.kind == RUNTIME_PYTHON)
+        unwind_python();
 }
 
 static __always_inline void describe_task(struct sample_record *sample, struct task_struct *task,

@@ -14,6 +14,7 @@
 #include "bpf/arch_x86_64.bpf.h"
 #endif
 
+#define MAX_READ_BYTES 4096
 #define STACK_WINDOW_BYTES 4096
 #define LARGEST_FRAME (8 << 20) /* that is believed, where the stack pointer is in doubt */
 
@@ -28,6 +29,7 @@ struct recent_rule {
 
 struct walk {
     __u64 pc, sp, fp, lr;
+    __u64 thread_pointer;
     bool interrupted; /* `pc` is an instruction, not a return address, and `lr` is live */
     bool is_leaf;     /* `registers` are this frame's */
     bool chained;     /* the last step followed the frame pointer */
@@ -46,6 +48,7 @@ struct walk {
     __u64 words[MAX_FRAME_WORDS];
 
     __u8 window[STACK_WINDOW_BYTES];
+    __u32 word_sps[MAX_FRAME_WORDS]; /* the low half of each user frame's SP */
 };
 
 struct {
@@ -61,11 +64,12 @@ static __always_inline void push_word(struct walk *walk, __u64 word)
     KEEP_IN_REGISTER(count);
     if (count < MAX_FRAME_WORDS) {
         walk->words[count] = word;
+        walk->word_sps[count] = walk->sp;
         walk->sample.word_count = count + 1;
     }
 }
 
-/* Every read of the task's memory goes through this. At most a page; 0 on success. */
+/* Every read of the task's memory goes through this. At most MAX_READ_BYTES; 0 on success. */
 static __always_inline long read_user(void *to, __u32 size, __u64 address)
 {
     return bpf_probe_read_user(to, size, (void *)address);
@@ -108,6 +112,7 @@ static __always_inline bool start_walk(struct walk *walk, struct task_struct *ta
     walk->sp = registers[REGISTER_SP];
     walk->fp = registers[REGISTER_FP];
     walk->lr = registers[REGISTER_LR];
+    walk->thread_pointer = task->thread.THREAD_POINTER;
     walk->interrupted = walk->is_leaf = true;
     walk->chained = walk->unreadable = walk->urgent = false;
     walk->doubt = STACK_COMPLETE;

@@ -38,7 +38,7 @@ test-arm64: ## Cross-build the agent for arm64, and test its unwinder under qemu
 	@$(MAKE) $(VENV)/.installed build/arm64/debian/.unpacked
 	@$(ARM64_MAKE) guest-programs
 	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py \
-		--deselect tests/e2e/test_unwinding.py::test_musl
+		--deselect tests/e2e/test_unwinding.py::test_musl -k 'not python'
 
 .PHONY: bench bench-agent
 

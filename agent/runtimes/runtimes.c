@@ -2,11 +2,13 @@
 
 #include "agent/runtimes/hotspot/hotspot.h"
 #include "agent/runtimes/jit/jit.h"
+#include "agent/runtimes/python.h"
 
 #define MAX_PROBLEMS 8
 
 static const Runtime *const RUNTIMES[] = {
     &HOTSPOT_RUNTIME,
+    &PYTHON_RUNTIME,
     &JIT_RUNTIME,
     NULL,
 };

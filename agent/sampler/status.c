@@ -14,6 +14,7 @@ static const char *const TRUNCATION_NAMES[TRUNCATION_COUNT] = {
     [TRUNCATED_NO_FRAME_POINTER] = "no_frame_pointer",
     [TRUNCATED_32_BIT] = "32_bit",
     [TRUNCATED_HIDDEN_PROCESS] = "hidden_process",
+    [TRUNCATED_PYTHON_FRAME] = "python_frame",
 };
 
 SamplerStats sampler_stats(const Sampler *sampler)

@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 
 import pytest
+from runtimes import python
 from sampler import guest
 from sampler.driver import Driver, share
 from support.programs import wait_for
@@ -100,6 +101,11 @@ def test_huge_variable_and_realigned_frames(tables):
 def test_a_signal_handler_shows_what_it_interrupted(tables, stack):
     samples = profile(tables, "shapes", "interrupted", *stack, inside="handler")
     assert_stacks(samples, rf"{MAIN};interrupted;{ANY}[^;]+;handler;{BURN}")
+
+
+def test_python_frames_have_their_lines(tables):
+    samples = profile(tables, python.DEBIAN, "-S", python.SHAPES, "nested", inside="burn shapes")
+    assert_stacks(samples, python.NESTED, least=0.9)
 
 
 def test_the_vdso_is_unwound(tables):

@@ -132,7 +132,8 @@ static json_t *remove_target(Driver *driver, char **words, GError **error)
     return json_object();
 }
 
-/* A nameless frame is "BINARY@BUILD_ID+OFFSET", and a kernel frame starts with "k:". */
+/* A nameless frame is "BINARY@BUILD_ID+OFFSET", and a kernel frame starts with "k:". A Python
+ * frame is "NAME FILE:LINE". */
 static void write_stack(GString *out, const StackTable *table, StackId stack)
 {
     if (stack == STACK_ROOT)
@@ -152,6 +153,10 @@ static void write_stack(GString *out, const StackTable *table, StackId stack)
     const char *file = stack_table_string(table, stack_table_functions(table)[frame.function].file);
     if (g_str_has_suffix(file, ".java"))
         g_string_append_printf(out, " %s:%u", file, frame.line);
+    if (frame.kind == FRAME_PYTHON) {
+        g_autofree char *name = g_path_get_basename(file);
+        g_string_append_printf(out, " %s:%u", name, frame.line);
+    }
 }
 
 /* Counts samples by "TARGET WEIGHT CONTAINER PROCESS THREAD STACK", separated by tabs. */

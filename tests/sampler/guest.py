@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from runtimes import python
 from support.programs import BUILD, run
 
 from sampler.driver import Driver
@@ -62,6 +63,14 @@ def install_libraries(machine, program, root):
             install_libraries(machine, root / path, root)
 
 
+def install_python(machine, root):
+    """Debian's interpreter, at the same paths as here, with what it needs in order to start."""
+    for path in (python.DEBIAN, python.SHAPES, Path("/usr/lib/python3.11/os.py")):
+        install(path, root / path.relative_to("/"))
+    shutil.copytree("/usr/lib/python3.11/encodings", root / "usr/lib/python3.11/encodings")
+    install_libraries(machine, python.DEBIAN, root)
+
+
 def build_initramfs(machine, folder):
     root = folder / "root"
     install(machine.build / "debian/bin/busybox", root / "bin/busybox")
@@ -69,6 +78,8 @@ def build_initramfs(machine, folder):
     shutil.copytree(machine.build / "workloads", root / "workloads")
     for program in [root / "driver", *(root / "workloads").iterdir()]:
         install_libraries(machine, program, root)
+    if machine == AMD64:
+        install_python(machine, root)
     # glibc loads this when a thread exits.
     install(find_library(machine, "libgcc_s.so.1"), root / "lib/libgcc_s.so.1")
     for name in ("proc", "sys", "dev", "tmp"):

@@ -1,0 +1,162 @@
+/* Gives CPython's code objects ids, and sends each one's name, file and line table once. Copying
+ * them here means that the agent never reads the process, which may have freed them or gone. */
+#pragma once
+
+#include "bpf/python.h"
+#include "bpf/ring.bpf.h"
+#include "bpf/walk.bpf.h"
+
+#define PYTHON_SENT_CODES 16384
+#define PYTHON_CODE_BYTES 144 /* holds every field that is read, in every version */
+
+/* The same in every version. */
+enum {
+    PYTHON_OBJECT_TYPE = 8,
+    PYTHON_OBJECT_LENGTH = 16,
+    PYTHON_STR_HASH = 24,
+    PYTHON_STR_STATE = 32,
+    PYTHON_BYTES_DATA = 32,
+};
+
+/* Secret, so that no process can forge another's ids. The agent changes it to have all sent anew.
+ */
+__u64 python_seed;
+
+struct python_walk {
+    struct python_process process;
+    __u64 salt;
+    __u64 interpreter, thread, cframe, frame;
+    __u32 next_interpreter, first_thread; /* offsets */
+    __u32 count, group;
+    __u32 next_native, next_python, merged_count;
+    bool broken;
+    __u8 object[256 + sizeof(__u64)]; /* a copy of the structure in hand */
+
+    __u64 words[MAX_PYTHON_FRAMES];
+    /* For the innermost frame of each run of the main loop: the low half of an address in that
+     * run's native frame. For the others, 0. */
+    __u32 anchors[MAX_PYTHON_FRAMES];
+    union {
+        struct python_code_record record;
+        __u64 merged[MAX_FRAME_WORDS];
+    };
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct python_walk);
+} python_walks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PYTHON_SENT_CODES);
+    __type(key, __u32);
+    __type(value, __u64);
+} python_sent SEC(".maps");
+
+static __always_inline struct python_walk *python_walk(void)
+{
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&python_walks, &zero);
+}
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 python_read(__u64 address)
+{
+    __u64 value = 0;
+    read_user(&value, sizeof value, address);
+    return value;
+}
+
+static __always_inline __u64 python_field(const struct python_walk *python, __u8 offset)
+{
+    return *(const __u64 *)&python->object[offset & ~7];
+}
+
+static __always_inline __u32 python_int_field(const struct python_walk *python, __u8 offset)
+{
+    return *(const __u32 *)&python->object[offset & ~3];
+}
+
+static __always_inline bool python_copy_text(const struct python_layout *layout, __u64 address,
+                                             struct python_text *text, __u8 *bytes, __u64 room)
+{
+    __u64 state = python_read(address + PYTHON_STR_STATE);
+    bool compact = state & 0x20, ascii = state & 0x40;
+    text->width = state >> 2 & 7;
+    __u64 size = python_read(address + PYTHON_OBJECT_LENGTH) * text->width;
+    KEEP_IN_REGISTER(size);
+    if (size > room)
+        size = room;
+    text->size = size;
+    return compact &&
+           !read_user(bytes, size, address + (ascii ? layout->ascii_data : layout->unicode_data));
+}
+
+/* Describes the code object in `object`. */
+__noinline int python_send_code(__u64 id)
+{
+    struct python_walk *python = python_walk();
+    if (!python)
+        return false;
+    const struct python_layout *layout = &python->process.layout;
+    struct python_code_record *record = &python->record;
+    record->header = (struct record_header){.type = RECORD_RUNTIME, .subject = RUNTIME_PYTHON};
+    record->id = id;
+    record->minor = python->process.minor;
+    record->first_line = python_int_field(python, layout->code_first_line);
+    if (!python_copy_text(layout, python_field(python, layout->code_name), &record->name,
+                          record->name_bytes, PYTHON_NAME_BYTES) ||
+        !python_copy_text(layout, python_field(python, layout->code_file), &record->file,
+                          record->file_bytes, PYTHON_FILE_BYTES))
+        return false;
+
+    __u64 table = python_field(python, layout->code_lines), length;
+    if (read_user(&length, sizeof length, table + PYTHON_OBJECT_LENGTH))
+        return false;
+    record->line_table_size = length < PYTHON_LINE_TABLE_BYTES ? length : PYTHON_LINE_TABLE_BYTES;
+#pragma unroll
+    for (__u32 at = 0; at < PYTHON_LINE_TABLE_BYTES; at += MAX_READ_BYTES) {
+        __u64 size = length - at;
+        KEEP_IN_REGISTER(size);
+        if (size > MAX_READ_BYTES)
+            size = MAX_READ_BYTES;
+        if (at < length && read_user(&record->line_table[at], size, table + PYTHON_BYTES_DATA + at))
+            return false;
+    }
+    __u64 size = record->line_table_size;
+    KEEP_IN_REGISTER(size);
+    return size <= PYTHON_LINE_TABLE_BYTES &&
+           send_record(record, offsetof(struct python_code_record, line_table) + size, false);
+}
+
+static __always_inline __u64 python_mix(__u64 hash, __u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 32;
+}
+
+/* For the code object at `address`, which is in `object`; 0 if the agent cannot be told of it. The
+ * allocator often gives a freed object's address, and those of its parts, to the next one, so the
+ * hash of co_name counts too. That field follows co_filename. */
+static __always_inline __u64 python_code_id(struct python_walk *python, __u64 address)
+{
+    const struct python_layout *layout = &python->process.layout;
+    __u64 name = python_field(python, layout->code_file + sizeof(__u64));
+    __u64 hash = python_mix(python->salt, address);
+    hash = python_mix(hash, python_read(name + PYTHON_STR_HASH));
+    hash = python_mix(hash, python_field(python, layout->code_name));
+    hash = python_mix(hash, python_field(python, layout->code_file));
+    hash = python_mix(hash, python_field(python, layout->code_lines));
+    hash = python_mix(hash, python_int_field(python, layout->code_first_line));
+
+    __u64 id = hash >> (64 - PYTHON_ID_BITS);
+    __u32 slot = hash % PYTHON_SENT_CODES;
+    __u64 *sent = bpf_map_lookup_elem(&python_sent, &slot);
+    if (!sent || (*sent != hash && !python_send_code(id)))
+        return 0;
+    *sent = hash;
+    return id;
+}

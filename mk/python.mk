@@ -1,0 +1,29 @@
+# What the tests and benchmark of Python and wall time need.
+
+PYTHONS := build/pythons
+
+$(PYTHONS)/3.9/package: tests/runtimes/pythons.sh
+	@mkdir -p build
+	$< $(PYTHONS)
+	@touch $@
+
+# Built for the stable ABI, so that every version loads it.
+build/python/native.abi3.so: tests/runtimes/python_extension.c $(PYTHONS)/3.9/package
+	@mkdir -p $(@D)
+	@$(CC) -O2 -g -shared -fPIC -isystem $(PYTHONS)/3.9/include/python3.9 $< -o $@
+
+# An interpreter that is all in libpython, as in the official container images.
+build/python/embedded: tests/runtimes/python_embedded.c $(PYTHONS)/3.9/package
+	@mkdir -p $(@D)
+	@$(CC) -O2 $< -o $@ $(PYTHONS)/3.9/lib/libpython3.9.so -Wl,-rpath,$(abspath $(PYTHONS))/3.9/lib
+
+# The tests skip where the interpreters cannot be had.
+test-programs: $(if $(shell command -v micromamba),build/python/native.abi3.so build/python/embedded)
+
+.PHONY: bench bench-python
+
+bench: bench-python
+
+bench-python: test-tools ## Measure Python profiles beside py-spy, and the cost of wall time (as root)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check py-spy==0.4.2
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_python.py $(BENCH_ARGS)

@@ -1,0 +1,40 @@
+"""The interpreters that tests run, and the stacks that tests/workloads/python/shapes.py has."""
+
+from pathlib import Path
+
+from support.programs import BUILD, ROOT
+
+PYTHONS = BUILD / "pythons"
+DEBIAN = Path("/usr/bin/python3.11")  # stripped, and not position-independent
+SHAPES = ROOT / "tests/workloads/python/shapes.py"
+SHARES = {"sleep_3": 3 / 24, "sleep_5": 5 / 24, "sleep_7": 7 / 24, "sleep_9": 9 / 24}
+
+
+def interpreter(version):
+    return PYTHONS / version / "bin/python3"
+
+
+def at(function, comment):
+    """The pattern for a frame on the line with this comment, as the driver prints it."""
+    lines = SHAPES.read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
+    return rf"(?:[\w.<>]+\.)?{function} shapes\.py:{number}"
+
+
+def anywhere_in(function):
+    return rf"{function} shapes\.py:\d+"
+
+
+START = rf"(?!\[truncated])(?:[^; ]+;)+{at('<module>', 'starting')}"
+NATIVE = r"(?:;[^; ]+)*"
+NESTED = ";".join(
+    [
+        START,
+        at("nested", "consuming"),
+        at("produce", "producing"),
+        at("__init__", "constructing"),
+        *[at("recurse", "recursing")] * 3,
+        at("recurse", "recursed"),
+        at("burn", "burning") + NATIVE,
+    ]
+)
