@@ -54,7 +54,7 @@ static GPtrArray *profiles_of(const Recording *recording, const Tick *tick)
         profile->pod_time = tick->elapsed;
         for (guint i = 0; i < tick->samples->len; i++) {
             const TargetSample *sample = &g_array_index(tick->samples, TargetSample, i);
-            if (sample->type == type)
+            if (sample_type_includes(type, sample->type))
                 profile_add(profile, sample->stack, sample->labels, sample->weight);
         }
         g_ptr_array_add(profiles, profile);
@@ -189,7 +189,10 @@ static bool start(Recording *recording, const AgentOptions *options, const json_
 
     SamplerOptions sampling = agent_options_for_sampler(options, frequency);
     recording->sampler = sampler_new(&sampling, error);
-    if (!recording->sampler || !sampler_add_process(recording->sampler, pid, frequency, error))
+    TargetId target =
+        recording->sampler ? sampler_add_process(recording->sampler, pid, frequency, error) : 0;
+    bool waits = recording->types & ~(1U << SAMPLE_CPU);
+    if (!target || !sampler_set_waits(recording->sampler, target, waits, error))
         return false;
 
     recording->ticker =

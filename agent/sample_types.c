@@ -4,6 +4,8 @@
 
 static const ProfileType types[] = {
     [SAMPLE_CPU] = {"cpu", "nanoseconds", TYPE_SUM},
+    [SAMPLE_OFFCPU] = {"offcpu", "nanoseconds", TYPE_SUM},
+    [SAMPLE_WALL] = {"wall", "nanoseconds", TYPE_SUM},
 };
 
 unsigned sample_type_count(void)
@@ -14,6 +16,11 @@ unsigned sample_type_count(void)
 ProfileType sample_type_profile(SampleType type)
 {
     return types[type];
+}
+
+bool sample_type_includes(SampleType type, SampleType event)
+{
+    return type == event || type == SAMPLE_WALL;
 }
 
 bool sample_type_parse(const char *name, SampleType *type, GError **error)

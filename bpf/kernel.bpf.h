@@ -56,7 +56,14 @@ struct thread_struct {
 };
 #endif
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
+    unsigned int flags;
+    int on_cpu;
+    struct sched_entity se;
     struct mm_struct *mm;
     unsigned int in_execve : 1;
     int pid;
@@ -66,6 +73,10 @@ struct task_struct {
     char comm[TASK_NAME_BYTES];
     struct css_set *cgroups;
     struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

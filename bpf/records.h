@@ -14,6 +14,8 @@
 enum record_type {
     RECORD_SAMPLE,
     RECORD_PROCESS, /* a target forked a process or ran a new program; only a header */
+    RECORD_WAIT,    /* a sample_record with no weight: where the thread `subject` is waiting */
+    RECORD_WAIT_TIME,
     RECORD_RUNTIME, /* for the runtime that `subject` names, which defines the rest */
 };
 
@@ -51,6 +53,8 @@ enum truncation {
     TRUNCATED_32_BIT,
     TRUNCATED_HIDDEN_PROCESS,
     TRUNCATED_PYTHON_FRAME,
+    TRUNCATED_ALREADY_WAITING,
+    TRUNCATED_TOO_MANY_WAITING,
     TRUNCATION_COUNT,
 };
 
@@ -85,6 +89,22 @@ struct sample_record {
     char container[CGROUP_NAME_BYTES];
 };
 
+/* Time off the CPU, for the last RECORD_WAIT of the thread `subject`. */
+struct wait_time_record {
+    struct record_header header;
+    __u64 weight; /* ns */
+    __u64 ended;
+};
+
+#define MAX_COPIED_PAGES 256
+
+/* One pass over all threads, for those that are waiting. */
+struct wait_scan {
+    __u64 previous, time;
+    __u32 new_waits, walks; /* so far */
+    __u32 last;
+};
+
 /* Ids are per hierarchy. */
 struct cgroup_key {
     __u64 id;
@@ -93,6 +113,8 @@ struct cgroup_key {
 
 struct target_settings {
     __u32 timer; /* only this timer's samples are kept */
+    __u32 frequency;
+    __u64 waits_since; /* 0 unless time off the CPU is wanted */
 };
 
 /* A timer's BPF cookie is its id and its period in ns. */

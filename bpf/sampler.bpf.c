@@ -1,8 +1,10 @@
-/* The programs: one that a timer runs to take a sample, and two that follow targets' processes. */
+/* The programs: one that a timer runs to take a sample, two that follow targets' processes, and
+ * those for time off the CPU, which the agent loads apart when they are needed. */
 #include "bpf/targets.bpf.h"
 #include "bpf/unwind_frame_pointers.bpf.h"
 #include "bpf/unwind_native.bpf.h"
 #include "bpf/unwind_python.bpf.h"
+#include "bpf/waits.bpf.h"
 
 /* The kernel lends its stack and memory helpers only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -76,13 +78,15 @@ static __always_inline bool capture_stack(void *context, struct walk *walk,
     return !code || walk->urgent;
 }
 
-static __always_inline void send_sample(struct walk *walk, bool urgent)
+static __always_inline bool send_sample(struct walk *walk, bool urgent)
 {
     __u64 count = walk->sample.word_count;
     KEEP_IN_REGISTER(count);
-    if (count > MAX_FRAME_WORDS ||
-        !send_record(&walk->sample, sizeof walk->sample + count * sizeof(__u64), urgent))
-        __sync_fetch_and_add(&samples_overflowed, 1);
+    if (count <= MAX_FRAME_WORDS &&
+        send_record(&walk->sample, sizeof walk->sample + count * sizeof(__u64), urgent))
+        return true;
+    __sync_fetch_and_add(&samples_overflowed, 1);
+    return false;
 }
 
 /* `context` starts with the interrupted registers. */
@@ -171,4 +175,198 @@ int meet_agent(void *context)
     agent_pid_level = BPF_CORE_READ(pid, level);
     agent_pid_namespace = (__u64)pid_at_level(pid, agent_pid_level).ns;
     return 0;
+}
+
+/* Walks that a scan may make for waits that an earlier scan has seen. The rest keep their time. */
+#define MAX_SCAN_WALKS 512
+
+/* How long a waiting thread's time is held back while its stack may yet improve. */
+#define MAX_OWED_NS 10000000000ULL
+
+const volatile bool waits_use_tables;
+
+static __always_inline struct walk *start_wait_sample(struct task_struct *task,
+                                                      const struct membership *member)
+{
+    __u32 zero = 0;
+    struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
+    if (walk) {
+        describe_task(&walk->sample, task, member);
+        walk->sample.header.type = RECORD_WAIT;
+        walk->sample.header.subject = task->pid;
+    }
+    return walk;
+}
+
+static __always_inline void note_stack(struct wait_state *state, const struct walk *walk)
+{
+    __u32 truncation = walk->sample.truncation;
+    state->provisional =
+        truncation == TRUNCATED_NEW_PROCESS || truncation == TRUNCATED_TABLE_PENDING;
+    state->cut_by_serial = truncation ? walk->code.serial : 0;
+    state->target = walk->sample.header.target;
+    state->runtime = walk->code.runtime.kind;
+}
+
+static __always_inline bool stack_may_improve(const struct wait_state *state,
+                                              struct task_struct *task)
+{
+    __u32 pid = visible_pid(task);
+    const struct process_code *code = bpf_map_lookup_elem(&processes, &pid);
+    return state->provisional ||
+           (code && (code->runtime.kind != state->runtime ||
+                     (state->cut_by_serial && state->cut_by_serial != code->serial)));
+}
+
+static __always_inline void start_wait(void *context, struct wait_state *state,
+                                       struct task_struct *task)
+{
+    __u64 now = bpf_ktime_get_ns();
+    state->started = now;
+    __u32 odds = draw_wait(state, now);
+    struct membership member = {};
+    struct walk *walk =
+        odds && wait_settings(task, &member) ? start_wait_sample(task, &member) : NULL;
+    if (!walk || !send_sample(walk, capture_stack(context, walk, task, true, waits_use_tables)))
+        return;
+    note_stack(state, walk);
+    state->cpu_time = task->se.sum_exec_runtime;
+    state->odds = odds;
+    state->described = state->counted = now;
+}
+
+SEC("tp_btf/sched_switch")
+int follow_switch(__u64 *arguments)
+{
+    struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
+    struct wait_state *state = bpf_task_storage_get(&wait_states, coming, NULL, 0);
+    if (state)
+        end_wait(state, coming, false);
+    state = bpf_task_storage_get(&wait_states, leaving, NULL, 0);
+    if (state) {
+        end_wait(state, leaving, true);
+        start_wait(arguments, state, leaving);
+    }
+    return 0;
+}
+
+static __always_inline int track_if_wanted(struct task_struct *task)
+{
+    struct membership member = {};
+    const struct target_settings *settings = wait_settings(task, &member);
+    if (settings)
+        track_thread(task, settings);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int track_fork(__u64 *arguments)
+{
+    return track_if_wanted((void *)arguments[1]);
+}
+
+SEC("tp_btf/sched_process_exec")
+int track_exec(__u64 *arguments)
+{
+    return track_if_wanted((void *)arguments[0]);
+}
+
+/* Global, so that the verifier checks it once for all attempts. */
+__noinline int unwind_from_copies(void)
+{
+    __u32 zero = 0;
+    struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
+    if (walk)
+        unwind_with_tables(walk, bpf_map_lookup_elem(&processes, &walk->sample.header.pid));
+    return 0;
+}
+
+static __always_inline void capture_waiting_stack(struct walk *walk, struct task_struct *task,
+                                                  bool may_copy)
+{
+    long size = bpf_get_task_stack(task, walk->words, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+    __u32 kernel_words = size > 0 ? size / sizeof(__u64) : 0;
+    walk->sample.word_count = kernel_words;
+    if (!start_walk(walk, task, true))
+        return;
+    if (!may_copy || walk->is_32_bit) {
+        push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
+        walk->sample.truncation = TRUNCATED_ALREADY_WAITING;
+        return;
+    }
+
+    copy_visit++;
+    for (__u32 copies = 0; copies < MAX_COPIED_PAGES; copies++) {
+        copy_missing = 0;
+        unwind_from_copies();
+        if (!copy_missing || copies == MAX_COPIED_PAGES - 1)
+            break;
+        copy_missing_page(task, copies);
+        walk->sample.word_count = kernel_words;
+        start_walk(walk, task, true);
+    }
+}
+
+static __always_inline int scan_thread(struct task_struct *task, bool may_copy)
+{
+    if (!task)
+        return 0;
+    struct membership member = {};
+    const struct target_settings *settings = wait_settings(task, &member);
+    if (!settings) {
+        bpf_task_storage_delete(&wait_states, task);
+        return 0;
+    }
+    struct wait_state *state = track_thread(task, settings);
+    if (!state || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+        return 0;
+    __sync_val_compare_and_swap(&state->started, 0, LONG_AGO);
+    __u64 wait = state->started;
+    if (!wait || !count_scanned_wait(state, settings->waits_since))
+        return 0;
+
+    bool wants_walk = state->described != wait || state->target != member.target ||
+                      (may_copy && stack_may_improve(state, task));
+    if (wants_walk && (wait > scan.previous || scan.last || scan.walks++ < MAX_SCAN_WALKS)) {
+        struct walk *walk = start_wait_sample(task, &member);
+        if (!walk)
+            return 0;
+        capture_waiting_stack(walk, task, may_copy);
+        /* If the thread has run meanwhile, the stack may be torn. */
+        if (state->started == wait && send_sample(walk, true)) {
+            note_stack(state, walk);
+            state->described = wait;
+        }
+    }
+    if (state->described == wait &&
+        (!state->provisional || !may_copy || scan.last || state->owed > MAX_OWED_NS))
+        send_wait_time(task, bpf_ktime_get_ns(), __sync_lock_test_and_set(&state->owed, 0), false);
+    return 0;
+}
+
+/* Threads that are older than their target have no mark of their own. */
+SEC("iter/task")
+int mark_threads(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    const __u32 *tree = task ? tree_target(task) : NULL;
+    __u32 *own =
+        tree ? bpf_task_storage_get(&tree_targets, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)
+             : NULL;
+    if (own)
+        *own = *tree;
+    return 0;
+}
+
+/* The agent loads one of these two. */
+SEC("iter.s/task")
+int scan_waits(struct bpf_iter__task *context)
+{
+    return scan_thread(context->task, true);
+}
+
+SEC("iter/task")
+int scan_kernel_waits(struct bpf_iter__task *context)
+{
+    return scan_thread(context->task, false);
 }

@@ -1,7 +1,7 @@
 /* Which target a task belongs to, and what the agent calls its process. */
 #pragma once
 
-#include "bpf/kernel.bpf.h"
+#include "bpf/copied_memory.bpf.h"
 
 #define MAX_CGROUP_DEPTH 16
 
@@ -74,7 +74,8 @@ static __always_inline __u32 *tree_target(struct task_struct *task)
 {
     if (!target_counts[TARGET_PROCESS_TREE])
         return NULL;
-    return bpf_task_storage_get(&tree_targets, task->group_leader, NULL, 0);
+    /* A program that may sleep cannot use the leader, so mark_threads runs before it. */
+    return bpf_task_storage_get(&tree_targets, reads_copies ? task : task->group_leader, NULL, 0);
 }
 
 static __noinline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,

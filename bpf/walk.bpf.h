@@ -5,7 +5,7 @@
  * ones check a bpf_loop callback once, and drop the branches that its first round cannot take. */
 #pragma once
 
-#include "bpf/kernel.bpf.h"
+#include "bpf/copied_memory.bpf.h"
 #include "bpf/native_table.h"
 
 #ifdef __TARGET_ARCH_arm64
@@ -14,7 +14,6 @@
 #include "bpf/arch_x86_64.bpf.h"
 #endif
 
-#define MAX_READ_BYTES 4096
 #define STACK_WINDOW_BYTES 4096
 #define LARGEST_FRAME (8 << 20) /* that is believed, where the stack pointer is in doubt */
 
@@ -67,12 +66,6 @@ static __always_inline void push_word(struct walk *walk, __u64 word)
         walk->word_sps[count] = walk->sp;
         walk->sample.word_count = count + 1;
     }
-}
-
-/* Every read of the task's memory goes through this. At most MAX_READ_BYTES; 0 on success. */
-static __always_inline long read_user(void *to, __u32 size, __u64 address)
-{
-    return bpf_probe_read_user(to, size, (void *)address);
 }
 
 /* Reading costs by the call more than by the byte, and a walk goes upwards, so this takes all the

@@ -157,7 +157,7 @@ static const FlagGroup flags = {
         {"duration", 0, FLAG_DURATION, "DURATION", NULL, "Stop sampling after this long"},
         {"frequency", 0, FLAG_NUMBER, "HZ", NULL,
          "Samples a second on each CPU (default 999 with --out, else 49)"},
-        {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure"},
+        {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure: cpu, wall or offcpu"},
         {"label", 0, FLAG_TEXT, "NAME=VALUE", NULL, "Label the profile; may repeat"},
         {"frame-pointers", 0, FLAG_SWITCH, NULL, NULL, "Unwind by frame pointers only"},
         {"allow-freezing-kernel", 0, FLAG_SWITCH, NULL, NULL,

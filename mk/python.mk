@@ -17,6 +17,8 @@ build/python/embedded: tests/runtimes/python_embedded.c $(PYTHONS)/3.9/package
 	@mkdir -p $(@D)
 	@$(CC) -O2 $< -o $@ $(PYTHONS)/3.9/lib/libpython3.9.so -Wl,-rpath,$(abspath $(PYTHONS))/3.9/lib
 
+test-programs: $(BUILD)/workloads/switcher
+
 # The tests skip where the interpreters cannot be had.
 test-programs: $(if $(shell command -v micromamba),build/python/native.abi3.so build/python/embedded)
 
@@ -25,5 +27,5 @@ test-programs: $(if $(shell command -v micromamba),build/python/native.abi3.so b
 bench: bench-python
 
 bench-python: test-tools ## Measure Python profiles beside py-spy, and the cost of wall time (as root)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check py-spy==0.4.2
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade --target build/py-spy py-spy==0.4.2
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_python.py $(BENCH_ARGS)

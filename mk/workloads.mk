@@ -22,6 +22,7 @@ $(eval $(call workload,shapes-debug-frame,shapes.c,-fno-asynchronous-unwind-tabl
 $(eval $(call workload,shapes-static,shapes.c,-static -DNO_DLOPEN))
 $(eval $(call workload,shapes-musl,shapes.c,,musl-gcc))
 $(eval $(call workload,shapes-musl-static,shapes.c,-static,musl-gcc))
+$(eval $(call workload,switcher,switcher.c))
 $(eval $(call workload,uname.so,uname.c,-shared -fPIC))
 $(eval $(call workload,first.so,plugin.c,-shared -fPIC))
 $(eval $(call workload,second.so,plugin.c,-shared -fPIC -DSECOND))

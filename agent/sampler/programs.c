@@ -39,9 +39,50 @@ static void configure(Programs *programs, bool use_tables)
     unsigned cached_rules = use_tables ? size_for_cpus(8 << 10, 32 << 10, 128 << 10) : 1;
     bpf_map__set_max_entries(programs->maps.rule_cache, cached_rules);
     programs->rodata->rule_cache_mask = cached_rules - 1;
+    programs->rodata->waits_use_tables = use_tables;
+}
 
-    bpf_program__set_autoload(programs->progs.sample_tables, use_tables);
-    bpf_program__set_autoload(programs->progs.sample_fp, !use_tables);
+static void choose_programs(Programs *programs, ProgramPart part, bool use_tables)
+{
+    bpf_program__set_autoload(programs->progs.sample_tables, part == PART_SAMPLER && use_tables);
+    bpf_program__set_autoload(programs->progs.sample_fp, part == PART_SAMPLER && !use_tables);
+    bpf_program__set_autoload(programs->progs.follow_fork, part == PART_SAMPLER);
+    bpf_program__set_autoload(programs->progs.follow_exec, part == PART_SAMPLER);
+    bpf_program__set_autoload(programs->progs.meet_agent, part == PART_SAMPLER);
+    bpf_program__set_autoload(programs->progs.follow_switch, part == PART_SWITCHES);
+    bpf_program__set_autoload(programs->progs.track_fork, part == PART_SWITCHES);
+    bpf_program__set_autoload(programs->progs.track_exec, part == PART_SWITCHES);
+    bpf_program__set_autoload(programs->progs.mark_threads, part == PART_SWITCHES);
+    bpf_program__set_autoload(programs->progs.scan_waits, part == PART_SCANNER);
+    bpf_program__set_autoload(programs->progs.scan_kernel_waits, part == PART_KERNEL_SCANNER);
+    if (part == PART_SCANNER) {
+        programs->rodata->reads_copies = true;
+        bpf_map__set_max_entries(programs->maps.page_copies, MAX_COPIED_PAGES);
+        /* The kernel evicts in batches, and may keep some free for each CPU. */
+        bpf_map__set_max_entries(programs->maps.page_index,
+                                 MAX_COPIED_PAGES * (8 + libbpf_num_possible_cpus()));
+    }
+}
+
+/* One part can interrupt another on a CPU, so each has its own scratch space. Threads' states go
+ * with the programs that keep them current. */
+static bool is_own_map(const Programs *programs, const struct bpf_map *map, ProgramPart part)
+{
+    return bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ||
+           g_str_has_prefix(bpf_map__name(map), ".rodata") || map == programs->maps.rodata ||
+           map == programs->maps.page_copies || map == programs->maps.page_index ||
+           (map == programs->maps.wait_states && part == PART_SWITCHES);
+}
+
+static bool share_maps(Programs *programs, const Programs *parent, ProgramPart part)
+{
+    const struct bpf_map *shared = NULL;
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(programs->obj, map));) {
+        shared = bpf_object__next_map(parent->obj, shared);
+        if (!is_own_map(programs, map, part) && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
+            return false;
+    }
+    return true;
 }
 
 char *verifier_reason(const char *log)
@@ -73,7 +114,8 @@ static void explain(int number, const char *log, KernelVersion kernel, GError **
                   g_strerror(number));
 }
 
-Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error)
+static Programs *load(const Programs *parent, ProgramPart part, bool use_tables,
+                      KernelVersion kernel, GError **error)
 {
     libbpf_set_print(log_libbpf);
     g_autofree char *log = g_malloc(VERIFIER_LOG_BYTES);
@@ -87,15 +129,27 @@ Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error)
     }
 
     configure(programs, use_tables);
+    choose_programs(programs, part, use_tables);
     LIBBPF_OPTS(bpf_test_run_opts, run);
-    if (sampler_bpf__load(programs) ||
-        bpf_prog_test_run_opts(bpf_program__fd(programs->progs.meet_agent), &run) ||
+    if ((parent && !share_maps(programs, parent, part)) || sampler_bpf__load(programs) ||
+        (!parent && bpf_prog_test_run_opts(bpf_program__fd(programs->progs.meet_agent), &run)) ||
         sampler_bpf__attach(programs)) {
         explain(errno, log, kernel, error);
         sampler_bpf__destroy(programs);
         return NULL;
     }
     return programs;
+}
+
+Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error)
+{
+    return load(NULL, PART_SAMPLER, use_tables, kernel, error);
+}
+
+Programs *programs_load_part(const Programs *parent, ProgramPart part, KernelVersion kernel,
+                             GError **error)
+{
+    return load(parent, part, parent->rodata->waits_use_tables, kernel, error);
 }
 
 struct bpf_program *programs_sampler(const Programs *programs)

@@ -86,6 +86,21 @@ void sample_queue_begin(SampleQueue *queue, StackTable *table)
     stack_namer_set_table(queue->namer, table);
 }
 
+/* A stack that was taken at a context switch ends in the frames that took it. */
+static StackId without_tracing(const StackTable *table, StackId stack)
+{
+    const StackNode *nodes = stack_table_stacks(table);
+    for (StackId at = stack; at != STACK_ROOT; at = nodes[at].caller) {
+        const Frame *frame = &stack_table_frames(table)[nodes[at].frame];
+        StringId name = stack_table_functions(table)[frame->function].name;
+        if (frame->kind != FRAME_KERNEL)
+            break;
+        if (g_str_equal(stack_table_string(table, name), "__schedule"))
+            return at;
+    }
+    return stack;
+}
+
 static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, GArray *samples)
 {
     const struct sample_record *record = &queued->record;
@@ -95,12 +110,13 @@ static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, G
     if (!stack_namer_name(queue->namer, &raw, impatient, &stack))
         return false;
 
+    bool is_wait = record->header.type == RECORD_WAIT;
     TargetSample sample = {
         .target = record->header.target,
-        .type = SAMPLE_CPU,
+        .type = is_wait ? SAMPLE_OFFCPU : SAMPLE_CPU,
         .container = g_string_chunk_insert_const(queue->containers, record->container),
         .second = queued->time / NS_PER_SECOND,
-        .stack = stack,
+        .stack = is_wait ? without_tracing(queue->table, stack) : stack,
         .labels = task_labels_get(queue->labels, record->header.target, &record->names),
         .weight = (int64_t)record->weight,
     };

@@ -6,6 +6,7 @@
 
 /* How long a collection waits for names. Most come in less, and so keep their own second. */
 #define NAME_WAIT (50 * NS_PER_MS)
+#define SCAN_WAIT (50 * NS_PER_MS)
 
 static int64_t monotonic_now(void)
 {
@@ -27,19 +28,27 @@ static int on_record(void *data, void *bytes, size_t size)
 {
     Sampler *sampler = data;
     const struct record_header *header = bytes;
-    const struct sample_record *sample = header->type == RECORD_SAMPLE ? bytes : NULL;
+    int64_t time = (int64_t)header->time + sampler->clock_offset;
+    if (header->type == RECORD_WAIT_TIME) {
+        waiting_threads_add_time(sampler->waiting, bytes, time);
+        return 0;
+    }
     if (header->type == RECORD_RUNTIME) {
         runtimes_take_record(sampler->runtimes, header, size);
         return 0;
     }
     apply_events(sampler, header->time);
+    const struct sample_record *sample = header->type == RECORD_PROCESS ? NULL : bytes;
     bool announce = !sample || sample->truncation == TRUNCATED_NEW_PROCESS;
     AddressSpace *space =
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
-    if (sample)
-        sample_queue_add(sampler->queue, sample, space,
-                         runtimes_take_sample(sampler->runtimes, sample, space),
-                         (int64_t)header->time + sampler->clock_offset);
+    if (!sample)
+        return 0;
+    RuntimeProcess *runtime = runtimes_take_sample(sampler->runtimes, sample, space);
+    if (header->type == RECORD_WAIT)
+        waiting_threads_set_stack(sampler->waiting, sample, space, runtime);
+    else
+        sample_queue_add(sampler->queue, sample, space, runtime, time);
     return 0;
 }
 
@@ -122,6 +131,7 @@ Sampler *sampler_new(const SamplerOptions *options, GError **error)
         runtimes_new(sampler->programs, sampler->use_tables, on_link_changed, sampler);
     sampler->queue = sample_queue_new(
         stack_namer_new(sampler->binaries, sampler->symbolizer, sampler->runtimes));
+    sampler->waiting = waiting_threads_new(sampler->queue);
     sampler->code_map = code_map_new(sampler->programs, sampler->binaries, error);
     if (!sampler->code_map || !start_reading(sampler, error))
         return NULL;
@@ -132,6 +142,8 @@ Sampler *sampler_new(const SamplerOptions *options, GError **error)
 void sampler_free(Sampler *sampler)
 {
     g_clear_pointer(&sampler->targets, targets_free);
+    g_clear_pointer(&sampler->waits, waits_free);
+    g_clear_pointer(&sampler->waiting, waiting_threads_free);
     g_clear_pointer(&sampler->wakeups, wakeups_free);
     g_clear_pointer(&sampler->records, ring_buffer__free);
     g_clear_pointer(&sampler->events, process_events_free);
@@ -142,6 +154,7 @@ void sampler_free(Sampler *sampler)
     g_clear_pointer(&sampler->binaries, binaries_free);
     g_clear_pointer(&sampler->symbolizer, symbolizer_free);
     g_clear_pointer(&sampler->programs, sampler_bpf__destroy);
+    g_clear_error(&sampler->waits_error);
     g_ptr_array_unref(sampler->warnings);
     g_free(sampler);
 }
@@ -166,6 +179,27 @@ TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GE
 bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency, GError **error)
 {
     return targets_set_frequency(sampler->targets, target, frequency, error);
+}
+
+bool sampler_set_waits(Sampler *sampler, TargetId target, bool wanted, GError **error)
+{
+    if (wanted && !sampler->waits && !sampler->waits_error)
+        sampler->waits = waits_new(sampler->programs, sampler->kernel, &sampler->waits_error);
+    if (wanted && !sampler->waits)
+        return fail_with(error, KILN_ERROR_FAILED, "cannot measure time off the CPU: %s",
+                         sampler->waits_error->message);
+    targets_set_waits(sampler->targets, target, wanted);
+    if (wanted) /* a scan is what starts tracking the threads that exist */
+        waits_scan(sampler->waits, false, 0);
+    return true;
+}
+
+static void collect_waits(Sampler *sampler)
+{
+    if (sampler->waits && targets_want_waits(sampler->targets))
+        waits_scan(sampler->waits, false, SCAN_WAIT);
+    else
+        g_clear_pointer(&sampler->waits, waits_free);
 }
 
 void sampler_remove_target(Sampler *sampler, TargetId target)
@@ -216,7 +250,9 @@ void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray 
 {
     process_table_sweep(sampler->processes);
     runtimes_retry(sampler->runtimes);
+    collect_waits(sampler);
     sampler_dispatch(sampler);
+    waiting_threads_sweep(sampler->waiting, monotonic_now());
     sample_queue_begin(sampler->queue, table);
     take_samples(sampler, until, NAME_WAIT, samples);
     binaries_trim(sampler->binaries);
@@ -225,6 +261,9 @@ void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray 
 void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray *samples)
 {
     g_clear_pointer(&sampler->targets, targets_free);
+    if (sampler->waits)
+        waits_scan(sampler->waits, true, timeout);
+    g_clear_pointer(&sampler->waits, waits_free);
     sampler_dispatch(sampler);
     sample_queue_begin(sampler->queue, table);
     take_samples(sampler, INT64_MAX, timeout, samples);

@@ -33,6 +33,8 @@ typedef struct {
 
 typedef enum {
     SAMPLE_CPU,
+    SAMPLE_OFFCPU,
+    SAMPLE_WALL, /* no event has this type: it is the other two together */
 } SampleType;
 
 /* One event. Equal samples are not added up. */
@@ -77,6 +79,10 @@ TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GE
 
 /* On failure the target keeps its rate. */
 bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency, GError **error);
+
+/* Whether the target also gets SAMPLE_OFFCPU, for all its threads and from now on. The first to ask
+ * has the programs for that loaded, which takes a moment and can fail. */
+bool sampler_set_waits(Sampler *sampler, TargetId target, bool wanted, GError **error);
 
 /* Samples that were already taken still come, for up to SAMPLER_MAX_DELAY_SECONDS. */
 void sampler_remove_target(Sampler *sampler, TargetId target);

@@ -5,6 +5,8 @@
 #include "agent/sampler/code_map.h"
 #include "agent/sampler/sample_queue.h"
 #include "agent/sampler/targets.h"
+#include "agent/sampler/waiting_threads.h"
+#include "agent/sampler/waits.h"
 #include "agent/sampler/wakeups.h"
 
 struct Sampler {
@@ -22,6 +24,9 @@ struct Sampler {
     CodeMap *code_map;
     Runtimes *runtimes;
     SampleQueue *queue;
+    Waits *waits;        /* NULL unless a target wants them */
+    GError *waits_error; /* a load that failed is not tried again */
+    WaitingThreads *waiting;
     Wakeups *wakeups;
 
     int64_t clock_offset; /* from CLOCK_MONOTONIC to Unix time */

@@ -15,6 +15,8 @@ static const char *const TRUNCATION_NAMES[TRUNCATION_COUNT] = {
     [TRUNCATED_32_BIT] = "32_bit",
     [TRUNCATED_HIDDEN_PROCESS] = "hidden_process",
     [TRUNCATED_PYTHON_FRAME] = "python_frame",
+    [TRUNCATED_ALREADY_WAITING] = "already_waiting",
+    [TRUNCATED_TOO_MANY_WAITING] = "too_many_waiting",
 };
 
 SamplerStats sampler_stats(const Sampler *sampler)

@@ -20,7 +20,7 @@ typedef struct {
     enum target_kind kind;
     struct cgroup_key cgroup;
     char *timer_directory;
-    unsigned frequency;
+    struct target_settings settings;
     GArray *timer; /* NULL at the base rate */
 } Target;
 
@@ -29,6 +29,7 @@ struct Targets {
     unsigned base_frequency;
     GArray *base_timer;
     GHashTable *by_id;
+    unsigned wanting_waits;
     uint32_t last_target, last_timer;
 };
 
@@ -85,7 +86,7 @@ static bool assign_timer(Targets *targets, Target *target, unsigned frequency, G
 {
     if (!check_frequency(frequency, error))
         return false;
-    struct target_settings settings = {BASE_TIMER};
+    struct target_settings settings = {BASE_TIMER, frequency, target->settings.waits_since};
     g_autoptr(GArray) timer = NULL;
     if (frequency != targets->base_frequency) {
         settings.timer = ++targets->last_timer;
@@ -99,7 +100,7 @@ static bool assign_timer(Targets *targets, Target *target, unsigned frequency, G
                          MAX_TARGETS);
     g_clear_pointer(&target->timer, g_array_unref);
     target->timer = g_steal_pointer(&timer);
-    target->frequency = frequency;
+    target->settings = settings;
     return true;
 }
 
@@ -220,7 +221,24 @@ bool targets_set_frequency(Targets *targets, TargetId id, unsigned frequency, GE
     Target *target = g_hash_table_lookup(targets->by_id, GUINT_TO_POINTER(id));
     if (!target)
         return fail_with(error, KILN_ERROR_NOT_FOUND, "there is no target %u", id);
-    return target->frequency == frequency || assign_timer(targets, target, frequency, error);
+    return target->settings.frequency == frequency ||
+           assign_timer(targets, target, frequency, error);
+}
+
+void targets_set_waits(Targets *targets, TargetId id, bool wanted)
+{
+    Target *target = g_hash_table_lookup(targets->by_id, GUINT_TO_POINTER(id));
+    if (!target || wanted == (target->settings.waits_since != 0))
+        return;
+    target->settings.waits_since = wanted ? g_get_monotonic_time() * 1000 : 0;
+    targets->wanting_waits += wanted ? 1 : -1;
+    bpf_map_update_elem(bpf_map__fd(targets->programs->maps.targets), &id, &target->settings,
+                        BPF_EXIST);
+}
+
+bool targets_want_waits(const Targets *targets)
+{
+    return targets->wanting_waits;
 }
 
 void targets_remove(Targets *targets, TargetId id)
@@ -230,6 +248,7 @@ void targets_remove(Targets *targets, TargetId id)
         return;
     bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &target->cgroup);
     bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.targets), &id);
+    targets->wanting_waits -= target->settings.waits_since != 0;
     targets->programs->bss->target_counts[target->kind]--;
     g_hash_table_remove(targets->by_id, GUINT_TO_POINTER(id));
 }

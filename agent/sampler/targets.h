@@ -16,4 +16,7 @@ TargetId targets_add_cgroup(Targets *targets, const char *directory, const char 
                             unsigned frequency, GError **error);
 TargetId targets_add_process(Targets *targets, pid_t pid, unsigned frequency, GError **error);
 bool targets_set_frequency(Targets *targets, TargetId id, unsigned frequency, GError **error);
+/* Marks the target as wanting its time off the CPU, or not. */
+void targets_set_waits(Targets *targets, TargetId id, bool wanted);
+bool targets_want_waits(const Targets *targets);
 void targets_remove(Targets *targets, TargetId id);

@@ -72,11 +72,16 @@ static Profile *profile_for(Attribution *attribution, const Tick *tick, const ch
 static void file_sample(Attribution *attribution, const Tick *tick, const TargetSample *sample,
                         const char *container)
 {
-    Profile *profile = profile_for(attribution, tick, container, sample->type, sample->second);
-    if (!profile)
-        return;
-    profile_add(profile, sample->stack, sample->labels, sample->weight);
-    attribution->sample_count++;
+    bool filed = false;
+    for (SampleType type = 0; type < sample_type_count(); type++) {
+        Profile *profile = sample_type_includes(type, sample->type)
+                               ? profile_for(attribution, tick, container, type, sample->second)
+                               : NULL;
+        if (profile)
+            profile_add(profile, sample->stack, sample->labels, sample->weight);
+        filed |= profile != NULL;
+    }
+    attribution->sample_count += filed;
 }
 
 static void move_held_to(Attribution *attribution, StackTable *table)

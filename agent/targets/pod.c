@@ -188,6 +188,18 @@ unsigned pod_frequency_at(const Pod *pod, int64_t second)
     return capture->sampling.containers[0] ? MAX(base, wanted) : wanted;
 }
 
+static bool has_waits(const TargetSampling *sampling)
+{
+    const char *const *types = (const char *const *)sampling->types;
+    return g_strv_contains(types, "wall") || g_strv_contains(types, "offcpu");
+}
+
+bool pod_wants_waits_at(const Pod *pod, int64_t second)
+{
+    const TargetCapture *capture = pod_capture_at(pod, second);
+    return has_waits(&pod->target->sampling) || (capture && has_waits(&capture->sampling));
+}
+
 const char *pod_container_in(const Pod *pod, const char *group)
 {
     char id[CONTAINER_ID_LENGTH + 1];

@@ -29,6 +29,9 @@ const TargetCapture *pod_capture_at(const Pod *pod, int64_t second);
 /* The rate to sample at during this second; 0 for not at all. */
 unsigned pod_frequency_at(const Pod *pod, int64_t second);
 
+/* Whether time off the CPU is wanted during this second. */
+bool pod_wants_waits_at(const Pod *pod, int64_t second);
+
 /* The name of the container whose cgroup is called `group`: "" for a group that is no container's,
  * and NULL for an id that the pod's status has not shown yet. */
 const char *pod_container_in(const Pod *pod, const char *group);

@@ -36,6 +36,7 @@ static void stop(Target *target, Sampler *sampler)
         sampler_remove_target(sampler, target->id);
     target->id = 0;
     target->frequency = 0;
+    target->waits = false;
     g_clear_pointer(&target->cgroup, pod_cgroup_free);
 }
 
@@ -71,6 +72,10 @@ bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroup
     else if (frequency != target->frequency &&
              sampler_set_frequency(sampler, target->id, frequency, &error))
         target->frequency = frequency;
+
+    bool waits = target->id && pod_wants_waits_at(target->pod, second);
+    if (!error && waits != target->waits && sampler_set_waits(sampler, target->id, waits, &error))
+        target->waits = waits;
     set_failure(target, error);
     return target->state != before.state || target->frequency != before.frequency;
 }

@@ -21,9 +21,10 @@ typedef struct {
     bool has_samples;
     int64_t time_retired; /* how long it has been so, in ns */
 
-    PodCgroup *cgroup; /* these three are set while sampling */
+    PodCgroup *cgroup; /* these four are set while sampling */
     TargetId id;
     unsigned frequency;
+    bool waits;
     char *failure; /* the sampler's last refusal, while it holds */
 } Target;
 

@@ -95,9 +95,7 @@ def test_a_new_function_at_a_freed_ones_address_has_its_own_name(driver, python)
 def test_a_forked_worker_keeps_its_frames(driver):
     code = "import os\ndef work():\n  while os.getppid() == parent: sum(range(9999))\n"
     code += "parent = os.getpid()\nos.wait() if os.fork() else work()"
-    target = driver.run(999, DEBIAN, "-c", f"exec(bytes.fromhex('{code.encode().hex()}'))")[
-        "target"
-    ]
+    target = driver.run(999, DEBIAN, "-c", f"exec({code!r})")["target"]
     driver.gather(1, lambda sample: sample.target == target and "work <string>" in sample.stack)
     assert_stacks(driver.steady(target, 100), rf".*;<module> <string>:5;work <string>:3{NATIVE}")
 
@@ -109,7 +107,7 @@ def test_an_unsupported_version_is_reported_and_keeps_native_frames(tmp_path, ve
     output = tmp_path / "profile.pb.gz"
     code = "import sys, time\nwhile time.process_time() < 1: pass"
     command = [interpreter(version), "-S", "-c", code]
-    result = kiln("record", "-o", output, "--", *command)
+    result = kiln("record", "--out", output, "--", *command)
     assert f"{name} is unsupported, so it shows only native frames" in result.stderr
     names = by_name(top(output))
     assert any("_PyEval_EvalFrameDefault" in each for each in names)

@@ -104,8 +104,29 @@ def test_a_signal_handler_shows_what_it_interrupted(tables, stack):
 
 
 def test_python_frames_have_their_lines(tables):
-    samples = profile(tables, python.DEBIAN, "-S", python.SHAPES, "nested", inside="burn shapes")
-    assert_stacks(samples, python.NESTED, least=0.9)
+    profile(tables, python.DEBIAN, "-S", python.SHAPES, "nested", inside="burn shapes")
+    assert_stacks(those_in(tables, python.at("burn", "burning")), python.NESTED)
+
+
+def test_a_python_deadlock_that_is_older_than_its_target_has_whole_stacks(tables):
+    pid = tables.spawn(python.DEBIAN, "-S", python.SHAPES, "deadlock")
+    stuck = python.at("take_both", "deadlocked")
+    for _ in range(2):  # the first target only shows that the threads have got there
+        target = tables.ask("process", pid, tables.frequency)["target"]
+        tables.ask("waits", target)
+        main = rf"{python.START};deadlock \S+;{stuck}"
+        other = rf"{THREAD};left_then_right \S+;{stuck}"
+        for stack in (main, other):
+            tables.gather(2, lambda s, t=target, p=stack: s.target == t and re.match(p, s.stack))
+        tables.ask("remove", target)
+        tables.drain()
+
+
+def test_a_wait_has_the_stack_of_its_switch(tables):
+    target = tables.run(tables.frequency, "burner", "shop", 0, 10)["target"]
+    tables.ask("waits", target)
+    assert_stacks(those_in(tables, "^_start.*nanosleep.*k:__schedule$"), rf"{MAIN};.*sleep\w*")
+    tables.ask("remove", target)
 
 
 def test_the_vdso_is_unwound(tables):

@@ -7,6 +7,7 @@
  *     wait PID | kill PID                           {"status", "cpu_seconds"}
  *     process PID HZ | cgroup DIRECTORY HZ          {"target"}
  *     frequency TARGET HZ | remove TARGET
+ *     waits TARGET                                  adds its time off the CPU
  *     collect                                       {"samples", "status"}
  *     problems TARGET                               {"lines"}
  *     metrics                                       {"text"} */
@@ -126,6 +127,12 @@ static json_t *set_frequency(Driver *driver, char **words, GError **error)
     return json_object();
 }
 
+static json_t *add_waits(Driver *driver, char **words, GError **error)
+{
+    sampler_set_waits(driver->sampler, number(words[0]), true, error);
+    return json_object();
+}
+
 static json_t *remove_target(Driver *driver, char **words, GError **error)
 {
     sampler_remove_target(driver->sampler, number(words[0]));
@@ -202,6 +209,7 @@ static const struct {
     {"cgroup", add_cgroup},    {"frequency", set_frequency},
     {"remove", remove_target}, {"collect", collect},
     {"metrics", metrics},      {"problems", problems},
+    {"waits", add_waits},
 };
 
 static json_t *answer(Driver *driver, const char *line)

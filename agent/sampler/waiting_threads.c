@@ -1,0 +1,90 @@
+#include "agent/sampler/waiting_threads.h"
+
+#include "lib/base/time.h"
+
+#define SILENCE (60 * NS_PER_SECOND)
+
+typedef struct {
+    WaitingThreads *owner;
+    AddressSpace *space;
+    RuntimeProcess *runtime;
+    struct sample_record record; /* its time is that of the last report */
+    __u64 words[];
+} Thread;
+
+struct WaitingThreads {
+    SampleQueue *queue;
+    GHashTable *by_id;
+    size_t bytes;
+};
+
+static size_t thread_size(const struct sample_record *record)
+{
+    return sizeof(Thread) + record->word_count * sizeof(__u64);
+}
+
+static void thread_free(void *data)
+{
+    Thread *thread = data;
+    thread->owner->bytes -= thread_size(&thread->record);
+    runtime_process_unref(thread->runtime);
+    address_space_unref(thread->space);
+    g_free(thread);
+}
+
+WaitingThreads *waiting_threads_new(SampleQueue *queue)
+{
+    WaitingThreads *threads = g_new0(WaitingThreads, 1);
+    threads->queue = queue;
+    threads->by_id = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    return threads;
+}
+
+void waiting_threads_free(WaitingThreads *threads)
+{
+    g_hash_table_unref(threads->by_id);
+    g_free(threads);
+}
+
+void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_record *record,
+                               AddressSpace *space, RuntimeProcess *runtime)
+{
+    struct sample_record kept = *record;
+    if (threads->bytes > MAX_WAITING_BYTES) { /* the time still counts */
+        kept.word_count = 0;
+        kept.truncation = TRUNCATED_TOO_MANY_WAITING;
+    }
+    size_t size = thread_size(&kept);
+    Thread *thread = g_malloc(size);
+    *thread = (Thread){threads, address_space_ref(space), runtime_process_ref(runtime), kept};
+    memcpy(thread->words, record + 1, size - sizeof *thread);
+    threads->bytes += size;
+    g_hash_table_insert(threads->by_id, GUINT_TO_POINTER(record->header.subject), thread);
+}
+
+void waiting_threads_add_time(WaitingThreads *threads, const struct wait_time_record *record,
+                              int64_t time)
+{
+    void *id = GUINT_TO_POINTER(record->header.subject);
+    Thread *thread = g_hash_table_lookup(threads->by_id, id);
+    if (!thread)
+        return;
+    thread->record.header.time = record->header.time;
+    thread->record.weight = record->weight;
+    /* A scan runs just after the second that it reports on, so date the time by its middle. */
+    int64_t middle = time - (int64_t)MIN(record->weight, NS_PER_SECOND) / 2;
+    if (record->weight)
+        sample_queue_add(threads->queue, &thread->record, thread->space, thread->runtime, middle);
+    if (record->ended)
+        g_hash_table_remove(threads->by_id, id);
+}
+
+static gboolean is_silent(void *id, void *thread, void *now)
+{
+    return *(int64_t *)now - (int64_t)((Thread *)thread)->record.header.time > SILENCE;
+}
+
+void waiting_threads_sweep(WaitingThreads *threads, int64_t now)
+{
+    g_hash_table_foreach_remove(threads->by_id, is_silent, &now);
+}

@@ -1,0 +1,163 @@
+/* Accounts for the time that threads spend off the CPU.
+ *
+ * A stack is taken as its thread leaves the CPU, before the length of the wait is known. Under
+ * heavy switching only one wait in `odds` is taken. Its first SHORT_WAIT_NS count `odds` times,
+ * and the rest once. The rest of the waits that were passed over is found by a scan of all threads,
+ * about once a second, where each counts for the time between scans. The sum is unbiased, and no
+ * long wait is ever multiplied. */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+#include "bpf/targets.bpf.h"
+
+#define SHORT_WAIT_NS 10000000ULL
+#define LONG_AGO 1 /* the start of a wait that began before its thread was tracked */
+
+/* A load is a count of events that is halved every 2^27 ns. One up to its allowance is taken whole,
+ * and above it about five times the allowance are taken each second. */
+#define LOAD_PERIOD_BITS 27
+#define LEAST_THREAD_ALLOWANCE 16
+#define CPU_ALLOWANCE 64
+#define SCAN_ALLOWANCE 16 /* of new waits that a scan finds without a stack */
+
+#define TASK_EXITING 4 /* PF_EXITING */
+
+struct load {
+    __u32 level, period;
+};
+
+struct wait_state {
+    __u64 started;   /* of the present wait, which it also identifies; 0 on the CPU */
+    __u64 cpu_time;  /* the thread's, at that moment */
+    __u64 described; /* the wait whose stack the agent holds */
+    __u64 counted;   /* until when, for a wait that was taken at its start; else 0 */
+    __u64 owed;      /* counted, but not yet sent */
+    __u32 odds, allowance;
+    struct load load;
+
+    /* What the agent's stack was walked with, since a later walk may give a better one. */
+    __u64 cut_by_serial; /* of the process's mappings, if the stack is truncated */
+    __u32 runtime, target;
+    bool provisional; /* tables were still to come */
+};
+
+/* Only the threads of targets that want their waits have an entry. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct wait_state);
+} wait_states SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct load);
+} cpu_loads SEC(".maps");
+
+/* Set by the agent for each scan. */
+struct wait_scan scan;
+
+/* NULL unless the task is in a target that wants its waits. */
+static __always_inline const struct target_settings *wait_settings(struct task_struct *task,
+                                                                   struct membership *member)
+{
+    if (task->flags & TASK_EXITING || !find_target(task, member))
+        return NULL;
+    const struct target_settings *settings = bpf_map_lookup_elem(&targets, &member->target);
+    return settings && settings->waits_since ? settings : NULL;
+}
+
+static __always_inline struct wait_state *track_thread(struct task_struct *task,
+                                                       const struct target_settings *settings)
+{
+    struct wait_state *state =
+        bpf_task_storage_get(&wait_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (state)
+        state->allowance = LEAST_THREAD_ALLOWANCE + settings->frequency / 8;
+    return state;
+}
+
+/* Returns the odds against the `level`th event if it is taken, else 0. */
+static __always_inline __u32 draw(__u32 level, __u32 allowance)
+{
+    if (level <= allowance || !allowance)
+        return 1;
+    __u32 odds = level / allowance;
+    return bpf_get_prandom_u32() % odds ? 0 : odds;
+}
+
+static __always_inline __u32 add_load(struct load *load, __u64 now)
+{
+    __u32 period = now >> LOAD_PERIOD_BITS, halvings = period - load->period;
+    load->level = (halvings < 32 ? load->level >> halvings : 0) + 1;
+    load->period = period;
+    return load->level;
+}
+
+/* A thread that switches often loses its own waits first, and only then do its neighbours. */
+static __always_inline __u32 draw_wait(struct wait_state *state, __u64 now)
+{
+    __u32 zero = 0, odds = draw(add_load(&state->load, now), state->allowance);
+    struct load *cpu = odds ? bpf_map_lookup_elem(&cpu_loads, &zero) : NULL;
+    return cpu ? odds * draw(add_load(cpu, now), CPU_ALLOWANCE) : 0;
+}
+
+/* What a part of a wait that was taken at its start stands for. */
+static __always_inline __u64 wait_weight(const struct wait_state *state, __u64 from, __u64 to)
+{
+    if (!from || to <= from)
+        return 0;
+    __u64 short_end = state->started + SHORT_WAIT_NS;
+    __u64 short_part = from >= short_end ? 0 : (to < short_end ? to : short_end) - from;
+    return to - from + short_part * (state->odds - 1);
+}
+
+static __always_inline void send_wait_time(struct task_struct *task, __u64 now, __u64 weight,
+                                           bool ended)
+{
+    struct wait_time_record record = {
+        .header = {.time = now, .type = RECORD_WAIT_TIME, .subject = task->pid},
+        .weight = weight,
+        .ended = ended,
+    };
+    if (!send_record(&record, sizeof record, false))
+        __sync_fetch_and_add(&samples_overflowed, 1);
+}
+
+/* Some kernels now and then report no switch to a thread, so a wait may end only when the thread
+ * next leaves the CPU. `has_run` then dates its end by the CPU time used since. */
+static __always_inline void end_wait(struct wait_state *state, struct task_struct *task,
+                                     bool has_run)
+{
+    if (!state->started)
+        return;
+    if (state->described == state->started) {
+        __u64 now = bpf_ktime_get_ns();
+        __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
+        __u64 weight = wait_weight(state, __sync_lock_test_and_set(&state->counted, 0), end);
+        send_wait_time(task, now, weight + __sync_lock_test_and_set(&state->owed, 0), true);
+    }
+    state->started = state->described = state->counted = state->owed = 0;
+}
+
+/* Adds to `owed` what this scan stands for. False if it passes over the wait. The thread may wake
+ * on another CPU meanwhile, and whoever swaps `counted` counts that time. */
+static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 waits_since)
+{
+    __u64 counted = state->counted, now = bpf_ktime_get_ns(), weight;
+    if (counted) {
+        weight = wait_weight(state, counted, now);
+        if (__sync_val_compare_and_swap(&state->counted, counted, now) != counted)
+            return false;
+    } else {
+        __u64 from = scan.previous > waits_since ? scan.previous : waits_since;
+        if (now - state->started < SHORT_WAIT_NS || scan.time <= from)
+            return false;
+        bool is_new = state->started > scan.previous && state->started != LONG_AGO;
+        weight = (scan.time - from) * (is_new ? draw(++scan.new_waits, SCAN_ALLOWANCE) : 1);
+    }
+    __sync_fetch_and_add(&state->owed, weight);
+    return weight;
+}

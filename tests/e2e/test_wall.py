@@ -1,0 +1,122 @@
+"""Wall-clock and off-CPU profiles, from the real scheduler."""
+
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from runtimes.python import DEBIAN, SHAPES, SHARES, at
+from runtimes.switcher import finish, waiting_switcher
+from sampler.driver import Driver, seconds
+from support.profiles import by_name, top
+from support.programs import kiln, needs_root, wait_for
+from support.recording import recording, started
+
+pytestmark = needs_root
+
+
+def totals(path):
+    return {name: total / 1e9 for name, (_, total) in by_name(top(path)).items()}
+
+
+def threads_in_futex(pid):
+    return sum("futex" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/wchan"))
+
+
+@pytest.fixture(scope="module")
+def deadlocked():
+    with started(DEBIAN, "-S", SHAPES, "deadlock") as process:
+        wait_for(lambda: threads_in_futex(process.pid) == 2, "a deadlock")
+        time.sleep(0.1)  # not just a wait for the interpreter's lock
+        wait_for(lambda: threads_in_futex(process.pid) == 2, "a deadlock")
+        yield process
+
+
+def test_sleeping_functions_have_their_shares_and_no_cpu_time():
+    """Reads on until the part of a cycle at either end no longer matters."""
+    with Driver() as driver:
+        driver.ask("start", 99)
+        target = driver.run(99, DEBIAN, "-S", SHAPES, "sleepers", 1000)["target"]
+        driver.ask("waits", target)
+        driver.gather(1, lambda sample: "sleep_3" in sample.stack)
+        driver.steady(target, 1)
+        samples, start = Counter(), time.monotonic()
+
+        def shares_match():
+            samples.update(driver.collect())
+            times = {name: seconds(samples, lambda s, n=name: n in s.stack) for name in SHARES}
+            total = sum(times.values())
+            return total > 3.8 and all(abs(times[n] / total - SHARES[n]) < 0.02 for n in SHARES)
+
+        wait_for(shares_match, "the shares 3:5:7:9", timeout=30)
+        assert seconds(samples) == pytest.approx(time.monotonic() - start, rel=0.2)
+        assert seconds(samples, lambda sample: sample.weight == 10**9 // 99) < 0.1
+
+
+@pytest.mark.parametrize("kind", ["wall", "offcpu"])
+def test_an_existing_deadlock_shows_its_stacks_and_full_time(deadlocked, tmp_path, kind):
+    path = tmp_path / "profile.pb.gz"
+    start = time.monotonic()
+    with recording(deadlocked, "--type", kind, "--out", path):
+        began = time.monotonic()
+        time.sleep(1.5)
+        least = time.monotonic() - began
+    most = time.monotonic() - start
+    found = totals(path)
+    assert 2 * least <= top(path)["total"] / 1e9 <= 2 * most
+    for name in ("deadlock", "left_then_right"):
+        assert found[name] == pytest.approx(found["take_both"] / 2, rel=0.01)
+    assert found["take_both"] >= 2 * least
+
+
+def test_a_sleeping_thread_is_in_every_collection(deadlocked):
+    with Driver() as driver:
+        driver.ask("start", 99)
+        driver.ask("waits", driver.ask("process", deadlocked.pid, 99)["target"])
+        stack = rf"(?!\[).*;{at('take_both', 'deadlocked')};.*futex.*"
+        driver.gather(2, lambda sample: re.fullmatch(stack, sample.stack))
+        for _ in range(3):
+            samples = driver.gather(2)
+            assert all(re.fullmatch(stack, sample.stack) for sample in samples), samples
+
+
+def test_with_frame_pointers_an_existing_wait_has_its_time_and_a_reason(deadlocked):
+    with Driver() as driver:
+        driver.ask("start", 99, "frame-pointers")
+        driver.ask("waits", driver.ask("process", deadlocked.pid, 99)["target"])
+        samples = driver.gather(4)
+        assert all(re.fullmatch(r"\[truncated];.*k:futex_wait.*", s.stack) for s in samples)
+        assert driver.status["truncated"]["already_waiting"] == samples.total()
+
+
+def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):
+    result = kiln(
+        "record", "--pid", deadlocked.pid, "--duration=1s", f"--out={tmp_path}/x.pb.gz", status=None
+    )
+    assert "no samples" in result.stderr
+
+
+def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path):
+    """The estimate is random, so runs are added until it has converged, as a biased one cannot."""
+    truth, samples, requests = Counter(), Counter(), 40000
+    with Driver() as driver:
+        driver.ask("start", 99)
+
+        def collect():
+            samples.update(driver.collect())
+
+        def converged():
+            with waiting_switcher(requests, 5000, tmp_path / "report") as process:
+                driver.ask("waits", target := driver.ask("process", process.pid, 99)["target"])
+                driver.steady(target, 1)
+                in_short, in_long, _ = finish(process, tmp_path / "report", collect, 0.05)
+            samples.update(driver.drain())
+            truth.update(ask_short=in_short, ask_long=in_long, switches=2 * requests)
+            return all(
+                seconds(samples, lambda s, n=name: n in s.stack) == pytest.approx(truth[name], 0.1)
+                for name in ("ask_short", "ask_long")
+            )
+
+        wait_for(converged, "totals within 10%", timeout=100)
+    assert samples.total() < truth["switches"] / 4
