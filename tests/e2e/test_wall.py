@@ -9,6 +9,7 @@ import pytest
 from runtimes.python import DEBIAN, SHAPES, SHARES, at
 from runtimes.switcher import finish, waiting_switcher
 from sampler.driver import Driver, seconds
+from sampler.java import CLASSES, java, talking_to
 from support.profiles import by_name, top
 from support.programs import kiln, needs_root, wait_for
 from support.recording import recording, started
@@ -88,6 +89,15 @@ def test_with_frame_pointers_an_existing_wait_has_its_time_and_a_reason(deadlock
         samples = driver.gather(4)
         assert all(re.fullmatch(r"\[truncated];.*k:futex_wait.*", s.stack) for s in samples)
         assert driver.status["truncated"]["already_waiting"] == samples.total()
+
+
+def test_java_threads_that_sleep_or_were_blocked_have_their_methods():
+    with Driver() as driver, talking_to(java(17), "-Xmx64m", "-cp", CLASSES, "Shapes") as jvm:
+        assert jvm.stdout.readline() == "ready\n"
+        driver.ask("start", 99)
+        driver.ask("waits", driver.ask("process", jvm.pid, 99)["target"])
+        for methods in (r"Shapes\.main .*Thread\.sleep", r"Shapes\.listen .*Scanner\.hasNextLine"):
+            driver.gather(3, lambda s, m=methods: re.match(rf"(?!\[).*;{m}.*;k:", s.stack))
 
 
 def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):
