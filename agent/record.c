@@ -245,6 +245,7 @@ static json_t *finish(Recording *recording)
     g_autoptr(GError) upload_error = NULL;
     if (recording->uploader) {
         send_status(recording);
+        uploader_end(recording->uploader);
         uploader_finish(recording->uploader, LAST_ACK_TIMEOUT, &upload_error);
     }
     json_t *status = current_status(recording);

@@ -10,6 +10,8 @@ static const char *agent_state(const json_t *agent)
 {
     if (json_is_false(json_at(agent, "status.ready")))
         return "failing";
+    if (json_is_true(json_at(agent, "finished")))
+        return "finished";
     if (!json_is_true(json_at(agent, "connected")))
         return json_at(agent, "last_seen") ? "gone" : "absent";
     return json_is_true(json_at(agent, "silent")) ? "silent" : "ready";
@@ -114,7 +116,7 @@ static void print_agent_problems(const json_t *agent, int64_t now)
     g_autofree char *age = output_age(now - answer_time(agent, "last_seen"));
     if (json_string_at(agent, "status.problem"))
         output_line("%s: %s", node, answer_text(agent, "status.problem"));
-    else if (!g_str_equal(state, "ready"))
+    else if (!g_str_equal(state, "ready") && !g_str_equal(state, "finished"))
         output_line("%s: last heard from %s ago", node, age);
     if (answer_number(agent, "windows_dropped") > 0)
         output_line("%s: %.0f windows of 10 s were lost before they could be stored", node,

@@ -470,6 +470,7 @@ components:
               version: *string
               connected: *boolean
               silent: *boolean
+              finished: {type: boolean, description: A recording that ended with nothing lost.}
               last_seen: *time
               windows_stored: *integer
               windows_refused: *integer

@@ -21,6 +21,7 @@ typedef struct {
     const Epoch *epoch; /* the one that the collector has, */
     EpochSize known;    /* and how much of it */
     bool status_due;
+    bool said_goodbye;
 } Connection;
 
 struct Stream {
@@ -34,6 +35,7 @@ struct Stream {
     GQueue epochs;  /* the last is in use, and the windows need the others */
     int64_t epoch_hour;
     uint32_t drops_to_report;
+    bool ended;
 
     StackTable *source;
     StackMap *map; /* from `source` to the epoch in use */
@@ -139,6 +141,12 @@ void stream_seal(Stream *stream)
     Window *window = open_window(stream);
     if (window)
         end_batch(stream, window, window->start + WINDOW_SECONDS - 1);
+}
+
+void stream_end(Stream *stream)
+{
+    stream_seal(stream);
+    stream->ended = true;
 }
 
 static Epoch *epoch_for_new_window(Stream *stream, int64_t start)
@@ -280,13 +288,32 @@ static GBytes *batch_message(Stream *stream)
     return window_next_message(window, &connection->known);
 }
 
+static GBytes *goodbye_message(Stream *stream)
+{
+    Kiln__Goodbye goodbye = KILN__GOODBYE__INIT;
+    Kiln__AgentMessage message = KILN__AGENT_MESSAGE__INIT;
+    message.message_case = KILN__AGENT_MESSAGE__MESSAGE_GOODBYE;
+    message.goodbye = &goodbye;
+    stream->connection.said_goodbye = true;
+    return proto_pack(&message);
+}
+
+static GBytes *message_after_welcome(Stream *stream)
+{
+    if (stream->connection.status_due)
+        return status_message(stream);
+    if (stream->ended && !stream->windows.length && !stream->connection.said_goodbye)
+        return goodbye_message(stream);
+    return batch_message(stream);
+}
+
 GBytes *stream_next_message(Stream *stream)
 {
     GBytes *message = NULL;
     if (stream->connection.phase == MUST_GREET)
         message = hello_message(stream);
     else if (stream->connection.phase == WELCOME)
-        message = stream->connection.status_due ? status_message(stream) : batch_message(stream);
+        message = message_after_welcome(stream);
     if (message)
         stream->stats.bytes_sent += g_bytes_get_size(message);
     return message;

@@ -55,6 +55,10 @@ void stream_add(Stream *stream, int64_t second, const GPtrArray *profiles,
 /* Seals the open window early, for shutting down. */
 void stream_seal(Stream *stream);
 
+/* Seals it too, and says Goodbye once every window has been answered. Nothing may be added after.
+ */
+void stream_end(Stream *stream);
+
 /* The status to send next, in place of any that is still waiting. Each connection starts with the
  * latest. */
 void stream_set_status(Stream *stream, const char *json);

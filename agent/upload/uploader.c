@@ -252,6 +252,12 @@ void uploader_set_status(Uploader *uploader, const json_t *status)
     notify(uploader);
 }
 
+void uploader_end(Uploader *uploader)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uploader->lock);
+    stream_end(uploader->stream);
+}
+
 bool uploader_finish(Uploader *uploader, int64_t timeout, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&uploader->lock);

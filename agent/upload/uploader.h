@@ -28,6 +28,9 @@ void uploader_add(Uploader *uploader, int64_t second, const GPtrArray *profiles,
                   uint64_t samples_dropped);
 void uploader_set_status(Uploader *uploader, const json_t *status);
 
+/* As stream_end, for a recording. uploader_finish comes next. */
+void uploader_end(Uploader *uploader);
+
 /* Seals the open window and waits up to `timeout` ns until all is sent and acknowledged. An error
  * says how much was not, and why. */
 bool uploader_finish(Uploader *uploader, int64_t timeout, GError **error);

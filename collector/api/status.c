@@ -30,8 +30,8 @@ static json_t *limited_report(const json_t *report, const Scope *scope)
 
 static json_t *limited_agent(const json_t *agent, const Scope *scope)
 {
-    json_t *part =
-        only_members(agent, (const char *[]){"node", "connected", "silent", "last_seen", NULL});
+    json_t *part = only_members(
+        agent, (const char *[]){"node", "connected", "silent", "finished", "last_seen", NULL});
     const json_t *report = json_at(agent, "status");
     json_object_set_new(part, "status",
                         json_is_object(report) ? limited_report(report, scope) : json_null());

@@ -125,6 +125,8 @@ static bool on_message(Ingest *ingest, const Event *event, GError **error)
     registry_heard(ingest->registry, session->run_id, time_now());
     if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_STATUS)
         registry_set_status(ingest->registry, session->run_id, message->status->json);
+    if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_GOODBYE)
+        registry_finished(ingest->registry, session->run_id);
     /* Any other kind is a newer agent's, and is left out. */
     return message->message_case != KILN__AGENT_MESSAGE__MESSAGE_BATCH ||
            on_batch(ingest, session, message->batch, error);

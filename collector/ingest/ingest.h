@@ -56,8 +56,8 @@ void agent_session_receive(AgentSession *session, const void *bytes, size_t leng
 void agent_session_close(AgentSession *session);
 
 /* The agents heard from in the last hour, by node: [{"node", "run_id", "version", "connected",
- * "silent", "last_seen", "windows_stored", "windows_refused", "windows_dropped", "last_refusal",
- * "status"}], where `status` is the agent's own latest report, or null. */
+ * "silent", "finished", "last_seen", "windows_stored", "windows_refused", "windows_dropped",
+ * "last_refusal", "status"}], where `status` is the agent's own latest report, or null. */
 json_t *ingest_agents(Ingest *ingest);
 
 /* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that

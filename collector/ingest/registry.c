@@ -10,6 +10,7 @@ typedef struct {
     char *id, *node, *version;
     unsigned connections;
     int64_t last_seen;
+    bool finished;
     WindowCounts windows;
     char *last_refusal;
     char *status; /* JSON, as it came */
@@ -92,6 +93,14 @@ void registry_set_status(Registry *registry, const char *run_id, const char *jso
                                         MAX_AGENT_STATUS_BYTES >> 10);
 }
 
+void registry_finished(Registry *registry, const char *run_id)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    Run *run = g_hash_table_lookup(registry->runs, run_id);
+    if (run)
+        run->finished = true;
+}
+
 static void count(WindowCounts *counts, const StoreWindow *window)
 {
     if (window->error) {
@@ -159,7 +168,7 @@ static GHashTable *latest_runs(const Registry *registry)
 
 static bool is_silent(const Run *run, int64_t now)
 {
-    return now - run->last_seen >= INGEST_SILENT_AFTER;
+    return !run->finished && now - run->last_seen >= INGEST_SILENT_AFTER;
 }
 
 static json_t *run_to_json(const Run *run, int64_t now)
@@ -169,6 +178,7 @@ static json_t *run_to_json(const Run *run, int64_t now)
         json_pack("{s:o, s:o, s:o, s:b, s:b, s:s}", "node", json_text(run->node), "run_id",
                   json_text(run->id), "version", json_text(run->version), "connected",
                   run->connections > 0, "silent", is_silent(run, now), "last_seen", last_seen);
+    json_object_set_new(object, "finished", json_boolean(run->finished));
     json_object_set_new(object, "windows_stored", json_integer((json_int_t)run->windows.stored));
     json_object_set_new(object, "windows_refused", json_integer((json_int_t)run->windows.refused));
     json_object_set_new(object, "windows_dropped", json_integer((json_int_t)run->windows.dropped));

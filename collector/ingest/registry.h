@@ -21,6 +21,9 @@ void registry_disconnected(Registry *registry, const char *run_id);
 void registry_heard(Registry *registry, const char *run_id, int64_t now);
 void registry_set_status(Registry *registry, const char *run_id, const char *json);
 
+/* The run said Goodbye, so its silence hides nothing. */
+void registry_finished(Registry *registry, const char *run_id);
+
 /* Counts a window that was stored, was a duplicate or was refused. */
 void registry_count(Registry *registry, const StoreWindow *window);
 

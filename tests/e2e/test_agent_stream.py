@@ -62,6 +62,7 @@ def test_the_stream_and_the_status_arrive_over_tls(tmp_path):
         options += ["--ca-file", certificate, "--frequency=500"]
         with stopped(BURNER) as burner, recording(burner, *options):
             let_it_burn(burner, 0.5)
+        wait_for(lambda: collector.get("status")["agents"][0]["finished"], "goodbye")
         [agent] = collector.get("status")["agents"]
         stored = collector.stacks('{node="rack-1"}', from_="now-1h", to="now+1m")
 

@@ -23,6 +23,11 @@ LONG = {"window": "30m"}
 def api(tmp_path_factory):
     with Collector(tmp_path_factory.mktemp("data"), "--ping-interval", "1s") as collector:
         # It takes 15 s to count as silent, which pass while the other tests run.
+        with FakeAgent(collector.url, node="laptop") as agent:
+            recorded = Series({"service": "recorded", "node": "laptop"})
+            agent.send_window(window_start(-5), {recorded: {"f": 1}})
+            agent.send(goodbye={})
+            wait_for(lambda: collector.get("status")["agents"][0]["finished"], "goodbye")
         with FakeAgent(collector.url, node="lost-node") as agent:
             stranded = Series({"service": "stranded", "node": "lost-node"})
             agent.send_window(window_start(-5), {stranded: {"f": 1}})
@@ -283,3 +288,9 @@ def test_a_silent_agent_is_reported_to_those_who_miss_its_samples(api):
     assert warning not in api.query('{service="elsewhere"}')["warnings"]
     with api.websocket() as live:
         assert warning in Subscriber(live, stranded, **LONG).message["warnings"]
+
+
+def test_a_finished_recording_is_not_reported_as_silent(api):
+    wait_for(lambda: api.query('{service="stranded"}')["warnings"], "silence of a later agent")
+    answer = api.query('{service="recorded"}')
+    assert (answer["total"], answer["warnings"]) == (1, [])

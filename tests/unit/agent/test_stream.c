@@ -22,7 +22,7 @@ typedef struct {
 
     GHashTable *high_water; /* by run id */
     GHashTable *stored;
-    unsigned windows, windows_reported_dropped, statuses;
+    unsigned windows, windows_reported_dropped, statuses, goodbyes;
     uint64_t active_ms, samples_reported_dropped;
     size_t tail_bytes;
 } Link;
@@ -148,7 +148,8 @@ static void read_batch(Link *link, const Kiln__Batch *batch)
         link->epoch = batch->epoch;
     }
     if (batch->table_tail.len > 0)
-        assert_true(table_tail_append(link->table, batch->table_tail.data, batch->table_tail.len, NULL));
+        assert_true(
+            table_tail_append(link->table, batch->table_tail.data, batch->table_tail.len, NULL));
     link->tail_bytes += batch->table_tail.len;
     link->series_count += batch->n_new_series;
 
@@ -181,6 +182,8 @@ static bool read_one(Link *link)
         link->run_id = g_strdup(message->hello->run_id);
     } else if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_BATCH) {
         read_batch(link, message->batch);
+    } else if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_GOODBYE) {
+        link->goodbyes++;
     } else {
         link->statuses++;
     }
@@ -446,24 +449,40 @@ static void test_every_sample_counts_once_whatever_the_network_and_clock_do(void
     }
 }
 
+static void test_goodbye_waits_for_the_last_acknowledgement(void **state)
+{
+    g_auto(Link) link = link_new((StreamOptions){0});
+    connect_again(&link);
+    sample_for(&link, START, 3, "f");
+    stream_end(link.stream);
+    read_all(&link);
+    assert_int_equal(link.windows, 1);
+    assert_int_equal(link.goodbyes, 0);
+
+    acknowledge(&link);
+    read_all(&link);
+    assert_int_equal(link.goodbyes, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(test_a_batch_goes_out_each_second_and_a_stack_only_once),
-cmocka_unit_test(test_an_idle_series_is_in_the_seal),
-cmocka_unit_test(test_a_window_whose_acknowledgement_was_lost_counts_once),
-cmocka_unit_test(test_a_long_outage_drops_the_oldest_windows_and_says_so),
-cmocka_unit_test(test_the_buffer_keeps_to_its_bytes_as_new_stacks_arrive),
-cmocka_unit_test(test_a_new_epoch_starts_each_hour_and_old_ones_are_resent),
-cmocka_unit_test(test_a_window_refused_for_good_is_dropped_and_counted),
-cmocka_unit_test(test_a_window_refused_for_now_is_kept),
-cmocka_unit_test(test_another_protocol_version_is_an_error),
-cmocka_unit_test(test_a_clock_that_jumps_ahead_seals_the_open_window),
-cmocka_unit_test(test_a_small_step_back_loses_nothing),
-cmocka_unit_test(test_a_large_step_back_starts_a_new_run_at_the_right_time),
-cmocka_unit_test(test_sealing_early_stores_a_part_of_a_window),
-cmocka_unit_test(test_each_connection_gets_only_the_latest_status),
-cmocka_unit_test(test_every_sample_counts_once_whatever_the_network_and_clock_do),
+        cmocka_unit_test(test_goodbye_waits_for_the_last_acknowledgement),
+        cmocka_unit_test(test_a_batch_goes_out_each_second_and_a_stack_only_once),
+        cmocka_unit_test(test_an_idle_series_is_in_the_seal),
+        cmocka_unit_test(test_a_window_whose_acknowledgement_was_lost_counts_once),
+        cmocka_unit_test(test_a_long_outage_drops_the_oldest_windows_and_says_so),
+        cmocka_unit_test(test_the_buffer_keeps_to_its_bytes_as_new_stacks_arrive),
+        cmocka_unit_test(test_a_new_epoch_starts_each_hour_and_old_ones_are_resent),
+        cmocka_unit_test(test_a_window_refused_for_good_is_dropped_and_counted),
+        cmocka_unit_test(test_a_window_refused_for_now_is_kept),
+        cmocka_unit_test(test_another_protocol_version_is_an_error),
+        cmocka_unit_test(test_a_clock_that_jumps_ahead_seals_the_open_window),
+        cmocka_unit_test(test_a_small_step_back_loses_nothing),
+        cmocka_unit_test(test_a_large_step_back_starts_a_new_run_at_the_right_time),
+        cmocka_unit_test(test_sealing_early_stores_a_part_of_a_window),
+        cmocka_unit_test(test_each_connection_gets_only_the_latest_status),
+        cmocka_unit_test(test_every_sample_counts_once_whatever_the_network_and_clock_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
