@@ -4,12 +4,14 @@
 /* How far before an agent went silent its last stored window may start. */
 #define LAST_WINDOWS (3 * WINDOW_NS)
 
-static void add_silent_nodes(const GPtrArray *series, GHashTable *silent, GHashTable *affected)
+static void add_silent_nodes(const GPtrArray *series, const char *type, GHashTable *silent,
+                             GHashTable *affected)
 {
     for (unsigned i = 0; i < series->len; i++) {
+        const Series *each = series->pdata[i];
         void *node;
-        const char *name = labels_get(((Series *)series->pdata[i])->labels, "node");
-        if (g_hash_table_lookup_extended(silent, name, &node, NULL))
+        if ((!type || g_str_equal(each->type.name, type)) &&
+            g_hash_table_lookup_extended(silent, series_agent_node(each), &node, NULL))
             g_hash_table_add(affected, node);
     }
 }
@@ -38,7 +40,7 @@ static bool add_nodes_silent_before(const Selection *selection, GHashTable *sile
         selection_store_query(selection->context, selector, from, selection->query.from);
     g_autoptr(GPtrArray) series = store_series(selection->context->store, &query, error);
     if (series)
-        add_silent_nodes(series, silent, affected);
+        add_silent_nodes(series, selection->search->type, silent, affected);
     return series;
 }
 
@@ -57,7 +59,7 @@ bool silence_warn(Selection *selection, GError **error)
         return true;
 
     g_autoptr(GHashTable) affected = g_hash_table_new(g_str_hash, g_str_equal);
-    add_silent_nodes(selection->series, silent, affected);
+    add_silent_nodes(selection->series, selection->search->type, silent, affected);
     if (!add_nodes_silent_before(selection, silent, affected, error))
         return false;
 

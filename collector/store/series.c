@@ -67,6 +67,12 @@ guint series_key_hash(const void *key)
     return (guint)XXH3_64bits(key, strlen(key));
 }
 
+const char *series_agent_node(const Series *series)
+{
+    const char *source = labels_get(series->labels, "source");
+    return !*source || g_str_equal(source, "ebpf") ? labels_get(series->labels, "node") : "";
+}
+
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher)
 {
     return !*labels_get(series->labels, matcher->name) && !g_str_equal(matcher->name, "id") &&

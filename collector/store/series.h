@@ -34,6 +34,9 @@ guint series_key_hash(const void *key);
 
 bool series_same_type(const Series *a, const Series *b);
 
+/* The node whose agent samples the series; "" for one that is scraped, pushed or uploaded. */
+const char *series_agent_node(const Series *series);
+
 /* Whether the matcher is about a label that the series lacks and that its samples might have. */
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher);
 

@@ -286,6 +286,9 @@ def test_a_silent_agent_is_reported_to_those_who_miss_its_samples(api):
     after_its_data = api.query(stranded, from_=window_start(0))
     assert (after_its_data["total"], after_its_data["warnings"][0]) == (0, warning)
     assert warning not in api.query('{service="elsewhere"}')["warnings"]
+    assert warning not in api.query(stranded, type="inuse_space")["warnings"]
+    api.upload(b"f 1\n", service="uploaded", node="lost-node")
+    assert api.query('{service="uploaded"}')["warnings"] == []
     with api.websocket() as live:
         assert warning in Subscriber(live, stranded, **LONG).message["warnings"]
 

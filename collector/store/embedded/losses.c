@@ -61,8 +61,7 @@ void scan_warn_of_losses(Scan *scan)
         return;
     g_autoptr(GHashTable) nodes = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < query->series->len; i++)
-        g_hash_table_add(nodes,
-                         (char *)labels_get(((Series *)query->series->pdata[i])->labels, "node"));
+        g_hash_table_add(nodes, (char *)series_agent_node(query->series->pdata[i]));
 
     /* A gap is reported by the window after it, which may be in a later hour. */
     Loss windows = {.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};

@@ -267,6 +267,10 @@ static void test_dropped_windows_warn_the_queries_that_miss_them(void **state)
     assert_string_equal(rig_warnings(rig), "");
     rig_merged(rig, "{}", T0, T0 + NS_PER_MINUTE);
     assert_string_equal(rig_warnings(rig), "");
+
+    rig_put(rig, T0, WEB "pod=a,node=n1,source=scrape", "f 1");
+    rig_merged(rig, "{source='scrape'}", T0, HOUR_END);
+    assert_string_equal(rig_warnings(rig), "");
 }
 
 static bool always(void *data)
