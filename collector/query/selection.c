@@ -2,6 +2,7 @@
 
 #include "collector/query/choose.h"
 #include "collector/query/revisions.h"
+#include "collector/query/rollouts.h"
 #include "collector/query/silence.h"
 
 StoreQuery selection_store_query(const QueryContext *context, const Selector *selector,
@@ -137,6 +138,7 @@ Profile *selection_merge(Selection *selection, bool keep_sample_labels, GError *
         return NULL;
     if (!profile->samples->len)
         selection_warn_empty(selection);
+    rollouts_warn(selection);
     for (unsigned i = 0; i < selection->warnings->len; i++)
         profile_warn(profile, "%s", (char *)selection->warnings->pdata[i]);
 
@@ -161,10 +163,10 @@ json_t *selection_describe(const Selection *selection, json_t *answer)
     }
     g_autofree char *query = selector_to_string(selection->selector);
     json_object_update_missing_new(
-        answer, json_pack("{s:o, s:o, s:s*, s:s*, s:o, s:o, s:o}", "query", json_text(query),
-                          "types", types, "type", selection->type.name, "unit",
-                          selection->type.unit, "from", time_json(selection->query.from), "to",
-                          time_json(selection->query.to), "warnings",
-                          texts_json(selection->warnings)));
+        answer,
+        json_pack("{s:o, s:o, s:s*, s:s*, s:o, s:o, s:o}", "query", json_text(query), "types",
+                  types, "type", selection->type.name, "unit", selection->type.unit, "from",
+                  time_json(selection->query.from), "to", time_json(selection->query.to),
+                  "warnings", texts_json(selection->warnings)));
     return answer;
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "collector/query/rollouts.h"
 #include "lib/profile/site_tree.h"
 #include "lib/profile/units.h"
 
@@ -14,7 +15,8 @@ typedef struct {
 
 static bool frame_is(const StackTable *table, FrameId frame, const char *function)
 {
-    const Function *named = &stack_table_functions(table)[stack_table_frames(table)[frame].function];
+    const Function *named =
+        &stack_table_functions(table)[stack_table_frames(table)[frame].function];
     if (named->name)
         return g_str_equal(stack_table_string(table, named->name), function);
     g_autofree char *name = frame_name(table, frame, BY_FUNCTION);
@@ -45,7 +47,8 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
     g_autoptr(StackFilter) filter = stack_filter_new(patterns);
     StackTest test = {selection->context, options, filter};
     bool tested = options->function || !profile_filter_is_empty(patterns);
-    StoreGrouping grouping = {options->step, options->group_by, tested ? stack_counts : NULL, &test};
+    StoreGrouping grouping = {options->step, options->group_by, tested ? stack_counts : NULL,
+                              &test};
     GPtrArray *lines = store_totals(selection->context->store, &selection->query, &grouping, error);
     if (lines && test.abandoned) {
         g_clear_pointer(&lines, g_ptr_array_unref);
@@ -79,13 +82,16 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
         return NULL;
     if (!lines->len)
         selection_warn_empty(selection);
+    if (g_strcmp0(options->group_by, "revision") != 0 && g_strcmp0(options->group_by, "pod") != 0)
+        rollouts_warn(selection);
 
     Usage *usage = g_new0(Usage, 1);
     usage->kind = selection->type.kind;
     const char *base = unit_base(selection->type.unit, &usage->factor);
     usage->is_time = usage->kind == TYPE_SUM && g_str_equal(base, "nanoseconds");
-    usage->rate_unit = usage->is_time ? g_strdup("cores")
-                                      : g_strconcat(base, usage->kind == TYPE_SUM ? "/s" : "", NULL);
+    usage->rate_unit = usage->is_time
+                           ? g_strdup("cores")
+                           : g_strconcat(base, usage->kind == TYPE_SUM ? "/s" : "", NULL);
     usage->rows = g_array_sized_new(FALSE, FALSE, sizeof(UsageRow), lines->len);
     for (unsigned i = 0; i < lines->len; i++) {
         UsageRow row = {lines->pdata[i], line_total(lines->pdata[i], usage->kind)};

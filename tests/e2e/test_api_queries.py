@@ -218,6 +218,21 @@ def test_snapshots_are_averaged_over_time_and_added_across_pods(api):
     assert (answer["rate_unit"], answer["lines"][0]["points"]) == ("bytes", [1500, 1500])
 
 
+def test_snapshots_added_across_a_rollout_come_with_a_warning(collector):
+    for start, revision in ((START, "1"), (START + 60, "2")):
+        series = [pod(f"web-{revision}", type=t, revision=revision) for t in ("cpu", "inuse_space")]
+        send_windows(collector, start, start + 60, {each: {"main": 100} for each in series})
+
+    heap = {"query": WEB, "type": "inuse_space"}
+    for path in ("query", "timeline", "ranking"):
+        [warning] = collector.get(path, **heap)["warnings"]
+        assert 'spans a rollout of "web"' in warning
+    current = collector.get("query", revision="current", **heap)
+    assert (current["total"], current["warnings"]) == (100, [])
+    assert collector.get("ranking", group_by="revision", **heap)["warnings"] == []
+    assert collector.query(WEB, type="cpu")["warnings"] == []
+
+
 def test_history_follows_one_function(api):
     def cores(**params):
         return api.get("history", query=WEB, step="1m", **RANGE, **params)["lines"][0]["points"]
