@@ -352,6 +352,18 @@ def test_a_pod_with_two_sources_counts_once_and_says_so(api, collector):
     assert (uploads["total"], uploads["warnings"]) == (24 * SECOND, [])
 
 
+def test_a_type_in_two_units_is_not_added_up(collector):
+    samples = {
+        pod("web-0"): {"main": SECOND},
+        pod("web-1"): {"main": SECOND},
+        Series({"service": "web", "pod": "web-2"}, unit="count"): {"main": 7},
+    }
+    send_windows(collector, START, START + 10, samples)
+    answer = collector.query(WEB)
+    assert (answer["total"], answer["unit"]) == (2 * SECOND, "nanoseconds")
+    assert "more than one unit" in answer["warnings"][0]
+
+
 def test_dropped_windows_are_reported(collector):
     samples = {pod("web-0", node="node-1"): {"main": SECOND}}
     send_windows(collector, START, START + 10, samples, windows_dropped_before=3)

@@ -189,3 +189,16 @@ def test_shutdown_ends_whatever_is_open(collector):
         with pytest.raises(ConnectionClosed, match="1001"):
             agent.receive()
     assert collector.start().get("labels", name="service")["values"] == ["deep"]
+
+
+def test_long_headers_are_refused(collector):
+    assert collector.request("GET", "status", headers={"X-Long": "x" * 60_000}).ok
+    assert collector.request("GET", "status", headers={"X-Long": "x" * 66_000}).status_code == 431
+
+
+def test_an_agents_message_past_32_mib_is_refused_from_its_header(collector):
+    with collector.websocket("/api/v1/agent") as agent:
+        length = (32 << 20) + 1
+        agent.socket.sendall(b"\x82\xff" + length.to_bytes(8, "big") + b"mask" + b"x")
+        with pytest.raises(ConnectionClosed, match="1009.*33554432 bytes"):
+            agent.recv(TIMEOUT)

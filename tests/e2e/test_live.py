@@ -262,6 +262,18 @@ def test_limits_on_a_socket_are_named(api):
                 pass
 
 
+def test_the_limit_on_different_subscriptions_is_named(collector):
+    with ExitStack() as stack:
+        for group in range(10):
+            live = stack.enter_context(collector.websocket(max_queue=None))
+            for id in range(100):
+                live.send(json.dumps({"op": "subscribe", "id": str(id), "type": f"t{group}_{id}"}))
+        wait_for(lambda: collector.metric("kiln_live_computations") == 1000, "subscriptions")
+        with collector.websocket() as last:
+            assert "limit of 1000" in ask(last, op="subscribe", id="new")["error"]
+            assert ask(last, op="subscribe", id="shared", type="t0_0")["op"] == "snapshot"
+
+
 def test_the_documented_client_follows_a_change(api, service):
     address = api.url.replace("http", "ws")
     command = [
