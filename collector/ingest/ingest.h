@@ -61,7 +61,7 @@ void agent_session_close(AgentSession *session);
 json_t *ingest_agents(Ingest *ingest);
 
 /* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that
- * says when it was last heard from. */
+ * says when a run that stored anything was last heard from there. */
 GHashTable *ingest_silent_nodes(Ingest *ingest);
 
 void ingest_write_metrics(Ingest *ingest, GString *out);

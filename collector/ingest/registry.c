@@ -151,8 +151,8 @@ GPtrArray *registry_expire(Registry *registry, int64_t now)
     return expired;
 }
 
-/* By node: the run that was heard from last. */
-static GHashTable *latest_runs(const Registry *registry)
+/* By node: the run that was heard from last, of those that have stored at least so many windows. */
+static GHashTable *latest_runs(const Registry *registry, uint64_t min_stored)
 {
     GHashTable *latest = g_hash_table_new(g_str_hash, g_str_equal);
     GHashTableIter iterator;
@@ -160,7 +160,7 @@ static GHashTable *latest_runs(const Registry *registry)
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
         Run *run = value;
         const Run *other = g_hash_table_lookup(latest, run->node);
-        if (run->last_seen > (other ? other->last_seen : 0))
+        if (run->windows.stored >= min_stored && run->last_seen > (other ? other->last_seen : 0))
             g_hash_table_insert(latest, run->node, run);
     }
     return latest;
@@ -200,7 +200,7 @@ json_t *registry_to_json(Registry *registry, int64_t now)
 {
     json_t *agents = json_array();
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    g_autoptr(GHashTable) latest = latest_runs(registry);
+    g_autoptr(GHashTable) latest = latest_runs(registry, 0);
     g_autoptr(GList) runs = g_list_sort(g_hash_table_get_values(registry->runs), compare_nodes);
     for (GList *link = runs; link; link = link->next) {
         const Run *run = link->data;
@@ -214,14 +214,17 @@ GHashTable *registry_silent_nodes(Registry *registry, int64_t now)
 {
     GHashTable *silent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    g_autoptr(GHashTable) latest = latest_runs(registry);
+    g_autoptr(GHashTable) latest = latest_runs(registry, 0);
+    g_autoptr(GHashTable) working = latest_runs(registry, 1);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, latest);
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
         const Run *run = value;
+        /* An agent that keeps failing to start is heard from, and brings no samples. */
+        const Run *last = g_hash_table_lookup(working, run->node) ?: run;
         if (is_silent(run, now))
             g_hash_table_insert(silent, g_strdup(run->node),
-                                g_memdup2(&run->last_seen, sizeof run->last_seen));
+                                g_memdup2(&last->last_seen, sizeof last->last_seen));
     }
     return silent;
 }

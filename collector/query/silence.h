@@ -3,5 +3,5 @@
 
 #include "collector/query/selection.h"
 
-/* Warns of each silent agent that was profiling something that the selector matches. */
+/* Warns of each silent agent that was, to the end, sampling something that the selector matches. */
 bool silence_warn(Selection *selection, GError **error);

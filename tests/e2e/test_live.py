@@ -30,7 +30,12 @@ def api(tmp_path_factory):
             wait_for(lambda: collector.get("status")["agents"][0]["finished"], "goodbye")
         with FakeAgent(collector.url, node="lost-node") as agent:
             stranded = Series({"service": "stranded", "node": "lost-node"})
-            agent.send_window(window_start(-5), {stranded: {"f": 1}})
+            drained = Series({"service": "drained", "node": "lost-node"})
+            agent.send_window(window_start(-120), {drained: {"f": 1}})
+            agent.send_window(window_start(), {stranded: {"f": 1}})
+        with FakeAgent(collector.url, node="lost-next") as agent:
+            also = Series({"service": "also-stranded", "node": "lost-next"})
+            agent.send_window(window_start(), {also: {"f": 1}})
         yield collector
 
 
@@ -305,7 +310,12 @@ def test_a_silent_agent_is_reported_to_those_who_miss_its_samples(api):
         assert warning in Subscriber(live, stranded, **LONG).message["warnings"]
 
 
-def test_a_finished_recording_is_not_reported_as_silent(api):
+def test_each_silent_agent_is_named(api):
+    wait_for(lambda: len(api.query('{service=~".*stranded"}')["warnings"]) == 2, "two warnings")
+
+
+@pytest.mark.parametrize("ended", ["recorded", "drained"])
+def test_what_ended_before_its_agent_went_silent_gets_no_warning(api, ended):
     wait_for(lambda: api.query('{service="stranded"}')["warnings"], "silence of a later agent")
-    answer = api.query('{service="recorded"}')
+    answer = api.query(f'{{service="{ended}"}}')
     assert (answer["total"], answer["warnings"]) == (1, [])

@@ -404,6 +404,19 @@ static void test_windows_that_arrived_are_stored_at_shutdown(void **state)
     assert_string_equal(stored(fixture), "f 50");
 }
 
+static void test_a_failed_start_does_not_shorten_a_nodes_silence(void **state)
+{
+    Registry *registry = registry_new();
+    Kiln__Hello working = hello_from("working"), failing = hello_from("failing");
+    registry_connected(registry, &working, T0);
+    registry_count(registry, &(StoreWindow){.run_id = "working"});
+    registry_connected(registry, &failing, T0 + NS_PER_MINUTE);
+
+    g_autoptr(GHashTable) silent = registry_silent_nodes(registry, T0 + 2 * NS_PER_MINUTE);
+    assert_int_equal(*(int64_t *)g_hash_table_lookup(silent, "n1"), T0);
+    registry_free(registry);
+}
+
 static void test_a_node_is_silent_until_any_run_on_it_speaks(void **state)
 {
     Registry *registry = registry_new();
@@ -463,6 +476,7 @@ int main(void)
         cmocka_unit_test(test_a_message_that_unpacks_to_too_much_is_refused),
         ingest_test(test_reading_pauses_while_the_decoder_is_behind),
         ingest_test(test_windows_that_arrived_are_stored_at_shutdown),
+        cmocka_unit_test(test_a_failed_start_does_not_shorten_a_nodes_silence),
         cmocka_unit_test(test_a_node_is_silent_until_any_run_on_it_speaks),
         rig_test(test_an_upload_with_no_time_is_found_from_the_reply),
     };
