@@ -118,3 +118,10 @@ def test_only_the_end_of_a_huge_map_is_read(jit):
         file.write("\n10000000 6 last\n")
     draft.rename(jit.map)
     jit.wait_for_leaf("last")
+
+
+def test_a_native_program_has_no_runtime():
+    with Driver() as sampler, talking_to("sha256sum", "/dev/zero") as native:
+        sampler.ask("start", 999)
+        sampler.steady(sampler.ask("process", native.pid, 999)["target"], 1)
+        assert sampler.status["runtimes"] == {}

@@ -45,7 +45,7 @@ static const Mapping *detect(const AddressSpace *space)
         if (file && file->binary &&
             binary_export(file->binary, EXPORT_node_module_register).address)
             return &space->mappings[i];
-        if (!file)
+        if (!file && WORD_KIND(space->mappings[i].start) != WORD_KERNEL) /* not [vsyscall] */
             generated = &space->mappings[i];
     }
     return generated;
