@@ -434,7 +434,7 @@ components:
               labels: &labels {type: object, additionalProperties: *string}
     Import:
       type: object
-      required: [id, query, from, to, labels, types, warnings]
+      required: [id, query, from, to, labels, type, types, warnings]
       additionalProperties: false
       properties:
         id: *string
@@ -443,6 +443,7 @@ components:
         to: *time
         labels: *labels
         warnings: *texts
+        type: *string
         types:
           type: array
           items:

@@ -41,9 +41,10 @@ static json_t *describe(const ProfileFile *file, const char *id)
     g_autofree char *query = g_strdup_printf("{id=\"%s\"}", id);
     g_autofree char *from = time_format(all->from);
     g_autofree char *to = time_format(all->to);
-    return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:o}", "id", id, "query", query, "from", from,
-                     "to", to, "labels", labels_to_json(all->labels), "types", types, "warnings",
-                     warnings);
+    const Profile *usual = profile_file_pick(file, NULL, NULL);
+    return json_pack("{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o}", "id", id, "query", query, "from",
+                     from, "to", to, "labels", labels_to_json(all->labels), "type",
+                     json_text(usual->type.name), "types", types, "warnings", warnings);
 }
 
 json_t *import_file(Store *store, GBytes *bytes, const Labels *labels, GError **error)

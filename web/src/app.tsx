@@ -62,9 +62,13 @@ function App() {
   const open = (file: File) =>
     start(async (signal) => {
       const answer = await upload(file, signal);
-      go(Route.of({ page: "explore", query: answer.query, from: answer.from, to: answer.to }));
+      const { query, type, from, to } = answer;
+      go(Route.of({ page: "explore", query, type, from, to }));
       return answer;
     });
+  useLayoutEffect(() => {
+    if (uploading.error) uploading.cancel();
+  }, [route]);
   const uploadIsShown = !uploading.data || uploading.data.query === route.get("query");
 
   return (

@@ -45,6 +45,27 @@ def test_live_leaves_the_old_range_behind_in_every_view(ui, page):
     assert seconds(ui, "to") - seconds(ui, "from") == 10
 
 
+def test_a_drag_over_the_live_timeline_outlasts_its_refresh(ui, page):
+    ui.open(SHOP, live="10s")
+    page.locator(".u-over").hover(position={"x": 100, "y": 20})
+    page.mouse.down()
+    with page.expect_response("**/api/v1/timeline?*") as refresh:
+        page.locator(".u-over").hover(position={"x": 200, "y": 20})
+    refresh.value.finished()
+    page.locator(".u-over").hover(position={"x": 300, "y": 20})
+    page.mouse.up()
+    expect(page.get_by_role("switch")).not_to_be_checked()
+
+
+def test_the_sides_show_the_revisions_that_are_compared(ui, page):
+    ui.open(SHOP, page="compare", previous="true")
+    expect(page.get_by_label("Base selector")).to_have_value(re.compile('revision="v1"'))
+    expect(page.get_by_label("New selector")).to_have_value(re.compile('revision="v2"'))
+    page.get_by_label("New selector").fill('{service="cart"}')
+    page.get_by_label("New selector").press("Enter")
+    ui.expect_total("0.40 cores → 0.020 cores")
+
+
 def test_a_refused_subscription_can_be_tried_again(ui, page):
     ui.open(SHOP, live="99d")
     again = page.get_by_role("region", name="View").get_by_role("button", name="Try again")
@@ -55,7 +76,7 @@ def test_a_refused_subscription_can_be_tried_again(ui, page):
 
 def test_a_slow_upload_does_not_undo_the_other_side(page, collector):
     ui = Ui(page, collector.url + "/")
-    ui.open("", page="compare", normalize="total")
+    ui.open("", page="compare", normalize="total", type="cpu")  # which the files lack
     held = []
     page.route("**/api/v1/profiles?*", lambda route: held.append(route), times=1)
     for side, text in [("Base", b"a 3\n"), ("New", b"a 5\n")]:

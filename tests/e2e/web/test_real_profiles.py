@@ -70,12 +70,22 @@ def test_a_dropped_heap_profile_switches_between_allocated_and_in_use(page, coll
     page.goto(ui.url)
     drop(page, page.locator("main"), go_profiles / "heap.pb.gz")
     page.wait_for_url(re.compile("page=explore"))
+    assert ui.param("type") == top(go_profiles / "heap.pb.gz")["type"]
     ui.select("Type", "alloc_space")
     ui.click("Call tree", "tab")
     row = page.locator("tbody tr", has_text="main.allocate")
     expect(row).to_contain_text("10.0 MiB")
     ui.click("In use")
     expect(row).to_contain_text("4.00 MiB")
+
+
+def test_a_failed_upload_is_not_reported_on_the_next_page(ui, page):
+    page.goto(ui.url)
+    file = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"no profile"}
+    page.locator("input[type=file]").set_input_files(file)
+    expect(page.get_by_role("alert")).to_contain_text("notes.txt")
+    ui.click("History", "link")
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 @needs_program("go")

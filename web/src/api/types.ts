@@ -110,6 +110,8 @@ export interface LabelsAnswer {
 }
 
 export interface UploadAnswer {
+  type: string;
+  types: { name: string }[];
   query: string;
   from: string;
   to: string;

@@ -3,7 +3,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Params } from "../api/client";
 import { withLabel, withoutLabel } from "../api/selector";
-import type { DiffAnswer, LabelsAnswer, TimelineAnswer, UploadAnswer } from "../api/types";
+import type { Answer, DiffAnswer, LabelsAnswer, TimelineAnswer, UploadAnswer } from "../api/types";
 import { rememberGraph } from "../app/recent";
 import { useRequest } from "../app/request";
 import { currentRoute, go, type Route } from "../app/route";
@@ -48,25 +48,51 @@ function baseParams(route: Route): Params {
   return { base_query: query, base_from: from, base_to: to };
 }
 
-function Side({ route, title, prefix }: ViewProps & { title: string; prefix: string }) {
-  const { query, ...range } = sideOf(route, prefix);
+/** The address with both sides in full. Revisions are found by the collector, so it has those. */
+function spelledOut(route: Route, answer: DiffAnswer | undefined): Route {
+  if (!route.get("previous") || !answer?.base || !answer.new) return route.with(baseParams(route));
+  const side = (prefix: string, { query, from, to }: Answer): Params => ({
+    [`${prefix}query`]: query,
+    [`${prefix}from`]: from ?? "",
+    [`${prefix}to`]: to ?? "",
+  });
+  return route.with({ ...side("base_", answer.base), ...side("", answer.new) });
+}
+
+interface SideProps extends ViewProps {
+  title: string;
+  prefix: string;
+  diff?: DiffAnswer;
+}
+
+function Side({ route, title, prefix, diff }: SideProps) {
+  const { query, ...range } = sideOf(spelledOut(route, diff), prefix);
   const timeline = useRequest<TimelineAnswer>("timeline", {
     ...route.filtered,
     query,
     ...range,
     points: 100,
   });
-  const change = (changes: Params) => {
+  const change = (changes: Params, shared: Params = {}) => {
     const own = Object.entries(changes).map(([name, value]) => [prefix + name, value]);
     // The other side may have changed while this one's file was on its way.
-    const latest = currentRoute();
-    go(latest.with({ ...baseParams(latest), previous: "", ...Object.fromEntries(own) }));
+    go(
+      spelledOut(currentRoute(), diff).with({
+        ...shared,
+        previous: "",
+        ...Object.fromEntries(own),
+      }),
+    );
   };
   const [uploading, start] = useTask<UploadAnswer>();
   const open = (file: File) =>
     start(async (signal) => {
       const answer = await upload(file, signal);
-      change({ query: answer.query, from: answer.from, to: answer.to });
+      const hasType = answer.types.some(({ name }) => name === currentRoute().get("type"));
+      change(
+        { query: answer.query, from: answer.from, to: answer.to },
+        hasType ? {} : { type: answer.type },
+      );
       return answer;
     });
 
@@ -188,8 +214,8 @@ export function ComparePage({ route }: ViewProps) {
         </span>
       </div>
       <div class="sides">
-        <Side route={route} title="Base" prefix="base_" />
-        <Side route={route} title="New" prefix="" />
+        <Side route={route} diff={answer} title="Base" prefix="base_" />
+        <Side route={route} diff={answer} title="New" prefix="" />
       </div>
       <section class="card" aria-label="Difference">
         <div class="toolbar">

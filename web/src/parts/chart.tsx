@@ -1,6 +1,6 @@
 // A timeline to drag over.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import type { Line, TimelineAnswer } from "../api/types";
 import { isDark, onThemeChange } from "../graph/flame_view";
@@ -75,7 +75,15 @@ function plotOptions(
   };
 }
 
-export function Chart({ answer, height, onSelect, onPick }: Props) {
+export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
+  // A new answer draws a new plot, which would lose a drag that is under way.
+  const [dragged, setDragged] = useState<TimelineAnswer>();
+  const answer = dragged ?? latest;
+  const hold = (event: PointerEvent) => {
+    if (event.pointerType !== "mouse" || event.button !== 0) return;
+    setDragged(answer);
+    addEventListener("mouseup", () => setDragged(undefined), { once: true });
+  };
   const host = useRef<HTMLDivElement>(null);
   const select = useRef(onSelect);
   select.current = onSelect;
@@ -84,7 +92,7 @@ export function Chart({ answer, height, onSelect, onPick }: Props) {
   const lines = answer.other ? [...answer.lines, answer.other] : answer.lines;
   const start = Date.parse(answer.from);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const parent = host.current;
     if (!parent) return;
     const timeAt = (plot: uPlot, x: number) => plot.posToVal(x, "x") * 1000;
@@ -128,7 +136,7 @@ export function Chart({ answer, height, onSelect, onPick }: Props) {
   };
   return (
     <figure class="chart" aria-label="Timeline">
-      <div ref={host} style={{ height }} />
+      <div ref={host} style={{ height }} onPointerDown={hold} />
       <figcaption>
         {lines.map((line, i) => (
           <span class="entry" key={i}>

@@ -43,7 +43,7 @@ function visibleRows(
   const matches = search ? graph.matching([search]) : undefined;
   const leads = matches && leadsToMatch(graph, matches);
   const rows: Row[] = [];
-  const pending = [{ id: top, path: "" }];
+  const pending = [{ id: top, path: nodeKey(graph, top) }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const { id, path } = next;
     const open =
