@@ -223,6 +223,7 @@ static __always_inline void start_wait(void *context, struct wait_state *state,
 {
     __u64 now = bpf_ktime_get_ns();
     state->started = now;
+    state->cpu_time = task->se.sum_exec_runtime;
     __u32 odds = draw_wait(state, now);
     struct membership member = {};
     struct walk *walk =
@@ -230,9 +231,8 @@ static __always_inline void start_wait(void *context, struct wait_state *state,
     if (!walk || !send_sample(walk, capture_stack(context, walk, task, true, waits_use_tables)))
         return;
     note_stack(state, walk);
-    state->cpu_time = task->se.sum_exec_runtime;
-    state->odds = odds;
-    state->described = state->counted = now;
+    state->gain = wait_gain(state, odds);
+    state->started = state->described = state->counted = bpf_ktime_get_ns();
 }
 
 SEC("tp_btf/sched_switch")

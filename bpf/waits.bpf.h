@@ -20,6 +20,10 @@
 #define CPU_ALLOWANCE 64
 #define SCAN_ALLOWANCE 16 /* of new waits that a scan finds without a stack */
 
+#define UNIT_GAIN 256
+#define STEERING_NS (1LL << 26) /* a balance of this much doubles the gain */
+#define MAX_STEERING 2
+
 #define TASK_EXITING 4 /* PF_EXITING */
 
 struct load {
@@ -32,7 +36,9 @@ struct wait_state {
     __u64 described; /* the wait whose stack the agent holds */
     __u64 counted;   /* until when, for a wait that was taken at its start; else 0 */
     __u64 owed;      /* counted, but not yet sent */
-    __u32 odds, allowance;
+    __s64 balance;   /* the short parts of all its waits, less what has been counted for them */
+    __u32 gain;      /* for the short part of this one */
+    __u32 allowance;
     struct load load;
 
     /* What the agent's stack was walked with, since a later walk may give a better one. */
@@ -104,14 +110,33 @@ static __always_inline __u32 draw_wait(struct wait_state *state, __u64 now)
     return cpu ? odds * draw(add_load(cpu, now), CPU_ALLOWANCE) : 0;
 }
 
+/* Taking a stack makes that very wait longer, and likelier to be preempted, which the odds would
+ * multiply. So weights are steered towards the thread's true total. The gain is fixed before the
+ * wait's length is known, and so favours no stack. */
+static __always_inline __u32 wait_gain(const struct wait_state *state, __u32 odds)
+{
+    __s64 steered = STEERING_NS + state->balance;
+    if (odds == 1)
+        return UNIT_GAIN;
+    if (steered <= 0)
+        return 0;
+    __u64 bounded = steered < MAX_STEERING * STEERING_NS ? steered : MAX_STEERING * STEERING_NS;
+    return bounded * odds * UNIT_GAIN / STEERING_NS;
+}
+
+static __always_inline __u64 short_part(const struct wait_state *state, __u64 from, __u64 to)
+{
+    __u64 short_end = state->started + SHORT_WAIT_NS, end = to < short_end ? to : short_end;
+    return from < end ? end - from : 0;
+}
+
 /* What a part of a wait that was taken at its start stands for. */
 static __always_inline __u64 wait_weight(const struct wait_state *state, __u64 from, __u64 to)
 {
     if (!from || to <= from)
         return 0;
-    __u64 short_end = state->started + SHORT_WAIT_NS;
-    __u64 short_part = from >= short_end ? 0 : (to < short_end ? to : short_end) - from;
-    return to - from + short_part * (state->odds - 1);
+    __u64 multiplied = short_part(state, from, to);
+    return to - from - multiplied + multiplied * state->gain / UNIT_GAIN;
 }
 
 static __always_inline void send_wait_time(struct task_struct *task, __u64 now, __u64 weight,
@@ -133,9 +158,13 @@ static __always_inline void end_wait(struct wait_state *state, struct task_struc
 {
     if (!state->started)
         return;
+    __u64 now = bpf_ktime_get_ns();
+    __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
+    if (state->started != LONG_AGO) {
+        __u64 time = short_part(state, state->started, end);
+        state->balance += time - (state->counted ? time * state->gain / UNIT_GAIN : 0);
+    }
     if (state->described == state->started) {
-        __u64 now = bpf_ktime_get_ns();
-        __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
         __u64 weight = wait_weight(state, __sync_lock_test_and_set(&state->counted, 0), end);
         send_wait_time(task, now, weight + __sync_lock_test_and_set(&state->owed, 0), true);
     }

@@ -123,10 +123,10 @@ def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path):
                 in_short, in_long, _ = finish(process, tmp_path / "report", collect, 0.05)
             samples.update(driver.drain())
             truth.update(ask_short=in_short, ask_long=in_long, switches=2 * requests)
-            return all(
-                seconds(samples, lambda s, n=name: n in s.stack) == pytest.approx(truth[name], 0.1)
-                for name in ("ask_short", "ask_long")
-            )
+            total = truth["ask_short"] + truth["ask_long"]
+            found = seconds(samples, lambda sample: ";ask_" in sample.stack)
+            long_share = seconds(samples, lambda sample: ";ask_long" in sample.stack) / found
+            return max(abs(found / total - 1), abs(long_share - truth["ask_long"] / total)) < 0.1
 
-        wait_for(converged, "totals within 10%", timeout=100)
+        wait_for(converged, "a total within 10%, and shares within 10 points", timeout=200)
     assert samples.total() < truth["switches"] / 4

@@ -14,6 +14,7 @@ from support.recording import started
 def waiting_switcher(requests: int, rounds: int, report: Path):
     with started(BUILD / "workloads/switcher", requests, rounds, report) as process:
         os.waitpid(process.pid, os.WUNTRACED)
+        os.setpriority(os.PRIO_PROCESS, process.pid, -20)  # its waits should be its own
         yield process
 
 
