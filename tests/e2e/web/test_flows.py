@@ -129,6 +129,32 @@ def test_filters_are_chips_that_can_be_removed(ui, page):
     ui.expect_total("180 s")
 
 
+def test_a_frame_is_highlighted_required_and_hidden_from_its_own_buttons(ui, page):
+    ui.open(SHOP)
+    ui.zoom(0.1, 3)
+    ui.click("Highlight")
+    page.locator(".flame").press("Backspace")
+    expect(page.locator(".zoomed")).to_have_text("serve")
+    expect(page.get_by_label("Matched")).to_have_text("50.0% matched")
+
+    ui.click("Show stacks")
+    ui.expect_total("240 s")
+    ui.zoom(0.5, 2)
+    ui.click("Hide frames")
+    expect(ui.hover(0.1, 2)).to_have_text(re.compile("^encode.*Total120 s"))
+
+
+def test_colours_by_kind_set_jit_code_apart(page, collector):
+    stored = collector.upload(b"app.a_[j] 1\napp.b 1\n")
+    ui = Ui(page, collector.url + "/", stored["from"], stored["to"])
+    ui.open(stored["query"])
+    ui.expect_total("2")
+    ui.select("Colours", "kind")
+    expect(page.locator(".legend .entry")).to_have_text(["native", "jit"])
+    (jit_red, _, jit_blue), (red, _, blue) = ui.color(0.25, 1), ui.color(0.75, 1)
+    assert jit_blue > jit_red and red > blue
+
+
 def test_the_top_table_leads_to_the_guilty_line_its_callers_and_its_history(ui, page):
     ui.open(SHOP, view="top")
     ui.expect_column("Functions", 3, ["parse", "encodejson.c", "main", "serve", "sweep"])
