@@ -97,6 +97,16 @@ static __noinline bool step_out_of_bare_leaf(struct walk *walk)
     return return_to(walk, pc, walk->sp + 8, walk->fp);
 }
 
+/* Old Go's nanotime keeps its SP in FP while on the thread's stack, and does not put FP back. Until
+ * its caller returns, FP then points at the return address of whichever call that caller is in. */
+static __noinline bool step_out_of_go_switch(struct walk *walk)
+{
+    __u64 pc = stack_word(walk, walk->fp);
+    walk->unreadable = false;
+    search_rule(&walk->code, pc - 1, &walk->rule);
+    return walk->rule.kind != UNWIND_UNMAPPED && return_to(walk, pc, walk->fp + 8, walk->fp);
+}
+
 /* Only the leaf's registers are known. The assembly that keeps its CFA in one mostly calls helpers
  * that leave it alone, so a caller takes the same value, as a guess. */
 static __always_inline __u64 register_value(struct walk *walk)
@@ -189,6 +199,8 @@ static __always_inline bool step_native(struct walk *walk)
     case UNWIND_NO_INFO:
         return (walk->interrupted && step_out_of_bare_leaf(walk)) ||
                step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
+    case UNWIND_GO_SWITCH:
+        return step_out_of_go_switch(walk) || step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
     case UNWIND_UNMAPPED:
         return step_by_frame_pointer(walk, TRUNCATED_UNKNOWN_CODE);
     case UNWIND_PENDING:

@@ -18,6 +18,7 @@ enum unwind_kind {
     UNWIND_GO_TO_C,     /* as UNWIND_FP, in Go's asmcgocall on arm64, which has replaced FP */
     UNWIND_PLT,         /* CFA = SP + cfa_offset, and 8 more where (PC & 15) >= addend */
     UNWIND_SIGNAL,      /* the kernel's signal frame is at SP, and holds the registers */
+    UNWIND_GO_SWITCH,   /* CFA = FP + 8 if FP points at a return address; else as UNWIND_NO_INFO */
 };
 
 /* Fields that a kind does not use are 0, so that equal rules are equal bytes. */

@@ -41,9 +41,13 @@ void go_rows_write(RowWriter *writer, const Architecture *architecture, const Go
     bool switches_stack =
         (function->flags & GO_FLAG_WRITES_SP) ||
         (table->layout < GO_1_18 && is_runtime_function(function, STACK_SWITCHES));
-    row_writer_add(writer, function->entry, (struct unwind_rule){.kind = UNWIND_NO_INFO});
-    /* With no frame of its own, the frame pointer is the caller's and still leads back. */
-    if (switches_stack && !has_frame(table, function))
+    /* With no frame of its own, the frame pointer is the caller's and still leads back, unless an
+     * old release on x86-64 has borrowed it. */
+    bool frameless = switches_stack && !has_frame(table, function);
+    bool borrowed = frameless && table->layout == GO_1_2 && !architecture->has_link_register;
+    row_writer_add(writer, function->entry,
+                   (struct unwind_rule){.kind = borrowed ? UNWIND_GO_SWITCH : UNWIND_NO_INFO});
+    if (frameless)
         return;
 
     GoValues sizes = go_values(table, function, function->frame_sizes);

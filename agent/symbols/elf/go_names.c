@@ -42,6 +42,17 @@ static bool inlined_call_at(const GoTable *table, const GoFunction *function, ui
     return !record.failed && call->name && call->call_offset < function->end - function->entry;
 }
 
+/* With no inline tree, a line in another file is that of a call which cannot be named. */
+static SourceFrame own_position_at(const GoTable *table, const GoFunction *function,
+                                   uint64_t address)
+{
+    SourceFrame position = position_at(table, function, address);
+    if (function->inline_tree.size || table->layout >= GO_1_18)
+        return position;
+    const char *file = position_at(table, function, function->entry).file;
+    return position.file == file ? position : (SourceFrame){.file = file};
+}
+
 bool go_names_find(const GoTable *table, uint64_t address, SourceChain *chain)
 {
     /* C code that Go's own linker placed has a record, but no lines. */
@@ -59,7 +70,7 @@ bool go_names_find(const GoTable *table, uint64_t address, SourceChain *chain)
         address = function.entry + call.call_offset;
     }
 
-    chain->frames[0] = position_at(table, &function, address);
+    chain->frames[0] = own_position_at(table, &function, address);
     chain->frames[0].name = function.name;
     chain->frames[0].start_line = function.start_line;
     for (chain->count = 1; depth;)

@@ -6,6 +6,7 @@
 #define HEADER_PREFIX 8 /* the magic number, two zeros, the instruction size, the pointer size */
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define FUNCDATA_INLINE_TREE_1_13 4
 
 /* Positions in runtime.moduledata, in words. */
 #define MODULE_FUNCTION_NAMES 1
@@ -98,8 +99,16 @@ static uint64_t find_module(const ElfFile *file, uint64_t table_address, uint64_
 bool go_table_open(GoTable *table, const ElfFile *file)
 {
     uint64_t address = find_table(table, file);
-    if (!address || table->layout < GO_1_18)
-        return address != 0;
+    if (!address)
+        return false;
+    table->file = file;
+    /* Go 1.13 renumbered a function's data within one layout, and also added this section. */
+    if (table->layout >= GO_1_16)
+        table->inline_tree_slot = FUNCDATA_INLINE_TREE;
+    else if (elf_file_find(file, ".go.buildinfo"))
+        table->inline_tree_slot = FUNCDATA_INLINE_TREE_1_13;
+    if (table->layout < GO_1_18)
+        return true;
 
     uint64_t names_offset = span_uint(elf_file_at(file, address), HEADER_PREFIX + 3 * WORD, WORD);
     uint64_t module = find_module(file, address, address + names_offset);
@@ -126,11 +135,20 @@ static void read_inline_tables(const GoTable *table, Cursor *record, uint64_t va
     cursor_uint(record, 1); /* padding */
     uint64_t data_count = cursor_uint(record, 1);
     Span value_tables = cursor_take(record, 4 * value_table_count);
-    if (data_count <= FUNCDATA_INLINE_TREE)
+    uint64_t slot = table->inline_tree_slot;
+    if (!slot || data_count <= slot || record->failed)
         return;
     function->inline_indexes = span_uint(value_tables, 4 * PCDATA_INLINE_INDEX, 4);
-    function->inline_tree =
-        span_from(table->function_data, span_uint(record->rest, 4 * FUNCDATA_INLINE_TREE, 4));
+    if (table->layout >= GO_1_18) {
+        function->inline_tree =
+            span_from(table->function_data, span_uint(record->rest, 4 * slot, 4));
+        return;
+    }
+    /* Older releases have aligned pointers, which read as 0 where the loader fills them in. */
+    uint64_t padding = (uint64_t)(record->rest.data - table->functions.data) % WORD;
+    uint64_t tree = span_uint(record->rest, padding + WORD * slot, WORD);
+    if (tree)
+        function->inline_tree = elf_file_at(table->file, tree);
 }
 
 bool go_table_function(const GoTable *table, uint32_t number, GoFunction *function)
@@ -150,10 +168,11 @@ bool go_table_function(const GoTable *table, uint32_t number, GoFunction *functi
     if (table->layout >= GO_1_16) {
         function->unit = cursor_uint(&record, 4);
         function->start_line = table->layout >= GO_1_20 ? cursor_uint(&record, 4) : 0;
-        cursor_uint(&record, 1); /* an id for special functions, which changes between releases */
-        function->flags = cursor_uint(&record, 1);
-        read_inline_tables(table, &record, value_table_count, function);
     }
+    cursor_uint(&record, 1); /* an id for special functions, which changes between releases */
+    uint8_t flags = cursor_uint(&record, 1);
+    function->flags = table->layout >= GO_1_16 ? flags : 0;
+    read_inline_tables(table, &record, value_table_count, function);
     return !record.failed && function->name && function->entry < function->end;
 }
 

@@ -14,13 +14,15 @@ typedef enum {
 } GoLayout;
 
 typedef struct {
+    const ElfFile *file;
     GoLayout layout;
     uint32_t instruction_size;
     uint32_t function_count;
     uint64_t text; /* what function entries are relative to */
     Span names, units, files, values;
     Span function_index, functions;
-    Span function_data; /* inline trees; empty before Go 1.18 */
+    Span function_data;        /* holds the inline trees, from Go 1.18 on */
+    unsigned inline_tree_slot; /* among a function's data; 0 before Go 1.13 */
 } GoTable;
 
 #define GO_FLAG_TOP_FRAME 1 /* has no caller */
