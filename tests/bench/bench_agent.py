@@ -9,8 +9,10 @@ import re
 import shlex
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -145,11 +147,14 @@ def cost_per_sample(folder: Path, quick: bool) -> None:
             readings = []
             for perf in perfs:
                 perf.wait()
-                readings.append((*agent.cost(), meters.cpu_seconds(our_shell.pid) * frequency))
-            assert agent.stop()["samples_dropped"] == 0
-        user, bpf, samples = (end - start for start, end in zip(*readings, strict=True))
+                readings.append((*agent.cost(), meters.cpu_seconds(our_shell.pid)))
+            status = agent.stop()
+        assert status["samples_dropped"] == 0
+        user, bpf, work = (end - start for start, end in zip(*readings, strict=True))
+        # The agent tells its count only at the end. The programs' CPU time shares it out.
+        samples = status["samples"] * work / readings[-1][-1]
         kiln = (user + bpf) / samples * 1e6
-        parts = f"agent {user / samples * 1e6:.1f} + BPF {bpf / samples * 1e6:.1f}"
+        parts = f"agent {user / samples * 1e6:.1f} + BPF {bpf / samples * 1e6:.1f}; {samples:.0f} samples"
         report(f"Cost per sample, {frequency} Hz", f"{kiln:.1f} us ({parts})", "")
         for flags, target in (((), "1/5, goal 1/10"), (("--no-inline",), "")):
             (short_cost, few), (long_cost, many) = (perf.cost(*flags) for perf in perfs)
@@ -267,6 +272,18 @@ PARTS = [
 ]
 
 
+def attempt(part: Callable[[Path, bool], None], quick: bool) -> bool:
+    """A part that fails does not cost the others their figures."""
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            part(Path(folder), quick)
+    except Exception:
+        traceback.print_exc()
+        report(part.__name__, "FAILED", "")
+        return False
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="shorter runs, for development")
@@ -274,10 +291,9 @@ def main() -> None:
     options = parser.parse_args()
     meters.enable_bpf_run_time()
     report("Figure", "Measured", "Must reach")
-    for part in PARTS:
-        if not options.only or part.__name__ in options.only:
-            with tempfile.TemporaryDirectory() as folder:
-                part(Path(folder), options.quick)
+    chosen = [part for part in PARTS if not options.only or part.__name__ in options.only]
+    failures = sum(not attempt(part, options.quick) for part in chosen)
+    sys.exit(1 if failures else 0)
 
 
 if __name__ == "__main__":
