@@ -99,6 +99,8 @@ Ticker *ticker_new(Sampler *sampler, const TickerOptions *options)
     ticker->is_named = g_byte_array_new();
     ticker->samples = g_array_new(false, false, sizeof(TargetSample));
     ticker->fd_source = g_unix_fd_add(sampler_fd(sampler), G_IO_IN, on_readable, sampler);
+    /* Or GLib takes the descriptor out for each call, and wakes itself to put it back. */
+    g_source_set_can_recurse(g_main_context_find_source_by_id(NULL, ticker->fd_source), true);
     start_table(ticker);
     schedule(ticker);
     return ticker;

@@ -97,6 +97,7 @@ void binary_free_if_unused(Binary *binary)
     __atomic_sub_fetch(&binary->symbolizer->downloaded_bytes, binary->downloaded_bytes,
                        __ATOMIC_RELAXED);
     intern_clear(&binary->asked);
+    range_cache_clear(&binary->ranges);
     g_free(binary->segments);
     g_free(binary->build_id);
     g_free(binary->path);
@@ -137,6 +138,7 @@ FileSet binary_files(const Binary *binary)
 void binary_set_debug_files(Binary *binary, DebugFiles *files)
 {
     resolve_job_forget(binary);
+    range_cache_clear(&binary->ranges);
     binary->debug = *files;
     *files = NO_DEBUG_FILES;
     binary->source = binary->debug.has_dwarf ? NAMES_FROM_DWARF : NAMES_FROM_SYMBOLS;

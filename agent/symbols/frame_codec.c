@@ -17,6 +17,8 @@ static void write_text(GByteArray *out, const char *text)
 
 void frame_codec_write(GByteArray *out, const SourceChain *chain)
 {
+    write_number(out, chain->reach.below);
+    write_number(out, chain->reach.above);
     write_number(out, chain->count);
     for (unsigned i = 0; i < chain->count; i++) {
         const SourceFrame *frame = &chain->frames[i];
@@ -36,8 +38,10 @@ static StringId read_text(Cursor *cursor, StackTable *table)
     return length ? stack_table_add_bytes(table, (const char *)text.data, length) : 0;
 }
 
-StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed)
+StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed, Reach *reach)
 {
+    reach->below = cursor_uint(cursor, 4);
+    reach->above = cursor_uint(cursor, 4);
     uint64_t count = cursor_uint(cursor, 4);
     cursor->failed |= count > MAX_INLINE_DEPTH;
 

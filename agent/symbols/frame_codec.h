@@ -13,4 +13,4 @@ void frame_codec_write(GByteArray *out, const SourceChain *chain);
 
 /* Reads one chain into `table`, as a stack. `unnamed` is the frame for an empty chain, and gives
  * the others their kind, binary and build id. Check the cursor afterwards. */
-StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed);
+StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed, Reach *reach);

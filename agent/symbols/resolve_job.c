@@ -46,6 +46,7 @@ static void refresh_kallsyms(Symbolizer *symbolizer, const ParseRequest *request
     if (covered || (symbolizer->kallsyms &&
                     now - symbolizer->kallsyms_read_at < KALLSYMS_MAX_AGE_MICROSECONDS))
         return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&symbolizer->kallsyms_lock);
     g_clear_pointer(&symbolizer->kallsyms, kallsyms_free);
     symbolizer->kallsyms = kallsyms_read("/proc/kallsyms");
     symbolizer->kallsyms_read_at = now;
@@ -79,8 +80,12 @@ static bool cache_frames(Binary *binary, const ParseRequest *request, Span reply
     Cursor cursor = {.rest = reply};
     for (uint32_t i = 0; i < request->offset_count && cursor.rest.size && !cursor.failed; i++) {
         unnamed.offset = request->offsets[i];
-        name_cache_add(cache, (CodePlace){request->key, unnamed.offset},
-                       frame_codec_read(&cursor, table, unnamed));
+        Reach reach;
+        StackId frames = frame_codec_read(&cursor, table, unnamed, &reach);
+        name_cache_add(cache, (CodePlace){request->key, unnamed.offset}, frames);
+        bool named = stack_table_frames(table)[stack_table_stacks(table)[frames].frame].function;
+        if (!cursor.failed)
+            range_cache_add(&binary->ranges, unnamed.offset, reach, named);
         binary->answered++;
         binary->symbolizer->resolved_count++;
     }
@@ -176,16 +181,50 @@ void resolve_job_forget(Binary *binary)
     }
 }
 
-static StackId find_frames(Binary *binary, uint64_t offset)
+/* The kernel's own names need no parser and never go stale, so they need no turn in a lane. */
+static StackId name_built_in(Binary *kernel, uint64_t address)
 {
-    if (!binary->inspected)
+    Symbolizer *symbolizer = kernel->symbolizer;
+    if (!g_mutex_trylock(&symbolizer->kallsyms_lock))
         return STACK_ROOT;
-    return name_cache_find(binary->symbolizer->names, (CodePlace){binary->key, offset});
+    const Kallsyms *kallsyms = symbolizer->kallsyms;
+    bool built_in = kallsyms && kallsyms_is_built_in(kallsyms, address);
+    const char *name = built_in ? kallsyms_find(kallsyms, address) : NULL;
+    StackId frames = STACK_ROOT;
+    if (name) {
+        StackTable *table = name_cache_table(symbolizer->names);
+        Frame frame = unnamed_frame(kernel, table);
+        frame.function = stack_table_add_function(
+            table, (Function){.name = stack_table_add_string(table, name)});
+        frames = stack_table_push(table, STACK_ROOT, stack_table_add_frame(table, frame));
+        name_cache_add(symbolizer->names, (CodePlace){kernel->key, address}, frames);
+        symbolizer->resolved_count++;
+    }
+    g_mutex_unlock(&symbolizer->kallsyms_lock);
+    return frames;
+}
+
+/* False if a lane has to be asked. `frames` is STACK_ROOT then, and for code between symbols. */
+static bool find_frames(Binary *binary, uint64_t offset, StackId *frames)
+{
+    *frames = STACK_ROOT;
+    const CodeRange *range = range_cache_find(&binary->ranges, offset);
+    if (range && !range->named)
+        return true;
+    if (binary->inspected)
+        *frames = name_cache_find(binary->symbolizer->names,
+                                  (CodePlace){binary->key, range ? range->example : offset});
+    if (*frames == STACK_ROOT && range) /* its example has left the name cache */
+        *frames = name_cache_find(binary->symbolizer->names, (CodePlace){binary->key, offset});
+    if (*frames == STACK_ROOT && binary == binary->symbolizer->kernel)
+        *frames = name_built_in(binary, offset);
+    return *frames != STACK_ROOT;
 }
 
 bool binary_resolve(Binary *binary, uint64_t offset)
 {
-    if (find_frames(binary, offset) != STACK_ROOT || binary->source == NAMES_NONE)
+    StackId frames;
+    if (find_frames(binary, offset, &frames) || binary->source == NAMES_NONE)
         return true;
     if (!binary->asked.count)
         g_ptr_array_add(binary->symbolizer->asking, binary);
@@ -196,8 +235,8 @@ bool binary_resolve(Binary *binary, uint64_t offset)
 
 StackId binary_push_frames(Binary *binary, uint64_t offset, StackTable *table, StackId caller)
 {
-    StackId frames = find_frames(binary, offset);
-    if (frames != STACK_ROOT)
+    StackId frames;
+    if (find_frames(binary, offset, &frames) && frames != STACK_ROOT)
         return name_cache_push(binary->symbolizer->names, frames, table, caller);
     Frame frame = unnamed_frame(binary, table);
     frame.offset = offset;

@@ -43,6 +43,7 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
         .asking = g_ptr_array_new(),
         .names = name_cache_new(NAME_GENERATION_BYTES),
     };
+    g_mutex_init(&symbolizer->kallsyms_lock);
     symbolizer->kernel = binary_new(symbolizer, "[kernel]");
     symbolizer->kernel->inspected = true;
     return symbolizer;
@@ -70,6 +71,7 @@ void symbolizer_free(Symbolizer *symbolizer)
         free_job(job);
 
     g_clear_pointer(&symbolizer->kallsyms, kallsyms_free);
+    g_mutex_clear(&symbolizer->kallsyms_lock);
     name_cache_free(symbolizer->names);
     g_ptr_array_unref(symbolizer->asking);
     g_hash_table_unref(symbolizer->binaries);

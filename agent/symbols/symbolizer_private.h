@@ -8,6 +8,7 @@
 #include "agent/symbols/kallsyms.h"
 #include "agent/symbols/lane.h"
 #include "agent/symbols/name_cache.h"
+#include "agent/symbols/range_cache.h"
 #include "agent/symbols/symbolizer.h"
 #include "lib/profile/intern.h"
 
@@ -42,7 +43,8 @@ struct Symbolizer {
     uint64_t downloaded_bytes; /* held now; lanes use it too, atomically */
 
     Binary *kernel;
-    Kallsyms *kallsyms; /* this and the next belong to LANE_SYMBOLS */
+    GMutex kallsyms_lock; /* LANE_SYMBOLS holds it to change the next two */
+    Kallsyms *kallsyms;
     int64_t kallsyms_read_at;
 
     uint64_t problems[PROBLEM_COUNT];
@@ -73,6 +75,7 @@ struct Binary {
 
     uint64_t key; /* in the caches: its identity, mixed with that of its debug file */
     NameSource source;
+    RangeCache ranges; /* under `key` */
     InternArray asked; /* offsets; emptied whenever all are answered */
     uint32_t answered;
     bool resolving;

@@ -160,6 +160,33 @@ def test_each_address_is_parsed_once_even_after_the_binary_is_closed(probe, tmp_
     assert probe.metric("addresses_total") == 1
 
 
+@pytest.mark.parametrize("exported", [True, False], ids=["exported", "hidden"])
+def test_a_function_with_no_lines_is_parsed_once_for_all_its_addresses(probe, tmp_path, exported):
+    path = compile_c(tmp_path, *(["-rdynamic"] if exported else []))
+    start, size = symbols_of(path)["outer"]
+    binary = probe.open(stripped_copy(path, tmp_path / "stripped"))
+    for address in range(start + size - 1, start - 1, -1):
+        (frame,) = binary.frames([address])[0]
+        expected = ("outer", 0) if exported else ("", binary.offset(address))
+        assert (frame["name"], frame["offset"]) == expected
+    assert probe.metric("addresses_total") == 1
+
+
+def test_remembered_ranges_give_the_names_that_the_parser_gives(probe):
+    library = run("gcc", "-print-file-name=libz.so").stdout.strip()
+    start = symbols_of(library, "--dynamic")["deflate"][0]
+    addresses = list(range(start - 30_000, start + 30_000, 16))
+    addresses = [address + step for address in addresses if address > 0 for step in (-1, 0)]
+    random.Random(1).shuffle(addresses)
+    with Probe() as fresh:
+        expected = fresh.open(library).frames(addresses[:4000])
+    binary = probe.open(library)
+    binary.frames(addresses[4000:])
+    asked = probe.metric("addresses_total")
+    assert binary.frames(addresses[:4000]) == expected
+    assert probe.metric("addresses_total") - asked < 400
+
+
 def test_deleted_and_replaced_binaries_keep_their_own_names(probe, tmp_path):
     same_id = "-Wl,--build-id=0x0123456789abcdef"
     path = compile_c(tmp_path, same_id)

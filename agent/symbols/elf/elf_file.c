@@ -144,12 +144,14 @@ Span elf_file_at(const ElfFile *file, uint64_t address)
     return (Span){0};
 }
 
-bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address)
+bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address, Reach *reach)
 {
     for (size_t i = 0; i < file->segment_count; i++) {
         const GElf_Phdr *segment = &file->segments[i];
         if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
             *address = segment->p_vaddr + (offset - segment->p_offset);
+            *reach =
+                reach_between(segment->p_offset, offset, segment->p_offset + segment->p_filesz - 1);
             return true;
         }
     }

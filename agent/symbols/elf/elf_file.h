@@ -6,6 +6,7 @@
 #include <glib.h>
 
 #include "agent/symbols/elf/cursor.h"
+#include "agent/symbols/reach.h"
 
 typedef struct ElfFile ElfFile;
 
@@ -45,7 +46,8 @@ uint64_t elf_file_inflated_size(const ElfFile *file, Elf_Scn *section);
 Span elf_file_at(const ElfFile *file, uint64_t address);
 
 /* The address at which the byte at `offset` in the file is loaded. */
-bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address);
+/* `reach` is that of the offset's segment. */
+bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address, Reach *reach);
 
 /* The 64-bit pointer at `address`, as it is after relocation to base 0. */
 uint64_t elf_file_pointer_at(const ElfFile *file, uint64_t address);

@@ -62,7 +62,7 @@ static void find_native(Resolver *resolver, uint64_t address, SourceChain *chain
     /* The symbol wins, so that a function has one name with and without debug information. */
     if (!resolver->symbols)
         resolver->symbols = symbol_index_new(resolver->binary, resolver->debug_file);
-    const char *symbol = symbol_index_find(resolver->symbols, address);
+    const char *symbol = symbol_index_find(resolver->symbols, address, &chain->reach);
     if (symbol)
         chain->frames[0].name = symbol;
 }
@@ -70,12 +70,17 @@ static void find_native(Resolver *resolver, uint64_t address, SourceChain *chain
 void resolver_find(Resolver *resolver, uint64_t offset, SourceChain *chain)
 {
     uint64_t address;
+    Reach segment;
     chain->count = 0;
-    if (!elf_file_address_of(resolver->binary, offset, &address))
+    chain->reach = (Reach){0};
+    if (!elf_file_address_of(resolver->binary, offset, &address, &segment))
         return;
     chain->mangled = !resolver->is_go || !go_names_find(&resolver->go, address, chain);
     if (chain->mangled)
         find_native(resolver, address, chain);
+    bool has_lines = resolver->is_go || resolver->dwarf;
+    chain->reach.below = has_lines ? 0 : MIN(chain->reach.below, segment.below);
+    chain->reach.above = has_lines ? 0 : MIN(chain->reach.above, segment.above);
 
     unsigned named = 0;
     while (named < chain->count && chain->frames[named].name && chain->frames[named].name[0])

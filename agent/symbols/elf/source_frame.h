@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agent/symbols/reach.h"
+
 #define MAX_INLINE_DEPTH 64
 
 /* The strings are borrowed from whatever found them, until its next lookup. */
@@ -18,5 +20,6 @@ typedef struct {
 typedef struct {
     SourceFrame frames[MAX_INLINE_DEPTH];
     unsigned count;
+    Reach reach;  /* of this same chain, where that is known */
     bool mangled; /* false for Go and the kernel, whose names are shown as they are */
 } SourceChain;

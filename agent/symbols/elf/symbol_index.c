@@ -239,12 +239,18 @@ void symbol_index_free(SymbolIndex *index)
     g_free(index);
 }
 
-const char *symbol_index_find(SymbolIndex *index, uint64_t address)
+const char *symbol_index_find(SymbolIndex *index, uint64_t address, Reach *reach)
 {
     const Symbol *symbols = (const Symbol *)index->symbols->data;
     size_t count = sorted_count_up_to(symbols, index->symbols->len, sizeof(Symbol), 8, address);
-    if (!count || address - symbols[count - 1].address >= symbols[count - 1].size)
+    uint64_t start = count ? symbols[count - 1].address : 0;
+    uint64_t size = count ? symbols[count - 1].size : 0;
+    uint64_t last = count < index->symbols->len ? symbols[count].address - 1 : UINT64_MAX;
+    if (address - start >= size) {
+        *reach = reach_between(start + size, address, last);
         return NULL;
+    }
+    *reach = reach_between(start, address, MIN(start + size - 1, last));
 
     const char *name = name_of(index, &symbols[count - 1]);
     if (!name || symbols[count - 1].source != FROM_PLT)

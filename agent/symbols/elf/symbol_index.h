@@ -4,6 +4,7 @@
 
 #include "agent/symbols/elf/elf_file.h"
 #include "agent/symbols/exports.h"
+#include "agent/symbols/reach.h"
 
 typedef struct SymbolIndex SymbolIndex;
 
@@ -13,8 +14,8 @@ SymbolIndex *symbol_index_new(const ElfFile *binary, const ElfFile *debug_file);
 void symbol_index_free(SymbolIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolIndex, symbol_index_free)
 
-/* The name, which lasts until the next call, or NULL. */
-const char *symbol_index_find(SymbolIndex *index, uint64_t address);
+/* The name, which lasts until the next call, or NULL. Either answer holds within `reach`. */
+const char *symbol_index_find(SymbolIndex *index, uint64_t address, Reach *reach);
 
 /* Sets those that the file defines. */
 void symbol_index_read_exports(const ElfFile *file, Export exports[EXPORT_COUNT]);
