@@ -154,7 +154,8 @@ def cost_per_sample(folder: Path, quick: bool) -> None:
         # The agent tells its count only at the end. The programs' CPU time shares it out.
         samples = status["samples"] * work / readings[-1][-1]
         kiln = (user + bpf) / samples * 1e6
-        parts = f"agent {user / samples * 1e6:.1f} + BPF {bpf / samples * 1e6:.1f}; {samples:.0f} samples"
+        parts = f"agent {user / samples * 1e6:.1f} + BPF {bpf / samples * 1e6:.1f}"
+        parts += f"; {samples:.0f} samples"
         report(f"Cost per sample, {frequency} Hz", f"{kiln:.1f} us ({parts})", "")
         for flags, target in (((), "1/5, goal 1/10"), (("--no-inline",), "")):
             (short_cost, few), (long_cost, many) = (perf.cost(*flags) for perf in perfs)

@@ -162,7 +162,8 @@ def test_each_address_is_parsed_once_even_after_the_binary_is_closed(probe, tmp_
 
 @pytest.mark.parametrize("exported", [True, False], ids=["exported", "hidden"])
 def test_a_function_with_no_lines_is_parsed_once_for_all_its_addresses(probe, tmp_path, exported):
-    path = compile_c(tmp_path, *(["-rdynamic"] if exported else []))
+    source = C_SOURCE.replace("static __attr", "__attr") if exported else C_SOURCE
+    path = compile_c(tmp_path, "-rdynamic", source=source)
     start, size = symbols_of(path)["outer"]
     binary = probe.open(stripped_copy(path, tmp_path / "stripped"))
     for address in range(start + size - 1, start - 1, -1):
