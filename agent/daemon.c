@@ -11,6 +11,7 @@
 #include "lib/net/server/probes.h"
 
 #define PERMISSION_TIMEOUT_MS 4000
+#define STALL_SECONDS 15
 #define LAST_NAMES_TIMEOUT (3 * NS_PER_SECOND)
 #define LAST_ACK_TIMEOUT (5 * NS_PER_SECOND)
 #define LAST_WORDS_TIMEOUT NS_PER_SECOND
@@ -29,9 +30,10 @@ typedef struct {
     json_t *warnings; /* the sampler's, as last logged */
     bool stopping;
 
-    GMutex lock;     /* the probes' threads read these two */
+    GMutex lock;     /* the probes' threads read these three */
     GError *problem; /* why the agent is not ready */
     GString *metrics;
+    int64_t published_at; /* monotonic, in microseconds */
 } Daemon;
 
 static void daemon_clear(Daemon *daemon)
@@ -51,13 +53,25 @@ static void daemon_clear(Daemon *daemon)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
 
+/* With the lock held. A main thread that is stuck cannot say so itself. */
+static bool is_ready(const Daemon *daemon, GError **error)
+{
+    if (daemon->problem) {
+        g_propagate_error(error, g_error_copy(daemon->problem));
+        return false;
+    }
+    int seconds = (int)((g_get_monotonic_time() - daemon->published_at) / G_USEC_PER_SEC);
+    return seconds < STALL_SECONDS ||
+           fail_with(error, KILN_ERROR_UNAVAILABLE,
+                     "no samples were collected for %d s: look for a hung mount in a profiled pod",
+                     seconds);
+}
+
 static bool probe_ready(void *data, GError **error)
 {
     Daemon *daemon = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&daemon->lock);
-    if (daemon->problem)
-        g_propagate_error(error, g_error_copy(daemon->problem));
-    return !daemon->problem;
+    return is_ready(daemon, error);
 }
 
 static void probe_metrics(void *data, GString *out)
@@ -71,7 +85,7 @@ static void probe_metrics(void *data, GString *out)
     uploader_write_metrics(daemon->uploader, out);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&daemon->lock);
-    metrics_gauge(out, "kiln_agent_ready", "Whether the agent can sample.", !daemon->problem);
+    metrics_gauge(out, "kiln_agent_ready", "Whether the agent can sample.", is_ready(daemon, NULL));
     g_string_append(out, daemon->metrics->str);
 }
 
@@ -139,6 +153,7 @@ static void publish(void *data)
     g_mutex_lock(&daemon->lock);
     g_clear_error(&daemon->problem);
     daemon->problem = problem;
+    daemon->published_at = g_get_monotonic_time();
     g_string_truncate(daemon->metrics, 0);
     target_set_write_metrics(daemon->targets, daemon->metrics);
     sampler_write_metrics(daemon->sampler, daemon->metrics);

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     uint64_t serial;       /* differs between spaces */
     uint64_t files_serial; /* differs between spaces, unless only generated code has changed */
+    unsigned queued;       /* samples that keep it; the queue counts them */
     unsigned count;
     Mapping mappings[]; /* sorted, and disjoint */
 } AddressSpace;

@@ -151,7 +151,7 @@ void binaries_open(Binaries *binaries, pid_t pid, AddressSpace *space)
         file->open_tried = true;
         if (root_fd < 0)
             root_fd = procfs_open_root(pid);
-        if (file->inode)
+        if (file->inode && g_hash_table_size(binaries->entries) < MAX_BINARIES)
             open_file(binaries, pid, root_fd, mapping);
         if (!binaries_recall(binaries, file))
             binaries->stats.unopened++;

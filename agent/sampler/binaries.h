@@ -6,6 +6,7 @@
 #include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 
+#define MAX_BINARIES 8192 /* each holds a descriptor; past it, new files are not opened */
 #define MAX_TABLE_BYTES ((size_t)256 << 20) /* for all tables; past it, frame pointers serve */
 
 /* Binaries that no process maps are dropped, oldest first, past any of these. */

@@ -22,6 +22,7 @@ struct SampleQueue {
     StackTable *table; /* kept alive by `labels` */
     TaskLabels *labels;
     GStringChunk *containers;
+    size_t space_bytes;
     QueueStats stats;
 };
 
@@ -35,8 +36,17 @@ static Queued *queued_at(const SampleQueue *queue, size_t position)
     return (Queued *)(void *)(queue->bytes->str + position);
 }
 
-static void release(Queued *queued)
+/* What a space adds to `space_bytes` with its first sample. */
+static size_t space_charge(const AddressSpace *space)
 {
+    return space->queued || space->count < LARGE_SPACE_MAPPINGS ? 0
+                                                                : space->count * sizeof(Mapping);
+}
+
+static void release(SampleQueue *queue, Queued *queued)
+{
+    queued->space->queued--;
+    queue->space_bytes -= space_charge(queued->space);
     runtime_process_unref(queued->runtime);
     address_space_unref(queued->space);
 }
@@ -53,7 +63,7 @@ SampleQueue *sample_queue_new(StackNamer *namer)
 void sample_queue_free(SampleQueue *queue)
 {
     for (size_t at = 0; at < queue->bytes->len; at += queued_size(&queued_at(queue, at)->record))
-        release(queued_at(queue, at));
+        release(queue, queued_at(queue, at));
     g_string_free(queue->bytes, true);
     g_string_chunk_free(queue->containers);
     g_clear_pointer(&queue->labels, task_labels_free);
@@ -65,10 +75,13 @@ void sample_queue_add(SampleQueue *queue, const struct sample_record *record, Ad
                       RuntimeProcess *runtime, int64_t time)
 {
     size_t position = queue->bytes->len, size = queued_size(record);
-    if (position + size >= MAX_QUEUE_BYTES) {
+    if (position + size >= MAX_QUEUE_BYTES ||
+        queue->space_bytes + space_charge(space) > MAX_QUEUED_SPACE_BYTES) {
         queue->stats.dropped++;
         return;
     }
+    queue->space_bytes += space_charge(space);
+    space->queued++;
     g_string_set_size(queue->bytes, position + size);
     Queued *queued = queued_at(queue, position);
     *queued = (Queued){address_space_ref(space), runtime_process_ref(runtime), time, *record};
@@ -137,7 +150,7 @@ bool sample_queue_take(SampleQueue *queue, int64_t until, int64_t overdue, GArra
         bool due = queued->time < until || queued->time - until > NS_PER_MINUTE;
         bool impatient = queued->time < overdue || end - position > MAX_QUEUE_BYTES / 2;
         if (due && give_out(queue, queued, impatient, samples)) {
-            release(queued);
+            release(queue, queued);
             continue;
         }
         queue->stats.waiting += due;

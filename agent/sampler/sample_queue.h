@@ -8,6 +8,11 @@
 /* Past half of this, samples stop waiting for names; past all of it, new ones are dropped. */
 #define MAX_QUEUE_BYTES ((size_t)32 << 20)
 
+/* A process with many mappings that keeps changing them gives each sample a space of its own. Once
+ * large spaces take this much, a sample that would keep another is dropped. */
+#define MAX_QUEUED_SPACE_BYTES ((size_t)8 << 20)
+#define LARGE_SPACE_MAPPINGS 256
+
 typedef struct SampleQueue SampleQueue;
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "lib/base/time.h"
 
 #define DEFAULT_TIME_LIMIT_MS 20000
+#define DISPATCH_MICROSECONDS 50000
 #define NAME_GENERATION_BYTES ((size_t)6 << 20)
 
 /* A child that keeps nothing goes soon. The others would have to index their binaries again. */
@@ -123,6 +124,7 @@ void symbolizer_dispatch(Symbolizer *symbolizer)
     eventfd_read(symbolizer->wake_fd, &ignored);
 
     /* Only those that are finished already: finishing one may start the next. */
+    int64_t deadline = g_get_monotonic_time() + DISPATCH_MICROSECONDS;
     for (int left = g_async_queue_length(symbolizer->finished); left > 0; left--) {
         Job *job = g_async_queue_pop(symbolizer->finished);
         symbolizer->parser_cpu_ns += job->reply.cpu_ns;
@@ -130,6 +132,11 @@ void symbolizer_dispatch(Symbolizer *symbolizer)
         if (job->binary->references && job->finish)
             job->finish(job);
         free_job(job);
+        /* The kernel takes milliseconds to accept a table, and the caller has a ring to empty. */
+        if (left > 1 && g_get_monotonic_time() > deadline) {
+            eventfd_write(symbolizer->wake_fd, 1);
+            break;
+        }
     }
     for (guint i = 0; i < symbolizer->asking->len; i++)
         resolve_job_start_next(symbolizer->asking->pdata[i]);

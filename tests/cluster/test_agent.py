@@ -2,6 +2,7 @@
 kubelet, to choose the order of events, and name cgroup v2 groups as systemd and CRI-O do."""
 
 import contextlib
+import ctypes
 import json
 import os
 import secrets
@@ -179,3 +180,27 @@ def test_an_agent_is_ready_only_while_it_can_sample(node):
         wait_for(lambda: node.probe("/readyz"), "readiness")
         wait_for(lambda: "\nkiln_agent_connected 0\n" in node.probe("/metrics").text, "outage")
         assert "\nkiln_agent_ready 1\n" in node.probe("/metrics").text
+
+
+@contextlib.contextmanager
+def main_thread_held(pid):
+    """A signal would stop the other threads too."""
+    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == 0 and ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, any_thread)
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
+
+
+def test_an_agent_whose_main_thread_is_stuck_is_not_ready(node):
+    with node.agent() as agent:
+        wait_for(lambda: node.probe("/readyz"), "readiness")
+        # Half-way between two collections, it holds no lock that the probes need.
+        time.sleep((0.5 - time.time()) % 1)
+        with main_thread_held(agent.pid):
+            wait_for(lambda: "hung mount" in node.probe("/readyz").text, "stall", timeout=60)
+            assert "\nkiln_agent_ready 0\n" in node.probe("/metrics").text
+        wait_for(lambda: node.probe("/readyz"), "recovery")

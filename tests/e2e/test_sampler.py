@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import uuid
 from collections import Counter
 from pathlib import Path
@@ -273,3 +274,27 @@ def test_a_kernel_that_can_freeze_gets_frame_pointers_unless_overridden():
 def test_a_bad_target_is_refused(sampler, command, message):
     with pytest.raises(SamplerError, match=message):
         sampler.ask(*command)
+
+
+MAPPER = """
+import ctypes, os, sys, time
+for number in range(2900):
+    with open(f"{sys.argv[1]}/{os.getpid()}-{number}", "w+") as file:
+        file.truncate(1)
+        assert ctypes.CDLL(None).mmap(None, 1, 5, 2, file.fileno(), None) != -1
+open(f"{sys.argv[1]}/done-{os.getpid()}", "w").close()
+while True:
+    sum(range(100_000)), time.sleep(0.01)
+"""
+
+
+def test_processes_that_map_thousands_of_files_cannot_take_all_descriptors(sampler, tmp_path):
+    pids = [sampler.run(999, sys.executable, "-c", MAPPER, tmp_path)["pid"] for _ in range(3)]
+
+    def refused():
+        sampler.collect()
+        done = all((tmp_path / f"done-{pid}").exists() for pid in pids)
+        return done and sampler.status["binaries"] >= 8192
+
+    wait_for(refused, "the limit", timeout=120)
+    assert sampler.status["binaries"] == 8192
