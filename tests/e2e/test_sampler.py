@@ -289,7 +289,10 @@ while True:
 
 
 def test_processes_that_map_thousands_of_files_cannot_take_all_descriptors(sampler, tmp_path):
-    pids = [sampler.run(999, sys.executable, "-c", MAPPER, tmp_path)["pid"] for _ in range(3)]
+    (tmp_path / "mapper.py").write_text(MAPPER)
+    pids = [
+        sampler.run(999, sys.executable, tmp_path / "mapper.py", tmp_path)["pid"] for _ in range(3)
+    ]
 
     def refused():
         sampler.collect()
