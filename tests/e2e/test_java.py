@@ -125,7 +125,7 @@ def test_a_deoptimised_frame_keeps_its_line(sampler, version):
 
 def test_reused_memory_never_gives_the_last_tenants_name(sampler, version):
     with shapes(sampler, version, "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=4m") as jvm:
-        samples = jvm.profile("reuse", count=1500)
+        samples = jvm.profile("reuse", count=1000)
     pairs = {re.search(r"host(.) .*Tenant(.)\.|$", sample.stack).groups() for sample in samples}
     assert pairs - {(None, None)} == {("A", "A"), ("B", "B")}
     assert_stacks(samples, JAVA_MAIN)

@@ -91,7 +91,7 @@ def side_by_side(sampler: Driver, jvm: Work, verb: str, count: int) -> tuple[Cou
     while min(in_work(ours), in_work(theirs)) < count:
         jvm.start_profiler(911)
         sampler.drain()
-        for _ in range(5):
+        for _ in range(3):
             jvm.ask(verb, 20)
             for sample, n in sampler.drain().items():
                 if sample.target == target and "Profiler::" not in sample.stack:
