@@ -104,7 +104,7 @@ def test_data_outlives_an_upgrade_and_an_uninstall(
     assert [function["name"] for function in kept["functions"]] == ["work", "main"]
 
     try:
-        check_helm_test(cluster, version, shows="bash")
+        check_helm_test(cluster, version, shows='cpu of {pod="kiln-test"}')
         check_upgrade(release, version, first, second)
         assert release.top(f'{{service="{name}"}}', "-n", first)["total"] == kept["total"]
         check_helm_test(cluster, version, shows="Namespace kiln is not profiled")
