@@ -65,7 +65,7 @@ enum word_kind {
     WORD_INSTRUCTION = 0x01,   /* where a thread was interrupted */
     WORD_FIRST_RUNTIME = 0x10, /* a runtime names those from here to the kernel's */
     WORD_PYTHON = WORD_FIRST_RUNTIME,
-    WORD_DETAIL = 0xfe,        /* no frame, but more about the word before it */
+    WORD_DETAIL = 0xfe, /* no frame, but more about the word before it */
     WORD_KERNEL = 0xff,
 };
 

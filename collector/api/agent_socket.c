@@ -27,7 +27,8 @@ static void *opened(WsPeer *peer, void *data)
     static const AgentTransport TRANSPORT = {send_message, close_peer, pause_peer};
     const ApiCall *call = data;
     AgentSocket *socket = g_new(AgentSocket, 1);
-    *socket = (AgentSocket){call, peer, agent_session_open(call->collector->ingest, &TRANSPORT, peer)};
+    *socket =
+        (AgentSocket){call, peer, agent_session_open(call->collector->ingest, &TRANSPORT, peer)};
     return socket;
 }
 

@@ -81,10 +81,11 @@ static bool authenticate(LiveSocket *socket, const char *token, GError **error)
 static bool check_room(LiveSocket *socket, GError **error)
 {
     if (g_hash_table_size(socket->subscriptions) >= MAX_SUBSCRIPTIONS)
-        g_hash_table_foreach_remove(socket->subscriptions, remove_if_ended, socket->collector->live);
+        g_hash_table_foreach_remove(socket->subscriptions, remove_if_ended,
+                                    socket->collector->live);
     return g_hash_table_size(socket->subscriptions) < MAX_SUBSCRIPTIONS ||
-           fail_with(error, KILN_ERROR_LIMIT, "the limit of %d subscriptions on a socket is reached",
-                     MAX_SUBSCRIPTIONS);
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the limit of %d subscriptions on a socket is reached", MAX_SUBSCRIPTIONS);
 }
 
 static bool subscribe(LiveSocket *socket, const char *id, Params *params, GError **error)
@@ -96,8 +97,8 @@ static bool subscribe(LiveSocket *socket, const char *id, Params *params, GError
     bool snapshots = params_choice(params, "mode", (const char *[]){"deltas", "snapshots", NULL});
     View view;
     if (snapshots)
-        view = view_read(params,
-                         params_choice(params, "format", (const char *[]){VIEW_FORMAT_NAMES, NULL}));
+        view = view_read(
+            params, params_choice(params, "format", (const char *[]){VIEW_FORMAT_NAMES, NULL}));
     if (!params_check(params, error) || !check_room(socket, error))
         return false;
 
@@ -179,9 +180,9 @@ static void *opened(WsPeer *peer, void *data)
 {
     const ApiCall *call = data;
     LiveSocket *socket = g_new(LiveSocket, 1);
-    *socket = (LiveSocket){call->collector, peer, g_strdup(call->token),
-                           .subscriptions =
-                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *socket =
+        (LiveSocket){call->collector, peer, g_strdup(call->token),
+                     .subscriptions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return socket;
 }
 

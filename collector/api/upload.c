@@ -20,8 +20,9 @@ bool handle_upload(ApiCall *call, GError **error)
         return false;
     const char *media_type = http_request_header(call->request, "Content-Type");
     if (media_type && g_str_has_prefix(media_type, "multipart/"))
-        return fail_with(error, KILN_ERROR_USAGE,
-                         "send the file itself as the body, not in a form: curl --data-binary @FILE");
+        return fail_with(
+            error, KILN_ERROR_USAGE,
+            "send the file itself as the body, not in a form: curl --data-binary @FILE");
 
     Collector *collector = call->collector;
     void *slot = g_async_queue_pop(collector->import_slots);

@@ -20,7 +20,8 @@ struct Audits {
 Audits *audits_new(int64_t now)
 {
     Audits *audits = g_new(Audits, 1);
-    *audits = (Audits){g_array_new(FALSE, FALSE, sizeof(Audit)), window_floor(now - COMMIT_ALLOWANCE)};
+    *audits =
+        (Audits){g_array_new(FALSE, FALSE, sizeof(Audit)), window_floor(now - COMMIT_ALLOWANCE)};
     return audits;
 }
 
@@ -41,7 +42,8 @@ static Audit *find(const Audits *audits, int64_t window)
 static Audit *find_or_add(Audits *audits, int64_t window)
 {
     if (!find(audits, window))
-        g_array_append_vals(audits->pending, &(Audit){window, window + WINDOW_NS + COMMIT_ALLOWANCE}, 1);
+        g_array_append_vals(audits->pending,
+                            &(Audit){window, window + WINDOW_NS + COMMIT_ALLOWANCE}, 1);
     return find(audits, window);
 }
 

@@ -57,7 +57,8 @@ static void remove_tapped(GPtrArray *series, const GPtrArray *seconds, int64_t w
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned s = 0; s < seconds->len; s++) {
         const IngestSecond *second = seconds->pdata[s];
-        for (unsigned i = 0; window_floor(second->second) == window && i < second->entries->len; i++) {
+        for (unsigned i = 0; window_floor(second->second) == window && i < second->entries->len;
+             i++) {
             Series *tapped = g_array_index(second->entries, StoreEntry, i).series;
             if (g_hash_table_add(seen, tapped))
                 g_hash_table_add(keys, tapped->key);

@@ -37,7 +37,9 @@ void channel_unref(Channel *channel)
 /* Borrowed: each kind of message is made at most once a step. */
 static GBytes *shared_body(Channel *channel, const Subscription *subscription, bool delta)
 {
-    const char *key = subscription->view_key ? subscription->view_key : delta ? "delta" : "snapshot";
+    const char *key = subscription->view_key ? subscription->view_key
+                      : delta                ? "delta"
+                                             : "snapshot";
     GBytes *body = g_hash_table_lookup(channel->messages, key);
     if (body)
         return body;

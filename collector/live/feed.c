@@ -53,7 +53,8 @@ static bool is_averaged(const Feed *feed)
 
 void feed_warn(Feed *feed, const char *warning, int64_t until)
 {
-    if (g_hash_table_size(feed->notices) < MAX_NOTICES || g_hash_table_contains(feed->notices, warning))
+    if (g_hash_table_size(feed->notices) < MAX_NOTICES ||
+        g_hash_table_contains(feed->notices, warning))
         g_hash_table_replace(feed->notices, g_strdup(warning), g_memdup2(&until, sizeof until));
 }
 
@@ -270,8 +271,9 @@ bool feed_step(Feed *feed, int64_t now, GError **error)
 
     if (feed->tree->overflowed)
         feed_warn(feed,
-                  "past the limit of " G_STRINGIFY(MAX_LIVE_NODES) " nodes, new stacks count as "
-                  OTHER_FRAME_NAME "; narrow the selector or shorten the window",
+                  "past the limit of " G_STRINGIFY(
+                      MAX_LIVE_NODES) " nodes, new stacks count as " OTHER_FRAME_NAME
+                                      "; narrow the selector or shorten the window",
                   now + NS_PER_SECOND);
     g_hash_table_foreach_remove(feed->notices, has_lapsed, &now);
     feed->renumbered = ++feed->steps % STEPS_BETWEEN_PRUNES == 0 && prune(feed);

@@ -16,9 +16,9 @@ typedef struct {
 
     /* What the last step left, which messages describe. */
     int64_t from, to;
-    GArray *changes;       /* from sliding_move */
+    GArray *changes;        /* from sliding_move */
     TableSize before, size; /* the tree's, one step earlier and now */
-    bool renumbered;       /* if so, no delta leads here */
+    bool renumbered;        /* if so, no delta leads here */
 
     LiveMap *tapped_map;
     GHashTable *matches; /* Series *, to its SeriesMatch */

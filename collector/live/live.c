@@ -109,9 +109,9 @@ static void fill(Read *read, const QueryContext *context)
     g_autoptr(GPtrArray) tapped = read->tapped = seconds_new();
     tapped_so_far(read);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Backfill) backfill = backfill_read_untapped(
-        context, channel->topic, feed_oldest(channel->topic, context->now),
-        window_ceil(context->now), tapped_so_far, read, &error);
+    g_autoptr(Backfill) backfill =
+        backfill_read_untapped(context, channel->topic, feed_oldest(channel->topic, context->now),
+                               window_ceil(context->now), tapped_so_far, read, &error);
     Feed *feed = backfill ? feed_new(channel->topic, context->now) : NULL;
     if (feed) {
         feed_fill(feed, backfill, context->now);
@@ -195,9 +195,9 @@ static void *run_stepper(void *data)
     for (int64_t stepped = 0; !live->stopping;) {
         int64_t now = time_now(), second = now - now % NS_PER_SECOND;
         int64_t burst_end = recent_last_tap(live->recent) + BURST_GAP;
-        int64_t due = second == stepped ? second + NS_PER_SECOND + EARLIEST_STEP
-                                        : CLAMP(burst_end,
-                                                second + EARLIEST_STEP, second + LATEST_STEP);
+        int64_t due = second == stepped
+                          ? second + NS_PER_SECOND + EARLIEST_STEP
+                          : CLAMP(burst_end, second + EARLIEST_STEP, second + LATEST_STEP);
         if (due > now) {
             g_cond_wait_until(&live->stop_requested, &live->lock,
                               g_get_monotonic_time() + (due - now) / 1000 + 1);
@@ -296,8 +296,8 @@ void live_write_metrics(Live *live, GString *out)
     const LiveCounters *counters = &live->counters;
     metrics_gauge(out, "kiln_live_subscriptions", "Open subscriptions.",
                   (double)counters->subscriptions);
-    metrics_gauge(out, "kiln_live_computations", "Sliding windows, which equal subscriptions share.",
-                  (double)counters->feeds);
+    metrics_gauge(out, "kiln_live_computations",
+                  "Sliding windows, which equal subscriptions share.", (double)counters->feeds);
     metrics_gauge(out, "kiln_live_bytes", "Memory that the sliding windows hold.",
                   (double)counters->bytes);
     metrics_counter(out, "kiln_live_messages_total", "Snapshots and deltas sent.",

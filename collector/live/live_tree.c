@@ -38,8 +38,8 @@ static FrameId add_site(LiveTree *tree, Site site)
         return id;
     Function function = {.name = stack_table_add_string(tree->table, site.name),
                          .file = stack_table_add_string(tree->table, site.file)};
-    id = stack_table_add_frame(
-        tree->table, (Frame){stack_table_add_function(tree->table, function), site.line, site.kind});
+    id = stack_table_add_frame(tree->table, (Frame){stack_table_add_function(tree->table, function),
+                                                    site.line, site.kind});
     g_hash_table_insert(tree->frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
     return id;
 }
@@ -48,7 +48,8 @@ LiveMap *live_map_new(StackTable *from, LiveTree *to, const ProfileFilter *filte
 {
     static const ProfileFilter NO_FILTER = {0};
     LiveMap *map = g_new(LiveMap, 1);
-    *map = (LiveMap){stack_table_ref(from), to, stack_filter_new(filter ? filter : &NO_FILTER), g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+    *map = (LiveMap){stack_table_ref(from), to, stack_filter_new(filter ? filter : &NO_FILTER),
+                     g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
     return map;
 }
 
@@ -88,8 +89,7 @@ static StackId add_stack(LiveMap *map, StackId stack)
     }
     StackId node = STACK_ROOT;
     for (unsigned i = 0; i < path->len; i++)
-        node =
-            stack_table_push(tree->table, node, map_frame(map, g_array_index(path, FrameId, i)));
+        node = stack_table_push(tree->table, node, map_frame(map, g_array_index(path, FrameId, i)));
     return node;
 }
 

@@ -21,12 +21,14 @@ GBytes *message_body(const json_t *members)
 static Profile *describe(const Feed *feed)
 {
     const Topic *topic = feed->topic;
-    ProfileType type = {topic->type.name, feed->unit ? feed->unit : topic->type.unit, topic->type.kind};
+    ProfileType type = {topic->type.name, feed->unit ? feed->unit : topic->type.unit,
+                        topic->type.kind};
     Profile *profile = profile_new(type, feed->tree->table);
     profile->from = feed->from;
     profile->to = feed->to;
 
-    g_autoptr(GList) notices = g_list_sort(g_hash_table_get_keys(feed->notices), (GCompareFunc)strcmp);
+    g_autoptr(GList) notices =
+        g_list_sort(g_hash_table_get_keys(feed->notices), (GCompareFunc)strcmp);
     for (const GList *notice = notices; notice; notice = notice->next)
         profile_warn(profile, "%s", (char *)notice->data);
     if (!sliding_total(feed->sliding)) {
@@ -41,10 +43,11 @@ static Profile *describe(const Feed *feed)
 static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_node)
 {
     g_autoptr(Profile) profile = describe(feed);
-    json_t *message = json_pack(
-        "{s:s, s:s, s:I, s:o, s:o, s:o, s:{}}", "type", profile->type.name, "unit", profile->type.unit,
-        "total", (json_int_t)sliding_total(feed->sliding), "from", time_json(feed->from), "to",
-        time_json(feed->to), "warnings", texts_json(profile->warnings), "nodes");
+    json_t *message =
+        json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:{}}", "type", profile->type.name, "unit",
+                  profile->type.unit, "total", (json_int_t)sliding_total(feed->sliding), "from",
+                  time_json(feed->from), "to", time_json(feed->to), "warnings",
+                  texts_json(profile->warnings), "nodes");
 
     json_t *sites = json_add_array(message, "frames");
     for (FrameId frame = first_frame; frame < feed->size.frames; frame++) {

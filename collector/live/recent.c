@@ -16,7 +16,7 @@ typedef struct {
 struct Recent {
     GMutex lock;
     GPtrArray *arrived; /* under the lock */
-    int64_t last_tap; /* under the lock */
+    int64_t last_tap;   /* under the lock */
     GArray *windows;    /* of HeldWindow, oldest first */
     size_t bytes;
 };
@@ -100,7 +100,8 @@ static void hold(Recent *recent, IngestSecond *second, int64_t now)
         place--;
     if (place == recent->windows->len ||
         g_array_index(recent->windows, HeldWindow, place).start != start)
-        g_array_insert_vals(recent->windows, place, &(HeldWindow){start, .seconds = seconds_new()}, 1);
+        g_array_insert_vals(recent->windows, place, &(HeldWindow){start, .seconds = seconds_new()},
+                            1);
 
     HeldWindow *window = &g_array_index(recent->windows, HeldWindow, place);
     size_t bytes = second_bytes(second);

@@ -43,9 +43,9 @@ static void slot_clear(void *data)
 Sliding *sliding_new(void)
 {
     Sliding *sliding = g_new(Sliding, 1);
-    *sliding = (Sliding){g_array_new(FALSE, FALSE, sizeof(Slot)),
-                         g_array_new(FALSE, FALSE, sizeof(Part)),
-                         g_array_new(FALSE, TRUE, sizeof(int64_t))};
+    *sliding =
+        (Sliding){g_array_new(FALSE, FALSE, sizeof(Slot)), g_array_new(FALSE, FALSE, sizeof(Part)),
+                  g_array_new(FALSE, TRUE, sizeof(int64_t))};
     g_array_set_clear_func(sliding->slots, slot_clear);
     g_array_set_clear_func(sliding->retired, part_clear);
     return sliding;

@@ -7,7 +7,8 @@
 static Selector *read_selector(Params *params, const Scope *scope)
 {
     GError *error = NULL;
-    Selector *selector = scope_selector(scope, params_text(params, "query", "{}"), time_now(), &error);
+    Selector *selector =
+        scope_selector(scope, params_text(params, "query", "{}"), time_now(), &error);
     if (!selector) {
         params_fail(params, "query", error);
         return selector_new();

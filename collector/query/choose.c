@@ -85,8 +85,8 @@ void choose_type(Selection *selection)
     selection->type = chosen ? chosen->type : type_for_name(name);
     if (most < named)
         selection_warn(selection,
-                       "%s is stored in more than one unit; only the profiles in %s are shown", name,
-                       selection->type.unit);
+                       "%s is stored in more than one unit; only the profiles in %s are shown",
+                       name, selection->type.unit);
 }
 
 ProfileType type_for_name(const char *name)
@@ -153,11 +153,12 @@ void choose_sources(Selection *selection)
     SourceChoice choice = {best};
     keep_series(selection, has_best_source, &choice);
     if (choice.dropped)
-        selection_warn(selection,
-                       "where a pod has %s from both %s and %s, only %s is shown; add source=\"%s\" "
-                       "to the selector for the other",
-                       selection->type.name, SOURCES[choice.used], SOURCES[choice.dropped],
-                       SOURCES[choice.used], SOURCES[choice.dropped]);
+        selection_warn(
+            selection,
+            "where a pod has %s from both %s and %s, only %s is shown; add source=\"%s\" "
+            "to the selector for the other",
+            selection->type.name, SOURCES[choice.used], SOURCES[choice.dropped],
+            SOURCES[choice.used], SOURCES[choice.dropped]);
 }
 
 static unsigned count_id_matchers(const Selector *selector)

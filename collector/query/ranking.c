@@ -5,11 +5,10 @@
 static json_t *row_json(const Usage *usage, const UsageRow *row, int64_t elapsed)
 {
     int64_t pod_time = row->line->pod_time;
-    json_t *object = json_pack("{s:o, s:o, s:f, s:f, s:f}", "value", json_text(row->line->value),
-                               "total", amount_json(row->total), "share",
-                               usage->total != 0 ? row->total / usage->total : 0, "rate",
-                               usage_rate(usage, row->total, elapsed), "pod_seconds",
-                               (double)pod_time / NS_PER_SECOND);
+    json_t *object = json_pack(
+        "{s:o, s:o, s:f, s:f, s:f}", "value", json_text(row->line->value), "total",
+        amount_json(row->total), "share", usage->total != 0 ? row->total / usage->total : 0, "rate",
+        usage_rate(usage, row->total, elapsed), "pod_seconds", (double)pod_time / NS_PER_SECOND);
     if (usage->is_time)
         json_object_set_new(object, "core_hours",
                             json_real(usage_rate(usage, row->total, NS_PER_HOUR)));

@@ -115,9 +115,10 @@ static bool fail_for_lack(const Selection *selection, const GArray *revisions, G
     if (!revisions->len)
         return fail_with(error, KILN_ERROR_NOT_FOUND,
                          "no stored profile of %s has a revision label", selector);
-    return fail_with(error, KILN_ERROR_NOT_FOUND,
-                     "%s has no previous revision: only \"%s\" is stored; compare two times instead",
-                     selector, g_array_index(revisions, Revision, 0).name);
+    return fail_with(
+        error, KILN_ERROR_NOT_FOUND,
+        "%s has no previous revision: only \"%s\" is stored; compare two times instead", selector,
+        g_array_index(revisions, Revision, 0).name);
 }
 
 bool revision_narrow(Selection *selection, GError **error)

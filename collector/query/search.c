@@ -78,8 +78,9 @@ Search search_read(const QueryContext *context, Params *params)
     search.heaviest = params_percent(params, "heaviest", 0);
     search.max_profiles = params_count(params, "max_profiles", 0, G_MAXINT);
     if (params_text(params, "revision", NULL))
-        search.revision = REVISION_CURRENT + params_choice(params, "revision",
-                                                           (const char *[]){"current", "previous", NULL});
+        search.revision =
+            REVISION_CURRENT +
+            params_choice(params, "revision", (const char *[]){"current", "previous", NULL});
     return search;
 }
 

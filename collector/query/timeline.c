@@ -16,7 +16,8 @@ static int64_t count_steps(int64_t from, int64_t to, int64_t step)
  * and a moving range keeps its points. */
 static int64_t round_step(int64_t from, int64_t to, unsigned points)
 {
-    static const int SECONDS[] = {10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 43200};
+    static const int SECONDS[] = {10,   20,   30,   60,   120,   300,  600,
+                                  1200, 1800, 3600, 7200, 21600, 43200};
     for (size_t i = 0; i < G_N_ELEMENTS(SECONDS); i++) {
         int64_t step = SECONDS[i] * NS_PER_SECOND;
         if (count_steps(from - from % step, to, step) <= points)
@@ -64,8 +65,8 @@ static json_t *timeline_json(const Selection *selection, const Usage *usage,
     }
     unsigned rest = usage->rows->len - shown;
     json_t *other = rest ? line_json(selection, usage, options->step, rows + shown, rest) : NULL;
-    return json_pack("{s:s, s:I, s:o, s:s?, s:s*, s:o, s:o?}", "rate_unit", usage->rate_unit, "step",
-                     (json_int_t)(options->step / NS_PER_SECOND), "total",
+    return json_pack("{s:s, s:I, s:o, s:s?, s:s*, s:o, s:o?}", "rate_unit", usage->rate_unit,
+                     "step", (json_int_t)(options->step / NS_PER_SECOND), "total",
                      amount_json(usage->total), "group_by", options->group_by, "function",
                      options->function, "lines", lines, "other", other);
 }

@@ -154,13 +154,13 @@ static void test_container_ids_are_read_from_each_runtimes_names(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-test_in_root(test_pods_are_found_under_every_driver_class_and_root),
-test_in_root(test_v1_samples_pids_and_scopes_timers_to_perf_event),
-test_in_root(test_a_hybrid_host_needs_no_pods_on_v2),
-test_in_root(test_a_wrong_root_names_the_flag),
-test_in_root(test_a_group_that_was_made_again_is_another),
-test_in_root(test_processes_are_counted_in_chosen_containers_and_below),
-test_in_root(test_container_ids_are_read_from_each_runtimes_names),
+        test_in_root(test_pods_are_found_under_every_driver_class_and_root),
+        test_in_root(test_v1_samples_pids_and_scopes_timers_to_perf_event),
+        test_in_root(test_a_hybrid_host_needs_no_pods_on_v2),
+        test_in_root(test_a_wrong_root_names_the_flag),
+        test_in_root(test_a_group_that_was_made_again_is_another),
+        test_in_root(test_processes_are_counted_in_chosen_containers_and_below),
+        test_in_root(test_container_ids_are_read_from_each_runtimes_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,8 +7,9 @@
 #define ID(digit) digit "123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define HASH "9f86d081884c7d659a2feaa0c55ad015"
 #define PLAIN "{'service': 'shop', 'frequency': 49}"
-#define CAPTURE(more) \
-    "{'frequency': 49, 'capture': {'id': 'c1', 'start': '1800000010', 'end': '1800000040', " more "}}"
+#define CAPTURE(more)                                                                              \
+    "{'frequency': 49, 'capture': {'id': 'c1', 'start': '1800000010', 'end': '1800000040', " more  \
+    "}}"
 
 static char *with_double_quotes(const char *text)
 {
@@ -144,11 +145,13 @@ static char *run_tick(Attribution *attribution, const char *group, const char *f
     for (guint i = 0; i < profiles->len; i++) {
         const Profile *profile = profiles->pdata[i];
         assert_int_equal(profile->pod_time, NS_PER_SECOND);
-        g_string_append_printf(found, "%s%s:", i ? " " : "", labels_get(profile->labels, "container"));
+        g_string_append_printf(found, "%s%s:", i ? " " : "",
+                               labels_get(profile->labels, "container"));
         for (guint j = 0; j < profile->samples->len; j++) {
             FrameId leaf = stack_table_stacks(table)[profile_samples(profile)[j].stack].frame;
             FunctionId named = stack_table_frames(table)[leaf].function;
-            g_string_append(found, stack_table_string(table, stack_table_functions(table)[named].name));
+            g_string_append(found,
+                            stack_table_string(table, stack_table_functions(table)[named].name));
         }
     }
     return g_string_free(found, false);
@@ -205,17 +208,17 @@ static void test_samples_that_never_get_a_container_stay_with_the_pod(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-cmocka_unit_test(test_a_forged_annotation_cannot_pass_the_cap_or_move_the_pod),
-cmocka_unit_test(test_a_static_pod_is_found_by_its_hash_but_not_by_another_pods_uid),
-cmocka_unit_test(test_a_capture_has_its_seconds_after_the_warm_up),
-cmocka_unit_test(test_a_capture_of_one_container_leaves_the_others_alone),
-cmocka_unit_test(test_a_cancelled_capture_ends_and_keeps_its_late_samples),
-cmocka_unit_test(test_a_pod_with_no_types_is_not_sampled),
-cmocka_unit_test(test_init_ephemeral_and_restarted_containers_are_named),
-cmocka_unit_test(test_samples_go_to_their_container_and_idle_ones_are_listed),
-cmocka_unit_test(test_the_containers_filter_drops_the_others),
-cmocka_unit_test(test_samples_wait_for_the_status_to_name_their_container),
-cmocka_unit_test(test_samples_that_never_get_a_container_stay_with_the_pod),
+        cmocka_unit_test(test_a_forged_annotation_cannot_pass_the_cap_or_move_the_pod),
+        cmocka_unit_test(test_a_static_pod_is_found_by_its_hash_but_not_by_another_pods_uid),
+        cmocka_unit_test(test_a_capture_has_its_seconds_after_the_warm_up),
+        cmocka_unit_test(test_a_capture_of_one_container_leaves_the_others_alone),
+        cmocka_unit_test(test_a_cancelled_capture_ends_and_keeps_its_late_samples),
+        cmocka_unit_test(test_a_pod_with_no_types_is_not_sampled),
+        cmocka_unit_test(test_init_ephemeral_and_restarted_containers_are_named),
+        cmocka_unit_test(test_samples_go_to_their_container_and_idle_ones_are_listed),
+        cmocka_unit_test(test_the_containers_filter_drops_the_others),
+        cmocka_unit_test(test_samples_wait_for_the_status_to_name_their_container),
+        cmocka_unit_test(test_samples_that_never_get_a_container_stay_with_the_pod),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,12 +31,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Watch, watch_clear)
 
 static Watch watch_web(const char *window)
 {
-    g_autoptr(json_t) values = json_pack("{s:s, s:s}", "query", "{service='web'}", "window", window);
+    g_autoptr(json_t) values =
+        json_pack("{s:s, s:s}", "query", "{service='web'}", "window", window);
     g_autoptr(Params) params = params_new(values);
     g_autoptr(Scope) scope = scope_new(NULL);
     g_autoptr(Topic) topic = topic_read(params, scope);
     assert_true(params_check(params, NULL));
-    return (Watch){feed_new(topic, T0), T0, stack_table_new(),
+    return (Watch){feed_new(topic, T0),
+                   T0,
+                   stack_table_new(),
                    .names = g_ptr_array_new_with_free_func(g_free),
                    .paths = g_ptr_array_new_with_free_func(g_free),
                    .selves = g_array_new(FALSE, TRUE, sizeof(int64_t))};
@@ -131,7 +134,8 @@ static void assert_shows(const Watch *watch, const char *folded)
     g_autoptr(GString) seen = g_string_new(NULL);
     for (unsigned i = 0; i < watch->paths->len; i++)
         if (g_array_index(watch->selves, int64_t, i))
-            g_string_append_printf(seen, "%s %" G_GINT64_FORMAT "\n", (char *)watch->paths->pdata[i],
+            g_string_append_printf(seen, "%s %" G_GINT64_FORMAT "\n",
+                                   (char *)watch->paths->pdata[i],
                                    g_array_index(watch->selves, int64_t, i));
     g_autofree char *actual = canonical(seen->str), *expected = canonical(folded);
     assert_string_equal(actual, expected);
