@@ -219,9 +219,8 @@ static __always_inline bool stack_may_improve(const struct wait_state *state,
 }
 
 static __always_inline void start_wait(void *context, struct wait_state *state,
-                                       struct task_struct *task)
+                                       struct task_struct *task, __u64 now)
 {
-    __u64 now = bpf_ktime_get_ns();
     state->started = now;
     state->cpu_time = task->se.sum_exec_runtime;
     __u32 odds = draw_wait(state, now);
@@ -239,13 +238,17 @@ SEC("tp_btf/sched_switch")
 int follow_switch(__u64 *arguments)
 {
     struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
-    struct wait_state *state = bpf_task_storage_get(&wait_states, coming, NULL, 0);
-    if (state)
-        end_wait(state, coming, false);
-    state = bpf_task_storage_get(&wait_states, leaving, NULL, 0);
-    if (state) {
-        end_wait(state, leaving, true);
-        start_wait(arguments, state, leaving);
+    struct wait_state *ending = bpf_task_storage_get(&wait_states, coming, NULL, 0);
+    struct wait_state *starting = bpf_task_storage_get(&wait_states, leaving, NULL, 0);
+    /* The verifier refuses the OR of two pointers, which is what the compiler would make. */
+    __u64 tracked = (ending != NULL) + (starting != NULL);
+    KEEP_IN_REGISTER(tracked);
+    __u64 now = tracked ? bpf_ktime_get_ns() : 0;
+    if (ending)
+        end_wait(ending, coming, now, false);
+    if (starting) {
+        end_wait(starting, leaving, now, true);
+        start_wait(arguments, starting, leaving, now);
     }
     return 0;
 }

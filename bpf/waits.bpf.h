@@ -153,12 +153,11 @@ static __always_inline void send_wait_time(struct task_struct *task, __u64 now, 
 
 /* Some kernels now and then report no switch to a thread, so a wait may end only when the thread
  * next leaves the CPU. `has_run` then dates its end by the CPU time used since. */
-static __always_inline void end_wait(struct wait_state *state, struct task_struct *task,
+static __always_inline void end_wait(struct wait_state *state, struct task_struct *task, __u64 now,
                                      bool has_run)
 {
     if (!state->started)
         return;
-    __u64 now = bpf_ktime_get_ns();
     __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
     if (state->started != LONG_AGO) {
         __u64 time = short_part(state, state->started, end);
