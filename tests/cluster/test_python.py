@@ -27,7 +27,8 @@ def python_pod(namespace, name, prefix, program, *arguments):
 
 def copy_old_python(prefix):
     source = PYTHONS / "3.8"
-    shutil.copytree(source / "lib/python3.8/encodings", prefix / "lib/python3.8/encodings")
+    for folder in ("lib/python3.8/encodings", "lib/python3.8/lib-dynload"):
+        shutil.copytree(source / folder, prefix / folder)
     (prefix / "bin").mkdir()
     shutil.copy(source / "bin/python3.8", prefix / "bin")
     for module in ("abc", "codecs", "io", "os"):
