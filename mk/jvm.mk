@@ -11,7 +11,8 @@ build/java/.compiled: $(wildcard tests/workloads/java/*.java) build/jdk/17/.inst
 	build/jdk/17/lib/jvm/bin/javac -Xlint:all -Werror -d $(@D) $(filter %.java,$^)
 	@touch $@
 
-test-programs: $(JDKS) build/java/.compiled
+# The tests skip where the JDKs cannot be had.
+test-programs: $(if $(shell command -v micromamba),$(JDKS) build/java/.compiled)
 
 .PHONY: bench bench-jvm
 

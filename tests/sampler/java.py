@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from support.programs import BUILD, ROOT, wait_for
 
 from sampler.driver import Driver
@@ -21,7 +22,10 @@ EXACT = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 
 
 def java(version: int) -> Path:
-    return BUILD / f"jdk/{version}/lib/jvm/bin/java"
+    program = BUILD / f"jdk/{version}/lib/jvm/bin/java"
+    if not program.exists():
+        pytest.skip(f"needs micromamba, to install JDK {version}")
+    return program
 
 
 @contextmanager
