@@ -119,6 +119,10 @@ class PerfRun:
         self.recording = cpu_until_exit(self.recorder)
 
     def cost(self, *flags: str) -> tuple[float, int]:
+        """The median of three: at 99 Hz, the noise in perf's start-up rivals its samples' cost."""
+        return sorted(self.cost_once(*flags) for _ in range(3))[1]
+
+    def cost_once(self, *flags: str) -> tuple[float, int]:
         """CPU seconds to record and to run `perf script`, and the number of samples."""
         command = ["perf", "script", *flags, "-i", self.data]
         script = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -161,7 +165,8 @@ def cost_per_sample(folder: Path, quick: bool) -> None:
             (short_cost, few), (long_cost, many) = (perf.cost(*flags) for perf in perfs)
             peer = (long_cost - short_cost) / (many - few) * 1e6
             name = " ".join(["  perf record, and script", *flags])
-            report(name, f"{peer:.1f} us; Kiln's is 1/{peer / kiln:.1f}", target)
+            verdict = f"Kiln's is 1/{peer / kiln:.1f}" if peer > 0 else "lost in start-up noise"
+            report(name, f"{peer:.1f} us; {verdict}", target)
 
 
 def timer_cost(folder: Path, quick: bool) -> None:
