@@ -140,6 +140,7 @@ def test_an_unknown_version_keeps_native_frames_and_is_reported(sampler):
     assert not any("Shapes" in sample.stack for sample in samples)
 
 
+@pytest.mark.alone
 def test_self_shares_are_async_profilers_and_stacks_are_whole(sampler, tmp_path):
     with work(21, tmp_path, *EXACT) as jvm:
         ours, theirs = side_by_side(sampler, jvm, "library", 5000)

@@ -151,7 +151,9 @@ def test_a_disk_that_fills_under_load_loses_no_acknowledged_window(small_disk):
         resender.stream(FakeAgent(collector.url, run_id="run"), 20)
         fill(small_disk / "ballast")
         with pytest.raises(Refused, match="the disk is full"):
-            resender.stream(FakeAgent(collector.url, run_id="run"), 5000)
+            # The close that follows a refusal can fail a send before the refusal is read.
+            for _ in range(50):
+                resender.stream(FakeAgent(collector.url, run_id="run"), 100)
         assert resender.expected().items() <= collector.stacks(from_="now-5d").items()
 
         (small_disk / "ballast").unlink()

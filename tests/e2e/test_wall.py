@@ -34,6 +34,7 @@ def deadlocked():
         yield process
 
 
+@pytest.mark.alone
 def test_sleeping_functions_have_their_shares_and_no_cpu_time():
     """Reads on until the part of a cycle at either end no longer matters."""
     with Driver() as driver:
@@ -107,6 +108,7 @@ def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):
     assert "no samples" in result.stderr
 
 
+@pytest.mark.alone
 def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path):
     """The estimate is random, so runs are added until it has converged, as a biased one cannot."""
     truth, samples, requests = Counter(), Counter(), 40000

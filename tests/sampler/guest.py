@@ -83,7 +83,7 @@ def build_initramfs(machine, folder):
     # glibc loads this when a thread exits.
     install(find_library(machine, "libgcc_s.so.1"), root / "lib/libgcc_s.so.1")
     for name in ("proc", "sys", "dev", "tmp"):
-        (root / name).mkdir()
+        (root / name).mkdir(exist_ok=True)
     (root / "bin/sh").symlink_to("busybox")
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
