@@ -477,6 +477,7 @@ components:
               windows_refused: *integer
               windows_dropped: *integer
               status: {type: [object, "null"], description: The agent's own latest report.}
+              reported: {type: [string, "null"], description: When that came.}
         scrapes:
           type: object
           description: Only with --scrape.

@@ -18,6 +18,8 @@ typedef struct {
 struct Committer {
     Store *store;
     Registry *registry;
+    IngestStored *stored;
+    void *stored_data;
     GThread *thread;
 
     GMutex lock;
@@ -77,6 +79,8 @@ static void answer(Committer *committer, const Job *job)
     registry_count(committer->registry, window);
     if (!window->error) {
         session_acknowledge(session, window->start);
+        if (committer->stored)
+            committer->stored(window->start, committer->stored_data);
     } else if (window->error->code == KILN_ERROR_UNAVAILABLE) {
         session_end(session, window->start, window->error->message);
     } else {
@@ -129,6 +133,12 @@ Committer *committer_new(Store *store, Registry *registry)
     committer->registry = registry;
     committer->thread = g_thread_new("commit", commit_until_stopped, committer);
     return committer;
+}
+
+void committer_on_stored(Committer *committer, IngestStored *stored, void *data)
+{
+    committer->stored = stored;
+    committer->stored_data = data;
 }
 
 void committer_free(Committer *committer)

@@ -11,6 +11,7 @@
 typedef struct Committer Committer;
 
 Committer *committer_new(Store *store, Registry *registry);
+void committer_on_stored(Committer *committer, IngestStored *stored, void *data);
 
 /* Commits what is waiting first. */
 void committer_free(Committer *committer);

@@ -95,7 +95,7 @@ static bool on_batch(Ingest *ingest, AgentSession *session, const Kiln__Batch *b
 
     g_autoptr(GArray) entries = result.second;
     IngestSecond second = {batch->second * NS_PER_SECOND, result.table, &ingest->tables.lock,
-                           entries};
+                           entries, session->run_id};
     if (entries && ingest->tap && second.second <= time_now() + STORE_MAX_AHEAD &&
         tap_ledger_admit(ingest->ledger, session->run_id, session->number, &second,
                          result.sealed != NULL))
@@ -202,6 +202,16 @@ Ingest *ingest_new(Store *store, IngestTap *tap, void *tap_data)
     ingest->sessions = g_hash_table_new(g_str_hash, g_str_equal);
     ingest->thread = g_thread_new("decode", decode_until_stopped, ingest);
     return ingest;
+}
+
+void ingest_on_stored(Ingest *ingest, IngestStored *stored, void *data)
+{
+    committer_on_stored(ingest->committer, stored, data);
+}
+
+Registry *ingest_registry(Ingest *ingest)
+{
+    return ingest->registry;
 }
 
 void ingest_free(Ingest *ingest)

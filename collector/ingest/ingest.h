@@ -10,6 +10,7 @@
 
 typedef struct Ingest Ingest;
 typedef struct AgentSession AgentSession;
+typedef struct Registry Registry;
 
 /* One agent's checked samples of one second. Each sample is tapped once, also when its window is
  * sent again; a resent second can be minutes old, and can stand for the earlier ones of its window.
@@ -25,6 +26,8 @@ typedef struct {
     /* Of StoreEntry, with `active` unset. Neither the array nor anything in it changes again, so
      * g_array_ref keeps it all. */
     GArray *entries;
+
+    const char *run_id; /* only while the tap runs */
 } IngestSecond;
 
 /* Called on the decoding thread, which it should not hold up. */
@@ -32,6 +35,12 @@ typedef void IngestTap(const IngestSecond *second, void *data);
 
 /* The store must outlive the ingest. `tap` may be NULL. */
 Ingest *ingest_new(Store *store, IngestTap *tap, void *tap_data);
+
+/* Has the committing thread tell of each window that it has stored. Call it before any session. */
+typedef void IngestStored(int64_t window, void *data);
+void ingest_on_stored(Ingest *ingest, IngestStored *stored, void *data);
+
+Registry *ingest_registry(Ingest *ingest);
 
 /* Commits the windows that have arrived. Every session must have been closed. */
 void ingest_free(Ingest *ingest);
@@ -57,7 +66,8 @@ void agent_session_close(AgentSession *session);
 
 /* The agents heard from in the last hour, by node: [{"node", "run_id", "version", "connected",
  * "silent", "finished", "last_seen", "windows_stored", "windows_refused", "windows_dropped",
- * "last_refusal", "status"}], where `status` is the agent's own latest report, or null. */
+ * "last_refusal", "status", "reported"}], where `status` is the agent's own latest report, or null,
+ * and `reported` is when that came. */
 json_t *ingest_agents(Ingest *ingest);
 
 /* The nodes whose agent went quiet for INGEST_SILENT_AFTER or more, each with an int64_t * that

@@ -14,6 +14,8 @@ typedef struct {
     WindowCounts windows;
     char *last_refusal;
     char *status; /* JSON, as it came */
+    int64_t reported;
+    bool has_stored; /* here or at another collector */
 } Run;
 
 struct Registry {
@@ -47,16 +49,21 @@ void registry_free(Registry *registry)
     g_free(registry);
 }
 
+static Run *find_or_add(Registry *registry, const char *id, const char *node, const char *version)
+{
+    Run *run = g_hash_table_lookup(registry->runs, id);
+    if (!run) {
+        run = g_new(Run, 1);
+        *run = (Run){g_strdup(id), g_strdup(node), g_strdup(version)};
+        g_hash_table_insert(registry->runs, run->id, run);
+    }
+    return run;
+}
+
 void registry_connected(Registry *registry, const Kiln__Hello *hello, int64_t now)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    Run *run = g_hash_table_lookup(registry->runs, hello->run_id);
-    if (!run) {
-        run = g_new(Run, 1);
-        *run =
-            (Run){g_strdup(hello->run_id), g_strdup(hello->node), g_strdup(hello->agent_version)};
-        g_hash_table_insert(registry->runs, run->id, run);
-    }
+    Run *run = find_or_add(registry, hello->run_id, hello->node, hello->agent_version);
     run->connections++;
     run->last_seen = now;
     registry->connections++;
@@ -86,6 +93,7 @@ void registry_set_status(Registry *registry, const char *run_id, const char *jso
     Run *run = g_hash_table_lookup(registry->runs, run_id);
     if (!run)
         return;
+    run->reported = run->last_seen;
     g_free(run->status);
     run->status = strlen(json) <= MAX_AGENT_STATUS_BYTES
                       ? g_strdup(json)
@@ -118,9 +126,11 @@ void registry_count(Registry *registry, const StoreWindow *window)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     count(&registry->windows, window);
     Run *run = g_hash_table_lookup(registry->runs, window->run_id);
-    if (run)
-        count(&run->windows, window);
-    if (run && window->error) {
+    if (!run)
+        return;
+    count(&run->windows, window);
+    run->has_stored |= run->windows.stored > 0;
+    if (window->error) {
         g_free(run->last_refusal);
         run->last_refusal = g_strdup(window->error->message);
     }
@@ -151,8 +161,8 @@ GPtrArray *registry_expire(Registry *registry, int64_t now)
     return expired;
 }
 
-/* By node: the run that was heard from last, of those that have stored at least so many windows. */
-static GHashTable *latest_runs(const Registry *registry, uint64_t min_stored)
+/* By node: the run that was heard from last, of all or of those that have stored a window. */
+static GHashTable *latest_runs(const Registry *registry, bool only_working)
 {
     GHashTable *latest = g_hash_table_new(g_str_hash, g_str_equal);
     GHashTableIter iterator;
@@ -160,7 +170,7 @@ static GHashTable *latest_runs(const Registry *registry, uint64_t min_stored)
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
         Run *run = value;
         const Run *other = g_hash_table_lookup(latest, run->node);
-        if (run->windows.stored >= min_stored && run->last_seen > (other ? other->last_seen : 0))
+        if ((run->has_stored || !only_working) && run->last_seen > (other ? other->last_seen : 0))
             g_hash_table_insert(latest, run->node, run);
     }
     return latest;
@@ -186,6 +196,8 @@ static json_t *run_to_json(const Run *run, int64_t now)
                         run->last_refusal ? json_text(run->last_refusal) : json_null());
     json_t *status = run->status ? json_loads(run->status, 0, NULL) : NULL;
     json_object_set_new(object, "status", status ? status : json_null());
+    g_autofree char *reported = run->reported ? time_format(run->reported) : NULL;
+    json_object_set_new(object, "reported", reported ? json_string(reported) : json_null());
     return object;
 }
 
@@ -200,7 +212,7 @@ json_t *registry_to_json(Registry *registry, int64_t now)
 {
     json_t *agents = json_array();
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    g_autoptr(GHashTable) latest = latest_runs(registry, 0);
+    g_autoptr(GHashTable) latest = latest_runs(registry, false);
     g_autoptr(GList) runs = g_list_sort(g_hash_table_get_values(registry->runs), compare_nodes);
     for (GList *link = runs; link; link = link->next) {
         const Run *run = link->data;
@@ -214,8 +226,8 @@ GHashTable *registry_silent_nodes(Registry *registry, int64_t now)
 {
     GHashTable *silent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
-    g_autoptr(GHashTable) latest = latest_runs(registry, 0);
-    g_autoptr(GHashTable) working = latest_runs(registry, 1);
+    g_autoptr(GHashTable) latest = latest_runs(registry, false);
+    g_autoptr(GHashTable) working = latest_runs(registry, true);
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, latest);
     for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
@@ -227,6 +239,55 @@ GHashTable *registry_silent_nodes(Registry *registry, int64_t now)
                                 g_memdup2(&last->last_seen, sizeof last->last_seen));
     }
     return silent;
+}
+
+static void free_news(void *data)
+{
+    Kiln__RunNews *news = data;
+    g_free(news->run_id);
+    g_free(news->node);
+    g_free(news->version);
+    g_free(news);
+}
+
+static Kiln__RunNews *news_of(const Run *run)
+{
+    Kiln__RunNews news = KILN__RUN_NEWS__INIT;
+    news.run_id = g_strdup(run->id);
+    news.node = g_strdup(run->node);
+    news.version = g_strdup(run->version);
+    news.last_seen = run->last_seen;
+    news.finished = run->finished;
+    news.has_stored = run->has_stored;
+    return g_memdup2(&news, sizeof news);
+}
+
+GPtrArray *registry_news(Registry *registry, int64_t fresh)
+{
+    GPtrArray *news = g_ptr_array_new_with_free_func(free_news);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    g_autoptr(GHashTable) latest = latest_runs(registry, false);
+    g_autoptr(GHashTable) working = latest_runs(registry, true);
+    g_autoptr(GList) runs = g_hash_table_get_values(registry->runs);
+    for (GList *link = runs; link; link = link->next) {
+        const Run *run = link->data;
+        bool matters = g_hash_table_lookup(latest, run->node) == run ||
+                       g_hash_table_lookup(working, run->node) == run;
+        if (matters && (run->connections || run->last_seen < fresh))
+            g_ptr_array_add(news, news_of(run));
+    }
+    return news;
+}
+
+void registry_learn(Registry *registry, const Kiln__RunNews *news, int64_t now)
+{
+    if (news->last_seen <= now - RUN_MEMORY)
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
+    Run *run = find_or_add(registry, news->run_id, news->node, news->version);
+    run->last_seen = MAX(run->last_seen, news->last_seen);
+    run->finished |= news->finished;
+    run->has_stored |= news->has_stored;
 }
 
 void registry_write_metrics(Registry *registry, GString *out)

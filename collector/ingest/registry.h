@@ -4,14 +4,13 @@
 
 #include "collector/ingest/ingest.h"
 #include "proto/agent.pb-c.h"
+#include "proto/peer.pb-c.h"
 
 #define MAX_AGENT_STATUS_BYTES (256 << 10)
 
 /* A run with no connection is forgotten after this long, or sooner past this many. */
 #define RUN_MEMORY NS_PER_HOUR
 #define MAX_REMEMBERED_RUNS 20000
-
-typedef struct Registry Registry;
 
 Registry *registry_new(void);
 void registry_free(Registry *registry);
@@ -26,6 +25,13 @@ void registry_finished(Registry *registry, const char *run_id);
 
 /* Counts a window that was stored, was a duplicate or was refused. */
 void registry_count(Registry *registry, const StoreWindow *window);
+
+/* Of Kiln__RunNews *: what another collector needs to tell which nodes are silent. It leaves out
+ * runs with no connection here that were heard from since `fresh`, as their own collector tells. */
+GPtrArray *registry_news(Registry *registry, int64_t fresh);
+
+/* Takes another collector's news, in any order and any number of times. */
+void registry_learn(Registry *registry, const Kiln__RunNews *news, int64_t now);
 
 /* Forgets the runs that are due, and returns their ids. */
 GPtrArray *registry_expire(Registry *registry, int64_t now);

@@ -18,6 +18,7 @@ struct Live {
     GThread *stepper;
     GThreadPool *readers;
     LiveCounters counters;
+    LivePeers peers;
 
     GMutex lock; /* guards the rest, and every channel */
     GCond stop_requested;
@@ -34,6 +35,18 @@ typedef struct {
     GPtrArray *tapped; /* a fill's seconds */
 } Read;
 
+static void follow(Live *live, const Topic *topic, bool wanted)
+{
+    if (live->peers.follow)
+        live->peers.follow(live->peers.data, topic, wanted);
+}
+
+static void catch_up(Live *live, int64_t to)
+{
+    if (live->peers.catch_up)
+        live->peers.catch_up(live->peers.data, to);
+}
+
 static void close_channel(Live *live, Channel *channel, const GError *error)
 {
     if (channel->closed)
@@ -42,6 +55,7 @@ static void close_channel(Live *live, Channel *channel, const GError *error)
         channel_fail(channel, error);
     channel->closed = true;
     live->counters.feeds--;
+    follow(live, channel->topic, false);
     g_hash_table_remove(live->channels, channel->topic->key);
 }
 
@@ -93,6 +107,7 @@ static const GPtrArray *tapped_so_far(void *data)
 {
     Read *read = data;
     Channel *channel = read->channel;
+    catch_up(read->live, time_now());
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
     hand_out_seconds(read->live);
     if (!channel->unseen)
@@ -132,6 +147,7 @@ static void audit(Read *read, const QueryContext *context)
     Channel *channel = read->channel;
     g_autoptr(GError) error = NULL;
     Backfill *backfill = backfill_read(context, channel->topic, read->from, read->to, &error);
+    catch_up(read->live, read->to);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
     channel->read = backfill;
@@ -225,6 +241,11 @@ Live *live_new(Store *store, Ingest *ingest, Recent *recent)
     return live;
 }
 
+void live_set_peers(Live *live, LivePeers peers)
+{
+    live->peers = peers;
+}
+
 void live_free(Live *live)
 {
     g_mutex_lock(&live->lock);
@@ -251,6 +272,7 @@ Subscription *live_subscribe(Live *live, WsPeer *peer, const char *id, Topic *to
         channel = channel_new(topic, &live->counters);
         g_hash_table_insert(live->channels, channel->topic->key, channel);
         live->counters.feeds++;
+        follow(live, topic, true);
         start_read(live, channel, 0, 0);
     }
     return channel_join(channel, peer, id, view);

@@ -16,6 +16,20 @@ typedef struct Subscription Subscription;
 /* All three must outlive it. */
 Live *live_new(Store *store, Ingest *ingest, Recent *recent);
 
+/* How seconds that reach other collectors come to be tapped here too. */
+typedef struct {
+    /* A topic has gained its first subscriber, or lost its last. It must not wait. */
+    void (*follow)(void *data, const Topic *topic, bool wanted);
+
+    /* Called after a read of the store that ends at `to`. Once it returns, whatever that read saw
+     * has been tapped here or never will be. */
+    void (*catch_up)(void *data, int64_t to);
+    void *data;
+} LivePeers;
+
+/* Call it before any subscription. */
+void live_set_peers(Live *live, LivePeers peers);
+
 /* Every subscription must have been removed. */
 void live_free(Live *live);
 
