@@ -3,8 +3,6 @@
 
 #include "collector/store/store.h"
 
-#define DEFAULT_RETENTION (14 * NS_PER_DAY)
-
 typedef struct {
     const char *folder;      /* made if missing; one collector at a time may use it */
     int64_t retention;       /* 0 for DEFAULT_RETENTION */

@@ -57,6 +57,74 @@ bool store_check_points(uint64_t steps, uint64_t lines, GError **error)
                      STORE_MAX_POINTS);
 }
 
+bool store_check_series(uint64_t count, GError **error)
+{
+    return count <= STORE_MAX_SERIES ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the selector is past the limit of %d series: select less, or use a shorter "
+                     "range",
+                     STORE_MAX_SERIES);
+}
+
+bool store_check_listed(uint64_t count, GError **error)
+{
+    return count <= STORE_MAX_LISTED ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the list is past the limit of %d profiles: select less, or use a shorter "
+                     "range",
+                     STORE_MAX_LISTED);
+}
+
+bool store_refuse_cost(const StoreQuery *query, GError **error)
+{
+    return fail_with(error, KILN_ERROR_LIMIT,
+                     "the query is past the cost limit of %" G_GUINT64_FORMAT " samples read: "
+                     "select less, or use a shorter range or a longer step",
+                     query->max_cost);
+}
+
+bool store_refuse_tables(GError **error)
+{
+    return fail_with(error, KILN_ERROR_LIMIT,
+                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
+                     "use a shorter range",
+                     MAX_QUERY_TABLE_BYTES >> 20);
+}
+
+void store_warn_of_retention(const StoreQuery *query, int64_t horizon, const char *limit)
+{
+    g_autofree char *time = time_format(horizon);
+    store_warn(query, "data from before %s is past the retention of %s, except for uploads", time,
+               limit);
+}
+
+void store_warn_of_label_sets(const StoreQuery *query, const char *service)
+{
+    store_warn(query,
+               "service \"%s\" had more than %d sets of sample labels in an hour, so some samples "
+               "have none",
+               service, MAX_LABEL_SETS);
+}
+
+bool store_admit(StoreWindow *window, int64_t now, int64_t retention)
+{
+    if (!window->entries->len && !window->windows_dropped_before && !window->samples_dropped)
+        return false;
+    int64_t hour = window->start - window->start % NS_PER_HOUR;
+    bool too_old = hour <= now - retention - NS_PER_HOUR || window->start < 0;
+    if (!too_old && window->start <= now + STORE_MAX_AHEAD)
+        return true;
+
+    g_autofree char *start = time_format(window->start);
+    g_autofree char *limit = duration_format(too_old ? retention : STORE_MAX_AHEAD);
+    if (too_old)
+        return fail_with(&window->error, KILN_ERROR_LIMIT, "%s is past the retention of %s", start,
+                         limit);
+    return fail_with(&window->error, KILN_ERROR_LIMIT,
+                     "%s is more than %s ahead of the collector: check both machines' clocks",
+                     start, limit);
+}
+
 void store_commit(Store *store, GPtrArray *windows)
 {
     store->engine->commit(store, windows);

@@ -17,6 +17,8 @@
 #define STORE_ROW_COST 100          /* a stored profile or roll-up; each of its samples costs 1 */
 #define STORE_MAX_AHEAD NS_PER_HOUR /* how far in the future a window may start */
 
+#define DEFAULT_RETENTION (14 * NS_PER_DAY)
+
 typedef struct Store Store;
 
 typedef struct {
@@ -40,7 +42,7 @@ typedef struct {
 
     /* Set by store_commit. KILN_ERROR_UNAVAILABLE may pass; any other error is for good. */
     GError *error;
-    bool duplicate;
+    bool duplicate; /* an engine that finds duplicates only as it reads leaves this false */
 } StoreWindow;
 
 typedef struct {

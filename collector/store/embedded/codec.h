@@ -2,10 +2,7 @@
  * carry a checksum, because SQLite notices damage only to its own structure. */
 #pragma once
 
-#include "lib/profile/profile.h"
-
-/* Holds any sum of the samples that a query can read. */
-typedef __int128 Sum;
+#include "collector/store/tally.h"
 
 static inline GArray *samples_new(void)
 {

@@ -1,40 +1,19 @@
 /* Writes windows and imports. All of a call's windows for one hour share a transaction. */
 #include "collector/store/embedded/state.h"
+#include "collector/store/loss_report.h"
 
 static int64_t hour_of(const StoreWindow *window)
 {
     return window->start - window->start % NS_PER_HOUR;
 }
 
-static bool check_time(const Embedded *store, const StoreWindow *window, GError **error)
-{
-    int64_t now = embedded_now(store);
-    bool too_old = hour_of(window) <= now - store->retention - NS_PER_HOUR || window->start < 0;
-    if (!too_old && window->start <= now + STORE_MAX_AHEAD)
-        return true;
-
-    g_autofree char *start = time_format(window->start);
-    g_autofree char *limit = duration_format(too_old ? store->retention : STORE_MAX_AHEAD);
-    if (too_old)
-        return fail_with(error, KILN_ERROR_LIMIT, "%s is past the retention of %s", start, limit);
-    return fail_with(error, KILN_ERROR_LIMIT,
-                     "%s is more than %s ahead of the collector: check both machines' clocks",
-                     start, limit);
-}
-
 static void add_losses(Database *db, const StoreWindow *window)
 {
-    static const char insert[] = "INSERT INTO losses VALUES (?, ?, ?, ?, ?)";
-    const char *node = window->node ? window->node : "";
-    int64_t lost = MIN(window->windows_dropped_before, window->start / WINDOW_NS);
-    if (lost)
-        database_run(db, insert,
-                     VALUES(TEXT(node), NUMBER(window->start - lost * WINDOW_NS),
-                            NUMBER(window->start), NUMBER(lost), NUMBER(0)));
-    if (window->samples_dropped)
-        database_run(db, insert,
-                     VALUES(TEXT(node), NUMBER(window->start), NUMBER(window->start + WINDOW_NS),
-                            NUMBER(0), NUMBER(MIN(window->samples_dropped, UINT32_MAX))));
+    StoredLoss losses[LOSSES_PER_WINDOW];
+    for (unsigned i = 0, count = window_losses(window, losses); i < count; i++)
+        database_run(db, "INSERT INTO losses VALUES (?, ?, ?, ?, ?)",
+                     VALUES(TEXT(losses[i].node), NUMBER(losses[i].from), NUMBER(losses[i].to),
+                            NUMBER(losses[i].windows), NUMBER(losses[i].samples)));
 }
 
 static bool has_losses(const StoreWindow *window)
@@ -147,8 +126,7 @@ void embedded_commit(Store *base, GPtrArray *windows)
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (unsigned i = 0; i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
-        if ((window->entries->len || has_losses(window)) &&
-            check_time(store, window, &window->error))
+        if (store_admit(window, embedded_now(store), store->retention))
             g_ptr_array_add(wanted, window);
     }
     g_ptr_array_sort(wanted, compare_hours); /* stable, so each run stays in order */

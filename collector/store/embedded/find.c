@@ -115,11 +115,7 @@ static void mark_found(Finder *finder, unsigned place)
 
 static bool check_count(Finder *finder)
 {
-    return finder->candidates->len <= STORE_MAX_SERIES ||
-           fail_with(&finder->scan.error, KILN_ERROR_LIMIT,
-                     "the selector is past the limit of %d series: select less, or use a shorter "
-                     "range",
-                     STORE_MAX_SERIES);
+    return store_check_series(finder->candidates->len, &finder->scan.error);
 }
 
 static void search_service(Finder *finder, const Source *source)
@@ -211,10 +207,7 @@ static void list_row(Walk *walk, Scan *scan, const Row *row, GArray *list)
     if (!profile.total && row->id.window != IMPORT_WINDOW)
         return;
     profile_id_format(row->id, profile.id);
-    if (g_array_append_val(list, profile)->len > STORE_MAX_LISTED && !scan->error)
-        fail_with(&scan->error, KILN_ERROR_LIMIT,
-                  "the list is past the limit of %d profiles: select less, or use a shorter range",
-                  STORE_MAX_LISTED);
+    store_check_listed(g_array_append_val(list, profile)->len, scan->error ? NULL : &scan->error);
 }
 
 static void *try_list(void *data, GError **error)

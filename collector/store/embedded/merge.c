@@ -1,8 +1,5 @@
 /* Merges: adds each service's rows up on its own table, then moves the sums to the answer's. */
-#include "collector/store/embedded/tally.h"
 #include "collector/store/embedded/walk.h"
-
-#define MAX_MERGED_SAMPLES 30000000
 
 /* What is known of one step. The arrays have a place for each of the query's series. */
 typedef struct {
@@ -63,9 +60,7 @@ static void add_row(Merge *merge, const Row *row)
         return;
     if (!step->tally)
         step->tally = tally_new(tally_kind(merge));
-    /* Rounding the weight up makes an average of exactly one half round up. */
-    int64_t weight = divisor > 0 ? ((INT64_C(1) << WEIGHT_BITS) - 1) / divisor + 1 : 0;
-    tally_add(step->tally, samples, walk_table(merge->walk), weight);
+    tally_add(step->tally, samples, walk_table(merge->walk), tally_weight(divisor));
 }
 
 /* A snapshot's weight depends on how many its series has, so they take one pass to count and one to

@@ -1,7 +1,5 @@
 #include "collector/store/embedded/scan.h"
 
-#include <inttypes.h>
-
 /* The hours most likely to change while they are read. */
 #define PINNED_SOURCES 3
 #define COST_BETWEEN_CHECKS 200000
@@ -87,13 +85,12 @@ static void warn_of_retention(const Scan *scan)
     int64_t horizon = embedded_horizon(scan->store) / NS_PER_HOUR * NS_PER_HOUR;
     if (scan->query->from >= horizon || scan->query->ids)
         return;
-    g_autofree char *time = time_format(horizon);
     g_autofree char *age = duration_format(scan->store->retention);
     g_autofree char *size =
         g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
     bool by_size = horizon <= catalog_horizon(scan->store->catalog);
-    store_warn(scan->query, "data from before %s is past the retention of %s, except for uploads",
-               time, by_size && scan->store->retention_size ? size : age);
+    store_warn_of_retention(scan->query, horizon,
+                            by_size && scan->store->retention_size ? size : age);
 }
 
 Scan scan_begin(Store *store, const StoreQuery *query, int64_t step)
@@ -151,10 +148,7 @@ bool scan_charge(Scan *scan, uint64_t cost)
     if (scan->error)
         return false;
     if (scan->cost > query->max_cost)
-        return fail_with(&scan->error, KILN_ERROR_LIMIT,
-                         "the query is past the cost limit of %" PRIu64 " samples read: select "
-                         "less, or use a shorter range or a longer step",
-                         query->max_cost);
+        return store_refuse_cost(query, &scan->error);
     if (scan->cost < scan->next_check)
         return true;
     scan->next_check = scan->cost + COST_BETWEEN_CHECKS;
@@ -164,10 +158,7 @@ bool scan_charge(Scan *scan, uint64_t cost)
 
 bool scan_refuse_tables(Scan *scan)
 {
-    return fail_with(scan->error ? NULL : &scan->error, KILN_ERROR_LIMIT,
-                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
-                     "use a shorter range",
-                     MAX_QUERY_TABLE_BYTES >> 20);
+    return store_refuse_tables(scan->error ? NULL : &scan->error);
 }
 
 Database *scan_open(Scan *scan, Source *source)

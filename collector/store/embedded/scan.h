@@ -3,9 +3,7 @@
 #pragma once
 
 #include "collector/store/embedded/state.h"
-
-/* The most memory that one query's stack tables may take. */
-#define MAX_QUERY_TABLE_BYTES ((size_t)768 << 20)
+#include "collector/store/loss_report.h"
 
 /* A partition that a scan reads. */
 typedef struct {
@@ -66,6 +64,9 @@ typedef struct {
 /* Appends the rows that answer for a service's `members` (ids to Member *) in an open source. */
 void scan_rows(Scan *scan, const Source *source, int64_t service, GHashTable *members,
                GArray *rows);
+
+/* The present row of the table `losses`. */
+StoredLoss scan_loss_at(sqlite3_stmt *rows);
 
 /* Warns of what agents dropped on the nodes of the query's series. */
 void scan_warn_of_losses(Scan *scan);

@@ -211,10 +211,7 @@ static bool load_table(Walk *walk)
     if (bytes > MAX_QUERY_TABLE_BYTES)
         return scan_refuse_tables(scan);
     if (tail_map_label_sets(walk->map).count >= MAX_LABEL_SETS)
-        store_warn(scan->query,
-                   "service \"%s\" had more than %d sets of sample labels in an hour, so some "
-                   "samples have none",
-                   service->name, MAX_LABEL_SETS);
+        store_warn_of_label_sets(scan->query, service->name);
     return scan_charge(scan, (bytes - before) * COST_PER_LOADED_BYTE);
 }
 

@@ -4,10 +4,9 @@
 
 #include "collector/store/embedded/codec.h"
 #include "collector/store/embedded/partition.h"
-#include "collector/store/series.h"
+#include "collector/store/engine.h"
 
-/* For one service in one partition. Past the first, samples are kept without their labels. */
-#define MAX_LABEL_SETS 100000
+/* For one service in one partition. */
 #define MAX_SERVICE_TABLE_BYTES ((size_t)512 << 20)
 
 typedef struct Writer Writer;

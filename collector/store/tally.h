@@ -1,8 +1,11 @@
 /* Adds up samples of one table, in numbers too wide to overflow. */
 #pragma once
 
-#include "collector/store/embedded/codec.h"
+#include "lib/profile/profile.h"
 #include "lib/profile/stack_map.h"
+
+/* Holds any sum of the samples that a query can read. */
+typedef __int128 Sum;
 
 /* Weights are fixed-point numbers with this many bits after the point. */
 #define WEIGHT_BITS 40
@@ -17,6 +20,13 @@ typedef enum {
 
 Tally *tally_new(TallyKind kind);
 void tally_free(Tally *tally);
+
+/* The weight that averages over `count` snapshots; 0 for none. It is rounded up, so that an average
+ * of exactly one half rounds up. */
+static inline int64_t tally_weight(int64_t count)
+{
+    return count > 0 ? ((INT64_C(1) << WEIGHT_BITS) - 1) / count + 1 : 0;
+}
 
 /* `weight` is 0 for plain sums, every time, or else never. */
 void tally_add(Tally *tally, const GArray *samples, const StackTable *table, int64_t weight);

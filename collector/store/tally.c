@@ -1,4 +1,4 @@
-#include "collector/store/embedded/tally.h"
+#include "collector/store/tally.h"
 
 #include "lib/profile/intern.h"
 
