@@ -3,7 +3,7 @@
 $(BUILD)/drivers/load: $(call objects,$(call sources,tests/bench/load agent/upload)) \
 		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
-	@$(LINK) $(LIBS)
+	@$(LINK) $(AGENT_LIBS)
 
 .PHONY: bench bench-store
 

@@ -3,6 +3,7 @@
  * with them (a table's tail, a seal) is put around them when they are sent. */
 #pragma once
 
+#include "lib/net/history.h"
 #include "lib/profile/profile.h"
 #include "proto/agent.pb-c.h"
 
@@ -13,3 +14,6 @@ void pack_samples(uint32_t series, const Profile *profile, GByteArray *out);
 
 /* The AgentMessage that holds a packed Batch. */
 GBytes *pack_batch_message(const GByteArray *batch);
+
+/* The AgentMessage to send for one that holds a batch: the same if it is short. */
+GBytes *pack_compressed(History *history, GBytes *message);

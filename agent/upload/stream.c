@@ -1,5 +1,6 @@
 #include "agent/upload/stream.h"
 
+#include "agent/upload/packing.h"
 #include "agent/upload/window.h"
 #include "lib/base/error.h"
 #include "lib/base/proto.h"
@@ -20,6 +21,7 @@ typedef struct {
     unsigned run;
     const Epoch *epoch; /* the one that the collector has, */
     EpochSize known;    /* and how much of it */
+    History *history;
     bool status_due;
     bool said_goodbye;
 } Connection;
@@ -34,6 +36,7 @@ struct Stream {
     GQueue windows; /* oldest first; only the last can be open */
     GQueue epochs;  /* the last is in use, and the windows need the others */
     int64_t epoch_hour;
+    uint64_t unwanted_epoch; /* the last that the collector asked to end */
     uint32_t drops_to_report;
     bool ended;
 
@@ -65,6 +68,7 @@ void stream_free(Stream *stream)
     g_queue_clear_full(&stream->windows, (GDestroyNotify)window_free);
     g_queue_clear_full(&stream->epochs, (GDestroyNotify)epoch_free);
     g_free((char *)stream->options.node);
+    history_free(stream->connection.history);
     g_free(stream->id);
     g_free(stream->status);
     g_free(stream);
@@ -153,6 +157,7 @@ static Epoch *epoch_for_new_window(Stream *stream, int64_t start)
 {
     Epoch *epoch = g_queue_peek_tail(&stream->epochs);
     if (epoch && stream->epoch_hour == start / EPOCH_SECONDS &&
+        stream->unwanted_epoch != stream->stats.epochs &&
         epoch_bytes(epoch) < stream->options.table_bytes &&
         epoch_size(epoch).series < STREAM_MAX_SERIES)
         return epoch;
@@ -190,7 +195,7 @@ static void add_profile(Stream *stream, Window *window, const Profile *profile)
         g_clear_pointer(&stream->map, stack_map_free);
         stream->source = profile->table;
         /* A dense map would take more memory than the epoch that it fills. */
-        bool large = stack_table_bytes(profile->table) > 8 * STREAM_TABLE_BYTES;
+        bool large = stack_table_bytes(profile->table) > 4 * STREAM_TABLE_BYTES;
         stream->map = (large ? stack_map_new_sparse : stack_map_new)(profile->table, table);
     }
     for (guint i = 0; i < profile->samples->len; i++) {
@@ -233,9 +238,11 @@ static unsigned oldest_run(const Stream *stream)
 
 void stream_connected(Stream *stream)
 {
+    history_free(stream->connection.history);
     stream->connection = (Connection){
         .phase = MUST_GREET,
         .run = oldest_run(stream),
+        .history = history_new(),
         .status_due = stream->status != NULL,
     };
     for (GList *link = stream->windows.head; link; link = link->next)
@@ -285,7 +292,8 @@ static GBytes *batch_message(Stream *stream)
         connection->epoch = window->epoch;
         connection->known = EMPTY_EPOCH_SIZE;
     }
-    return window_next_message(window, &connection->known);
+    g_autoptr(GBytes) message = window_next_message(window, &connection->known);
+    return pack_compressed(connection->history, message);
 }
 
 static GBytes *goodbye_message(Stream *stream)
@@ -343,6 +351,7 @@ static bool on_welcome(Stream *stream, const Kiln__Welcome *welcome, GError **er
 
 static void on_ack(Stream *stream, const Kiln__Ack *ack)
 {
+    stream->unwanted_epoch = ack->end_epoch;
     GList *link = find_window(stream, ack->window);
     if (link && window_is_sent(link->data)) {
         stream->stats.windows_acknowledged++;

@@ -16,8 +16,9 @@
 #define STREAM_BUFFER_SECONDS (30 * 60)
 #define STREAM_BUFFER_BYTES ((size_t)64 << 20)
 
-/* A new epoch, with an empty table, starts each hour and past either of these. */
-#define STREAM_TABLE_BYTES ((size_t)8 << 20)
+/* A new epoch, with an empty table, starts each hour, when the collector asks, and past either of
+ * these. */
+#define STREAM_TABLE_BYTES ((size_t)12 << 20)
 #define STREAM_MAX_SERIES 4096
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "collector/store/tail_map.h"
 #include "lib/formats/profile_file.h"
+#include "lib/profile/id_steps.h"
 
 #define BYTES_PER_ENTRY 128
 
@@ -57,6 +58,7 @@ void window_free(StoreWindow *window)
     stack_table_unref(window->table);
     g_array_unref(window->entries);
     g_clear_error(&window->error);
+    g_clear_error(&window->omission);
     g_free(window);
 }
 
@@ -81,7 +83,7 @@ static Epoch *epoch_new(SharedTables *tables, uint64_t number)
     Epoch *epoch = g_new0(Epoch, 1);
     epoch->number = number;
     epoch->shared = shared_tables_take(tables, time_now());
-    epoch->map = tail_map_new(epoch->shared->table);
+    epoch->map = tail_map_new_packed(epoch->shared->table);
     epoch->slots = g_array_new(FALSE, FALSE, sizeof(Slot));
     g_array_set_clear_func(epoch->slots, clear_slot);
     return epoch;
@@ -123,6 +125,15 @@ static Series *read_series(const Kiln__Series *message, GError **error)
     return series_validate(labels, type, error) ? series_new(labels, type) : NULL;
 }
 
+static void name_pod(const Kiln__Series *message, GError **error)
+{
+    for (size_t i = 0; i < message->n_labels; i++)
+        if (g_str_equal(message->labels[i]->name, "pod")) {
+            g_prefix_error(error, "pod %.253s: ", message->labels[i]->value);
+            return;
+        }
+}
+
 static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
 {
     epoch->bytes += batch->table_tail.len;
@@ -139,6 +150,8 @@ static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
     for (size_t i = 0; i < batch->n_new_series; i++) {
         Slot slot = {0};
         slot.series = read_series(batch->new_series[i], &slot.error);
+        if (slot.error)
+            name_pod(batch->new_series[i], &slot.error);
         g_array_append_val(epoch->slots, slot);
     }
     if (!batch->table_tail.len)
@@ -147,19 +160,19 @@ static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
     return tail_map_append(epoch->map, batch->table_tail.data, batch->table_tail.len, error);
 }
 
-/* The open window's entry for a series of the epoch, made if need be. */
-static StoreEntry *entry_for(BatchReader *reader, uint32_t number, GError **error)
+static Slot *find_slot(BatchReader *reader, uint32_t number, GError **error)
 {
-    GArray *slots = reader->epoch->slots, *entries = reader->open->entries;
-    if (number >= slots->len) {
-        fail_with(error, KILN_ERROR_INVALID, "series %u was never declared", number);
-        return NULL;
-    }
-    Slot *slot = &g_array_index(slots, Slot, number);
-    if (slot->error) {
-        g_propagate_error(error, g_error_copy(slot->error));
-        return NULL;
-    }
+    GArray *slots = reader->epoch->slots;
+    if (number < slots->len)
+        return &g_array_index(slots, Slot, number);
+    fail_with(error, KILN_ERROR_INVALID, "series %u was never declared", number);
+    return NULL;
+}
+
+/* The open window's entry for a valid series, made if need be. */
+static StoreEntry *entry_for(BatchReader *reader, Slot *slot)
+{
+    GArray *entries = reader->open->entries;
     if (slot->window != reader->open->start) {
         slot->window = reader->open->start;
         slot->entry = entries->len;
@@ -168,61 +181,85 @@ static StoreEntry *entry_for(BatchReader *reader, uint32_t number, GError **erro
     return &g_array_index(entries, StoreEntry, slot->entry);
 }
 
-static bool check_labels(const StackTable *table, LabelSetId set, GError **error)
+/* What one pod or stack does wrong must not cost the node's other pods their profiles. */
+static void omit(StoreWindow *window, uint64_t samples, const GError *cause)
 {
-    const LabelNode *nodes = stack_table_label_sets(table);
-    for (unsigned count = 1; set != NO_LABELS; set = nodes[set].rest, count++)
+    window->samples_dropped += MIN(samples, UINT32_MAX);
+    if (!window->omission)
+        window->omission = g_error_copy(cause);
+}
+
+static bool check_sample(SharedTable *shared, const uint16_t *depths, Sample sample, GError **error)
+{
+    if (depths[sample.stack] > MAX_STACK_DEPTH)
+        return fail_with(error, KILN_ERROR_LIMIT, "a stack is past the limit of %d frames",
+                         MAX_STACK_DEPTH);
+    const LabelNode *nodes = stack_table_label_sets(shared->table);
+    for (unsigned count = 1, set = sample.labels; set != NO_LABELS; set = nodes[set].rest, count++)
         if (count > MAX_LABELS)
             return fail_with(error, KILN_ERROR_LIMIT, "a sample is past the limit of %d labels",
                              MAX_LABELS);
     return true;
 }
 
-static bool read_samples(Epoch *epoch, const Kiln__SeriesSamples *from, GArray *samples,
+static bool read_samples(BatchReader *reader, const Kiln__SeriesSamples *from, GArray *samples,
                          GError **error)
 {
-    size_t count = from->n_stacks;
-    if (from->n_counts != count || (from->n_label_sets && from->n_label_sets != count))
-        return fail_with(error, KILN_ERROR_INVALID, "a batch's columns differ in length");
-
-    IdMap stacks = tail_map_stacks(epoch->map), sets = tail_map_label_sets(epoch->map);
+    const Epoch *epoch = reader->epoch;
+    IdMap sets = tail_map_label_sets(epoch->map);
     const uint16_t *depths = shared_table_depths(epoch->shared);
-    Sample *out = (Sample *)g_array_set_size(samples, count)->data;
-    for (size_t i = 0; i < count; i++) {
+    for (uint32_t i = 0, stack = 0; i < from->n_stacks; i++) {
+        stack = from->relative ? step_target(from->stacks[i], stack) : from->stacks[i];
         uint32_t set = from->n_label_sets ? from->label_sets[i] : NO_LABELS;
-        if (from->stacks[i] >= stacks.count || set >= sets.count)
+        Sample sample;
+        if (!tail_map_stack(epoch->map, stack, &sample.stack) || set >= sets.count)
             return fail_with(error, KILN_ERROR_INVALID,
                              "a sample has a stack or labels that were never sent");
-        out[i] = (Sample){stacks.ids[from->stacks[i]], sets.ids[set]};
-        if (from->scale < 0 || __builtin_mul_overflow(from->counts[i], from->scale, &out[i].value))
+        sample.labels = sets.ids[set];
+        if (from->scale < 0 || __builtin_mul_overflow(from->counts[i], from->scale, &sample.value))
             return fail_with(error, KILN_ERROR_INVALID,
                              "a sample's value is not between 0 and 2^63");
-        if (depths[out[i].stack] > MAX_STACK_DEPTH)
-            return fail_with(error, KILN_ERROR_LIMIT, "a stack is past the limit of %d frames",
-                             MAX_STACK_DEPTH);
-        if (!check_labels(epoch->shared->table, out[i].labels, error))
-            return false;
+        g_autoptr(GError) cause = NULL;
+        if (check_sample(epoch->shared, depths, sample, &cause))
+            g_array_append_val(samples, sample);
+        else
+            omit(reader->open, from->counts[i], cause);
     }
+    return true;
+}
+
+static bool read_entry(BatchReader *reader, const Kiln__SeriesSamples *from, GArray *second,
+                       GError **error)
+{
+    size_t count = from->n_stacks;
+    reader->open_samples += MAX(count, 1);
+    if (reader->open_samples > MAX_WINDOW_SAMPLES)
+        return fail_with(error, KILN_ERROR_LIMIT, "a window is past the limit of %d samples",
+                         MAX_WINDOW_SAMPLES);
+    if (from->n_counts != count || (from->n_label_sets && from->n_label_sets != count))
+        return fail_with(error, KILN_ERROR_INVALID, "a batch's columns differ in length");
+    Slot *slot = find_slot(reader, from->series, error);
+    if (!slot)
+        return false;
+    if (slot->error) {
+        for (size_t i = 0; i < count; i++)
+            omit(reader->open, from->counts[i], slot->error);
+        return true;
+    }
+
+    GArray *samples = add_entry(second, slot->series, count);
+    if (!read_samples(reader, from, samples, error))
+        return false;
+    g_array_append_vals(entry_for(reader, slot)->samples, samples->data, samples->len);
     return true;
 }
 
 static GArray *read_second(BatchReader *reader, const Kiln__Batch *batch, GError **error)
 {
     g_autoptr(GArray) second = entry_array_new();
-    for (size_t i = 0; i < batch->n_samples; i++) {
-        const Kiln__SeriesSamples *from = batch->samples[i];
-        reader->open_samples += MAX(from->n_stacks, 1);
-        if (reader->open_samples > MAX_WINDOW_SAMPLES) {
-            fail_with(error, KILN_ERROR_LIMIT, "a window is past the limit of %d samples",
-                      MAX_WINDOW_SAMPLES);
+    for (size_t i = 0; i < batch->n_samples; i++)
+        if (!read_entry(reader, batch->samples[i], second, error))
             return NULL;
-        }
-        StoreEntry *entry = entry_for(reader, from->series, error);
-        GArray *samples = entry ? add_entry(second, entry->series, from->n_stacks) : NULL;
-        if (!samples || !read_samples(reader->epoch, from, samples, error))
-            return NULL;
-        g_array_append_vals(entry->samples, samples->data, samples->len);
-    }
     return g_steal_pointer(&second);
 }
 
@@ -231,13 +268,16 @@ static bool read_seal(BatchReader *reader, const Kiln__Seal *seal, GError **erro
     if (seal->n_active_ms != seal->n_series)
         return fail_with(error, KILN_ERROR_INVALID, "a seal's columns differ in length");
     for (size_t i = 0; i < seal->n_series; i++) {
-        StoreEntry *entry = entry_for(reader, seal->series[i], error);
-        if (!entry)
+        Slot *slot = find_slot(reader, seal->series[i], error);
+        if (!slot)
             return false;
-        entry->active = seal->active_ms[i] * NS_PER_MS;
+        if (slot->error)
+            omit(reader->open, 0, slot->error);
+        else
+            entry_for(reader, slot)->active = seal->active_ms[i] * NS_PER_MS;
     }
     reader->open->windows_dropped_before = seal->windows_dropped_before;
-    reader->open->samples_dropped = seal->samples_dropped;
+    reader->open->samples_dropped += MIN(seal->samples_dropped, UINT32_MAX);
     return true;
 }
 
@@ -295,6 +335,8 @@ bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult
         g_array_set_size(window->entries, 0);
     if (batch->seal) {
         result->sealed = g_steal_pointer(&reader->open);
+        result->unwanted_epoch =
+            shared_tables_is_current(reader->tables, epoch->shared, time_now()) ? 0 : epoch->number;
         reader->last_second = window->start / NS_PER_SECOND + WINDOW_SECONDS - 1;
     }
     return true;

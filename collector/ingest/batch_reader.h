@@ -6,7 +6,7 @@
 #include "collector/store/store.h"
 #include "proto/agent.pb-c.h"
 
-/* Past one of these, or with a stack deeper than MAX_STACK_DEPTH, a window is refused for good. */
+/* Past one of these, a window is refused for good. */
 #define MAX_EPOCH_BYTES ((size_t)128 << 20) /* of tails and series, as sent */
 #define MAX_EPOCH_SERIES 100000
 #define MAX_WINDOW_SAMPLES 4000000
@@ -24,6 +24,7 @@ typedef struct {
     /* The window that this batch sealed, or NULL. One that is refused has its error set. The
      * caller's to free. */
     StoreWindow *sealed;
+    uint64_t unwanted_epoch; /* with `sealed`: the epoch, if its shared table has been replaced */
 } BatchResult;
 
 /* Fails if the batch breaks the order of the stream, which ends the connection. */

@@ -67,6 +67,13 @@ static GPtrArray *take_group(Committer *committer)
     return group;
 }
 
+static void log_refusal(const char *what, const AgentSession *session, const GError *cause)
+{
+    g_autofree char *line = g_strdup_printf("node %s: %s", session->node, cause->message);
+    g_autofree char *printable = text_printable(line);
+    g_warning("refused %s from %s", what, printable);
+}
+
 static void answer(Committer *committer, const Job *job)
 {
     AgentSession *session = job->session;
@@ -77,6 +84,9 @@ static void answer(Committer *committer, const Job *job)
     }
 
     registry_count(committer->registry, window);
+    if (window->omission && !session->omitting)
+        log_refusal("some samples", session, window->omission);
+    session->omitting = window->omission != NULL;
     if (!window->error) {
         session_acknowledge(session, window->start);
         if (committer->stored)
@@ -84,10 +94,7 @@ static void answer(Committer *committer, const Job *job)
     } else if (window->error->code == KILN_ERROR_UNAVAILABLE) {
         session_end(session, window->start, window->error->message);
     } else {
-        g_autofree char *line =
-            g_strdup_printf("node %s: %s", session->node, window->error->message);
-        g_autofree char *printable = text_printable(line);
-        g_warning("refused a window from %s", printable);
+        log_refusal("a window", session, window->error);
         session_refuse(session, window->start, window->error->message);
     }
 }

@@ -100,9 +100,29 @@ static bool on_batch(Ingest *ingest, AgentSession *session, const Kiln__Batch *b
         tap_ledger_admit(ingest->ledger, session->run_id, session->number, &second,
                          result.sealed != NULL))
         ingest->tap(&second, ingest->tap_data);
-    if (result.sealed)
+    if (result.sealed) {
+        session->unwanted_epoch = result.unwanted_epoch;
         committer_add(ingest->committer, session, result.sealed);
+    }
     return true;
+}
+
+static Kiln__AgentMessage *unpack(AgentSession *session, const Event *event, GError **error)
+{
+    const ProtobufCMessageDescriptor *type = &kiln__agent_message__descriptor;
+    proto_auto Kiln__AgentMessage *outer =
+        proto_unpack_limited(type, event->bytes, event->length, MAX_UNPACKED_BYTES, error);
+    if (!outer || outer->message_case != KILN__AGENT_MESSAGE__MESSAGE_COMPRESSED)
+        return g_steal_pointer(&outer);
+
+    if (!session->history)
+        session->history = history_new();
+    g_autoptr(GBytes) inner =
+        history_expand(session->history, outer->compressed.data, outer->compressed.len,
+                       INGEST_MAX_MESSAGE_BYTES, error);
+    return inner ? proto_unpack_limited(type, g_bytes_get_data(inner, NULL),
+                                        g_bytes_get_size(inner), MAX_UNPACKED_BYTES, error)
+                 : NULL;
 }
 
 static bool on_message(Ingest *ingest, const Event *event, GError **error)
@@ -111,8 +131,7 @@ static bool on_message(Ingest *ingest, const Event *event, GError **error)
     if (event->kind == EVENT_TOO_LARGE)
         return fail_with(error, KILN_ERROR_LIMIT, "a message is past the limit of %d MiB",
                          INGEST_MAX_MESSAGE_BYTES >> 20);
-    proto_auto Kiln__AgentMessage *message = proto_unpack_limited(
-        &kiln__agent_message__descriptor, event->bytes, event->length, MAX_UNPACKED_BYTES, error);
+    proto_auto Kiln__AgentMessage *message = unpack(session, event, error);
     if (!message)
         return false;
 

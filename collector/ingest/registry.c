@@ -130,9 +130,10 @@ void registry_count(Registry *registry, const StoreWindow *window)
         return;
     count(&run->windows, window);
     run->has_stored |= run->windows.stored > 0;
-    if (window->error) {
+    const GError *refusal = window->error ? window->error : window->omission;
+    if (refusal) {
         g_free(run->last_refusal);
-        run->last_refusal = g_strdup(window->error->message);
+        run->last_refusal = g_utf8_make_valid(refusal->message, -1);
     }
 }
 

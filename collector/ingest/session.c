@@ -22,6 +22,7 @@ AgentSession *session_ref(AgentSession *session)
 static void clear_session(void *data)
 {
     AgentSession *session = data;
+    history_free(session->history);
     g_free(session->run_id);
     g_free(session->node);
 }
@@ -87,6 +88,7 @@ void session_acknowledge(AgentSession *session, int64_t window)
 {
     Kiln__Ack ack = KILN__ACK__INIT;
     ack.window = window / NS_PER_SECOND;
+    ack.end_epoch = session->unwanted_epoch;
     send_reply(session, KILN__COLLECTOR_MESSAGE__MESSAGE_ACK, &ack);
 }
 

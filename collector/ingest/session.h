@@ -1,8 +1,11 @@
 /* The inside of an AgentSession: what the network, the decoder and the committer share. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "collector/ingest/batch_reader.h"
 #include "collector/ingest/ingest.h"
+#include "lib/net/history.h"
 
 #define PROTOCOL_VERSION 1
 
@@ -18,12 +21,16 @@ struct AgentSession {
     /* Atomic. Once set, nothing more from this connection is stored: a later window would raise the
      * run's high-water mark past one that is missing. */
     int ended;
+    atomic_uint_fast64_t unwanted_epoch; /* goes out with each acknowledgement */
 
     /* The decoder's; the names do not change once they are set. */
     uint64_t number;
     char *run_id, *node;
     BatchReader *reader; /* from Hello until the stream breaks or closes */
+    History *history;
     bool broken;
+
+    bool omitting; /* the committer's: whether the last window lost a part, which was logged */
 };
 
 AgentSession *session_new(Ingest *ingest, const AgentTransport *transport, void *connection);

@@ -18,12 +18,26 @@ void shared_tables_clear(SharedTables *tables)
     g_rw_lock_clear(&tables->lock);
 }
 
-SharedTable *shared_tables_take(SharedTables *tables, int64_t now)
+static void retire_if_due(SharedTables *tables, int64_t now)
 {
     const SharedTable *old = tables->current;
-    if (old && (now / NS_PER_HOUR != old->made_at / NS_PER_HOUR ||
-                stack_table_bytes(old->table) > SHARED_TABLE_BYTES))
+    if (!old)
+        return;
+    size_t most =
+        now - old->made_at < SHARED_TABLE_YOUTH ? 2 * SHARED_TABLE_BYTES : SHARED_TABLE_BYTES;
+    if (now / NS_PER_HOUR != old->made_at / NS_PER_HOUR || stack_table_bytes(old->table) > most)
         g_clear_pointer(&tables->current, shared_table_unref);
+}
+
+bool shared_tables_is_current(SharedTables *tables, const SharedTable *shared, int64_t now)
+{
+    retire_if_due(tables, now);
+    return shared == tables->current;
+}
+
+SharedTable *shared_tables_take(SharedTables *tables, int64_t now)
+{
+    retire_if_due(tables, now);
     if (!tables->current) {
         GArray *depths = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1);
         SharedTable shared = {stack_table_new(), &tables->lock, depths, now};

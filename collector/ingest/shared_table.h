@@ -1,13 +1,15 @@
 /* The stack table that agents' tables are translated into. Nodes mostly run the same programs, so
  * one table for all takes far less memory than one each. It only grows; a new one takes over each
- * hour, and the old one lasts until the last agent's epoch on it has ended.
+ * hour or at its bound, and the agents are then asked to end their epochs on the old one.
  *
  * Only one thread may call these. It adds to tables with the write lock held. */
 #pragma once
 
 #include "lib/profile/profile.h"
 
-#define SHARED_TABLE_BYTES ((size_t)384 << 20)
+/* Replacing a table makes every agent send its stacks again, so a young one may be twice this. */
+#define SHARED_TABLE_BYTES ((size_t)128 << 20)
+#define SHARED_TABLE_YOUTH (10 * NS_PER_MINUTE)
 
 typedef struct {
     StackTable *table;
@@ -25,6 +27,8 @@ void shared_tables_clear(SharedTables *tables);
 
 /* A reference to the table for an epoch that starts now. */
 SharedTable *shared_tables_take(SharedTables *tables, int64_t now);
+
+bool shared_tables_is_current(SharedTables *tables, const SharedTable *shared, int64_t now);
 
 void shared_table_unref(SharedTable *shared);
 

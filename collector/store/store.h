@@ -40,6 +40,9 @@ typedef struct {
     uint32_t windows_dropped_before;
     uint64_t samples_dropped;
 
+    /* Why part of a run's window is not stored, or NULL; set by the caller or by store_commit. */
+    GError *omission;
+
     /* Set by store_commit. KILN_ERROR_UNAVAILABLE may pass; any other error is for good. */
     GError *error;
     bool duplicate; /* an engine that finds duplicates only as it reads leaves this false */

@@ -1,8 +1,9 @@
 #include "collector/store/tail_map.h"
 
+#include "collector/store/stack_list.h"
 #include "lib/base/error.h"
 #include "lib/base/proto.h"
-#include "proto/table.pb-c.h"
+#include "lib/profile/table_tail.h"
 
 /* Beyond the four bytes that each byte of a column of ids may become. */
 #define MAX_UNPACKED_BYTES ((size_t)128 << 20)
@@ -17,54 +18,96 @@ typedef enum {
     PART_COUNT
 } Part;
 
+/* Only later tails look these parts up, so they are always packed. */
+#define PACKED_PARTS STACKS
+
 typedef struct {
     uint32_t *ids;
-    uint32_t count;
     size_t capacity;
 } Ids;
 
 struct TailMap {
     StackTable *table;
-    Ids parts[PART_COUNT];
+    uint32_t counts[PART_COUNT];
+    IdList packed[PACKED_PARTS];
+    Ids stacks, label_sets;
+    StackList *packed_stacks; /* in place of `stacks` */
     bool broken;
 };
 
-static void reserve(Ids *ids, size_t more)
+static void reserve(Ids *ids, size_t count, size_t more)
 {
-    if (ids->count + more > ids->capacity) {
-        ids->capacity = ids->count + more + ids->count / 4;
+    if (count + more > ids->capacity) {
+        ids->capacity = count + more + count / 4;
         ids->ids = g_renew(uint32_t, ids->ids, ids->capacity);
     }
 }
 
 static void put(TailMap *map, Part part, uint32_t id)
 {
-    map->parts[part].ids[map->parts[part].count++] = id;
+    id_list_append(&map->packed[part], id);
+    map->counts[part]++;
+}
+
+static void put_stack(TailMap *map, StackId stack, StackId caller)
+{
+    if (map->packed_stacks)
+        stack_list_append(map->packed_stacks, stack, caller);
+    else
+        map->stacks.ids[map->counts[STACKS]] = stack;
+    map->counts[STACKS]++;
+}
+
+bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours)
+{
+    if (theirs >= map->counts[STACKS])
+        return false;
+    *ours = map->packed_stacks ? stack_list_get(map->packed_stacks, map->table, theirs)
+                               : map->stacks.ids[theirs];
+    return true;
 }
 
 static uint32_t get(TailMap *map, Part part, uint32_t id)
 {
-    if (id < map->parts[part].count)
-        return map->parts[part].ids[id];
-    map->broken = true;
-    return 0;
+    map->broken |= id >= map->counts[part];
+    if (map->broken || !id)
+        return 0;
+    return part == LABEL_SETS ? map->label_sets.ids[id] : id_list_get(&map->packed[part], id);
+}
+
+static TailMap *start_map(StackTable *table, StackList *packed_stacks)
+{
+    TailMap *map = g_new0(TailMap, 1);
+    map->table = stack_table_ref(table);
+    map->packed_stacks = packed_stacks;
+    for (Part part = 0; part < PACKED_PARTS; part++)
+        put(map, part, 0);
+    reserve(&map->stacks, 0, 1);
+    put_stack(map, STACK_ROOT, STACK_ROOT);
+    reserve(&map->label_sets, 0, 1);
+    map->label_sets.ids[map->counts[LABEL_SETS]++] = NO_LABELS;
+    return map;
 }
 
 TailMap *tail_map_new(StackTable *table)
 {
-    TailMap *map = g_new0(TailMap, 1);
-    map->table = stack_table_ref(table);
-    for (Part part = 0; part < PART_COUNT; part++) {
-        reserve(&map->parts[part], 1);
-        put(map, part, 0);
-    }
-    return map;
+    return start_map(table, NULL);
+}
+
+TailMap *tail_map_new_packed(StackTable *table)
+{
+    return start_map(table, g_new0(StackList, 1));
 }
 
 void tail_map_free(TailMap *map)
 {
-    for (Part part = 0; part < PART_COUNT; part++)
-        g_free(map->parts[part].ids);
+    for (Part part = 0; part < PACKED_PARTS; part++)
+        id_list_clear(&map->packed[part]);
+    if (map->packed_stacks)
+        stack_list_clear(map->packed_stacks);
+    g_free(map->packed_stacks);
+    g_free(map->stacks.ids);
+    g_free(map->label_sets.ids);
     stack_table_unref(map->table);
     g_free(map);
 }
@@ -84,13 +127,12 @@ static bool starts_here(const TailMap *map, const Kiln__TableTail *tail)
 {
     bool equal = tail->n_start == PART_COUNT;
     for (Part part = 0; equal && part < PART_COUNT; part++)
-        equal = tail->start[part] == map->parts[part].count;
+        equal = tail->start[part] == map->counts[part];
     return equal;
 }
 
 static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->parts[STRINGS], tail->n_string_length);
     size_t at = 0;
     for (size_t i = 0; i < tail->n_string_length && !map->broken; i++) {
         size_t length = tail->string_length[i];
@@ -104,7 +146,6 @@ static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->parts[FUNCTIONS], tail->n_function_name);
     for (size_t i = 0; i < tail->n_function_name && !map->broken; i++) {
         Function function = {
             .name = get(map, STRINGS, tail->function_name[i]),
@@ -118,7 +159,6 @@ static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_frames(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->parts[FRAMES], tail->n_frame_function);
     for (size_t i = 0; i < tail->n_frame_function && !map->broken; i++) {
         map->broken = tail->frame_kind[i] >= FRAME_KIND_COUNT;
         Frame frame = {
@@ -136,24 +176,27 @@ static void add_frames(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_stacks(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->parts[STACKS], tail->n_stack_frame);
+    if (!map->packed_stacks)
+        reserve(&map->stacks, map->counts[STACKS], tail->n_stack_frame);
     for (size_t i = 0; i < tail->n_stack_frame && !map->broken; i++) {
         /* A distance of 0, or one past the root, gives an id that is not in the map. */
-        StackId caller =
-            get(map, STACKS, map->parts[STACKS].count - tail->stack_caller_distance[i]);
+        StackId caller = STACK_ROOT;
+        map->broken =
+            !tail_map_stack(map, map->counts[STACKS] - tail->stack_caller_distance[i], &caller);
         FrameId frame = get(map, FRAMES, tail->stack_frame[i]);
-        put(map, STACKS, stack_table_push(map->table, caller, frame));
+        put_stack(map, stack_table_push(map->table, caller, frame), caller);
     }
 }
 
 static void add_label_sets(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->parts[LABEL_SETS], tail->n_label_rest);
+    reserve(&map->label_sets, map->counts[LABEL_SETS], tail->n_label_rest);
     for (size_t i = 0; i < tail->n_label_rest && !map->broken; i++) {
         LabelSetId rest = get(map, LABEL_SETS, tail->label_rest[i]);
         StringId name = get(map, STRINGS, tail->label_name[i]);
         StringId value = get(map, STRINGS, tail->label_value[i]);
-        put(map, LABEL_SETS, stack_table_add_label(map->table, rest, name, value));
+        map->label_sets.ids[map->counts[LABEL_SETS]++] =
+            stack_table_add_label(map->table, rest, name, value);
     }
 }
 
@@ -167,6 +210,7 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
         return false;
 
     map->broken |= !columns_agree(tail) || !starts_here(map, tail);
+    table_tail_resolve(tail);
     add_strings(map, tail);
     add_functions(map, tail);
     add_frames(map, tail);
@@ -178,18 +222,20 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
 
 IdMap tail_map_stacks(const TailMap *map)
 {
-    return (IdMap){map->parts[STACKS].ids, map->parts[STACKS].count};
+    g_assert(!map->packed_stacks);
+    return (IdMap){map->stacks.ids, map->counts[STACKS]};
 }
 
 IdMap tail_map_label_sets(const TailMap *map)
 {
-    return (IdMap){map->parts[LABEL_SETS].ids, map->parts[LABEL_SETS].count};
+    return (IdMap){map->label_sets.ids, map->counts[LABEL_SETS]};
 }
 
 size_t tail_map_bytes(const TailMap *map)
 {
-    size_t entries = 0;
-    for (Part part = 0; part < PART_COUNT; part++)
-        entries += map->parts[part].capacity;
-    return entries * sizeof(uint32_t);
+    size_t bytes =
+        sizeof *map + (map->stacks.capacity + map->label_sets.capacity) * sizeof(uint32_t);
+    for (Part part = 0; part < PACKED_PARTS; part++)
+        bytes += map->packed[part].bytes;
+    return bytes + (map->packed_stacks ? stack_list_bytes(map->packed_stacks) : 0);
 }

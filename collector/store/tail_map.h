@@ -1,6 +1,6 @@
 /* Follows a stack table that is somewhere else, through its tails, without keeping a copy: each
  * entry goes straight into a table of ours, and only the translation of its id stays. Many tables
- * that hold much the same stacks then cost four bytes an entry each. */
+ * that hold much the same stacks then cost at most four bytes an entry each. */
 #pragma once
 
 #include "lib/profile/stack_table.h"
@@ -15,11 +15,19 @@ typedef struct {
 
 /* Holds a reference to `table`. */
 TailMap *tail_map_new(StackTable *table);
+
+/* The same, with under a byte for each stack. Looking one up is slower and reads `table`, and
+ * tail_map_stacks may not be called. */
+TailMap *tail_map_new_packed(StackTable *table);
+
 void tail_map_free(TailMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TailMap, tail_map_free)
 
 /* Takes the next TableTail and checks every id in it. After a failure the map is of no use. */
 bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error);
+
+/* False if their table has no such stack. */
+bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours);
 
 /* Valid until the next append. */
 IdMap tail_map_stacks(const TailMap *map);

@@ -28,13 +28,23 @@ static bool entries_equal(const InternArray *array, const void *a, const void *b
     return (array->entry_size == 8 ? memcmp(a, b, 8) : memcmp(a, b, array->entry_size)) == 0;
 }
 
-/* The slot that holds the entry, or the free one where it belongs. */
-static uint32_t *slot_of(const InternArray *array, const void *entry)
+static inline uint64_t hash_of(const InternArray *array, const void *entry)
 {
-    size_t at = array->hash ? array->hash(entry) : XXH3_64bits(entry, array->entry_size);
+    if (array->hash)
+        return array->hash(entry);
+    return array->entry_size == 8 ? XXH3_64bits(entry, 8) : XXH3_64bits(entry, array->entry_size);
+}
+
+/* The slot that holds the entry, or the free one where it belongs. Comparing `*tag` first spares
+ * the cache miss of reading each entry on the way. */
+static inline uint32_t *slot_of(const InternArray *array, const void *entry, uint32_t *tag)
+{
+    uint64_t at = hash_of(array, entry);
+    *tag = (uint32_t)(at >> 32) & ~array->id_mask;
     for (;; at++) {
         uint32_t *slot = &array->slots[at & (array->slot_count - 1)];
-        if (!*slot || entries_equal(array, entry_at(array, *slot - 1), entry))
+        if (!*slot || ((*slot & ~array->id_mask) == *tag &&
+                       entries_equal(array, entry_at(array, (*slot & array->id_mask) - 1), entry)))
             return slot;
     }
 }
@@ -44,29 +54,35 @@ static uint32_t parent_of(const void *node)
     return *(const uint32_t *)node;
 }
 
+static bool index_is_full(const InternArray *array)
+{
+    return 3 * array->slot_count < 4 * (array->slots_used + 1) || array->count >= array->id_mask;
+}
+
 static void grow_index(InternArray *array)
 {
     size_t expected = array->is_tree ? array->slots_used : array->count;
     g_free(array->slots);
-    array->slot_count = (size_t)1 << g_bit_storage(2 * (expected + 1));
+    array->slot_count = (size_t)1 << g_bit_storage(expected + expected / 2 + 2);
     array->slots = g_new0(uint32_t, array->slot_count);
+    array->id_mask = UINT32_MAX >> (32 - MIN(g_bit_storage(array->count) + 3, 32));
     array->slots_used = array->indexed = 0;
 }
 
-/* Indexes what was appended, and keeps at least half of the slots free. */
+/* Indexes what was appended, and keeps at least a quarter of the slots free. */
 static void update_index(InternArray *array)
 {
     for (;; array->indexed++) {
-        if (array->slot_count < 2 * (array->slots_used + 1))
+        if (index_is_full(array))
             grow_index(array);
         if (array->indexed == array->count)
             return;
         const void *entry = entry_at(array, array->indexed);
         if (array->is_tree && parent_of(entry) + 1 == array->indexed)
             continue;
-        uint32_t *slot = slot_of(array, entry);
+        uint32_t tag, *slot = slot_of(array, entry, &tag);
         if (!*slot) {
-            *slot = array->indexed + 1;
+            *slot = tag | (array->indexed + 1);
             array->slots_used++;
         }
     }
@@ -83,7 +99,8 @@ uint32_t intern_find(InternArray *array, const void *entry)
     if (array->is_tree && follows_parent(array, entry))
         return parent_of(entry) + 1;
     update_index(array);
-    return *slot_of(array, entry) - 1;
+    uint32_t tag;
+    return (*slot_of(array, entry, &tag) & array->id_mask) - 1;
 }
 
 uint32_t intern_append(InternArray *array, const void *entry)
@@ -103,11 +120,11 @@ uint32_t intern_add(InternArray *array, const void *entry)
     if (array->is_tree && follows_parent(array, entry))
         return parent_of(entry) + 1;
     update_index(array);
-    uint32_t *slot = slot_of(array, entry);
+    uint32_t tag, *slot = slot_of(array, entry, &tag);
     if (!*slot) {
-        *slot = intern_append(array, entry) + 1;
+        *slot = tag | (intern_append(array, entry) + 1);
         array->indexed++;
         array->slots_used++;
     }
-    return *slot - 1;
+    return (*slot & array->id_mask) - 1;
 }

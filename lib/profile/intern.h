@@ -20,7 +20,8 @@ typedef struct {
     bool is_tree; /* see INTERN_TREE_OF */
 
     size_t capacity;
-    uint32_t *slots; /* id + 1, or 0 where free */
+    uint32_t *slots; /* id + 1, and above `id_mask` some bits of the hash; 0 where free */
+    uint32_t id_mask;
     size_t slot_count;
     size_t slots_used;
     uint32_t indexed;

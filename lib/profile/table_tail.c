@@ -2,8 +2,8 @@
 
 #include "lib/base/error.h"
 #include "lib/base/proto.h"
+#include "lib/profile/id_steps.h"
 #include "lib/profile/stack_table_private.h"
-#include "proto/table.pb-c.h"
 
 /* Fills a column of `tail` with `value` for each id in the range; `owned` frees it. */
 #define FILL(column, array, value)                                                                 \
@@ -14,6 +14,41 @@
         for (uint32_t id = from.array; id < to.array; id++)                                        \
             tail.column[id - from.array] = (value);                                                \
     } while (0)
+
+/* Most entries refer to the next new one, or to a neighbour of what the last entry did. */
+static void make_relative(uint32_t *column, size_t count, uint32_t next)
+{
+    for (uint32_t i = 0, previous = 0; i < count; i++) {
+        uint32_t id = column[i];
+        column[i] = id == next ? 0 : step_code(id, previous);
+        next = MAX(next, id + 1);
+        previous = id;
+    }
+}
+
+static void make_plain(uint32_t *column, size_t count, uint32_t next)
+{
+    for (uint32_t i = 0, previous = 0; i < count; i++) {
+        previous = column[i] = column[i] ? step_target(column[i], previous) : next;
+        next = MAX(next, previous + 1);
+    }
+}
+
+void table_tail_resolve(Kiln__TableTail *tail)
+{
+    TableSize start;
+    if (!tail->relative || tail->n_start * sizeof *tail->start != sizeof start)
+        return;
+    memcpy(&start, tail->start, sizeof start);
+    make_plain(tail->function_name, tail->n_function_name, start.strings);
+    make_plain(tail->frame_function, tail->n_frame_function, start.functions);
+    make_plain(tail->stack_frame, tail->n_stack_frame, start.frames);
+    uint32_t *system_names = tail->function_system_name;
+    for (size_t i = 0; i < MIN(tail->n_function_system_name, tail->n_function_name); i++)
+        if (system_names[i])
+            system_names[i] = step_target(system_names[i], tail->function_name[i]);
+    tail->relative = false;
+}
 
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
 {
@@ -39,7 +74,8 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
 
     FILL(string_length, strings, strings[id].length);
     FILL(function_name, functions, functions[id].name);
-    FILL(function_system_name, functions, functions[id].system_name);
+    FILL(function_system_name, functions,
+         functions[id].system_name ? step_code(functions[id].system_name, functions[id].name) : 0);
     FILL(function_file, functions, functions[id].file);
     FILL(function_start_line, functions, functions[id].start_line);
     FILL(frame_function, frames, frames[id].function);
@@ -53,6 +89,11 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
     FILL(label_rest, label_sets, labels[id].rest);
     FILL(label_name, label_sets, labels[id].name);
     FILL(label_value, label_sets, labels[id].value);
+
+    tail.relative = true;
+    make_relative(tail.function_name, tail.n_function_name, from.strings);
+    make_relative(tail.frame_function, tail.n_frame_function, from.functions);
+    make_relative(tail.stack_frame, tail.n_stack_frame, from.frames);
     return proto_pack(&tail);
 }
 
@@ -138,6 +179,7 @@ bool table_tail_append(StackTable *table, const void *bytes, size_t length, GErr
         memcmp(tail->start, &size, sizeof size) != 0)
         return fail_with(error, KILN_ERROR_INVALID,
                          "the stack table's new entries do not start where the last ones ended");
+    table_tail_resolve(tail);
     if (!ids_exist(tail, size))
         return fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
     append_entries(table, tail);

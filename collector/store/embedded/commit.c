@@ -21,8 +21,18 @@ static bool has_losses(const StoreWindow *window)
     return window->windows_dropped_before || window->samples_dropped;
 }
 
-/* Returns how many profiles it added. */
-static unsigned add_window(Writer *writer, Database *db, StoreWindow *window)
+/* The stacks that it held stand for its samples, whose number is not known. */
+static void omit_entry(Embedded *store, Writer *writer, StoreWindow *losses,
+                       const StoreEntry *entry)
+{
+    losses->samples_dropped += entry->samples->len;
+    catalog_lock_facts(store->catalog, writer_partition(writer))->has_losses = true;
+    catalog_unlock(store->catalog);
+}
+
+/* Returns how many profiles it added. A service that has no room refuses a push or a scrape whole,
+ * but costs a node's window only its own part. */
+static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreWindow *window)
 {
     const StoreEntry *entries = (const StoreEntry *)window->entries->data;
     window->duplicate =
@@ -30,22 +40,30 @@ static unsigned add_window(Writer *writer, Database *db, StoreWindow *window)
                                           VALUES(NUMBER(window->start), TEXT(window->run_id)));
     if (window->duplicate)
         return 0;
-    for (unsigned i = 0; i < window->entries->len; i++)
+    for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
         if (!writer_has_room(writer, entries[i].series, &window->error))
             return 0;
 
-    for (unsigned i = 0; i < window->entries->len; i++) {
+    StoreWindow losses = *window;
+    unsigned added = 0;
+    for (const StoreEntry *entry = entries; entry < entries + window->entries->len; entry++) {
+        if (window->run_id &&
+            !writer_has_room(writer, entry->series, window->omission ? NULL : &window->omission)) {
+            omit_entry(store, writer, &losses, entry);
+            continue;
+        }
         RowHead head = {LEVEL_WINDOW, window->start, 1,
-                        CLAMP(entries[i].active, 0, NS_PER_DAY) / NS_PER_MS};
-        writer_add(writer, entries[i].series, head,
-                   (ForeignSamples){window->table, entries[i].samples, window->table_lock,
+                        CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS};
+        writer_add(writer, entry->series, head,
+                   (ForeignSamples){window->table, entry->samples, window->table_lock,
                                     window->table_lock != NULL});
+        added++;
     }
-    add_losses(db, window);
+    add_losses(db, &losses);
     if (window->run_id)
         database_run(db, "INSERT OR REPLACE INTO runs VALUES (?, ?)",
                      VALUES(TEXT(window->run_id), NUMBER(window->start)));
-    return window->entries->len;
+    return added;
 }
 
 /* Done before the commit, so that no reader finds rows that the facts deny. */
@@ -73,7 +91,7 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
     for (unsigned i = 0; i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
         g_clear_error(&window->error);
-        profiles += add_window(writer, db, window);
+        profiles += add_window(store, writer, db, window);
     }
     if (!writers_commit(store->writers, writer, error))
         return false;

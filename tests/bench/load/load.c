@@ -33,7 +33,7 @@ typedef struct {
     GPtrArray *profiles; /* one for each pod */
     Stream *stream;
     WebSocket *socket;
-    int64_t total, longest_wait;
+    int64_t total, longest_wait, longest_lag;
 } Node;
 
 static void check(GError *error)
@@ -136,6 +136,7 @@ static void send_batch(Node *node, int64_t last_second, bool real_time)
     for (int64_t left; real_time && (left = (last_second + 1) * NS_PER_SECOND - time_now()) > 0;)
         exchange(node, (int)(left / NS_PER_MS) + 1);
     stream_add(node->stream, last_second, node->profiles, 0);
+    node->longest_lag = MAX(node->longest_lag, time_now() - (last_second + 1) * NS_PER_SECOND);
     do
         exchange(node, real_time || stream_stats(node->stream).windows_waiting <= WINDOWS_IN_FLIGHT
                            ? 0
@@ -226,17 +227,19 @@ static void parse_options(Load *load, int argc, char **argv)
 static void report(const Load *load, const Node *nodes)
 {
     json_int_t total = 0, bytes = 0, lost = 0;
-    int64_t longest_wait = 0;
+    int64_t longest_wait = 0, longest_lag = 0;
     for (const Node *node = nodes; node < nodes + load->nodes; node++) {
         StreamStats stats = stream_stats(node->stream);
         total += node->total;
         bytes += (json_int_t)stats.bytes_sent;
         lost += (json_int_t)(stats.windows_overflowed + stats.windows_refused);
         longest_wait = MAX(longest_wait, node->longest_wait);
+        longest_lag = MAX(longest_lag, node->longest_lag);
     }
-    g_autoptr(json_t) json = json_pack("{s:I, s:I, s:I, s:I, s:f}", "from", (json_int_t)load->from,
-                                       "total", total, "bytes", bytes, "windows_lost", lost,
-                                       "longest_wait", (double)longest_wait / NS_PER_SECOND);
+    g_autoptr(json_t) json = json_pack(
+        "{s:I, s:I, s:I, s:I, s:f, s:f}", "from", (json_int_t)load->from, "total", total, "bytes",
+        bytes, "windows_lost", lost, "longest_wait", (double)longest_wait / NS_PER_SECOND,
+        "longest_lag", (double)longest_lag / NS_PER_SECOND);
     json_dumpf(json, stdout, 0);
 }
 
@@ -252,7 +255,8 @@ int main(int argc, char **argv)
     Node *nodes = g_new0(Node, load.nodes);
     for (int i = 0; i < load.nodes; i++) {
         Node *node = &nodes[i];
-        *node = (Node){&load, i, g_strdup_printf("node-%d", i), g_rand_new_with_seed(i),
+        *node = (Node){&load, i, g_strdup_printf("node-%d", i),
+                       g_rand_new_with_seed_array((guint32[]){i, load.from % (24 * 3600)}, 2),
                        profile_array_new()};
         node->stream = stream_new(&(StreamOptions){node->name});
         for (int pod = 0; pod < load.pods; pod++)

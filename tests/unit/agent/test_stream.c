@@ -1,5 +1,7 @@
 #include "agent/upload/stream.h"
 #include "lib/base/proto.h"
+#include "lib/net/history.h"
+#include "lib/profile/id_steps.h"
 #include "lib/profile/table_tail.h"
 #include "proto/agent.pb-c.h"
 #include "tests/unit/support/test.h"
@@ -13,6 +15,7 @@ typedef struct {
     StackTable *source;
 
     char *run_id;
+    History *history;
     uint64_t epoch;
     StackTable *table;
     unsigned series_count;
@@ -67,6 +70,7 @@ static void link_clear(Link *link)
     stack_table_unref(link->source);
     stack_table_unref(link->table);
     g_free(link->run_id);
+    history_free(link->history);
     g_hash_table_unref(link->open);
     g_hash_table_unref(link->high_water);
     g_hash_table_unref(link->stored);
@@ -156,9 +160,10 @@ static void read_batch(Link *link, const Kiln__Batch *batch)
     for (size_t i = 0; i < batch->n_samples; i++) {
         const Kiln__SeriesSamples *samples = batch->samples[i];
         assert_true(samples->series < link->series_count);
-        for (size_t j = 0; j < samples->n_stacks; j++) {
-            assert_true(samples->stacks[j] < stack_table_size(link->table).stacks);
-            FrameId frame = stack_table_stacks(link->table)[samples->stacks[j]].frame;
+        for (StackId j = 0, stack = STACK_ROOT; j < samples->n_stacks; j++) {
+            stack = step_target(samples->stacks[j], stack);
+            assert_true(stack < stack_table_size(link->table).stacks);
+            FrameId frame = stack_table_stacks(link->table)[stack].frame;
             FunctionId function = stack_table_frames(link->table)[frame].function;
             StringId name = stack_table_functions(link->table)[function].name;
             add_count(link->open, stack_table_string(link->table, name),
@@ -169,17 +174,30 @@ static void read_batch(Link *link, const Kiln__Batch *batch)
         read_seal(link, batch->seal, batch->second - batch->second % WINDOW_SECONDS);
 }
 
+static Kiln__AgentMessage *unpack(Link *link, GBytes *bytes)
+{
+    proto_auto Kiln__AgentMessage *outer =
+        kiln__agent_message__unpack(NULL, g_bytes_get_size(bytes), g_bytes_get_data(bytes, NULL));
+    if (outer->message_case != KILN__AGENT_MESSAGE__MESSAGE_COMPRESSED)
+        return g_steal_pointer(&outer);
+    g_autoptr(GBytes) inner =
+        history_expand(link->history, outer->compressed.data, outer->compressed.len, 1 << 20, NULL);
+    return kiln__agent_message__unpack(NULL, g_bytes_get_size(inner),
+                                       g_bytes_get_data(inner, NULL));
+}
+
 static bool read_one(Link *link)
 {
     g_autoptr(GBytes) bytes = stream_next_message(link->stream);
     if (!bytes)
         return false;
-    proto_auto Kiln__AgentMessage *message =
-        kiln__agent_message__unpack(NULL, g_bytes_get_size(bytes), g_bytes_get_data(bytes, NULL));
+    proto_auto Kiln__AgentMessage *message = unpack(link, bytes);
     if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_HELLO) {
         assert_string_equal(message->hello->node, "node-1");
         g_free(link->run_id);
         link->run_id = g_strdup(message->hello->run_id);
+        history_free(link->history);
+        link->history = history_new();
     } else if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_BATCH) {
         read_batch(link, message->batch);
     } else if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_GOODBYE) {
@@ -319,6 +337,39 @@ static void test_a_new_epoch_starts_each_hour_and_old_ones_are_resent(void **sta
     assert_int_equal(stack_table_size(link.table).functions, 2);
     assert_int_equal(count_of(link.stored, "before"), 10);
     assert_int_equal(count_of(link.stored, "after"), 10);
+}
+
+static void test_an_epoch_ends_once_when_the_collector_asks(void **state)
+{
+    g_auto(Link) link = link_new((StreamOptions){0});
+    connect_again(&link);
+    Kiln__Ack ack = KILN__ACK__INIT;
+    ack.end_epoch = 1;
+    for (int64_t start = START; start < START + 30; start += WINDOW_SECONDS) {
+        sample_for(&link, start, WINDOW_SECONDS, "hot");
+        read_all(&link);
+        ack.window = start;
+        assert_true(reply(&link, KILN__COLLECTOR_MESSAGE__MESSAGE_ACK, &ack, NULL));
+    }
+    assert_int_equal(link.epoch, 2);
+    assert_int_equal(count_of(link.stored, "hot"), 30);
+}
+
+static void test_a_name_like_an_earlier_one_takes_few_bytes_on_each_connection(void **state)
+{
+    g_auto(Link) link = link_new((StreamOptions){0});
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GString) name = g_string_new(NULL);
+    while (name->len < 4000)
+        g_string_append_printf(name, "%x", g_rand_int(random));
+    for (int i = 0; i < WINDOW_SECONDS; i++)
+        sample(&link, START + i, g_string_append_c(name, 'x')->str, 1);
+    for (uint64_t connections = 1; connections <= 2; connections++) {
+        connect_again(&link);
+        read_all(&link);
+        assert_in_range(stream_stats(link.stream).bytes_sent / connections, 2000, 4000);
+    }
+    assert_int_equal(count_of(link.stored, name->str), 1);
 }
 
 static void test_a_window_refused_for_good_is_dropped_and_counted(void **state)
@@ -475,6 +526,8 @@ int main(void)
         cmocka_unit_test(test_the_buffer_keeps_to_its_bytes_as_new_stacks_arrive),
         cmocka_unit_test(test_a_new_epoch_starts_each_hour_and_old_ones_are_resent),
         cmocka_unit_test(test_a_window_refused_for_good_is_dropped_and_counted),
+        cmocka_unit_test(test_an_epoch_ends_once_when_the_collector_asks),
+        cmocka_unit_test(test_a_name_like_an_earlier_one_takes_few_bytes_on_each_connection),
         cmocka_unit_test(test_a_window_refused_for_now_is_kept),
         cmocka_unit_test(test_another_protocol_version_is_an_error),
         cmocka_unit_test(test_a_clock_that_jumps_ahead_seals_the_open_window),

@@ -29,7 +29,7 @@ typedef struct {
     StackTable *table;
     TableSize sent;
     uint64_t epoch;
-    bool declared;
+    bool declared, reports_pauses;
     const char *labels;
 } Agent;
 
@@ -87,7 +87,9 @@ static void on_close(void *connection)
 
 static void on_pause(void *connection, bool paused)
 {
-    g_async_queue_push(((Agent *)connection)->events, g_strdup(paused ? "pause" : "resume"));
+    Agent *agent = connection;
+    if (agent->reports_pauses)
+        g_async_queue_push(agent->events, g_strdup(paused ? "pause" : "resume"));
 }
 
 static const AgentTransport transport = {on_send, on_close, on_pause};
@@ -290,14 +292,44 @@ static void cut_tail(Kiln__Batch *batch)
     batch->table_tail.len--;
 }
 
-static void bad_label(Kiln__Batch *batch)
+/* Adds a second series, with a bad label and the same samples. */
+static void bad_neighbour(Kiln__Batch *batch)
 {
-    batch->new_series[0]->labels[0]->name = "not a name";
+    static Kiln__Label pod = KILN__LABEL__INIT, bad = KILN__LABEL__INIT, *labels[] = {&pod, &bad};
+    static Kiln__Series series, *both_series[2] = {&series};
+    static Kiln__SeriesSamples samples, *both_samples[2] = {&samples};
+    pod.name = "pod";
+    pod.value = bad.value = "odd-0";
+    bad.name = "not a name";
+    series = *(both_series[1] = batch->new_series[0]);
+    series.labels = labels;
+    series.n_labels = 2;
+    samples = *(both_samples[1] = batch->samples[0]);
+    both_samples[1]->series = 1;
+    batch->new_series = both_series;
+    batch->samples = both_samples;
+    batch->n_new_series = batch->n_samples = 2;
 }
 
 static void no_type(Kiln__Batch *batch)
 {
     batch->new_series[0]->type = NULL;
+}
+
+static void too_many_samples(Kiln__Batch *batch)
+{
+    static uint32_t stacks[MAX_WINDOW_SAMPLES + 1];
+    batch->samples[0]->stacks = stacks;
+    batch->samples[0]->n_stacks = G_N_ELEMENTS(stacks);
+}
+
+static void too_many_series(Kiln__Batch *batch)
+{
+    static Kiln__Series empty = KILN__SERIES__INIT, *series[MAX_EPOCH_SERIES + 1];
+    for (size_t i = 0; i < G_N_ELEMENTS(series); i++)
+        series[i] = &empty;
+    batch->new_series = series;
+    batch->n_new_series = G_N_ELEMENTS(series);
 }
 
 static void test_a_bad_window_is_refused_for_good_and_the_stream_goes_on(void **state)
@@ -311,8 +343,8 @@ static void test_a_bad_window_is_refused_for_good_and_the_stream_goes_on(void **
         {short_column, "never: a batch's columns differ in length"},
         {overflowing_value, "never: a sample's value is not between"},
         {cut_tail, "never: the bytes are not a valid TableTail"},
-        {bad_label, "not a name"},
-        {no_type, "never: a profile type has no name"},
+        {too_many_samples, "never: a window is past the limit of 4000000 samples"},
+        {too_many_series, "never: an epoch is past the limit of 100000 series"},
     };
     Fixture *fixture = *state;
     g_autoptr(Agent) agent = connect_agent(fixture);
@@ -328,6 +360,75 @@ static void test_a_bad_window_is_refused_for_good_and_the_stream_goes_on(void **
     assert_string_equal(fixture->tapped->str, "109: good 1 | ");
 }
 
+static void assert_last_refusal(Fixture *fixture, const char *part)
+{
+    g_autoptr(json_t) agents = ingest_agents(fixture->ingest);
+    assert_contains(json_string_at(json_array_get(agents, 0), "last_refusal"), part);
+}
+
+static void test_a_bad_series_costs_the_others_nothing_and_is_reported(void **state)
+{
+    Fixture *fixture = *state;
+    g_autoptr(Agent) agent = connect_agent(fixture);
+    agent->labels = "service=web,node=n1";
+    send_spoiled(agent, 9, "f 3, g 4", bad_neighbour);
+    expect_event(agent, "ack 0");
+    assert_last_refusal(fixture, "pod odd-0: ");
+    assert_last_refusal(fixture, "not a name");
+
+    start_epoch(agent);
+    send_spoiled(agent, 19, "f 10", no_type);
+    expect_event(agent, "ack 10");
+    assert_last_refusal(fixture, "a profile type has no name");
+
+    assert_string_equal(stored(fixture), "f 3, g 4");
+    g_autoptr(Profile) merged = store_merge(
+        fixture->rig->store, rig_select(fixture->rig, "{}", T0, T0 + NS_PER_HOUR), NULL);
+    assert_contains(merged->warnings->pdata[0], "dropped 17 samples");
+}
+
+static void test_an_epoch_may_hold_only_so_many_bytes(void **state)
+{
+    SharedTables tables = {0};
+    BatchReader *reader = batch_reader_new(&tables);
+    /* Untouched, so it takes no memory. */
+    g_autofree uint8_t *tail = g_malloc(MAX_EPOCH_BYTES + 1);
+    Kiln__Batch batch = KILN__BATCH__INIT;
+    batch.second = S0;
+    batch.table_tail = (ProtobufCBinaryData){MAX_EPOCH_BYTES + 1, tail};
+    batch.seal = &(Kiln__Seal)KILN__SEAL__INIT;
+    BatchResult result;
+    assert_true(batch_reader_add(reader, &batch, &result, NULL));
+    assert_error_contains(result.sealed->error, "past the limit of 128 MiB");
+    window_free(result.sealed);
+    batch_reader_free(reader);
+    shared_tables_clear(&tables);
+}
+
+static void test_an_agent_is_asked_to_leave_a_shared_table_that_was_replaced(void **state)
+{
+    SharedTables tables = {0};
+    BatchReader *reader = batch_reader_new(&tables);
+    Kiln__Batch batch = KILN__BATCH__INIT;
+    batch.epoch = 7;
+    batch.seal = &(Kiln__Seal)KILN__SEAL__INIT;
+    BatchResult result;
+    for (int window = 0; window < 2; window++) {
+        batch.second = S0 + (int64_t)window * WINDOW_SECONDS;
+        assert_true(batch_reader_add(reader, &batch, &result, NULL));
+        window_free(result.sealed);
+        shared_table_unref(shared_tables_take(&tables, T0 - NS_PER_DAY));
+    }
+    assert_int_equal(result.unwanted_epoch, 7);
+
+    SharedTable *shared = shared_tables_take(&tables, T0);
+    assert_true(shared_tables_is_current(&tables, shared, T0 + NS_PER_HOUR - 1));
+    assert_false(shared_tables_is_current(&tables, shared, T0 + NS_PER_HOUR));
+    shared_table_unref(shared);
+    batch_reader_free(reader);
+    shared_tables_clear(&tables);
+}
+
 static void test_a_stack_may_be_as_deep_as_the_limit(void **state)
 {
     g_autoptr(Agent) agent = connect_agent(*state);
@@ -336,8 +437,11 @@ static void test_a_stack_may_be_as_deep_as_the_limit(void **state)
         g_string_prepend(stack, "f;");
     send_second(agent, 9, stack->str);
     expect_event(agent, "ack 0");
-    send_second(agent, 19, g_string_prepend(stack, "f;")->str);
-    expect_event(agent, "never: a stack is past the limit of 8192 frames");
+    send_second(agent, 19, g_string_prepend(stack, "g 5, f;")->str);
+    expect_event(agent, "ack 10");
+    assert_last_refusal(*state, "a stack is past the limit of 8192 frames");
+    assert_string_equal(
+        rig_merged(((Fixture *)*state)->rig, "{}", T0 + WINDOW_NS, T0 + NS_PER_HOUR), "g 5");
 }
 
 static void test_a_broken_stream_is_closed_with_the_reason(void **state)
@@ -357,6 +461,15 @@ static void test_a_broken_stream_is_closed_with_the_reason(void **state)
     g_autoptr(Agent) garbled = open_agent(fixture);
     agent_session_receive(garbled->session, "\xff\xff", 2);
     expect_event(garbled, "not a valid AgentMessage");
+
+    g_autoptr(Agent) damaged = open_agent(fixture);
+    agent_session_receive(damaged->session, "\x2a\x01x", 3);
+    expect_event(damaged, "a compressed message is damaged");
+
+    g_autoptr(Agent) huge = open_agent(fixture);
+    g_autofree void *bytes = g_malloc(INGEST_MAX_MESSAGE_BYTES + 1);
+    agent_session_receive(huge->session, bytes, INGEST_MAX_MESSAGE_BYTES + 1);
+    expect_event(huge, "a message is past the limit of 32 MiB");
 
     g_autoptr(Agent) backwards = connect_agent(fixture);
     send_second(backwards, 19, "f 1");
@@ -383,6 +496,7 @@ static void test_reading_pauses_while_the_decoder_is_behind(void **state)
 {
     Fixture *fixture = *state;
     g_autoptr(Agent) agent = connect_agent(fixture);
+    agent->reports_pauses = true;
     g_mutex_lock(&fixture->tap_lock);
     send_second(agent, 0, "f 1");
     g_autofree char *name = g_strnfill(1 << 20, 'x');
@@ -414,6 +528,18 @@ static void test_a_failed_start_does_not_shorten_a_nodes_silence(void **state)
 
     g_autoptr(GHashTable) silent = registry_silent_nodes(registry, T0 + 2 * NS_PER_MINUTE);
     assert_int_equal(*(int64_t *)g_hash_table_lookup(silent, "n1"), T0);
+    registry_free(registry);
+}
+
+static void test_a_status_past_the_limit_is_replaced_by_an_error(void **state)
+{
+    Registry *registry = registry_new();
+    Kiln__Hello hello = hello_from("run");
+    registry_connected(registry, &hello, T0);
+    g_autofree char *status = g_strdup_printf("{%*s}", MAX_AGENT_STATUS_BYTES - 1, "");
+    registry_set_status(registry, "run", status);
+    g_autoptr(json_t) agents = registry_to_json(registry, T0);
+    assert_contains(json_string_at(json_array_get(agents, 0), "status.error"), "limit of 256 KiB");
     registry_free(registry);
 }
 
@@ -471,6 +597,10 @@ int main(void)
         ingest_test(test_what_is_sent_again_is_stored_and_tapped_once),
         cmocka_unit_test(test_a_resend_on_a_newer_shared_table_is_not_tapped_again),
         ingest_test(test_a_bad_window_is_refused_for_good_and_the_stream_goes_on),
+        ingest_test(test_a_bad_series_costs_the_others_nothing_and_is_reported),
+        cmocka_unit_test(test_an_epoch_may_hold_only_so_many_bytes),
+        cmocka_unit_test(test_an_agent_is_asked_to_leave_a_shared_table_that_was_replaced),
+        cmocka_unit_test(test_a_status_past_the_limit_is_replaced_by_an_error),
         ingest_test(test_a_stack_may_be_as_deep_as_the_limit),
         ingest_test(test_a_broken_stream_is_closed_with_the_reason),
         cmocka_unit_test(test_a_message_that_unpacks_to_too_much_is_refused),
