@@ -110,7 +110,8 @@ def main() -> None:
         command = [BUILD / "drivers" / "load", *(f"--{k}={v}" for k, v in flags.items())]
         with subprocess.Popen([*command, *options.recordings], stdout=subprocess.PIPE) as load:
             listen(clients, load)
-            first = json.loads(load.communicate()[0])["from"]
+            made = json.loads(load.communicate()[0])
+        first = made["from"]
         cores = collector.metric("process_cpu_seconds_total") / seconds
         memory = collector.metric("process_max_resident_memory_bytes") / 2**20
         sent = collector.metric("kiln_live_message_bytes_total") / seconds / SUBSCRIBERS / 1000
@@ -123,6 +124,7 @@ def main() -> None:
     print(f"updates within {TARGET_SECONDS} s: {timely:.2%} of {len(delays)} (target: 99%)")
     for name, share in [("median", 0.5), ("99th percentile", 0.99), ("longest", 1)]:
         print(f"{name} delay: {delays[int(share * (len(delays) - 1))]:.2f} s")
+    print(f"the nodes sent up to {made['longest_lag']:.2f} s late")
     print(f"collector, ingest included: {cores:.2f} cores, {memory:.0f} MiB at most")
     print(f"each subscriber: {sent:.1f} kB/s; updates skipped for slow clients: {skipped:.0f}")
 

@@ -270,7 +270,8 @@ def fleet(data, options):
     row(
         f"{nodes} nodes of 30 pods in real time for {seconds} s, from an empty store",
         f"{cpu / seconds:.2f} cores, {peak:,.0f} MiB at the peak;"
-        f" each window durable within {sent['longest_wait']:.1f} s of its end",
+        f" each window durable within {sent['longest_wait']:.1f} s of its end;"
+        f" the nodes sent up to {sent['longest_lag']:.1f} s late",
         "one core and 1,024 MiB, for 500 nodes",
     )
 

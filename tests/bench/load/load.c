@@ -8,11 +8,12 @@
 #include "lib/base/error.h"
 #include "lib/formats/format.h"
 #include "lib/formats/pprof.h"
-#include "lib/net/websocket_client.h"
 #include "tests/bench/load/recording.h"
+#include "tests/bench/load/script.h"
 
 #define PERIOD (NS_PER_SECOND / 49)
 #define WINDOWS_IN_FLIGHT 6
+#define SECONDS_TO_CONNECT 3
 
 typedef struct {
     char *collector, *pprof_folder, **recordings;
@@ -33,7 +34,10 @@ typedef struct {
     GPtrArray *profiles; /* one for each pod */
     Stream *stream;
     WebSocket *socket;
-    int64_t total, longest_wait, longest_lag;
+    Script *script; /* in real time */
+    Delays delays;
+    StreamStats stats; /* once its stream has ended */
+    int64_t total;
 } Node;
 
 static void check(GError *error)
@@ -118,30 +122,16 @@ static void exchange(Node *node, int timeout_ms)
         websocket_send_binary(node->socket, message);
     GError *error = NULL;
     g_autoptr(GBytes) reply = NULL;
-    if (websocket_receive(node->socket, timeout_ms, &reply, &error) && reply) {
+    if (websocket_receive(node->socket, timeout_ms, &reply, &error) && reply)
         stream_receive(node->stream, reply, &error);
-        /* In real time, how long after its end the last sealed window became durable. */
-        StreamStats stats = stream_stats(node->stream);
-        int64_t acknowledged =
-            (node->load->from + (int64_t)stats.windows_acknowledged * WINDOW_SECONDS) *
-            NS_PER_SECOND;
-        if (stats.windows_acknowledged)
-            node->longest_wait = MAX(node->longest_wait, time_now() - acknowledged);
-    }
     check(error);
 }
 
-static void send_batch(Node *node, int64_t last_second, bool real_time)
+static void exchange_until(Node *node, unsigned windows_waiting)
 {
-    for (int64_t left; real_time && (left = (last_second + 1) * NS_PER_SECOND - time_now()) > 0;)
-        exchange(node, (int)(left / NS_PER_MS) + 1);
-    stream_add(node->stream, last_second, node->profiles, 0);
-    node->longest_lag = MAX(node->longest_lag, time_now() - (last_second + 1) * NS_PER_SECOND);
-    do
-        exchange(node, real_time || stream_stats(node->stream).windows_waiting <= WINDOWS_IN_FLIGHT
-                           ? 0
-                           : 100);
-    while (!real_time && stream_stats(node->stream).windows_waiting > WINDOWS_IN_FLIGHT);
+    exchange(node, 0);
+    while (stream_stats(node->stream).windows_waiting > windows_waiting)
+        exchange(node, 100);
 }
 
 static void connect_node(Node *node)
@@ -153,30 +143,113 @@ static void connect_node(Node *node)
     if (node->socket)
         websocket_connect(node->socket, &error);
     check(error);
-    stream_connected(node->stream);
-    while (!stream_is_welcome(node->stream))
-        exchange(node, 100);
 }
 
-static void *run_node(void *data)
+static void end_stream(Node *node)
+{
+    node->stats = stream_stats(node->stream);
+    g_clear_pointer(&node->stream, stream_free);
+}
+
+static void write_node(void *data, void *unused)
 {
     Node *node = data;
-    Load *load = node->load;
-    bool real_time = load->from * NS_PER_SECOND > time_now();
+    const Load *load = node->load;
     for (int64_t second = load->from; second < load->from + load->seconds;
          second += load->batch_seconds) {
         draw(node, second);
-        if (!load->collector) {
-            write_files(node, second);
-            continue;
-        }
-        send_batch(node, second + load->batch_seconds - 1, real_time);
-        if (!real_time && second % WINDOW_SECONDS == 0)
+        write_files(node, second);
+    }
+}
+
+/* As fast as the collector takes it, with all nodes in the same window. */
+static void replay_node(void *data, void *unused)
+{
+    Node *node = data;
+    Load *load = node->load;
+    stream_connected(node->stream);
+    for (int64_t second = load->from; second < load->from + load->seconds;
+         second += load->batch_seconds) {
+        draw(node, second);
+        stream_add(node->stream, second + load->batch_seconds - 1, node->profiles, 0);
+        exchange_until(node, WINDOWS_IN_FLIGHT);
+        if (second % WINDOW_SECONDS == 0)
             pthread_barrier_wait(&load->window_done);
     }
-    while (load->collector && stream_stats(node->stream).windows_waiting)
-        exchange(node, 100);
-    return NULL;
+    exchange_until(node, 0);
+    end_stream(node);
+}
+
+static void script_node(void *data, void *unused)
+{
+    Node *node = data;
+    const Load *load = node->load;
+    node->script = script_new(node->stream);
+    for (int64_t second = load->from; second < load->from + load->seconds; second++) {
+        draw(node, second);
+        stream_add(node->stream, second, node->profiles, 0);
+        script_add(node->script, node->stream, second);
+    }
+    end_stream(node);
+}
+
+static void play_node(void *data, void *unused)
+{
+    Node *node = data;
+    GError *error = NULL;
+    script_play(node->script, node->socket, &node->delays, &error);
+    check(error);
+}
+
+static Node *make_nodes(Load *load, int count)
+{
+    Node *nodes = g_new0(Node, count);
+    for (int i = 0; i < count; i++) {
+        guint32 seed[] = {i, load->from % (NS_PER_DAY / NS_PER_SECOND)};
+        Node *node = &nodes[i];
+        *node = (Node){load, i, g_strdup_printf("node-%d", i),
+                       g_rand_new_with_seed_array(seed, G_N_ELEMENTS(seed)), profile_array_new()};
+        node->stream = stream_new(&(StreamOptions){node->name});
+        for (int pod = 0; pod < load->pods; pod++)
+            g_ptr_array_add(node->profiles, make_pod(node, pod));
+    }
+    return nodes;
+}
+
+static void run_nodes(Node *nodes, int count, GFunc run, int threads)
+{
+    GThreadPool *pool = g_thread_pool_new(run, NULL, threads, TRUE, NULL);
+    for (int i = 0; i < count; i++)
+        g_thread_pool_push(pool, &nodes[i], NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
+}
+
+/* Scripts hold their times, so the start is chosen first, by timing a few that are not used. */
+static int64_t choose_start(Load *load)
+{
+    int threads = (int)g_get_num_processors(), trials = MIN(4 * threads, load->nodes);
+    int64_t began = time_now();
+    load->from = began / WINDOW_NS * WINDOW_SECONDS;
+    run_nodes(make_nodes(load, trials), trials, script_node, threads);
+    for (int i = 0; i < load->services; i++)
+        load->by_service[i].novel_used = 0;
+    int64_t needed = (time_now() - began) * load->nodes / trials;
+    int64_t ready = time_now() + needed + needed / 4 + SECONDS_TO_CONNECT * NS_PER_SECOND;
+    return (ready / WINDOW_NS + 1) * WINDOW_SECONDS;
+}
+
+static void run_load(Load *load, Node *nodes, bool real_time)
+{
+    int processors = (int)g_get_num_processors();
+    if (!load->collector) {
+        run_nodes(nodes, load->nodes, write_node, processors);
+        return;
+    }
+    if (real_time)
+        run_nodes(nodes, load->nodes, script_node, processors);
+    for (int i = 0; i < load->nodes; i++)
+        connect_node(&nodes[i]);
+    run_nodes(nodes, load->nodes, real_time ? play_node : replay_node, load->nodes);
 }
 
 static void load_recordings(Load *load)
@@ -227,19 +300,18 @@ static void parse_options(Load *load, int argc, char **argv)
 static void report(const Load *load, const Node *nodes)
 {
     json_int_t total = 0, bytes = 0, lost = 0;
-    int64_t longest_wait = 0, longest_lag = 0;
+    Delays longest = {0};
     for (const Node *node = nodes; node < nodes + load->nodes; node++) {
-        StreamStats stats = stream_stats(node->stream);
         total += node->total;
-        bytes += (json_int_t)stats.bytes_sent;
-        lost += (json_int_t)(stats.windows_overflowed + stats.windows_refused);
-        longest_wait = MAX(longest_wait, node->longest_wait);
-        longest_lag = MAX(longest_lag, node->longest_lag);
+        bytes += (json_int_t)node->stats.bytes_sent;
+        lost += (json_int_t)(node->stats.windows_overflowed + node->stats.windows_refused);
+        longest.sending = MAX(longest.sending, node->delays.sending);
+        longest.acknowledged = MAX(longest.acknowledged, node->delays.acknowledged);
     }
     g_autoptr(json_t) json = json_pack(
         "{s:I, s:I, s:I, s:I, s:f, s:f}", "from", (json_int_t)load->from, "total", total, "bytes",
-        bytes, "windows_lost", lost, "longest_wait", (double)longest_wait / NS_PER_SECOND,
-        "longest_lag", (double)longest_lag / NS_PER_SECOND);
+        bytes, "windows_lost", lost, "longest_wait", (double)longest.acknowledged / NS_PER_SECOND,
+        "longest_lag", (double)longest.sending / NS_PER_SECOND);
     json_dumpf(json, stdout, 0);
 }
 
@@ -252,27 +324,11 @@ int main(int argc, char **argv)
     load_recordings(&load);
     pthread_barrier_init(&load.window_done, NULL, load.nodes);
 
-    Node *nodes = g_new0(Node, load.nodes);
-    for (int i = 0; i < load.nodes; i++) {
-        Node *node = &nodes[i];
-        *node = (Node){&load, i, g_strdup_printf("node-%d", i),
-                       g_rand_new_with_seed_array((guint32[]){i, load.from % (24 * 3600)}, 2),
-                       profile_array_new()};
-        node->stream = stream_new(&(StreamOptions){node->name});
-        for (int pod = 0; pod < load.pods; pod++)
-            g_ptr_array_add(node->profiles, make_pod(node, pod));
-        if (load.collector)
-            connect_node(node);
-    }
-    if (!load.from)
-        load.from =
-            (time_now() / NS_PER_SECOND + 2 + WINDOW_SECONDS) / WINDOW_SECONDS * WINDOW_SECONDS;
-
-    g_autoptr(GPtrArray) threads = g_ptr_array_new();
-    for (int i = 0; i < load.nodes; i++)
-        g_ptr_array_add(threads, g_thread_new("node", run_node, &nodes[i]));
-    for (int i = 0; i < load.nodes; i++)
-        g_thread_join(threads->pdata[i]);
+    bool real_time = !load.from;
+    if (real_time)
+        load.from = choose_start(&load);
+    Node *nodes = make_nodes(&load, load.nodes);
+    run_load(&load, nodes, real_time);
     report(&load, nodes);
     return 0;
 }
