@@ -27,7 +27,7 @@ TIMEOUT = 120
 class Collector:
     """A restart keeps the port and the data. `token` is sent with every request."""
 
-    def __init__(self, data_dir: Path, *flags: object, token: str | None = None) -> None:
+    def __init__(self, data_dir: Path | None, *flags: object, token: str | None = None) -> None:
         self.data_dir = data_dir
         self.flags = [str(flag) for flag in flags]
         self.address = "127.0.0.1:0"
@@ -54,7 +54,8 @@ class Collector:
 
     def start(self) -> "Collector":
         earlier = len(self.log)
-        command = [BIN / "kiln-collector", "--listen", self.address, "--data-dir", self.data_dir]
+        store = ["--data-dir", self.data_dir] if self.data_dir else []
+        command = [BIN / "kiln-collector", "--listen", self.address, *store]
         process = subprocess.Popen([*command, *self.flags], stdout=self.output, stderr=self.output)
         self.process = process
 
