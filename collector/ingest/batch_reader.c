@@ -112,7 +112,7 @@ void batch_reader_free(BatchReader *reader)
     g_free(reader);
 }
 
-static Series *read_series(const Kiln__Series *message, GError **error)
+Series *batch_read_series(const Kiln__Series *message, GError **error)
 {
     g_autoptr(Labels) labels = labels_from_proto(message->labels, message->n_labels, error);
     if (!labels)
@@ -149,7 +149,7 @@ static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
 
     for (size_t i = 0; i < batch->n_new_series; i++) {
         Slot slot = {0};
-        slot.series = read_series(batch->new_series[i], &slot.error);
+        slot.series = batch_read_series(batch->new_series[i], &slot.error);
         if (slot.error)
             name_pod(batch->new_series[i], &slot.error);
         g_array_append_val(epoch->slots, slot);

@@ -31,6 +31,9 @@ typedef struct {
 bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult *result,
                       GError **error);
 
+/* A checked series of an agent's, or NULL. */
+Series *batch_read_series(const Kiln__Series *message, GError **error);
+
 /* An array that frees its entries. */
 GArray *entry_array_new(void);
 

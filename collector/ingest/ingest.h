@@ -30,6 +30,20 @@ typedef struct {
     const char *run_id; /* only while the tap runs */
 } IngestSecond;
 
+/* A copy, with no run id, that lasts until ingest_second_clear. */
+static inline IngestSecond ingest_second_keep(const IngestSecond *second)
+{
+    return (IngestSecond){second->second, stack_table_ref(second->table), second->table_lock,
+                          g_array_ref(second->entries)};
+}
+
+static inline void ingest_second_clear(void *data)
+{
+    IngestSecond *second = data;
+    stack_table_unref(second->table);
+    g_array_unref(second->entries);
+}
+
 /* Called on the decoding thread, which it should not hold up. */
 typedef void IngestTap(const IngestSecond *second, void *data);
 

@@ -37,13 +37,6 @@ static gboolean debts_equal(const void *a, const void *b)
            g_str_equal(left->series->key, right->series->key);
 }
 
-static void clear_second(void *data)
-{
-    IngestSecond *second = data;
-    stack_table_unref(second->table);
-    g_array_unref(second->entries);
-}
-
 static void free_account(void *data)
 {
     Account *account = data;
@@ -76,7 +69,7 @@ static Account *account_for(TapLedger *ledger, const char *run_id)
     if (!account) {
         account = g_new0(Account, 1);
         account->tapped = g_array_new(FALSE, FALSE, sizeof(IngestSecond));
-        g_array_set_clear_func(account->tapped, clear_second);
+        g_array_set_clear_func(account->tapped, ingest_second_clear);
         account->debts = g_hash_table_new_full(hash_debt, debts_equal, g_free, NULL);
         g_hash_table_insert(ledger->accounts, g_strdup(run_id), account);
     }

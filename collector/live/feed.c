@@ -9,6 +9,18 @@
 #define MAX_SMOOTH_WINDOW (5 * NS_PER_MINUTE)
 #define STEPS_BETWEEN_PRUNES 10
 #define MIN_PRUNED_NODES 1024
+/* A map keeps its table alive, so one that goes unused for this many steps is let go. */
+#define MAP_IDLE_STEPS 30
+
+typedef struct {
+    LiveMap *map;
+    unsigned used; /* the step */
+} TappedMap;
+
+static void tapped_map_clear(void *tapped)
+{
+    live_map_free(((TappedMap *)tapped)->map);
+}
 
 Feed *feed_new(Topic *topic, int64_t now)
 {
@@ -19,15 +31,17 @@ Feed *feed_new(Topic *topic, int64_t now)
         .tree = live_tree_new(topic->by),
         .sliding = sliding_new(),
         .size = EMPTY_TABLE_SIZE,
+        .tapped_maps = g_array_new(FALSE, FALSE, sizeof(TappedMap)),
         .matches = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)series_unref, NULL),
         .notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
+    g_array_set_clear_func(feed->tapped_maps, tapped_map_clear);
     return feed;
 }
 
 void feed_free(Feed *feed)
 {
-    g_clear_pointer(&feed->tapped_map, live_map_free);
+    g_array_unref(feed->tapped_maps);
     g_clear_pointer(&feed->changes, g_array_unref);
     g_hash_table_unref(feed->matches);
     g_hash_table_unref(feed->notices);
@@ -127,8 +141,31 @@ static SeriesMatch match_series(Feed *feed, Series *series)
     return match;
 }
 
-static void gather_entry(Feed *feed, const IngestSecond *second, const StoreEntry *entry,
-                         SeriesMatch match, GArray *gathered)
+static LiveMap *map_from(Feed *feed, StackTable *table)
+{
+    GArray *maps = feed->tapped_maps;
+    unsigned i = 0;
+    while (i < maps->len && g_array_index(maps, TappedMap, i).map->from != table)
+        i++;
+    if (i == maps->len)
+        g_array_append_vals(maps,
+                            &(TappedMap){live_map_new(table, feed->tree, &feed->topic->filter)}, 1);
+    g_array_index(maps, TappedMap, i).used = feed->steps;
+    return g_array_index(maps, TappedMap, i).map;
+}
+
+static void drop_idle_maps(Feed *feed)
+{
+    for (unsigned i = feed->tapped_maps->len; i-- > 0;) {
+        if (feed->steps - g_array_index(feed->tapped_maps, TappedMap, i).used > MAP_IDLE_STEPS) {
+            g_array_remove_index_fast(feed->tapped_maps, i);
+            g_hash_table_remove_all(feed->matches);
+        }
+    }
+}
+
+static void gather_entry(Feed *feed, const IngestSecond *second, LiveMap *map,
+                         const StoreEntry *entry, SeriesMatch match, GArray *gathered)
 {
     g_autoptr(GRWLockReaderLocker) locker = g_rw_lock_reader_locker_new(second->table_lock);
     for (unsigned i = 0; i < entry->samples->len; i++) {
@@ -137,7 +174,7 @@ static void gather_entry(Feed *feed, const IngestSecond *second, const StoreEntr
             !selector_matches_sample(feed->topic->selector, entry->series->labels, second->table,
                                      sample.labels))
             continue;
-        StackId node = live_map_stack(feed->tapped_map, sample.stack);
+        StackId node = live_map_stack(map, sample.stack);
         if (node != FILTERED_OUT)
             g_array_append_vals(gathered, &(Sample){node, NO_LABELS, sample.value}, 1);
     }
@@ -145,17 +182,12 @@ static void gather_entry(Feed *feed, const IngestSecond *second, const StoreEntr
 
 static void gather_second(Feed *feed, const IngestSecond *second, int64_t now, GArray *gathered)
 {
-    if (feed->tapped_map && feed->tapped_map->from != second->table) {
-        g_clear_pointer(&feed->tapped_map, live_map_free);
-        g_hash_table_remove_all(feed->matches);
-    }
-    if (!feed->tapped_map)
-        feed->tapped_map = live_map_new(second->table, feed->tree, &feed->topic->filter);
+    LiveMap *map = map_from(feed, second->table);
     for (unsigned i = 0; i < second->entries->len; i++) {
         const StoreEntry *entry = &g_array_index(second->entries, StoreEntry, i);
         SeriesMatch match = match_series(feed, entry->series);
         if (match != MATCHES_NO_SAMPLE && accepts_unit(feed, entry->series->type.unit, now))
-            gather_entry(feed, second, entry, match, gathered);
+            gather_entry(feed, second, map, entry, match, gathered);
     }
 }
 
@@ -239,7 +271,7 @@ static bool prune(Feed *feed)
     if (needed > (old->overflowed ? count / 10 * 9 : count / 2))
         return false;
 
-    g_clear_pointer(&feed->tapped_map, live_map_free);
+    g_array_set_size(feed->tapped_maps, 0);
     feed->tree = live_tree_new(old->by);
     g_autoptr(LiveMap) map = live_map_new(old->table, feed->tree, NULL);
     g_autofree StackId *new_ids = g_new0(StackId, count);
@@ -276,6 +308,7 @@ bool feed_step(Feed *feed, int64_t now, GError **error)
                                       "; narrow the selector or shorten the window",
                   now + NS_PER_SECOND);
     g_hash_table_foreach_remove(feed->notices, has_lapsed, &now);
+    drop_idle_maps(feed);
     feed->renumbered = ++feed->steps % STEPS_BETWEEN_PRUNES == 0 && prune(feed);
     feed->before = feed->size;
     feed->size = stack_table_size(feed->tree->table);
@@ -284,8 +317,9 @@ bool feed_step(Feed *feed, int64_t now, GError **error)
 
 size_t feed_bytes(const Feed *feed)
 {
-    size_t entries = g_hash_table_size(feed->matches) + g_hash_table_size(feed->tree->frames) +
-                     (feed->tapped_map ? g_hash_table_size(feed->tapped_map->stacks) : 0);
+    size_t entries = g_hash_table_size(feed->matches) + g_hash_table_size(feed->tree->frames);
+    for (unsigned i = 0; i < feed->tapped_maps->len; i++)
+        entries += g_hash_table_size(g_array_index(feed->tapped_maps, TappedMap, i).map->stacks);
     return sliding_bytes(feed->sliding) + stack_table_bytes(feed->tree->table) +
            entries * HASH_ENTRY_BYTES;
 }

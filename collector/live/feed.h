@@ -20,7 +20,7 @@ typedef struct {
     TableSize before, size; /* the tree's, one step earlier and now */
     bool renumbered;        /* if so, no delta leads here */
 
-    LiveMap *tapped_map;
+    GArray *tapped_maps; /* one for each table that seconds came on lately */
     GHashTable *matches; /* Series *, to its SeriesMatch */
     GHashTable *notices; /* a warning, to the int64_t time at which it lapses */
     unsigned steps;

@@ -21,16 +21,9 @@ struct Recent {
     size_t bytes;
 };
 
-static void second_clear(void *data)
-{
-    IngestSecond *second = data;
-    stack_table_unref(second->table);
-    g_array_unref(second->entries);
-}
-
 static void second_unref(void *second)
 {
-    g_atomic_rc_box_release_full(second, second_clear);
+    g_atomic_rc_box_release_full(second, ingest_second_clear);
 }
 
 GPtrArray *seconds_new(void)
