@@ -6,6 +6,15 @@
 /* Reading a file takes many times its size in memory. */
 #define IMPORTS_AT_ONCE 2
 
+static Store *open_store(const CollectorOptions *options, GError **error)
+{
+    EmbeddedOptions embedded = {options->data_dir, options->retention, options->retention_size};
+    ClickHouseOptions clickhouse = options->clickhouse;
+    clickhouse.retention = options->retention;
+    return clickhouse.url ? clickhouse_store_open(&clickhouse, error)
+                          : embedded_store_open(&embedded, error);
+}
+
 Collector *collector_open(const CollectorOptions *options, GError **error)
 {
     g_autoptr(Collector) collector = g_new0(Collector, 1);
@@ -22,8 +31,7 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->access = access_new(&access, error);
     if (!collector->access)
         return NULL;
-    EmbeddedOptions embedded = {options->data_dir, options->retention, options->retention_size};
-    collector->store = embedded_store_open(&embedded, error);
+    collector->store = open_store(options, error);
     if (!collector->store)
         return NULL;
     collector->recent = recent_new();

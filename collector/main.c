@@ -5,6 +5,7 @@
 
 #include "collector/api/api.h"
 #include "collector/certificate.h"
+#include "collector/store/migrate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/server/http_server.h"
@@ -100,7 +101,9 @@ int main(int argc, char **argv)
     }
     if (options) {
         log_init(options->verbose);
-        if (serve(options, &error))
+        if (options->migrate
+                ? store_migrate(options->data_dir, &options->clickhouse, stdout, &error)
+                : serve(options, &error))
             return 0;
     }
     g_autofree char *message = text_printable(error->message);

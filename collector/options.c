@@ -1,7 +1,6 @@
 #include "collector/options.h"
 
 #include "collector/config_file.h"
-#include "collector/store/store.h"
 #include "lib/net/server/listener.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7070"
@@ -31,6 +30,18 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"listen", 0, 0, TEXT, &options->listen, "Where to serve (" DEFAULT_LISTEN ")",
          "HOST:PORT"},
         {"data-dir", 0, 0, TEXT, &options->data_dir, "Where to keep profiles", "DIR"},
+        {"clickhouse", 0, 0, TEXT, &options->clickhouse.url,
+         "Keep profiles in ClickHouse instead, such as http://clickhouse:8123", "URL"},
+        {"clickhouse-database", 0, 0, TEXT, &options->clickhouse.database,
+         "The database for Kiln's tables (kiln)", "NAME"},
+        {"clickhouse-user", 0, 0, TEXT, &options->clickhouse.user, "The user to be (default)",
+         "NAME"},
+        {"clickhouse-password-file", 0, 0, TEXT, &options->clickhouse.password_file,
+         "Holds that user's password", "FILE"},
+        {"clickhouse-ca-file", 0, 0, TEXT, &options->clickhouse.ca_file,
+         "Trust these PEM certificates for ClickHouse, not the system's", "FILE"},
+        {"clickhouse-cluster", 0, 0, TEXT, &options->clickhouse.cluster,
+         "Shard and replicate the tables over this ClickHouse cluster", "NAME"},
         {"config", 0, 0, TEXT, &texts->config, "A YAML file with these flags as its keys", "FILE"},
         {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles (14d)", "TIME"},
         {"retention-size", 0, 0, TEXT, &texts->retention_size,
@@ -66,18 +77,20 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version"},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new("[migrate]");
     g_option_context_set_summary(
-        context, "Stores the agents' profiles, and answers queries and live subscriptions.");
+        context, "Stores the agents' profiles, and answers queries and live subscriptions.\n"
+                 "With migrate, copies the store in --data-dir to --clickhouse, and ends.");
     g_option_context_add_main_entries(context, entries, NULL);
 
     g_auto(GStrv) rest = g_strdupv(arguments);
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse_strv(context, &rest, &cause))
         return fail_with(error, KILN_ERROR_USAGE, "%s; see --help", cause->message);
-    if (rest[1])
-        return fail_with(error, KILN_ERROR_USAGE, "unexpected argument \"%s\"; see --help",
-                         rest[1]);
+    options->migrate = g_strcmp0(rest[1], "migrate") == 0;
+    const char *extra = rest[1 + options->migrate];
+    if (extra)
+        return fail_with(error, KILN_ERROR_USAGE, "unexpected argument \"%s\"; see --help", extra);
     return !texts->config || config_file_apply(texts->config, entries, arguments, error);
 }
 
@@ -154,15 +167,34 @@ static bool check_access(CollectorOptions *options, GError **error)
     return check_origins(options->allowed_origins, error);
 }
 
+static bool check_store(const CollectorOptions *options, const FlagTexts *texts, GError **error)
+{
+    const ClickHouseOptions *clickhouse = &options->clickhouse;
+    bool has_folder = options->data_dir && *options->data_dir;
+    const char *problem = NULL;
+    if (options->migrate)
+        problem = has_folder && clickhouse->url
+                      ? NULL
+                      : "migrate needs --data-dir to copy from, and --clickhouse to copy to";
+    else if (!has_folder && !clickhouse->url)
+        problem = "--data-dir is required: a folder to keep profiles in; or use --clickhouse URL";
+    else if (has_folder && clickhouse->url)
+        problem = "--data-dir and --clickhouse exclude each other; to copy the folder to "
+                  "ClickHouse, run kiln-collector migrate";
+    else if (clickhouse->url && texts->retention_size)
+        problem = "--retention-size does not apply to --clickhouse; use --retention";
+    else if (!clickhouse->url && (clickhouse->database || clickhouse->user || clickhouse->cluster ||
+                                  clickhouse->password_file || clickhouse->ca_file))
+        problem = "the --clickhouse-* flags need --clickhouse URL";
+    return !problem || fail_with(error, KILN_ERROR_USAGE, "%s", problem);
+}
+
 static bool check_options(CollectorOptions *options, const FlagTexts *texts, GError **error)
 {
     if (!options->listen)
         options->listen = g_strdup(DEFAULT_LISTEN);
-    if (!check_access(options, error))
+    if (!check_access(options, error) || !check_store(options, texts, error))
         return false;
-    if (!options->data_dir || !*options->data_dir)
-        return fail_with(error, KILN_ERROR_USAGE,
-                         "--data-dir is required: a folder to keep profiles in");
     return read_duration("retention", texts->retention, 36500 * NS_PER_DAY, &options->retention,
                          error) &&
            read_duration("ping-interval", texts->ping_interval, NS_PER_HOUR,
@@ -194,6 +226,12 @@ void collector_options_free(CollectorOptions *options)
 {
     g_free(options->listen);
     g_free(options->data_dir);
+    g_free(options->clickhouse.url);
+    g_free(options->clickhouse.database);
+    g_free(options->clickhouse.user);
+    g_free(options->clickhouse.password_file);
+    g_free(options->clickhouse.ca_file);
+    g_free(options->clickhouse.cluster);
     g_free(options->token_file);
     g_free(options->kubeconfig);
     g_free(options->static_tokens);

@@ -1,14 +1,14 @@
 /* The collector's settings, from its flags and from the file that --config names. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "collector/store/clickhouse.h"
 
 typedef struct {
     char *listen;
     bool loopback; /* whether only this machine can reach `listen` */
     char *data_dir;
+    ClickHouseOptions clickhouse; /* with no URL, the store is embedded */
+    bool migrate;                 /* from the one to the other, instead of serving */
     int64_t retention;
     uint64_t retention_size;
 

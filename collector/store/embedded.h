@@ -8,7 +8,7 @@ typedef struct {
     int64_t retention;       /* 0 for DEFAULT_RETENTION */
     uint64_t retention_size; /* in bytes; 0 for no limit */
 
-    /* For tests: a clock to use instead of time_now. No thread then keeps the store in order, and
+    /* A clock to use instead of time_now. No thread then keeps the store in order, and
      * embedded_store_maintain does. */
     const int64_t *clock;
 } EmbeddedOptions;

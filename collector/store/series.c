@@ -2,16 +2,14 @@
 
 #include <xxhash.h>
 
-/* Parts the fields of a key: no UTF-8 text holds this byte. */
-#define SEPARATOR "\xff"
-
 Series *series_new(const Labels *labels, ProfileType type)
 {
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%s" SEPARATOR "%s" SEPARATOR "%d", type.name, type.unit, type.kind);
+    g_string_printf(key, "%s" SERIES_SEPARATOR "%s" SERIES_SEPARATOR "%d", type.name, type.unit,
+                    type.kind);
     for (unsigned i = 0; i < labels->count; i++) {
-        g_string_append(g_string_append(key, SEPARATOR), labels->items[i].name);
-        g_string_append(g_string_append(key, SEPARATOR), labels->items[i].value);
+        g_string_append(g_string_append(key, SERIES_SEPARATOR), labels->items[i].name);
+        g_string_append(g_string_append(key, SERIES_SEPARATOR), labels->items[i].value);
     }
 
     Series *series = g_atomic_rc_box_new(Series);
@@ -26,7 +24,7 @@ Series *series_new(const Labels *labels, ProfileType type)
 
 Series *series_from_key(const char *key)
 {
-    g_auto(GStrv) fields = g_strsplit(key, SEPARATOR, -1);
+    g_auto(GStrv) fields = g_strsplit(key, SERIES_SEPARATOR, -1);
     unsigned count = g_strv_length(fields);
     if (count < 3 || count % 2 == 0)
         return NULL;
@@ -77,6 +75,29 @@ bool series_leaves_to_samples(const Series *series, const Matcher *matcher)
 {
     return !*labels_get(series->labels, matcher->name) && !g_str_equal(matcher->name, "id") &&
            !g_str_equal(matcher->name, "namespace");
+}
+
+bool series_own_labels_match(const Series *series, const Selector *selector)
+{
+    for (unsigned i = 0; selector && i < selector->matchers->len; i++) {
+        const Matcher *matcher = selector->matchers->pdata[i];
+        if (!series_leaves_to_samples(series, matcher) && !g_str_equal(matcher->name, "id") &&
+            !matcher_matches(matcher, labels_get(series->labels, matcher->name)))
+            return false;
+    }
+    return true;
+}
+
+bool service_may_match(const Selector *selector, const char *namespace, const char *name)
+{
+    for (unsigned i = 0; selector && i < selector->matchers->len; i++) {
+        const Matcher *matcher = selector->matchers->pdata[i];
+        if (g_str_equal(matcher->name, "namespace") && !matcher_matches(matcher, namespace))
+            return false;
+        if (g_str_equal(matcher->name, "service") && *name && !matcher_matches(matcher, name))
+            return false;
+    }
+    return true;
 }
 
 bool series_same_type(const Series *a, const Series *b)
@@ -131,10 +152,10 @@ int64_t series_pod_time(const GPtrArray *series, const int64_t *active)
             total = add_saturating(total, active[i]);
             continue;
         }
-        char *pod = g_strjoin(SEPARATOR, labels_get(labels, "cluster"),
+        char *pod = g_strjoin(SERIES_SEPARATOR, labels_get(labels, "cluster"),
                               labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL);
         int64_t *container = number_for(
-            containers, g_strjoin(SEPARATOR, pod, labels_get(labels, "container"), NULL));
+            containers, g_strjoin(SERIES_SEPARATOR, pod, labels_get(labels, "container"), NULL));
         int64_t *longest = number_for(pods, pod);
         *container = add_saturating(*container, active[i]);
         if (*container > *longest) {

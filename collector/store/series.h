@@ -7,6 +7,9 @@
 
 #define MAX_TYPE_NAME_BYTES 256
 
+/* Parts the fields of a key: no UTF-8 text holds this byte. */
+#define SERIES_SEPARATOR "\xff"
+
 typedef struct {
     Labels *labels;
     ProfileType type;
@@ -39,6 +42,13 @@ const char *series_agent_node(const Series *series);
 
 /* Whether the matcher is about a label that the series lacks and that its samples might have. */
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher);
+
+/* Whether the series passes every matcher that it does not leave to its samples. A NULL selector
+ * passes all, here and below. */
+bool series_own_labels_match(const Series *series, const Selector *selector);
+
+/* Whether any series of this service could. */
+bool service_may_match(const Selector *selector, const char *namespace, const char *name);
 
 /* How long the pods of `series` ran, added up, from how long each series was active. The containers
  * of a pod run side by side, so a pod counts as long as its longest one. */

@@ -105,7 +105,7 @@ typedef struct {
  * that may pass, the caller must hold back the run's later windows until that one is stored. */
 void store_commit(Store *store, GPtrArray *windows);
 
-/* Stores the profiles of one file, each with its own labels and a `from` that is set, and returns
+/* Stores the profiles of one file, on one table, each with its labels and a `from`, and returns
  * their id. They last a full retention period from now, whatever their time. */
 char *store_import(Store *store, const GPtrArray *profiles, GError **error);
 

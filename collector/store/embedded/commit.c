@@ -99,21 +99,10 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
     return true;
 }
 
-/* Keeps the outcome for status. Whatever went wrong, the writer may try again later. */
 static void note_outcome(Embedded *store, GError *error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
-    Counters *counters = &store->counters;
-    if (error && !counters->write_error)
-        g_warning("cannot store profiles: %s", error->message);
-    if (!error && counters->write_error)
-        g_message("profiles are being stored again");
-    g_free(counters->write_error);
-    counters->write_error = error ? g_strdup(error->message) : NULL;
-    counters->commits += !error;
-    counters->write_failures += !!error;
-    if (error)
-        error->code = KILN_ERROR_UNAVAILABLE;
+    store_counters_note_write(&store->counters, error);
 }
 
 static void commit_group(Embedded *store, const GPtrArray *windows)

@@ -29,31 +29,6 @@ static const GPtrArray *matchers_of(const Finder *finder)
     return selector ? selector->matchers : &none;
 }
 
-static bool service_may_match(const Finder *finder, const char *namespace, const char *name)
-{
-    const GPtrArray *matchers = matchers_of(finder);
-    for (unsigned i = 0; i < matchers->len; i++) {
-        const Matcher *matcher = matchers->pdata[i];
-        if (g_str_equal(matcher->name, "namespace") && !matcher_matches(matcher, namespace))
-            return false;
-        if (g_str_equal(matcher->name, "service") && *name && !matcher_matches(matcher, name))
-            return false;
-    }
-    return true;
-}
-
-static bool own_labels_match(const Finder *finder, const Series *series)
-{
-    const GPtrArray *matchers = matchers_of(finder);
-    for (unsigned i = 0; i < matchers->len; i++) {
-        const Matcher *matcher = matchers->pdata[i];
-        if (!series_leaves_to_samples(series, matcher) && !g_str_equal(matcher->name, "id") &&
-            !matcher_matches(matcher, labels_get(series->labels, matcher->name)))
-            return false;
-    }
-    return true;
-}
-
 static sqlite3_stmt *query_sample_values(Database *db, int64_t service, const char *name)
 {
     return database_query(db, "SELECT value FROM sample_labels WHERE service = ? AND name = ?",
@@ -96,7 +71,7 @@ static unsigned judge(Finder *finder, const char *key)
     if (!series)
         database_damaged(finder->db, "a series cannot be read");
     unsigned place = 0;
-    if (series && own_labels_match(finder, series)) {
+    if (series && series_own_labels_match(series, finder->scan.query->selector)) {
         Candidate candidate = {g_steal_pointer(&series)};
         place = g_array_append_val(finder->candidates, candidate)->len;
     }
@@ -147,7 +122,8 @@ static void search_source(Finder *finder, Source *source)
     sqlite3_stmt *rows = database_query(db, "SELECT id, namespace, name FROM services", NULL);
     while (database_next(db, rows) && scan_charge(&finder->scan, STORE_ROW_COST)) {
         finder->service = sqlite3_column_int64(rows, 0);
-        if (service_may_match(finder, database_text(rows, 1), database_text(rows, 2)))
+        if (service_may_match(finder->scan.query->selector, database_text(rows, 1),
+                              database_text(rows, 2)))
             search_service(finder, source);
     }
     scan_close(&finder->scan, source);

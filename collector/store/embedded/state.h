@@ -1,20 +1,13 @@
 /* The embedded store's parts, and the operations that its files implement. */
 #pragma once
 
+#include "collector/store/counters.h"
 #include "collector/store/embedded.h"
 #include "collector/store/embedded/census.h"
 #include "collector/store/embedded/table_cache.h"
 #include "collector/store/embedded/writers.h"
 #include "collector/store/engine.h"
 #include "lib/base/cancel.h"
-
-typedef struct {
-    uint64_t bytes; /* on disk, when last measured */
-    uint64_t commits, profiles_written, write_failures;
-    uint64_t rollups_built, partitions_deleted;
-    uint64_t rows_read, samples_read;
-    char *write_error; /* of the last write, or NULL */
-} Counters;
 
 typedef struct {
     Store base;
@@ -31,7 +24,7 @@ typedef struct {
     Cancel *stopping;
 
     GMutex counters_lock;
-    Counters counters;
+    StoreCounters counters;
 } Embedded;
 
 static inline int64_t embedded_now(const Embedded *store)

@@ -80,26 +80,7 @@ void embedded_write_metrics(Store *base, GString *out)
     Summary summary = summarize(all);
     metrics_gauge(out, "kiln_store_partitions", "Hourly files.", summary.hours);
     metrics_gauge(out, "kiln_store_partitions_set_aside", "Corrupt files.", summary.set_aside);
-    metrics_gauge(out, "kiln_store_table_cache_bytes", "Stack tables kept for queries.",
-                  (double)table_cache_bytes(store->tables));
-
+    size_t cached = table_cache_bytes(store->tables);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
-    const Counters *counters = &store->counters;
-    metrics_gauge(out, "kiln_store_bytes", "Size on disk.", (double)counters->bytes);
-    metrics_gauge(out, "kiln_store_writable", "0 while writes fail.", !counters->write_error);
-    const struct {
-        const char *name, *help;
-        uint64_t value;
-    } totals[] = {
-        {"kiln_store_commits_total", "Transactions that stored profiles.", counters->commits},
-        {"kiln_store_write_failures_total", "Transactions that failed.", counters->write_failures},
-        {"kiln_store_profiles_written_total", "Profiles stored.", counters->profiles_written},
-        {"kiln_store_rollups_built_total", "Roll-ups built.", counters->rollups_built},
-        {"kiln_store_partitions_deleted_total", "Files deleted by retention.",
-         counters->partitions_deleted},
-        {"kiln_store_rows_read_total", "Profiles and roll-ups read.", counters->rows_read},
-        {"kiln_store_samples_read_total", "Samples read.", counters->samples_read},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(totals); i++)
-        metrics_counter(out, totals[i].name, totals[i].help, (double)totals[i].value);
+    store_counters_write(&store->counters, cached, out);
 }

@@ -41,8 +41,10 @@ static void test_a_window_counts_once_for_its_run_even_after_a_restart(void **st
     assert_true(rig_commit(rig, first, WEB "pod=a", "f 1", NULL));
     assert_true(rig_commit(rig, second, WEB "pod=a", "f 10", NULL));
     rig_reopen(rig);
-    assert_false(rig_commit(rig, first, WEB "pod=a", "f 1", NULL));
-    assert_false(rig_commit(rig, second, WEB "pod=a", "f 10", NULL));
+    g_autoptr(GError) error = NULL;
+    rig_commit(rig, first, WEB "pod=a", "f 1", &error);
+    rig_commit(rig, second, WEB "pod=a", "f 10", &error);
+    assert_no_error(error);
     assert_true(rig_commit(rig, (StoreWindow){"next run", "node", T0}, WEB "pod=a", "g 100", NULL));
     assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "f 11, g 100");
 }
@@ -303,21 +305,21 @@ static void test_a_query_stops_when_abandoned_or_past_a_limit(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        rig_test(test_a_merge_adds_the_chosen_series_across_services),
-        rig_test(test_a_range_widens_to_whole_windows),
-        rig_test(test_a_window_counts_once_for_its_run_even_after_a_restart),
-        rig_test(test_pod_time_counts_a_pod_once_and_idle_pods_too),
-        rig_test(test_snapshots_are_averaged_over_time_and_added_across_pods),
-        rig_test(test_a_sum_that_overflows_is_answered_in_a_coarser_unit),
-        rig_test(test_a_selector_reaches_sample_labels_that_the_series_lacks),
-        rig_test(test_labels_lists_names_and_values_of_series_and_samples),
-        rig_test(test_totals_go_by_step_label_and_stack),
-        rig_test(test_windows_come_one_by_one_on_one_table),
-        rig_test(test_listed_profiles_can_be_merged_by_id),
-        rig_test(test_an_import_is_found_at_its_own_time_and_lasts_a_full_retention),
-        rig_test(test_windows_past_retention_or_far_ahead_are_refused_for_good),
-        rig_test(test_dropped_windows_warn_the_queries_that_miss_them),
-        rig_test(test_a_query_stops_when_abandoned_or_past_a_limit),
+        any_engine_test(test_a_merge_adds_the_chosen_series_across_services),
+        any_engine_test(test_a_range_widens_to_whole_windows),
+        any_engine_test(test_a_window_counts_once_for_its_run_even_after_a_restart),
+        any_engine_test(test_pod_time_counts_a_pod_once_and_idle_pods_too),
+        any_engine_test(test_snapshots_are_averaged_over_time_and_added_across_pods),
+        any_engine_test(test_a_sum_that_overflows_is_answered_in_a_coarser_unit),
+        any_engine_test(test_a_selector_reaches_sample_labels_that_the_series_lacks),
+        any_engine_test(test_labels_lists_names_and_values_of_series_and_samples),
+        any_engine_test(test_totals_go_by_step_label_and_stack),
+        any_engine_test(test_windows_come_one_by_one_on_one_table),
+        any_engine_test(test_listed_profiles_can_be_merged_by_id),
+        any_engine_test(test_an_import_is_found_at_its_own_time_and_lasts_a_full_retention),
+        any_engine_test(test_windows_past_retention_or_far_ahead_are_refused_for_good),
+        any_engine_test(test_dropped_windows_warn_the_queries_that_miss_them),
+        any_engine_test(test_a_query_stops_when_abandoned_or_past_a_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,8 @@
 #include <glib/gstdio.h>
 #include <inttypes.h>
 
+#include "lib/net/http_client.h"
+
 static const char *hold(Rig *rig, char *text)
 {
     g_ptr_array_add(rig->held, text);
@@ -36,6 +38,42 @@ int rig_setup(void **state)
     return 0;
 }
 
+/* Reuses the tables, which are slow to make. */
+static void empty_clickhouse(Rig *rig)
+{
+    static const char *const tables[] = {"profiles", "names", "slots", "losses"};
+    g_auto(GStrv) urls = g_strsplit(getenv("KILN_TEST_CLICKHOUSE"), " ", -1);
+    g_autoptr(HttpClient) client = http_client_new();
+    for (char **url = urls; *url; url++)
+        for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+            g_autofree char *sql =
+                g_strdup_printf("TRUNCATE TABLE %s.%s%s", rig->clickhouse.database, tables[i],
+                                rig->clickhouse.cluster ? "_local" : "");
+            HttpClientRequest request = {.url = *url, .body = sql, .body_size = strlen(sql)};
+            g_autoptr(HttpResponse) response = http_client_send(client, &request, NULL);
+            assert_non_null(response);
+            assert_string_equal(response->body, "");
+        }
+}
+
+int rig_setup_any(void **state)
+{
+    rig_setup(state);
+    Rig *rig = *state;
+    const char *urls = getenv("KILN_TEST_CLICKHOUSE");
+    if (!urls)
+        return 0;
+    rig->clickhouse = (ClickHouseOptions){
+        .url = (char *)hold(rig, g_strndup(urls, strcspn(urls, " "))),
+        .database = getenv("KILN_TEST_DATABASE"),
+        .cluster = getenv("KILN_TEST_CLUSTER"),
+        .clock = &rig->now,
+    };
+    rig_reopen(rig);
+    empty_clickhouse(rig);
+    return 0;
+}
+
 int rig_teardown(void **state)
 {
     Rig *rig = *state;
@@ -60,14 +98,20 @@ void rig_reopen(Rig *rig)
 {
     rig_close(rig);
     g_autoptr(GError) error = NULL;
-    rig->store = embedded_store_open(&rig->options, &error);
+    rig->store = rig->clickhouse.url ? clickhouse_store_open(&rig->clickhouse, &error)
+                                     : embedded_store_open(&rig->options, &error);
     assert_no_error(error);
 }
 
 void rig_advance(Rig *rig, int64_t time)
 {
     rig->now += time;
-    embedded_store_maintain(rig->store);
+    g_autoptr(GError) error = NULL;
+    if (rig->clickhouse.url)
+        clickhouse_store_maintain(rig->store, &error);
+    else
+        embedded_store_maintain(rig->store);
+    assert_no_error(error);
 }
 
 static void add_sample(Profile *profile, char *text)

@@ -2,6 +2,7 @@
  * write and read. Labels are "a=1,b=2". Samples are "main;f 3, main;g{thread=io} 4". */
 #pragma once
 
+#include "collector/store/clickhouse.h"
 #include "collector/store/embedded.h"
 #include "tests/unit/support/test.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     char *folder;
     int64_t now; /* starts an hour after T0 */
     EmbeddedOptions options;
+    ClickHouseOptions clickhouse; /* with a URL, the store is there instead */
     Store *store;
     ProfileType type; /* of what rig_put writes; starts as CPU */
 
@@ -24,6 +26,11 @@ typedef struct {
 int rig_setup(void **state);
 int rig_teardown(void **state);
 #define rig_test(test) cmocka_unit_test_setup_teardown(test, rig_setup, rig_teardown)
+
+/* The same, but in ClickHouse if KILN_TEST_CLICKHOUSE has the URL of each of its shards.
+ * KILN_TEST_DATABASE, which is emptied, and KILN_TEST_CLUSTER go with it. */
+int rig_setup_any(void **state);
+#define any_engine_test(test) cmocka_unit_test_setup_teardown(test, rig_setup_any, rig_teardown)
 
 void rig_close(Rig *rig);
 void rig_reopen(Rig *rig);

@@ -1,0 +1,37 @@
+/* Gathers rows, and sends them in an order that leaves nothing dangling if it is cut short: names,
+ * profiles, and then the marks that make roll-ups stale. Sending the same profile again is
+ * harmless. One thread at a time may use a batch. */
+#pragma once
+
+#include "collector/store/clickhouse/connection.h"
+#include "collector/store/clickhouse/content.h"
+#include "collector/store/loss_report.h"
+
+/* For the stacks that one window or file is the day's first to have. */
+#define MAX_NEW_NAME_BYTES ((size_t)256 << 20)
+
+typedef struct {
+    const Series *series;
+    int64_t from, to, active;
+    int64_t uploaded_at; /* 0 for a window */
+    uint64_t run;        /* with the series, the time and `part`, what makes it this profile */
+    uint32_t part;
+    const GArray *samples;
+} BatchProfile;
+
+typedef struct Batch Batch;
+
+Batch *batch_new(void);
+void batch_free(Batch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
+
+/* Adds all of the profiles, whose samples are on the hasher's table, or refuses all for good. */
+bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsigned count,
+               GError **error);
+void batch_add_loss(Batch *batch, StoredLoss loss, uint64_t run);
+
+/* Whether it is time to send. */
+bool batch_is_full(const Batch *batch);
+
+/* Empties the batch, also on failure. */
+bool batch_send(Batch *batch, Connection *connection, GError **error);

@@ -1,0 +1,208 @@
+#include "collector/store/clickhouse/inserter.h"
+
+#include <xxhash.h>
+
+#include "collector/store/clickhouse/batch.h"
+
+/* Agents move from one shared table to the next over an hour, so a few are in use at once. */
+#define HASHER_IDLE_US (30 * G_TIME_SPAN_SECOND)
+
+/* One caller's work: a window, or else the profiles of a file. */
+typedef struct {
+    StoreWindow *window;
+    const GPtrArray *file;
+    uint64_t run;
+    GError **error;
+    unsigned profiles;
+} Job;
+
+typedef struct {
+    Hasher *hasher;
+    int64_t used_at;
+} KeptHasher;
+
+struct Inserter {
+    ClickHouse *store;
+
+    GMutex lock;
+    GCond finished;
+    GArray *waiting; /* of Job */
+    uint64_t turns_begun, turns_ended;
+
+    /* For the caller whose turn it is. */
+    Batch *batch;
+    GHashTable *hashers; /* by table */
+};
+
+static void free_kept(void *kept)
+{
+    hasher_free(((KeptHasher *)kept)->hasher);
+    g_free(kept);
+}
+
+Inserter *inserter_new(ClickHouse *store)
+{
+    Inserter *inserter = g_new(Inserter, 1);
+    *inserter =
+        (Inserter){store, .waiting = g_array_new(FALSE, FALSE, sizeof(Job)), .batch = batch_new(),
+                   .hashers = g_hash_table_new_full(NULL, NULL, NULL, free_kept)};
+    return inserter;
+}
+
+void inserter_free(Inserter *inserter)
+{
+    g_array_unref(inserter->waiting);
+    batch_free(inserter->batch);
+    g_hash_table_unref(inserter->hashers);
+    g_free(inserter);
+}
+
+/* Unless its table comes again, it lasts only for this turn. */
+static Hasher *hasher_for(Inserter *inserter, StackTable *table, bool comes_again)
+{
+    KeptHasher *kept = g_hash_table_lookup(inserter->hashers, table);
+    if (!kept) {
+        kept = g_memdup2(&(KeptHasher){hasher_new(table)}, sizeof *kept);
+        g_hash_table_insert(inserter->hashers, table, kept);
+    }
+    kept->used_at = comes_again ? g_get_monotonic_time() : INT64_MIN;
+    return kept->hasher;
+}
+
+static gboolean is_idle(void *table, void *kept, void *unused)
+{
+    return ((KeptHasher *)kept)->used_at < g_get_monotonic_time() - HASHER_IDLE_US;
+}
+
+/* The same whenever the window is sent, in whatever order its entries come. */
+static uint64_t run_of_entry(uint64_t run, const Series *series, GHashTable *taken)
+{
+    do
+        run = XXH3_64bits_withSeed(series->key, strlen(series->key), run);
+    while (!g_hash_table_add(taken, GSIZE_TO_POINTER(run)));
+    return run;
+}
+
+static void add_window(Inserter *inserter, Job *job)
+{
+    const StoreWindow *window = job->window;
+    unsigned count = window->entries->len;
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    g_autofree BatchProfile *profiles = g_new(BatchProfile, count);
+    for (unsigned i = 0; i < count; i++) {
+        StoreEntry entry = g_array_index(window->entries, StoreEntry, i);
+        profiles[i] = (BatchProfile){entry.series,
+                                     window->start,
+                                     window->start + WINDOW_NS,
+                                     CLAMP(entry.active, 0, NS_PER_DAY) / NS_PER_MS * NS_PER_MS,
+                                     .run = run_of_entry(job->run, entry.series, taken),
+                                     .samples = entry.samples};
+    }
+
+    if (count) {
+        g_autoptr(GRWLockReaderLocker) locker =
+            window->table_lock ? g_rw_lock_reader_locker_new(window->table_lock) : NULL;
+        Hasher *hasher = hasher_for(inserter, window->table, window->table_lock != NULL);
+        if (!batch_add(inserter->batch, hasher, profiles, count, job->error))
+            return;
+    }
+    job->profiles = count;
+    StoredLoss losses[LOSSES_PER_WINDOW];
+    for (unsigned i = window_losses(window, losses); i-- > 0;)
+        batch_add_loss(inserter->batch, losses[i], job->run + (losses[i].samples > 0));
+}
+
+static void add_file(Inserter *inserter, Job *job)
+{
+    const GPtrArray *file = job->file;
+    int64_t now = clickhouse_now(inserter->store);
+    g_autoptr(GPtrArray) series = series_array_new();
+    g_autofree BatchProfile *profiles = g_new(BatchProfile, file->len);
+    StackTable *table = file->len ? ((Profile *)file->pdata[0])->table : NULL;
+    for (unsigned i = 0; i < file->len; i++) {
+        const Profile *profile = file->pdata[i];
+        g_ptr_array_add(series, series_new(profile->labels, profile->type));
+        profiles[i] = (BatchProfile){series->pdata[i],
+                                     profile->from,
+                                     MAX(profile->to, profile->from),
+                                     MAX(profile->pod_time, 0),
+                                     now,
+                                     job->run,
+                                     i,
+                                     profile->samples};
+    }
+    if (table && batch_add(inserter->batch, hasher_for(inserter, table, false), profiles, file->len,
+                           job->error))
+        job->profiles = file->len;
+}
+
+/* Once an insert has failed, nothing after it is stored, so that each run stays in order. */
+static void write_jobs(Inserter *inserter, GArray *array)
+{
+    ClickHouse *store = inserter->store;
+    Job *jobs = (Job *)array->data;
+    g_autoptr(GError) error = NULL;
+    unsigned stored = 0;
+    clickhouse_prepare(store, &error);
+    for (unsigned i = 0; i < array->len && !error; i++) {
+        (jobs[i].window ? add_window : add_file)(inserter, &jobs[i]);
+        if ((i + 1 == array->len || batch_is_full(inserter->batch)) &&
+            batch_send(inserter->batch, store->connection, &error))
+            for (; stored <= i; stored++)
+                clickhouse_count(store, &store->counters.profiles_written, jobs[stored].profiles);
+    }
+    g_hash_table_foreach_remove(inserter->hashers, is_idle, NULL);
+
+    clickhouse_note_write(store, error);
+    for (unsigned i = stored; i < array->len; i++)
+        if (!*jobs[i].error)
+            *jobs[i].error = g_error_copy(error);
+}
+
+/* Returns once the next turn has ended. Whoever finds no turn under way takes it, for all. */
+static void submit(Inserter *inserter, const Job *jobs, unsigned count)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&inserter->lock);
+    g_array_append_vals(inserter->waiting, jobs, count);
+    for (uint64_t turn = inserter->turns_begun + 1; inserter->turns_ended < turn;) {
+        if (inserter->turns_begun > inserter->turns_ended) {
+            g_cond_wait(&inserter->finished, &inserter->lock);
+            continue;
+        }
+        g_autoptr(GArray) taken = inserter->waiting;
+        inserter->waiting = g_array_new(FALSE, FALSE, sizeof(Job));
+        inserter->turns_begun++;
+        g_mutex_unlock(&inserter->lock);
+        write_jobs(inserter, taken);
+        g_mutex_lock(&inserter->lock);
+        inserter->turns_ended++;
+        g_cond_broadcast(&inserter->finished);
+    }
+}
+
+void clickhouse_commit(Store *base, GPtrArray *windows)
+{
+    ClickHouse *store = (ClickHouse *)base;
+    g_autofree Job *jobs = g_new(Job, windows->len);
+    unsigned count = 0;
+    for (unsigned i = 0; i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        const char *run = window->run_id;
+        if (store_admit(window, clickhouse_now(store), store->options.retention))
+            jobs[count++] = (Job){window, .run = run ? XXH3_64bits(run, strlen(run)) : random_id(),
+                                  .error = &window->error};
+    }
+    if (count)
+        submit(store->inserter, jobs, count);
+}
+
+char *clickhouse_import(Store *base, const GPtrArray *profiles, GError **error)
+{
+    GError *cause = NULL;
+    Job job = {.file = profiles, .run = random_id(), .error = &cause};
+    submit(((ClickHouse *)base)->inserter, &job, 1);
+    if (!cause)
+        return g_strdup_printf(PROFILE_ID_FORMAT, UPLOAD_WINDOW, job.run);
+    g_propagate_error(error, cause);
+    return NULL;
+}

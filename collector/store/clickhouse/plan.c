@@ -1,0 +1,125 @@
+/* Chooses which rows answer a read. A roll-up may stand in for its slot if, for every service that
+ * is read, it was built from as many writes as the slot has had. */
+#include "collector/store/clickhouse/reading.h"
+
+/* Steps that cut through slots make the tiers take turns, and each turn is one more condition. */
+#define MAX_UNALIGNED_STEPS 100
+
+typedef struct {
+    Tier tier;
+    int64_t from, to;
+} Stretch;
+
+static void add_stretch(GArray *stretches, Stretch stretch)
+{
+    /* No slot between two stretches has data, so they may be joined across it. */
+    Stretch *last = stretches->len ? &g_array_index(stretches, Stretch, stretches->len - 1) : NULL;
+    if (last && last->tier == stretch.tier)
+        last->to = stretch.to;
+    else
+        g_array_append_val(stretches, stretch);
+}
+
+static bool fits(const Reading *reading, Stretch slot, int64_t step)
+{
+    const StoreQuery *query = reading->query;
+    int64_t span = slot.to - slot.from;
+    if (slot.from < reading->from || slot.to > query->to)
+        return false;
+    if (!step || (step % span == 0 && query->from % span == 0))
+        return true;
+    return store_step_count(query, step) <= MAX_UNALIGNED_STEPS &&
+           span <= step - (slot.from - query->from) % step;
+}
+
+static void choose_rollups(Reading *reading, const char *services, int64_t step, GArray *stretches)
+{
+    const int64_t from = reading->from, to = reading->query->to;
+    g_autoptr(Rows) rows = reading_select(
+        reading, "nnn",
+        "SELECT toUInt64(tier), start, toUInt64(min(fresh)) FROM ("
+        "SELECT tier, start, sum(writes) = max(built) AS fresh FROM slots"
+        " WHERE day >= %" PRId64 " AND day <= %" PRId64 " AND %s AND start > %" PRId64
+        " AND start < %" PRId64 " GROUP BY service, tier, start"
+        ") GROUP BY tier, start ORDER BY start, tier DESC",
+        from / NS_PER_DAY, (to - 1) / NS_PER_DAY, services, from - tier_span(TIER_TEN_MINUTES), to);
+    for (int64_t covered = from; rows_remain(rows);) {
+        Stretch slot = {reading_index(reading, rows_unsigned(rows), TIER_UPLOAD)};
+        slot.from = rows_signed(rows);
+        slot.to = slot.from + tier_span(slot.tier);
+        bool usable = rows_unsigned(rows) && fits(reading, slot, step);
+        if (slot.to <= covered || (!usable && slot.tier > TIER_TEN_MINUTES))
+            continue;
+        add_stretch(stretches,
+                    usable ? slot : (Stretch){TIER_WINDOW, MAX(slot.from, from), MIN(slot.to, to)});
+        covered = slot.to;
+    }
+}
+
+static bool parse_id(const char *id, uint64_t *window, uint64_t *run)
+{
+    char number[9] = {0};
+    if (strlen(id) != 24 || strspn(id, "0123456789abcdef") != 24)
+        return false;
+    *window = g_ascii_strtoull(memcpy(number, id, 8), NULL, 16);
+    *run = g_ascii_strtoull(id + 8, NULL, 16);
+    return true;
+}
+
+/* Narrows the windows to the span of the ids, and returns the condition that picks them. */
+static const char *choose_ids(Reading *reading, Stretch *windows)
+{
+    const GPtrArray *ids = reading->query->ids;
+    g_autoptr(GArray) keys = numbers_new();
+    int64_t from = INT64_MAX, to = 0;
+    for (unsigned i = 0; i < ids->len; i++) {
+        uint64_t window, run;
+        if (!parse_id(ids->pdata[i], &window, &run))
+            continue;
+        /* An agent's run gives a series the same `run` in every window. */
+        numbers_add(keys, run ^ window);
+        if (window < (uint64_t)(INT64_MAX / WINDOW_NS)) {
+            from = MIN(from, (int64_t)window * WINDOW_NS);
+            to = MAX(to, (int64_t)(window + 1) * WINDOW_NS);
+        }
+    }
+    *windows = (Stretch){TIER_WINDOW, MAX(windows->from, from), MIN(windows->to, to)};
+    const char *key = reading_format(
+        reading, "bitXor(run, toUInt64(if(tier = %d, %u, intDiv(start, %" PRId64 "))))",
+        TIER_UPLOAD, UPLOAD_WINDOW, WINDOW_NS);
+    return reading_hold(reading, sql_in(key, keys));
+}
+
+void reading_plan(Reading *reading, int64_t step)
+{
+    const StoreQuery *query = reading->query;
+    const char *services = reading_hold(reading, sql_in("service", reading->services));
+    const int64_t shortest = tier_span(TIER_TEN_MINUTES);
+    Stretch windows = {TIER_WINDOW, reading->from, query->to};
+    const char *ids = query->ids ? choose_ids(reading, &windows) : "1";
+
+    g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    if (!query->ids && (!step || step >= shortest) && windows.to - windows.from >= shortest)
+        choose_rollups(reading, services, step, stretches);
+    else if (windows.from < windows.to)
+        add_stretch(stretches, windows);
+
+    GString *rows = g_string_new(NULL);
+    g_string_printf(rows,
+                    "%s AND %s AND %s AND (tier = %d AND start >= %" PRId64 " AND start < %" PRId64
+                    " AND hour >= %" PRId64,
+                    services, reading_hold(reading, sql_in("series", reading->series_hashes)), ids,
+                    TIER_UPLOAD, query->from, query->to,
+                    clickhouse_horizon(reading->store) / NS_PER_HOUR);
+    for (unsigned i = 0; i < stretches->len; i++) {
+        Stretch each = g_array_index(stretches, Stretch, i);
+        g_string_append_printf(rows,
+                               " OR tier = %d AND day >= %" PRId64 " AND day <= %" PRId64
+                               " AND start >= %" PRId64 " AND start < %" PRId64,
+                               each.tier, each.from / NS_PER_DAY, (each.to - 1) / NS_PER_DAY,
+                               each.from, each.to);
+    }
+    reading->rows = reading_hold(reading, g_string_free(g_string_append_c(rows, ')'), FALSE));
+    reading->step = reading_format(reading, "toUInt64(intDiv(start - %" PRId64 ", %" PRId64 "))",
+                                   query->from, step ?: INT64_MAX);
+}

@@ -1,0 +1,70 @@
+/* One read of the store: the conditions that pick its rows, and the queries that it sends. The
+ * first error sticks: later queries send nothing and answer NULL, until reading_end reports it. */
+#pragma once
+
+#include "collector/store/clickhouse/content.h"
+#include "collector/store/clickhouse/state.h"
+
+/* A row for each of a profile's samples. */
+#define EACH_SAMPLE "ARRAY JOIN stacks AS stack, label_sets AS label_set, amounts AS amount"
+
+typedef struct {
+    ClickHouse *store;
+    const StoreQuery *query;
+    int64_t from;    /* the query's, or the start of what is retained */
+    GPtrArray *held; /* of text that lasts as long as the read */
+    GError *error;
+
+    /* Set by reading_choose. A place is a series' index in `series`. */
+    const GPtrArray *series;
+    GArray *series_hashes, *service_hashes; /* by place */
+    GArray *services;                       /* distinct, and sorted */
+    GHashTable *places;                     /* by hash, + 1 */
+
+    /* Set by reading_plan. */
+    const char *rows; /* a condition for PREWHERE on `profiles` */
+    const char *step; /* the number of a row's step */
+} Reading;
+
+/* Adds warnings about the range to the query. */
+Reading reading_begin(Store *store, const StoreQuery *query);
+bool reading_end(Reading *reading, GError **error);
+
+/* Takes the text, and keeps it until the end. */
+const char *reading_hold(Reading *reading, char *text);
+const char *reading_format(Reading *reading, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* `columns` is as for rows_new. */
+Rows *reading_select(Reading *reading, const char *columns, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* A condition on `names`: those of this kind that the services have in the range. NULL is all. */
+const char *reading_names(Reading *reading, NameKind kind, const GArray *services);
+
+/* Borrows at least one series to read. */
+void reading_choose(Reading *reading, const GPtrArray *series);
+
+/* Picks the coarsest rows that straddle no step; 0 is one step. */
+void reading_plan(Reading *reading, int64_t step);
+
+/* The place of the series with this hash. Any other hash fails the read, and gives 0. */
+uint32_t reading_place(Reading *reading, uint64_t hash);
+
+/* Returns a number from an answer if it is below `count`. Any other fails the read, and gives 0. */
+uint64_t reading_index(Reading *reading, uint64_t number, uint64_t count);
+
+/* When a series was profiled in a step. */
+typedef struct {
+    uint32_t place, step;
+    int64_t from, to, active;
+} Presence;
+
+/* Of Presence. It reads no samples, and fails a read for which that would be too costly. */
+GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples);
+
+/* Warns of what agents dropped on the nodes of the query's series. */
+void reading_warn_of_losses(Reading *reading);
+
+/* Reads two columns: a sum of Int64, which wraps, and the same sum of Float64, which tells how
+ * often it did. */
+__int128 rows_wide_sum(Rows *rows);

@@ -1,0 +1,77 @@
+/* The ClickHouse store's parts, and the operations that its files implement. */
+#pragma once
+
+#include "collector/store/clickhouse/schema.h"
+#include "collector/store/clickhouse/sql.h"
+#include "collector/store/counters.h"
+#include "collector/store/engine.h"
+
+typedef struct Inserter Inserter;
+typedef struct Dictionaries Dictionaries;
+typedef struct Rollups Rollups;
+
+typedef struct {
+    Store base;
+    ClickHouseOptions options;
+    Connection *connection;
+    int prepared; /* whether the schema was found in order since the last failed write */
+
+    Inserter *inserter;
+    Dictionaries *dictionaries;
+    Rollups *rollups;
+
+    uint64_t id; /* among the collectors that share the upkeep */
+    GThread *maintainer;
+    Cancel *stopping;
+
+    GMutex counters_lock;
+    StoreCounters counters;
+} ClickHouse;
+
+static inline int64_t clickhouse_now(const ClickHouse *store)
+{
+    return store->options.clock ? *store->options.clock : time_now();
+}
+
+/* Reads leave out what is older than this, though its day may not be dropped yet. */
+static inline int64_t clickhouse_horizon(const ClickHouse *store)
+{
+    return MAX(clickhouse_now(store) - store->options.retention, 0) / NS_PER_HOUR * NS_PER_HOUR;
+}
+
+static inline void clickhouse_count(ClickHouse *store, uint64_t *counter, uint64_t more)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    *counter += more;
+}
+
+static inline uint64_t random_id(void)
+{
+    return (uint64_t)g_random_int() << 32 | g_random_int();
+}
+
+/* Call before any statement: the schema may not have been made yet. */
+bool clickhouse_prepare(ClickHouse *store, GError **error);
+
+/* Keeps a write's outcome for status, and makes its error one that may pass. */
+void clickhouse_note_write(ClickHouse *store, GError *error);
+
+/* Measures the tables, for status and metrics. */
+bool clickhouse_measure(ClickHouse *store, GError **error);
+
+/* A stored profile's id is the number of its window, or this, and then its `run`. */
+#define UPLOAD_WINDOW UINT32_MAX
+#define PROFILE_ID_FORMAT "%08" PRIx32 "%016" PRIx64
+
+void clickhouse_commit(Store *store, GPtrArray *windows);
+char *clickhouse_import(Store *store, const GPtrArray *profiles, GError **error);
+GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **error);
+GPtrArray *clickhouse_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
+                            GError **error);
+GPtrArray *clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                             GError **error);
+GArray *clickhouse_list(Store *store, const StoreQuery *query, GError **error);
+bool clickhouse_sample_labels(Store *store, const StoreQuery *query, const char *name,
+                              GHashTable *found, GError **error);
+json_t *clickhouse_status(Store *store);
+void clickhouse_write_metrics(Store *store, GString *out);

@@ -1,0 +1,113 @@
+#include "collector/store/embedded/export.h"
+
+#include "collector/store/embedded/walk.h"
+
+static void clear_hour(void *hour)
+{
+    g_free(((ExportedHour *)hour)->name);
+}
+
+static bool count_rows(Catalog *catalog, Partition *partition, ExportedHour *hour, GError **error)
+{
+    Database *db = catalog_read(catalog, partition);
+    hour->rows =
+        database_number(db,
+                        "SELECT (SELECT count(*) FROM profiles WHERE level = 0)"
+                        " + (SELECT count(*) FROM imports) + (SELECT count(*) FROM losses)",
+                        NULL);
+    g_autoptr(GError) cause = NULL;
+    if (catalog_end_read(catalog, partition, db, &cause))
+        return true;
+    hour->corrupt = cause->code == KILN_ERROR_CONFLICT;
+    if (!hour->corrupt)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return hour->corrupt;
+}
+
+GArray *embedded_hours(Store *store, GError **error)
+{
+    Catalog *catalog = ((Embedded *)store)->catalog;
+    catalog_measure(catalog);
+    g_autoptr(GArray) all = catalog_list(catalog);
+    g_autoptr(GArray) hours = g_array_new(FALSE, FALSE, sizeof(ExportedHour));
+    g_array_set_clear_func(hours, clear_hour);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        if (listed->partition->level != LEVEL_HOUR)
+            continue;
+        ExportedHour hour = {.start = listed->partition->start,
+                             .bytes = listed->facts.bytes,
+                             .corrupt = listed->facts.state != PARTITION_READY};
+        if (!hour.corrupt && !count_rows(catalog, listed->partition, &hour, error))
+            return NULL;
+        hour.name = g_path_get_basename(listed->partition->stem);
+        g_array_append_val(hours, hour);
+    }
+    return g_steal_pointer(&hours);
+}
+
+static void keep_one_source(Scan *scan, const ExportedHour *hour)
+{
+    for (unsigned i = scan->sources->len; i-- > 0;) {
+        Partition *partition = g_array_index(scan->sources, Source, i).partition;
+        if (!g_str_has_suffix(partition->stem, hour->name)) {
+            partition_unref(partition);
+            g_array_remove_index(scan->sources, i);
+        }
+    }
+}
+
+static GPtrArray *read_series(Database *db)
+{
+    GPtrArray *all = series_array_new();
+    sqlite3_stmt *rows = database_query(db, "SELECT key FROM series", NULL);
+    while (database_next(db, rows)) {
+        Series *series = series_from_key(database_text(rows, 0));
+        if (series)
+            g_ptr_array_add(all, series);
+        else
+            database_damaged(db, "a series cannot be read");
+    }
+    return all;
+}
+
+static void export_row(Scan *scan, Walk *walk, const Row *row, const Series *series,
+                       ExportSink sink)
+{
+    char id[STORE_ID_SIZE];
+    profile_id_format(row->id, id);
+    const GArray *samples = walk_samples(walk, row);
+    ExportedProfile profile = {id,           row->id.window == IMPORT_WINDOW,
+                               row->samples, series,
+                               row->from,    row->to,
+                               row->active,  walk_table(walk),
+                               samples};
+    if (!scan->error && !database_failed(g_array_index(scan->sources, Source, 0).db))
+        sink.profile(&profile, sink.data, &scan->error);
+}
+
+static void export_source(Scan *scan, Source *source, ExportSink sink)
+{
+    source->pinned = true;
+    Database *db = scan_open(scan, source);
+    sqlite3_stmt *losses = database_query(db, "SELECT * FROM losses", NULL);
+    while (database_next(db, losses))
+        sink.loss(scan_loss_at(losses), sink.data);
+
+    g_autoptr(GPtrArray) series = read_series(db);
+    g_autoptr(Walk) walk = walk_new(scan, series, false);
+    while (walk_next_service(walk))
+        for (const Row *row; (row = walk_next_row(walk));)
+            export_row(scan, walk, row, series->pdata[row->series], sink);
+}
+
+bool embedded_export(Store *store, const ExportedHour *hour, ExportSink sink, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    StoreQuery query = {.to = INT64_MAX, .max_cost = UINT64_MAX, .warnings = warnings};
+    Scan scan = scan_begin(store, &query, WINDOW_NS);
+    keep_one_source(&scan, hour);
+    if (scan.sources->len)
+        export_source(&scan, &g_array_index(scan.sources, Source, 0), sink);
+    return scan_end(&scan, error);
+}

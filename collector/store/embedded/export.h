@@ -1,0 +1,36 @@
+/* Reads everything out of an embedded store, a file at a time. Roll-ups are left out. */
+#pragma once
+
+#include "collector/store/embedded.h"
+#include "collector/store/loss_report.h"
+
+typedef struct {
+    char *name; /* no other file ever has it */
+    int64_t start;
+    uint64_t bytes;
+    uint64_t rows; /* grows whenever the file gains anything */
+    bool corrupt;
+} ExportedHour;
+
+typedef struct {
+    const char *id; /* the types of an upload share one */
+    bool is_upload;
+    uint32_t row; /* tells those apart */
+    const Series *series;
+    int64_t from, to, active;
+    StackTable *table;
+    const GArray *samples;
+} ExportedProfile;
+
+/* What these are given lasts only for the call. */
+typedef struct {
+    bool (*profile)(const ExportedProfile *profile, void *data, GError **error);
+    void (*loss)(StoredLoss loss, void *data);
+    void *data;
+} ExportSink;
+
+/* Of ExportedHour, oldest first. */
+GArray *embedded_hours(Store *store, GError **error);
+
+/* KILN_ERROR_CONFLICT if the file turns out to be corrupt. */
+bool embedded_export(Store *store, const ExportedHour *hour, ExportSink sink, GError **error);

@@ -1,0 +1,128 @@
+#include "collector/store/migrate.h"
+
+#include <xxhash.h>
+
+#include "collector/store/clickhouse/batch.h"
+#include "collector/store/clickhouse/state.h"
+#include "collector/store/embedded/export.h"
+
+typedef struct {
+    Store *from;
+    Connection *connection;
+    Batch *batch;
+    Hasher *hasher; /* of the present service's table */
+
+    const ExportedHour *hour;
+    uint64_t profiles, losses; /* of that hour, so far */
+} Migration;
+
+static bool copy_profile(const ExportedProfile *profile, void *data, GError **error)
+{
+    Migration *migration = data;
+    if (profile->table && profile->table != hasher_table(migration->hasher)) {
+        hasher_free(migration->hasher);
+        migration->hasher = hasher_new(profile->table);
+    }
+    BatchProfile copy = {profile->series,
+                         profile->from,
+                         profile->to,
+                         profile->active,
+                         profile->is_upload ? migration->hour->start : 0,
+                         XXH3_64bits(profile->id, strlen(profile->id)),
+                         profile->row,
+                         profile->samples};
+    migration->profiles++;
+    return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
+           (!batch_is_full(migration->batch) ||
+            batch_send(migration->batch, migration->connection, error));
+}
+
+static void copy_loss(StoredLoss loss, void *data)
+{
+    Migration *migration = data;
+    const char *name = migration->hour->name;
+    batch_add_loss(migration->batch, loss,
+                   XXH3_64bits_withSeed(name, strlen(name), migration->losses++));
+}
+
+/* Returns what to say of the hour. */
+static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
+{
+    if (hour->corrupt)
+        return g_strdup("not copied: its file is corrupt");
+    g_autofree char *fact = g_strconcat("migrated ", hour->name, NULL);
+    uint64_t copied;
+    if (!facts_get(migration->connection, fact, &copied, error))
+        return NULL;
+    if (copied && copied >= hour->rows)
+        return g_strdup("copied earlier");
+
+    migration->hour = hour;
+    migration->profiles = migration->losses = 0;
+    g_autoptr(GError) cause = NULL;
+    ExportSink sink = {copy_profile, copy_loss, migration};
+    if (!embedded_export(migration->from, hour, sink, &cause) &&
+        cause->code != KILN_ERROR_CONFLICT) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return NULL;
+    }
+    hour->corrupt = cause != NULL;
+    if (!batch_send(migration->batch, migration->connection, error) ||
+        !facts_put(migration->connection, fact, hour->corrupt ? 0 : hour->rows, error))
+        return NULL;
+    return g_strdup_printf("%" PRIu64 " profile%s%s", migration->profiles,
+                           migration->profiles == 1 ? "" : "s",
+                           hour->corrupt ? ", and not the rest: its file is corrupt" : "");
+}
+
+static bool copy_hours(Migration *migration, GArray *hours, FILE *progress, GError **error)
+{
+    uint64_t bytes = 0, bytes_done = 0;
+    unsigned corrupt = 0;
+    for (unsigned i = 0; i < hours->len; i++)
+        bytes += g_array_index(hours, ExportedHour, i).bytes;
+
+    /* The newest first, as they are the most likely to be asked for. */
+    for (unsigned i = hours->len; i-- > 0;) {
+        ExportedHour *hour = &g_array_index(hours, ExportedHour, i);
+        g_autofree char *start = time_format(hour->start);
+        g_autofree char *outcome = copy_hour(migration, hour, error);
+        if (!outcome) {
+            g_prefix_error(error,
+                           "stopped at %s; run the same command to go on from there: ", start);
+            return false;
+        }
+        bytes_done += hour->bytes;
+        corrupt += hour->corrupt;
+        fprintf(progress, "%3" PRIu64 "%%  %s  %s\n", 100 * bytes_done / MAX(bytes, 1), start,
+                outcome);
+        fflush(progress);
+    }
+    fprintf(progress, "Hours in ClickHouse: %u of %u. Collectors build the roll-ups.\n",
+            hours->len - corrupt, hours->len);
+    return true;
+}
+
+bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progress, GError **error)
+{
+    g_autofree char *marker = g_build_filename(folder, "format-version", NULL);
+    if (!g_file_test(marker, G_FILE_TEST_EXISTS))
+        return fail_with(error, KILN_ERROR_NOT_FOUND, "%s holds no store of Kiln's", folder);
+
+    /* With a clock of their own, neither store applies retention. */
+    const int64_t now = time_now();
+    ClickHouseOptions options = *to;
+    options.clock = &now;
+    g_autoptr(Store) source = embedded_store_open(&(EmbeddedOptions){folder, .clock = &now}, error);
+    g_autoptr(GArray) hours = source ? embedded_hours(source, error) : NULL;
+    g_autoptr(Store) target = hours ? clickhouse_store_open(&options, error) : NULL;
+    if (!target || !clickhouse_prepare((ClickHouse *)target, error))
+        return false;
+
+    g_autoptr(Batch) batch = batch_new();
+    g_autoptr(StackTable) empty = stack_table_new();
+    Migration migration = {source, ((ClickHouse *)target)->connection, batch, hasher_new(empty)};
+    bool copied = copy_hours(&migration, hours, progress, error);
+    hasher_free(migration.hasher);
+    return copied;
+}

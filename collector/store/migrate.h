@@ -1,0 +1,10 @@
+/* Copies an embedded store into ClickHouse. */
+#pragma once
+
+#include <stdio.h>
+
+#include "collector/store/clickhouse.h"
+
+/* Prints a line for each hour. It may be stopped and run again at any point: it passes over the
+ * hours that it has finished, and what it copies twice counts once. It deletes nothing. */
+bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progress, GError **error);
