@@ -78,6 +78,24 @@ static Table *nodes_table(const json_t *agents, bool for_csv)
     return table;
 }
 
+static void print_replicas(const json_t *status)
+{
+    size_t index;
+    const json_t *collector;
+    json_array_foreach (json_at(status, "collectors"), index, collector) {
+        const char *heading = index ? "" : "Replicas:",
+                   *address = answer_text(collector, "address");
+        g_autofree char *age =
+            output_age(answer_time(status, "now") - answer_time(collector, "started"));
+        if (json_string_at(collector, "error"))
+            output_line("%-12s%s does not answer: %s", heading, address,
+                        answer_text(collector, "error"));
+        else
+            output_line("%-12s%s, %s, up %s, agents: %.0f", heading, address,
+                        answer_text(collector, "version"), age, answer_number(collector, "agents"));
+    }
+}
+
 static void print_collector(const json_t *status)
 {
     g_autofree char *age = output_age(answer_time(status, "now") - answer_time(status, "started"));
@@ -89,6 +107,7 @@ static void print_collector(const json_t *status)
         output_line("Collector:  %s, up %s, %.0f live subscriptions",
                     answer_text(status, "version"), age,
                     answer_number(status, "live.subscriptions"));
+    print_replicas(status);
 
     g_autoptr(GString) store = g_string_new(answer_text(status, "store.engine"));
     g_autofree char *size = value_format(answer_number(status, "store.bytes"), "bytes");

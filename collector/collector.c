@@ -2,6 +2,7 @@
 
 #include "collector/ingest/deposit.h"
 #include "collector/store/embedded.h"
+#include "lib/profile/view_json.h"
 
 /* Reading a file takes many times its size in memory. */
 #define IMPORTS_AT_ONCE 2
@@ -13,6 +14,19 @@ static Store *open_store(const CollectorOptions *options, GError **error)
     clickhouse.retention = options->retention;
     return clickhouse.url ? clickhouse_store_open(&clickhouse, error)
                           : embedded_store_open(&embedded, error);
+}
+
+static void open_streams(Collector *collector)
+{
+    Store *store = collector->store;
+    collector->recent = recent_new();
+    if (collector->options->clickhouse.url)
+        collector->fleet = fleet_new(collector->options, store, collector->recent);
+    collector->ingest = collector->fleet ? ingest_new(store, fleet_tap, collector->fleet)
+                                         : ingest_new(store, recent_tap, collector->recent);
+    collector->live = live_new(store, collector->ingest, collector->recent);
+    if (collector->fleet)
+        fleet_attach(collector->fleet, collector->ingest, collector->live);
 }
 
 Collector *collector_open(const CollectorOptions *options, GError **error)
@@ -34,11 +48,11 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->store = open_store(options, error);
     if (!collector->store)
         return NULL;
-    collector->recent = recent_new();
-    collector->ingest = ingest_new(collector->store, recent_tap, collector->recent);
-    collector->live = live_new(collector->store, collector->ingest, collector->recent);
+    open_streams(collector);
     if (options->scrape) {
-        collector->scraper = scraper_new(options->kubeconfig, collector_deposit, collector, error);
+        Shares *shares = collector->fleet ? fleet_shares(collector->fleet) : NULL;
+        collector->scraper =
+            scraper_new(options->kubeconfig, shares, collector_deposit, collector, error);
         if (!collector->scraper)
             return NULL;
     }
@@ -48,8 +62,11 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
 void collector_free(Collector *collector)
 {
     g_clear_pointer(&collector->scraper, scraper_free);
+    if (collector->fleet)
+        fleet_stop(collector->fleet);
     g_clear_pointer(&collector->live, live_free);
     g_clear_pointer(&collector->ingest, ingest_free);
+    g_clear_pointer(&collector->fleet, fleet_free);
     g_clear_pointer(&collector->recent, recent_free);
     g_clear_pointer(&collector->store, store_free);
     g_clear_pointer(&collector->access, access_free);
@@ -66,10 +83,27 @@ bool collector_deposit(void *data, const GPtrArray *profiles, GError **error)
     for (unsigned i = 0; i < profiles->len; i++) {
         int64_t from = ((const Profile *)profiles->pdata[i])->from;
         if (from != noted)
-            live_note_stored(collector->live, from);
+            collector_note_stored(collector, from);
         noted = from;
     }
     return true;
+}
+
+void collector_note_stored(Collector *collector, int64_t time)
+{
+    live_note_stored(collector->live, time);
+    if (collector->fleet)
+        fleet_note_stored(collector->fleet, time);
+}
+
+json_t *collector_report(Collector *collector)
+{
+    json_t *report = json_pack(
+        "{s:s, s:o, s:o, s:o}", "version", KILN_VERSION, "started", time_json(collector->started),
+        "agents", ingest_agents(collector->ingest), "live", live_status(collector->live));
+    if (collector->scraper)
+        json_object_set_new(report, "scrapes", scraper_status(collector->scraper));
+    return report;
 }
 
 void collector_write_metrics(void *data, GString *out)
@@ -78,6 +112,8 @@ void collector_write_metrics(void *data, GString *out)
     store_write_metrics(collector->store, out);
     ingest_write_metrics(collector->ingest, out);
     live_write_metrics(collector->live, out);
+    if (collector->fleet)
+        fleet_write_metrics(collector->fleet, out);
     if (collector->scraper)
         scraper_write_metrics(collector->scraper, out);
 }

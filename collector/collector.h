@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/access/access.h"
+#include "collector/fleet/fleet.h"
 #include "collector/ingest/ingest.h"
 #include "collector/live/live.h"
 #include "collector/options.h"
@@ -17,6 +18,7 @@ typedef struct {
     Recent *recent;
     Ingest *ingest;
     Live *live;
+    Fleet *fleet;              /* NULL with the embedded store */
     Scraper *scraper;          /* NULL without --scrape */
     GAsyncQueue *import_slots; /* an import holds one while it runs */
 } Collector;
@@ -30,5 +32,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
 
 /* Stores pushed or scraped profiles, and tells live subscriptions. It waits for the disk. */
 bool collector_deposit(void *collector, const GPtrArray *profiles, GError **error);
+
+/* Tells live subscriptions, here and on other collectors, of a profile that no agent streamed. */
+void collector_note_stored(Collector *collector, int64_t time);
+
+/* This collector's part of the status, for all namespaces: {"version", "started", "agents", "live",
+ * "scrapes"}. */
+json_t *collector_report(Collector *collector);
 
 void collector_write_metrics(void *collector, GString *out);

@@ -70,6 +70,8 @@ static bool serve(const CollectorOptions *options, GError **error)
     g_autoptr(HttpServer) server = http_server_start(&serving, error);
     if (!server)
         return false;
+    if (collector->fleet)
+        fleet_start(collector->fleet, http_server_address(server));
     g_message("kiln-collector " KILN_VERSION " is listening on %s://%s",
               options->tls_cert_file ? "https" : "http", http_server_address(server));
     if (options->no_auth && !options->loopback)

@@ -63,6 +63,16 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"tls-cert-file", 0, 0, TEXT, &options->tls_cert_file, "Serve TLS with this PEM chain",
          "FILE"},
         {"tls-key-file", 0, 0, TEXT, &options->tls_key_file, "The certificate's key", "FILE"},
+        {"peer-address", 0, 0, TEXT, &options->peer.address,
+         "With --clickhouse: where other collectors reach this one", "HOST[:PORT]"},
+        {"peer-group", 0, 0, TEXT, &options->peer.group,
+         "Work only with the collectors of this group", "NAME"},
+        {"peer-token-file", 0, 0, TEXT, &options->peer.token_file,
+         "The token to show other collectors", "FILE"},
+        {"peer-ca-file", 0, 0, TEXT, &options->peer.ca_file,
+         "The authority of other collectors' certificates", "FILE"},
+        {"peer-server-name", 0, 0, TEXT, &options->peer.server_name,
+         "The name in their certificates, if not their address", "NAME"},
         {"max-connections", 0, 0, G_OPTION_ARG_INT, &options->max_connections,
          "Open connections, agents and subscribers included (10000)", "N"},
         {"workers", 0, 0, G_OPTION_ARG_INT, &options->workers, "Requests answered at once (8)",
@@ -189,11 +199,28 @@ static bool check_store(const CollectorOptions *options, const FlagTexts *texts,
     return !problem || fail_with(error, KILN_ERROR_USAGE, "%s", problem);
 }
 
+static bool check_peers(const CollectorOptions *options, GError **error)
+{
+    const char *address = options->peer.address;
+    if (!options->clickhouse.url && (address || options->peer.group || options->peer.token_file ||
+                                     options->peer.ca_file || options->peer.server_name))
+        return fail_with(
+            error, KILN_ERROR_USAGE,
+            "the --peer flags need --clickhouse: the embedded store has one collector");
+    if (address && !g_hostname_is_ip_address(address) &&
+        !g_regex_match_simple("^([\\w.-]+(:\\d{1,5})?|\\[[[:xdigit:]:.]+\\]:\\d{1,5})\\z", address,
+                              G_REGEX_RAW, 0))
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "--peer-address: expected HOST or HOST:PORT, not \"%s\"", address);
+    return true;
+}
+
 static bool check_options(CollectorOptions *options, const FlagTexts *texts, GError **error)
 {
     if (!options->listen)
         options->listen = g_strdup(DEFAULT_LISTEN);
-    if (!check_access(options, error) || !check_store(options, texts, error))
+    if (!check_access(options, error) || !check_store(options, texts, error) ||
+        !check_peers(options, error))
         return false;
     return read_duration("retention", texts->retention, 36500 * NS_PER_DAY, &options->retention,
                          error) &&
@@ -238,5 +265,10 @@ void collector_options_free(CollectorOptions *options)
     g_strfreev(options->allowed_origins);
     g_free(options->tls_cert_file);
     g_free(options->tls_key_file);
+    g_free(options->peer.address);
+    g_free(options->peer.group);
+    g_free(options->peer.token_file);
+    g_free(options->peer.ca_file);
+    g_free(options->peer.server_name);
     g_free(options);
 }

@@ -20,6 +20,11 @@ typedef struct {
     char **allowed_origins;
     char *tls_cert_file, *tls_key_file;
 
+    /* How the collectors that share a ClickHouse reach each other; all may be NULL. */
+    struct {
+        char *address, *group, *token_file, *ca_file, *server_name;
+    } peer;
+
     int max_connections;
     int workers;
     int max_queued;

@@ -220,6 +220,14 @@ paths:
         "101": {description: The messages of proto/agent.proto follow.}
         default: *error
 
+  /api/v1/peer:
+    get:
+      operationId: peer
+      summary: The WebSocket on which another collector polls this one
+      responses:
+        "101": {description: The messages of proto/peer.proto follow.}
+        default: *error
+
   /healthz:
     get:
       operationId: health
@@ -478,6 +486,12 @@ components:
               windows_dropped: *integer
               status: {type: [object, "null"], description: The agent's own latest report.}
               reported: {type: [string, "null"], description: When that came.}
+        collectors:
+          type: array
+          description: Only with ClickHouse. One that does not answer has an error.
+          items:
+            type: object
+            required: [address, version, started, agents, error]
         scrapes:
           type: object
           description: Only with --scrape.

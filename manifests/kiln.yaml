@@ -444,7 +444,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
-# Source: kiln/templates/collector/statefulset.yaml
+# Source: kiln/templates/collector/workload.yaml
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -456,8 +456,8 @@ metadata:
     app.kubernetes.io/instance: "kiln"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  serviceName: kiln-collector
   replicas: 1
+  serviceName: kiln-collector
   # With OrderedReady, an upgrade would never replace a pod that cannot start.
   podManagementPolicy: Parallel
   selector:
@@ -492,11 +492,11 @@ spec:
           args:
             - --listen=0.0.0.0:7070
             - --data-dir=/var/lib/kiln
+            - --retention-size=8192Mi
             - --kube-auth
             - --static-tokens=/etc/kiln/tokens
             - --scrape
             - --retention=14d
-            - --retention-size=8192Mi
           ports:
             - {name: http, containerPort: 7070}
           startupProbe:

@@ -35,6 +35,6 @@ for component in agent collector controller; do
 done
 scripts/helm.sh upgrade --install kiln charts/kiln --namespace "$namespace" --create-namespace \
     --reset-then-reuse-values "${options[@]}" "${@:2}"
-for workload in statefulset/kiln-collector deployment/kiln-controller daemonset/kiln-agent; do
-    kubectl --namespace "$namespace" rollout status "$workload" --timeout 5m
-done
+# The collector is a StatefulSet or, with ClickHouse, a Deployment.
+kubectl --namespace "$namespace" rollout status statefulset,deployment,daemonset \
+    --selector app.kubernetes.io/name=kiln --timeout 5m

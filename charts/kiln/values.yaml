@@ -68,6 +68,25 @@ controller:
   extraEnv: []
 
 collector:
+  # More than one needs ClickHouse.
+  replicas: 1
+  # With a URL, the collectors keep nothing themselves, and run as a Deployment with no volume.
+  clickhouse:
+    # The HTTP interface, such as https://clickhouse.db.svc:8443. Empty uses the embedded store.
+    url: ""
+    database: kiln
+    # The name of ClickHouse's own cluster, if it has shards or replicas.
+    cluster: ""
+    user: default
+    # A Secret of yours with the password and, if userKey is set, the user's name.
+    secret: ""
+    passwordKey: password
+    userKey: ""
+    # A Secret of yours with the authority's certificate. Empty trusts the system's authorities.
+    caSecret: ""
+    caKey: ca.crt
+    # Runs a Job that copies the embedded store's volume into ClickHouse.
+    migrate: false
   retention: 14d
   # The oldest data goes first past this size. Empty is 80% of persistence.size.
   retentionSize: ""
@@ -98,6 +117,9 @@ access:
   # For example [{name: shop, namespaces: [shop, shop-staging], groups: [shop-developers]}].
   # A team may also have users, write: false and capture: false.
   teams: []
+  # With ClickHouse, lets teams port-forward to every pod in Kiln's namespace, as RBAC cannot single
+  # out a Deployment's. The plugin needs that where the API server cannot reach pods.
+  teamsForwardToAnyPod: false
   staticTokens:
     # A Secret of yours, which may come later. The key NAME holds the tokens of the user kiln:NAME.
     secret: kiln-tokens

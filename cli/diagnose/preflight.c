@@ -159,6 +159,12 @@ static void check_classes(Checklist *list, KubeClient *kube)
 
 void preflight_storage(Checklist *list, KubeClient *kube, const char *namespace)
 {
+    g_autofree char *stateless = kube_path("apps/v1", namespace, "deployments", "kiln-collector");
+    g_autoptr(json_t) deployment = kube_get(kube, stateless, NULL);
+    if (deployment) {
+        checklist_add(list, VERDICT_OK, "storage", "the collectors use ClickHouse, and no volume");
+        return;
+    }
     g_autofree char *path =
         kube_path("v1", namespace, "persistentvolumeclaims", "data-kiln-collector-0");
     g_autoptr(json_t) claim = kube_get(kube, path, NULL);

@@ -113,11 +113,15 @@ static bool start_port_forward(Route *route, unsigned proxy_status, GError **err
                          "you may not reach the collector in namespace %s: ask for \"get\" and "
                          "\"create\" on services/proxy there (port-forward failed too: %s)",
                          namespace, cause->message);
-    return fail_with(error, KILN_ERROR_UNAVAILABLE,
-                     "cannot reach the collector in namespace %s by %sport-forward (%s): run \"%s "
-                     "check\", or pass --collector URL",
-                     namespace, args_switch(route->args, "port-forward") ? "" : "proxy or by ",
-                     cause->message, program_name());
+    fail_with(error, KILN_ERROR_UNAVAILABLE,
+              "cannot reach the collector in namespace %s by %sport-forward (%s): run \"%s "
+              "check\", or pass --collector URL",
+              namespace, args_switch(route->args, "port-forward") ? "" : "proxy or by ",
+              cause->message, program_name());
+    if (strstr(cause->message, "pods/portforward"))
+        error_hint(error, "with ClickHouse, a team may port-forward only if the chart has "
+                          "access.teamsForwardToAnyPod=true");
+    return false;
 }
 
 /* Moves to a port-forward, unless the refusal shows that it would fail too. */

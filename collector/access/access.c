@@ -52,6 +52,13 @@ Scope *access_check(Access *access, const char *token, Permission permission, GE
                   "this collector needs a token; send it as X-Kiln-Token or as a bearer token");
         return NULL;
     }
-    return access->cluster ? cluster_access_check(access->cluster, token, permission, error)
-                           : check_in_file(access->tokens, token, permission, error);
+    Permission asked = permission == PERMISSION_PEER ? PERMISSION_READ : permission;
+    g_autoptr(Scope) scope = access->cluster
+                                 ? cluster_access_check(access->cluster, token, asked, error)
+                                 : check_in_file(access->tokens, token, asked, error);
+    if (scope && scope->namespaces && permission == PERMISSION_PEER) {
+        fail_with(error, KILN_ERROR_DENIED, "a collector needs a token that reads all namespaces");
+        return NULL;
+    }
+    return g_steal_pointer(&scope);
 }

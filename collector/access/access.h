@@ -10,6 +10,7 @@ typedef enum {
     PERMISSION_READ,
     PERMISSION_WRITE,
     PERMISSION_AGENT,
+    PERMISSION_PEER, /* to read every namespace, as another collector does */
 } Permission;
 
 /* With neither `token_file` nor `kube_auth`, everybody may do everything. */

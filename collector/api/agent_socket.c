@@ -40,16 +40,10 @@ static void received(void *data, GBytes *message)
     agent_session_receive(socket->session, bytes, length);
 }
 
-/* An agent whose token was withdrawn is sent away, to come back with its new one. */
 static void check_token(void *data)
 {
     AgentSocket *socket = data;
-    const ApiCall *call = socket->call;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Scope) scope =
-        access_check(call->collector->access, call->token, PERMISSION_AGENT, &error);
-    if (!scope && error->code != KILN_ERROR_UNAVAILABLE)
-        ws_peer_close(socket->peer, WS_CLOSE_POLICY, error->message);
+    api_recheck_socket(socket->call, socket->peer);
 }
 
 static void closed(void *data)

@@ -41,3 +41,6 @@ extern const Route ROUTES[];
 /* The server's `admit`, whose data is the Collector. Every request passes through it: it checks the
  * origin, finds the route and gets the caller's scope, all before a body is read. */
 void api_admit(HttpRequest *request, void *collector);
+
+/* Closes a socket whose token was withdrawn, so that its client comes back with a new one. */
+void api_recheck_socket(const ApiCall *call, WsPeer *peer);

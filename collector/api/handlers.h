@@ -6,4 +6,4 @@
 RouteHandler handle_query, handle_diff, handle_upload, handle_status;
 RouteHandler handle_ingest, handle_push, handle_querier;
 
-extern const WsService AGENT_SOCKET, LIVE_SOCKET;
+extern const WsService AGENT_SOCKET, LIVE_SOCKET, PEER_SOCKET;

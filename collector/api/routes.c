@@ -25,6 +25,7 @@ const Route ROUTES[] = {
      .max_body_bytes = MAX_PROFILE_BYTES},
     {"GET", "/api/v1/status", PERMISSION_READ, .handler = handle_status},
     {"GET", "/api/v1/agent", PERMISSION_AGENT, .socket = &AGENT_SOCKET},
+    {"GET", "/api/v1/peer", PERMISSION_PEER, .socket = &PEER_SOCKET},
     /* A browser cannot send a token with the handshake, so each subscription is checked. */
     {"GET", "/api/v1/live", PERMISSION_NONE, .socket = &LIVE_SOCKET},
 

@@ -53,24 +53,39 @@ static void add_limited_status(json_t *status, const Scope *scope, const json_t 
     json_object_set_new(status, "agents", nodes);
 }
 
+static json_t *scrapes_in_scope(const json_t *scrapes, const Scope *scope)
+{
+    json_t *part = only_members(scrapes, (const char *[]){"problem", NULL});
+    json_t *endpoints = json_add_array(part, "endpoints"), *endpoint;
+    size_t index;
+    json_array_foreach (json_at(scrapes, "endpoints"), index, endpoint)
+        if (scope_allows(scope, json_string_at(endpoint, "namespace")))
+            json_array_append(endpoints, endpoint);
+    return part;
+}
+
 bool handle_status(ApiCall *call, GError **error)
 {
     if (!params_check(call->params, error))
         return false;
     Collector *collector = call->collector;
     g_autoptr(json_t) store = store_status(collector->store);
-    g_autoptr(json_t) agents = ingest_agents(collector->ingest);
-    g_autoptr(json_t) status =
-        json_pack("{s:s, s:o, s:o}", "version", KILN_VERSION, "started",
-                  time_json(collector->started), "now", time_json(call->context.now));
-    if (call->scope->namespaces)
-        add_limited_status(status, call->scope, store, agents);
-    else
-        json_object_update_new(status,
-                               json_pack("{s:n, s:O, s:O, s:o}", "namespaces", "store", store,
-                                         "agents", agents, "live", live_status(collector->live)));
-    if (collector->scraper)
-        json_object_set_new(status, "scrapes", scraper_status(collector->scraper, call->scope));
+    g_autoptr(json_t) own = collector_report(collector);
+    g_autoptr(json_t) report =
+        collector->fleet ? fleet_status(collector->fleet, own) : json_incref(own);
+
+    g_autoptr(json_t) status = only_members(report, (const char *[]){"version", "started", NULL});
+    json_object_set_new(status, "now", time_json(call->context.now));
+    if (call->scope->namespaces) {
+        add_limited_status(status, call->scope, store, json_at(report, "agents"));
+    } else {
+        json_object_update_new(status, json_pack("{s:n, s:O}", "namespaces", "store", store));
+        json_object_update_new(
+            status, only_members(report, (const char *[]){"agents", "live", "collectors", NULL}));
+    }
+    if (json_at(report, "scrapes"))
+        json_object_set_new(status, "scrapes",
+                            scrapes_in_scope(json_at(report, "scrapes"), call->scope));
     http_respond_json(call->request, 200, status);
     return true;
 }

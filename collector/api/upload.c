@@ -34,7 +34,7 @@ bool handle_upload(ApiCall *call, GError **error)
 
     int64_t from;
     if (time_parse(json_string_at(reply, "from"), call->context.now, &from, NULL))
-        live_note_stored(collector->live, from);
+        collector_note_stored(collector, from);
     http_respond_json(call->request, 200, reply);
     return true;
 }

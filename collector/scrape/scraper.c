@@ -14,11 +14,14 @@ typedef struct {
     Counters *counters;
     int64_t due, last_scrape, last_success;
     bool running, gone;
+    bool mine;
+    int64_t decided; /* the time of the shares that `mine` is from */
     char *error, *hint;
 } Job;
 
 struct Scraper {
     int64_t started;
+    Shares *shares;
     Harvester harvester;
     KubeClient *kube;
     GMainContext *context;
@@ -28,7 +31,8 @@ struct Scraper {
 
     GMutex lock;
     GHashTable *jobs; /* by their endpoints' keys */
-    char *problem;    /* why the pods are not known now */
+    SharesState sharing;
+    char *problem; /* why the pods are not known now */
     uint64_t scrapes, failures;
 };
 
@@ -44,16 +48,45 @@ static void job_free(void *data)
 
 /* The one place that decides whether this collector scrapes a pod. While the watch is broken the
  * pod may have ended, and its address may be another's. */
-static bool scrapes_pod(const Scraper *scraper, const char *pod_uid)
+static bool scrapes_pod(const Scraper *scraper, const Job *job)
 {
-    return !scraper->problem;
+    if (scraper->problem || !scraper->shares)
+        return !scraper->problem;
+    /* A job can wait long for its worker, so this looks at the shares as they are now. */
+    SharesState now = shares_state(scraper->shares, time_now());
+    return job->mine && now.valid && now.valid_since <= job->decided &&
+           shares_is_mine(scraper->shares, job->endpoint->uid);
+}
+
+static void forget_outcome(Job *job)
+{
+    g_clear_pointer(&job->error, g_free);
+    g_clear_pointer(&job->hint, g_free);
+}
+
+/* Another collector may have stored anything up to the moment that a pod comes here. So its counts
+ * start anew, and its first scrape is the next that is due. */
+static void follow_shares(const Scraper *scraper, Job *job)
+{
+    const SharesState *sharing = &scraper->sharing;
+    if (job->decided == sharing->changed)
+        return;
+    bool mine = shares_is_mine(scraper->shares, job->endpoint->uid);
+    if (!mine || !job->mine || job->decided < sharing->valid_since) {
+        counters_free(job->counters);
+        job->counters = counters_new(sharing->changed);
+        job->due = endpoint_next_time(job->endpoint, time_now());
+        job->last_scrape = job->last_success = 0;
+        forget_outcome(job);
+    }
+    job->mine = mine;
+    job->decided = sharing->changed;
 }
 
 static void note_outcome(Scraper *scraper, Job *job, const Endpoint *endpoint, const GError *error)
 {
     job->last_scrape = time_now();
-    g_clear_pointer(&job->error, g_free);
-    g_clear_pointer(&job->hint, g_free);
+    forget_outcome(job);
     scraper->scrapes++;
     if (!error) {
         job->last_success = job->last_scrape;
@@ -69,7 +102,7 @@ static Endpoint *begin_job(Scraper *scraper, Job *job)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scraper->lock);
     job->due = endpoint_next_time(job->endpoint, time_now());
-    bool wanted = !job->gone && scrapes_pod(scraper, job->endpoint->uid);
+    bool wanted = !job->gone && scrapes_pod(scraper, job);
     return wanted ? endpoint_ref(job->endpoint) : NULL;
 }
 
@@ -95,7 +128,9 @@ static gboolean tend_job(void *key, void *item, void *data)
     Job *job = item;
     if (job->running || job->gone)
         return !job->running;
-    if (job->due <= time_now() && scrapes_pod(scraper, job->endpoint->uid)) {
+    if (scraper->shares)
+        follow_shares(scraper, job);
+    if (job->mine && job->due <= time_now() && scrapes_pod(scraper, job)) {
         job->running = true;
         bool cpu = endpoint_wants(job->endpoint, "cpu");
         g_thread_pool_push(cpu ? scraper->cpu_workers : scraper->quick_workers, job, NULL);
@@ -110,6 +145,10 @@ static gboolean on_tick(void *data)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scraper->lock);
     g_free(scraper->problem);
     scraper->problem = error ? g_strconcat("cannot watch pods: ", error->message, NULL) : NULL;
+    if (scraper->shares)
+        scraper->sharing = shares_state(scraper->shares, time_now());
+    if (scraper->shares && !scraper->sharing.valid && !error)
+        scraper->problem = g_strdup("ClickHouse has not said which collectors are running");
     g_hash_table_foreach_remove(scraper->jobs, tend_job, scraper);
     return G_SOURCE_CONTINUE;
 }
@@ -120,6 +159,7 @@ static void keep_job(Scraper *scraper, Endpoint *endpoint)
     if (!job) {
         job = g_new0(Job, 1);
         job->counters = counters_new(scraper->started);
+        job->mine = !scraper->shares;
         g_hash_table_insert(scraper->jobs, g_strdup(endpoint->key), job);
     }
     g_autoptr(Endpoint) old = job->endpoint;
@@ -169,7 +209,8 @@ static void *run(void *data)
     return NULL;
 }
 
-Scraper *scraper_new(const char *kubeconfig, ScrapeSink *sink, void *sink_data, GError **error)
+Scraper *scraper_new(const char *kubeconfig, Shares *shares, ScrapeSink *sink, void *sink_data,
+                     GError **error)
 {
     KubeClient *kube = kube_client_open(kubeconfig, NULL, error);
     if (!kube) {
@@ -179,6 +220,7 @@ Scraper *scraper_new(const char *kubeconfig, ScrapeSink *sink, void *sink_data, 
     Scraper *scraper = g_new(Scraper, 1);
     *scraper = (Scraper){
         .started = time_now(),
+        .shares = shares,
         .harvester = {http_client_new(), cancel_new(), TIMEOUT_MS, sink, sink_data},
         .kube = kube,
         .context = g_main_context_new(),
@@ -221,29 +263,33 @@ static json_t *time_or_null(int64_t time)
     return text_or_null(text);
 }
 
-static json_t *job_json(const Job *job)
+static json_t *job_json(const Job *job, Shares *shares)
 {
     const Endpoint *endpoint = job->endpoint;
     json_t *profiles = json_array();
     for (char **name = endpoint->profiles; *name; name++)
         json_array_append_new(profiles, json_string(*name));
-    return json_pack(
+    json_t *object = json_pack(
         "{s:s, s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "namespace",
         labels_get(endpoint->labels, "namespace"), "pod", labels_get(endpoint->labels, "pod"),
         "uid", endpoint->uid, "url", endpoint->url, "profiles", profiles, "last_scrape",
         time_or_null(job->last_scrape), "last_success", time_or_null(job->last_success), "error",
         text_or_null(job->error), "hint", text_or_null(job->hint));
+    g_autofree char *owner = shares ? shares_owner(shares, endpoint->uid) : NULL;
+    if (shares)
+        json_object_set_new(object, "collector", text_or_null(owner));
+    return object;
 }
 
-json_t *scraper_status(Scraper *scraper, const Scope *scope)
+json_t *scraper_status(Scraper *scraper)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scraper->lock);
     json_t *endpoints = json_array();
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(scraper->jobs), (GCompareFunc)strcmp);
     for (const GList *key = keys; key; key = key->next) {
         const Job *job = g_hash_table_lookup(scraper->jobs, key->data);
-        if (!job->gone && scope_allows(scope, labels_get(job->endpoint->labels, "namespace")))
-            json_array_append_new(endpoints, job_json(job));
+        if (!job->gone)
+            json_array_append_new(endpoints, job_json(job, scraper->shares));
     }
     return json_pack("{s:o, s:o}", "problem", text_or_null(scraper->problem), "endpoints",
                      endpoints);

@@ -193,12 +193,64 @@ def test_scrapes_are_let_into_the_named_namespaces_and_ports():
     assert "ClusterRole/kiln-collector-scrape" not in render({"collector": {"scrape": False}})
 
 
+CLICKHOUSE = {"url": "https://clickhouse.db.svc:8443"}
+
+
+def test_with_clickhouse_the_collectors_are_a_deployment_with_a_budget_and_no_volume():
+    objects = render({"collector": {"replicas": 3, "clickhouse": CLICKHOUSE}})
+    assert "StatefulSet/kiln-collector" not in objects
+    spec = objects["Deployment/kiln-collector"]["spec"]
+    budget = objects["PodDisruptionBudget/kiln-collector"]["spec"]
+    assert (spec["replicas"], budget["maxUnavailable"]) == (3, 1)
+    assert budget["selector"] == spec["selector"]
+    assert "/var/lib/kiln" not in yaml.dump(spec)
+    assert "PodDisruptionBudget/kiln-collector" not in render({})
+
+
+def test_collectors_and_the_migration_get_credentials_and_authority_from_secrets():
+    secrets = {"secret": "login", "userKey": "name", "caSecret": "authority", "migrate": True}
+    objects = render({"collector": {"clickhouse": CLICKHOUSE | secrets}})
+    for name in ("Deployment/kiln-collector", "Job/kiln-migrate-1"):
+        main = container(objects, name)
+        flags = dict(word.partition("=")[::2] for word in main["args"])
+        (mount,) = (m["mountPath"] for m in main["volumeMounts"] if m["name"] == "clickhouse")
+        (volume,) = (v for v in pod_specs(objects)[name]["volumes"] if v["name"] == "clickhouse")
+        files = {
+            f"{mount}/{item['path']}": (source["secret"]["name"], item["key"])
+            for source in volume["projected"]["sources"]
+            for item in source["secret"]["items"]
+        }
+        assert files[flags["--clickhouse-password-file"]] == ("login", "password")
+        assert files[flags["--clickhouse-ca-file"]] == ("authority", "ca.crt")
+        variables = {f"$({each['name']})": each["valueFrom"] for each in main["env"]}
+        user = variables[flags["--clickhouse-user"]]
+        assert user == {"secretKeyRef": {"name": "login", "key": "name"}}
+
+
+@pytest.mark.parametrize(
+    ("clickhouse", "anywhere", "pods"),
+    [({}, True, [["kiln-collector-0"]]), (CLICKHOUSE, False, []), (CLICKHOUSE, True, [None])],
+)
+def test_teams_port_forward_past_the_collector_only_on_request(clickhouse, anywhere, pods):
+    teams = [{"name": "a", "namespaces": ["x"], "users": ["ann"]}]
+    access = {"teams": teams, "teamsForwardToAnyPod": anywhere}
+    role = render({"access": access, "collector": {"clickhouse": clickhouse}})[
+        "Role/kiln-connector"
+    ]
+    rules = [rule for rule in role["rules"] if rule["resources"] == ["pods/portforward"]]
+    assert [rule.get("resourceNames") for rule in rules] == pods
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
         ({"colector": {}}, "colector"),
         ({"policy": {"frequency": 0}}, "frequency"),
         ({"collector": {"persistence": {"size": "10GB"}}}, "size"),
+        ({"collector": {"replicas": 2}}, "needs collector.clickhouse.url"),
+        ({"collector": {"clickhouse": {"migrate": True}}}, "needs collector.clickhouse.url"),
+        ({"collector": {"clickhouse": {"url": "http://me:secret@db:8123"}}}, "url"),
+        ({"collector": {"clickhouse": CLICKHOUSE, "retentionSize": "3Gi"}}, "retentionSize"),
         ({"namespaces": {"exclude": "kube-system"}}, "exclude"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
         ({"access": {"teams": [{"name": "a", "namespaces": ["a"]}]}}, "users or groups"),

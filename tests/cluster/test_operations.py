@@ -42,11 +42,23 @@ def runs_pods(each):
 def test_the_api_server_accepts_the_manifests_examples_and_optional_objects(cluster):
     check = ["apply", "--dry-run=server", "--validate=strict", "-f"]
     cluster.kubectl(*check, ROOT / "manifests", "--recursive")
-    options = "--set=ingress.enabled=true,ingress.host=a.example.com,networkPolicy.enabled=true"
-    rendered = cluster.helm("template", "kiln", CHART, "-n", NAMESPACE, "--no-hooks", options)
+    peers = [{"ipBlock": {"cidr": "10.1.0.0/16"}}, {"namespaceSelector": {}}]
+    values = {
+        "tls": {"secret": "inner"},
+        "ingress": {"enabled": True, "host": "*.example.com", "className": "a", "tlsSecret": "b"},
+        "networkPolicy": {
+            "enabled": True,
+            "collectorFrom": peers,
+            "metricsFrom": peers,
+            "scrapeInto": [{"namespace": "default", "ports": [6060, "pprof"]}],
+        },
+        "collector": {"clickhouse": {"url": "https://db:8443", "caSecret": "ca", "migrate": True}},
+    }
+    template = ["template", "kiln", CHART, "-n", NAMESPACE, "--no-hooks", "-f", "-"]
+    rendered = cluster.helm(*template, input=yaml.dump(values))
     accepted = cluster.kubectl(*check, "-", input=rendered.stdout).stdout
     assert "ingress.networking.k8s.io/kiln-collector" in accepted
-    assert accepted.count("networkpolicy.networking.k8s.io/") == 3
+    assert accepted.count("networkpolicy.networking.k8s.io/") == 4
 
 
 @pytest.fixture(scope="module")

@@ -4,60 +4,15 @@ import json
 
 import pytest
 from cluster.harness import workloads
-from cluster.harness.images import WORKLOADS
+from cluster.harness.scraping import Shop, go_pod
 from support.programs import wait_for
 
 KEPT = 64 << 20
 
 
-def go_pod(namespace, name, address, **annotations):
-    ports = [{"name": "pprof", "containerPort": 6060}]
-    main = {"name": "main", "image": WORKLOADS, "command": ["scraped", address], "ports": ports}
-    pod = workloads.pod(namespace, name, main)
-    pod["metadata"]["labels"] = {"app": name}
-    pod["metadata"]["annotations"] = {f"kiln.dev/scrape-{k}": v for k, v in annotations.items()}
-    return pod
-
-
-class Shop:
-    """`web` is named by a policy, and `shy`, which listens on localhost, by its annotations."""
-
-    def __init__(self, release, namespace):
-        self.cluster, self.release, self.namespace = release.cluster, release, namespace
-
-    def url(self, path):
-        pod = self.cluster.get("-n", self.namespace, "pod/web")
-        return f"http://{pod['status']['podIP']}:6060{path}"
-
-    def visit(self, path, status=0):
-        return self.cluster.run("curl", "-sf", self.url(path), status=status).returncode == 0
-
-    def total(self, kind, function, *flags):
-        selector = '{pod="web", source="scrape"}'
-        top = self.release.top(selector, "-n", self.namespace, "--type", kind, *flags)
-        return sum(row["total"] for row in top["functions"] if row["name"] == function)
-
-    def endpoints(self, pod):
-        status = json.loads(self.cluster.kiln("status", "-ojson").stdout)
-        mine = [e for e in status["scrapes"]["endpoints"] if e["namespace"] == self.namespace]
-        return [e for e in mine if e["pod"] == pod and e["profiles"] != ["cpu"]]
-
-    def await_scrapes(self, count):
-        seen = set()
-
-        def enough():
-            seen.update(e["last_success"] for e in self.endpoints("web") if e["last_success"])
-            return len(seen) > count
-
-        wait_for(enough, "scrapes", timeout=180, interval=0.5)
-
-    def why(self, *words, status):
-        answer = self.cluster.kiln("why", *words, "-n", self.namespace, "-ojson", status=status)
-        return {step["step"]: step for step in json.loads(answer.stdout)["steps"]}
-
-
 @pytest.fixture(scope="module")
 def shop(release):
+    """`web` is named by a policy, and the others by their annotations."""
     cluster = release.cluster
     with workloads.namespace(cluster, "scrape") as name:
         profiles = ["heap", "allocs", "goroutine", "mutex", "block", "cpu"]
@@ -67,6 +22,9 @@ def shop(release):
             workloads.resource("kiln.dev/v1alpha1", "ProfilingPolicy", name, "go", policy),
             go_pod(name, "web", ":6060"),
             go_pod(name, "shy", "localhost:6060", port="6060", interval="1s"),
+            go_pod(
+                name, "tls", "localhost:6060", ":6443", port="6443", scheme="https", interval="1s"
+            ),
         )
         cluster.kubectl(
             "-n", name, "wait", "--for=condition=Ready", "pods", "--all", "--timeout=2m"
@@ -98,6 +56,15 @@ def test_scraped_profiles_have_the_labels_of_the_agents(shop):
 
     sampled = wait_for(lambda: shop.visit("/spin") and labels("ebpf"), "samples", timeout=180)
     assert wait_for(lambda: labels("scrape"), "scraped CPU") == sampled | {"source": "scrape"}
+
+
+def test_https_is_scraped_whatever_the_certificate(shop):
+    def parked():
+        top = shop.release.top('{pod="tls"}', "-n", shop.namespace, "--type=goroutines")
+        return {row["name"]: row["total"] for row in top["functions"]}.get("main.parked")
+
+    assert wait_for(parked, "scrape over TLS", interval=0.5) == 7
+    assert shop.endpoints("tls")[0]["url"].startswith("https://")
 
 
 def test_a_url_is_a_source(shop):

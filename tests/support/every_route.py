@@ -141,6 +141,8 @@ class Walk:
             with pytest.raises(InvalidStatus, match="40[13]"):
                 self.api.websocket(path, additional_headers={"X-Kiln-Token": token}).__enter__()
 
+    check_peer = check_agent
+
     def check_none(self, method, path):
         """Such a route serves no data, or is a socket that checks each message."""
         if path != "/api/v1/live":

@@ -10,7 +10,6 @@ from websockets.sync.client import ClientConnection, connect
 
 CHART = ROOT / "charts/kiln"
 NAMESPACE = "kiln"
-WORKLOADS = ("statefulset/kiln-collector", "deployment/kiln-controller", "daemonset/kiln-agent")
 
 
 class Release:
@@ -26,7 +25,8 @@ class Release:
         return result.stdout
 
     def wait(self) -> None:
-        self.cluster.rollout(NAMESPACE, *WORKLOADS)
+        workloads = ["statefulset,deployment,daemonset", "-l", self._selector("")]
+        self.cluster.kubectl("-n", NAMESPACE, "rollout", "status", *workloads, timeout=480)
 
     def restart(self, component: str = "") -> None:
         """Replaces the pods of one component, or all."""

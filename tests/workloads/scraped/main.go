@@ -1,10 +1,13 @@
 // A Go service with /debug/pprof: scraped ADDRESS. GET /keep allocates and keeps exactly 64 MiB,
 // /spin burns CPU, /contend waits for a mutex, and /exit ends it. Seven goroutines wait in parked.
+// With a second address, it serves TLS there, with a certificate that nobody trusts.
 package main
 
 import (
 	"log"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	_ "net/http/pprof"
 	"os"
 	"runtime"
@@ -39,6 +42,15 @@ func contend(http.ResponseWriter, *http.Request) {
 //go:noinline
 func parked() { select {} }
 
+func serveTLS(address string) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	server := httptest.Server{Listener: listener, Config: &http.Server{}}
+	server.StartTLS()
+}
+
 func main() {
 	runtime.SetMutexProfileFraction(1)
 	runtime.SetBlockProfileRate(1)
@@ -49,5 +61,8 @@ func main() {
 	http.HandleFunc("/spin", spin)
 	http.HandleFunc("/contend", contend)
 	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) { os.Exit(0) })
+	if len(os.Args) > 2 {
+		serveTLS(os.Args[2])
+	}
 	log.Fatal(http.ListenAndServe(os.Args[1], nil))
 }

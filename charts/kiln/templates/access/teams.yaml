@@ -30,7 +30,12 @@ rules:
     verbs: [get, create]
   - {apiGroups: [""], resources: [services], resourceNames: [kiln-collector], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  {{- if not .Values.collector.clickhouse.url }}
   - {apiGroups: [""], resources: [pods/portforward], resourceNames: [kiln-collector-0], verbs: [get, create]}
+  {{- else if .Values.access.teamsForwardToAnyPod }}
+  # A Deployment's pods have no names that a rule could list.
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  {{- end }}
   - {apiGroups: [kiln.dev], resources: [profilingpolicies], verbs: [list]}
 {{- end }}
 

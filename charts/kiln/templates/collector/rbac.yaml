@@ -13,6 +13,10 @@ rules:
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # To know in which namespaces a caller is worth a review.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [list, watch]}
+  {{- if .Values.collector.clickhouse.url }}
+  # To ask the other collectors for their last seconds.
+  - {apiGroups: [kiln.dev], resources: [profiles], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,15 +1,27 @@
 {{- $component := list . "collector" }}
 {{- $collector := .Values.collector }}
 {{- $tokens := and .Values.access.enabled .Values.access.staticTokens.secret }}
+{{- $stateless := not (empty $collector.clickhouse.url) }}
+{{- if and (not $stateless) (gt (int $collector.replicas) 1) }}
+{{- fail "collector.replicas above 1 needs collector.clickhouse.url: the embedded store has one writer" }}
+{{- end }}
+{{- if and $stateless $collector.retentionSize }}
+{{- fail "collector.retentionSize is for the embedded store: with collector.clickhouse.url, set it to \"\"" }}
+{{- end }}
 apiVersion: apps/v1
-kind: StatefulSet
+kind: {{ ternary "Deployment" "StatefulSet" $stateless }}
 metadata:
   {{- include "kiln.metadata" $component | nindent 2 }}
 spec:
+  replicas: {{ $collector.replicas }}
+  {{- if $stateless }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  {{- else }}
   serviceName: kiln-collector
-  replicas: 1
   # With OrderedReady, an upgrade would never replace a pod that cannot start.
   podManagementPolicy: Parallel
+  {{- end }}
   selector:
     matchLabels:
       {{- include "kiln.selector" $component | nindent 6 }}
@@ -20,13 +32,39 @@ spec:
       serviceAccountName: kiln-collector
       {{- include "kiln.placement" $component | nindent 6 }}
       {{- include "kiln.restrictedPod" . | nindent 6 }}
+      {{- if $stateless }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "kiln.selector" $component | nindent 14 }}
+      {{- end }}
       containers:
         - name: collector
           {{- include "kiln.image" . | nindent 10 }}
           command: [kiln-collector]
           args:
             - --listen=0.0.0.0:7070
+            {{- if $stateless }}
+            {{- include "kiln.clickhouseFlags" . | nindent 12 }}
+            - --peer-address=$(POD_IP)
+            - {{ print "--peer-group=" .Values.clusterName "/" .Release.Namespace | quote }}
+            {{- if .Values.access.enabled }}
+            - --peer-token-file=/var/run/kiln/token
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - --peer-server-name=kiln-collector.{{ .Release.Namespace }}.svc
+            {{- if .Values.tls.caKey }}
+            - --peer-ca-file=/var/run/kiln/ca.crt
+            {{- end }}
+            {{- end }}
+            {{- else }}
             - --data-dir=/var/lib/kiln
+            - --retention-size={{ include "kiln.retentionSize" . }}
+            {{- end }}
             - {{ ternary "--kube-auth" "--no-auth" .Values.access.enabled }}
             {{- if $tokens }}
             - --static-tokens=/etc/kiln/tokens
@@ -42,19 +80,29 @@ spec:
             - --scrape
             {{- end }}
             - --retention={{ $collector.retention }}
-            - --retention-size={{ include "kiln.retentionSize" . }}
             {{- range $collector.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with $collector.extraEnv }}
-          env: {{ toJson . }}
+          {{- if $stateless }}
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- range (include "kiln.clickhouseEnv" . | fromJson).env }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- else if $collector.extraEnv }}
+          env: {{ toJson $collector.extraEnv }}
           {{- end }}
           {{- include "kiln.serving" (list 7070 (include "kiln.scheme" .)) | nindent 10 }}
           resources:
             {{- toYaml $collector.resources | nindent 12 }}
           {{- include "kiln.restrictedContainer" . | nindent 10 }}
           volumeMounts:
+            {{- if $stateless }}
+            {{- include "kiln.clickhouseMount" . | nindent 12 }}
+            {{- include "kiln.clientMount" . | nindent 12 }}
+            {{- else }}
             - {name: data, mountPath: /var/lib/kiln}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
             {{- if $tokens }}
             - {name: tokens, mountPath: /etc/kiln/tokens, readOnly: true}
@@ -70,10 +118,13 @@ spec:
         {{- with .Values.tls.secret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
         {{- end }}
-        {{- if not $collector.persistence.enabled }}
+        {{- if $stateless }}
+        {{- include "kiln.clickhouseVolume" . | nindent 8 }}
+        {{- include "kiln.clientVolume" . | nindent 8 }}
+        {{- else if not $collector.persistence.enabled }}
         - {name: data, emptyDir: {sizeLimit: {{ $collector.persistence.size }}}}
         {{- end }}
-  {{- if $collector.persistence.enabled }}
+  {{- if and $collector.persistence.enabled (not $stateless) }}
   # These cannot change, so they carry no version. The claim outlives the release.
   volumeClaimTemplates:
     - apiVersion: v1

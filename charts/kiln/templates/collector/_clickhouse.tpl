@@ -1,0 +1,47 @@
+{{/* What the collector and the migration need to reach ClickHouse. Each takes $. */}}
+
+{{- define "kiln.clickhouseFlags" -}}
+{{- $clickhouse := .Values.collector.clickhouse -}}
+- {{ print "--clickhouse=" $clickhouse.url | quote }}
+- {{ print "--clickhouse-database=" $clickhouse.database | quote }}
+{{- with $clickhouse.cluster }}
+- {{ print "--clickhouse-cluster=" . | quote }}
+{{- end }}
+{{- if and $clickhouse.secret $clickhouse.userKey }}
+- --clickhouse-user=$(CLICKHOUSE_USER)
+{{- else }}
+- {{ print "--clickhouse-user=" $clickhouse.user | quote }}
+{{- end }}
+{{- if $clickhouse.secret }}
+- --clickhouse-password-file=/etc/kiln/clickhouse/password
+{{- end }}
+{{- if $clickhouse.caSecret }}
+- --clickhouse-ca-file=/etc/kiln/clickhouse/ca.crt
+{{- end }}
+{{- end }}
+
+{{/* JSON, with the list under "env". */}}
+{{- define "kiln.clickhouseEnv" -}}
+{{- $clickhouse := .Values.collector.clickhouse -}}
+{{- $env := list -}}
+{{- if and $clickhouse.secret $clickhouse.userKey -}}
+{{- $from := dict "secretKeyRef" (dict "name" $clickhouse.secret "key" $clickhouse.userKey) -}}
+{{- $env = append $env (dict "name" "CLICKHOUSE_USER" "valueFrom" $from) -}}
+{{- end -}}
+{{- dict "env" (concat $env .Values.collector.extraEnv | default list) | toJson -}}
+{{- end }}
+
+{{- define "kiln.clickhouseMount" -}}
+- {name: clickhouse, mountPath: /etc/kiln/clickhouse, readOnly: true}
+{{- end }}
+
+{{- define "kiln.clickhouseVolume" -}}
+{{- $clickhouse := .Values.collector.clickhouse -}}
+{{- $sources := list -}}
+{{- range $path, $from := dict "password" (list $clickhouse.secret $clickhouse.passwordKey) "ca.crt" (list $clickhouse.caSecret $clickhouse.caKey) -}}
+{{- if first $from -}}
+{{- $sources = append $sources (dict "secret" (dict "name" (first $from) "items" (list (dict "key" (last $from) "path" $path)))) -}}
+{{- end -}}
+{{- end -}}
+- {name: clickhouse, projected: {sources: {{ toJson $sources }}}}
+{{- end }}
