@@ -63,7 +63,7 @@ static bool is_ready(const Daemon *daemon, GError **error)
     int seconds = (int)((g_get_monotonic_time() - daemon->published_at) / G_USEC_PER_SEC);
     return seconds < STALL_SECONDS ||
            fail_with(error, KILN_ERROR_UNAVAILABLE,
-                     "no samples were collected for %d s: look for a hung mount in a profiled pod",
+                     "no samples were collected for %d s: the agent is stuck, or gets no CPU time",
                      seconds);
 }
 

@@ -70,6 +70,7 @@ struct task_struct {
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    __u64 start_time;
     char comm[TASK_NAME_BYTES];
     struct css_set *cgroups;
     struct thread_struct thread;

@@ -183,6 +183,7 @@ static __always_inline void find_rule(struct walk *walk, __u64 address)
         return;
     }
     find_shared_rule(walk, key, address);
-    if (walk->rule.kind != UNWIND_PENDING)
+    /* Leaves vary far more than their callers, and would crowd them out. */
+    if (walk->rule.kind != UNWIND_PENDING && !walk->interrupted)
         *recent = (struct recent_rule){key, walk->rule};
 }

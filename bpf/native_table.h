@@ -5,7 +5,7 @@
 #include "bpf/unwind_rule.h"
 
 #define MAX_PROCESSES 8192
-#define MAX_TABLES 4096
+#define MAX_TABLES 8192
 #define MAPPING_POOL_SIZE 65536
 #define MAPPING_SEARCH_STEPS 12
 #define MAX_PROCESS_MAPPINGS (1 << MAPPING_SEARCH_STEPS)
@@ -16,6 +16,7 @@ struct process_code {
     __u32 first_mapping;
     __u32 mapping_count;
     struct runtime_link runtime;
+    __u64 strays; /* samples that met code outside these mappings; the kernel counts them */
 };
 
 #define TABLE_NONE 0

@@ -1,6 +1,6 @@
 /* The programs: one that a timer runs to take a sample, two that follow targets' processes, and
  * those for time off the CPU, which the agent loads apart when they are needed. */
-#include "bpf/targets.bpf.h"
+#include "bpf/recent.bpf.h"
 #include "bpf/unwind_frame_pointers.bpf.h"
 #include "bpf/unwind_native.bpf.h"
 #include "bpf/unwind_python.bpf.h"
@@ -22,14 +22,10 @@ static long unwind_frame(__u32 index, struct walk **walk)
     return !step_native(*walk);
 }
 
-static __always_inline void unwind_with_tables(struct walk *walk, const struct process_code *code)
+static __always_inline void unwind_with_tables(struct walk *walk)
 {
-    if (code) {
-        walk->code = *code;
-    } else {
-        walk->code = (struct process_code){};
+    if (!walk->code.serial)
         walk->doubt = TRUNCATED_NEW_PROCESS;
-    }
     walk->sample.truncation = TRUNCATED_TOO_DEEP; /* unless a step ends the walk */
     bpf_loop(MAX_USER_FRAMES, unwind_frame, &walk, 0);
     if (walk->code.runtime.kind == RUNTIME_PYTHON)
@@ -37,20 +33,29 @@ static __always_inline void unwind_with_tables(struct walk *walk, const struct p
 }
 
 static __always_inline void describe_task(struct sample_record *sample, struct task_struct *task,
-                                          const struct membership *member)
+                                          __u32 target, __u32 pid, __u64 container)
 {
-    sample->header = new_header(RECORD_SAMPLE, task, member);
+    sample->header = (struct record_header){bpf_ktime_get_ns(), RECORD_SAMPLE, target, pid};
     sample->word_count = 0;
     sample->truncation = STACK_COMPLETE;
     __builtin_memcpy(sample->names.process, task->group_leader->comm, TASK_NAME_BYTES);
     __builtin_memcpy(sample->names.thread, task->comm, TASK_NAME_BYTES);
     sample->container[0] = '\0';
-    struct kernfs_node *container = member->container;
     if (container)
-        bpf_probe_read_kernel_str(sample->container, sizeof sample->container, container->name);
+        bpf_probe_read_kernel_str(sample->container, sizeof sample->container,
+                                  BPF_CORE_READ((struct kernfs_node *)container, name));
 }
 
-/* Adds the current task's frames to the sample. Returns whether the agent has yet to meet it. */
+/* The agent learns of a dlopen when it next wakes, which a sample in the library brings on. Code
+ * that is generated looks the same, so a process may do that ever more rarely. */
+static __always_inline bool stray_is_news(const struct walk *walk)
+{
+    struct process_code *code = bpf_map_lookup_elem(&processes, &walk->sample.header.pid);
+    __u64 strays = code ? code->strays++ : 0;
+    return !(strays & (strays - 1));
+}
+
+/* Adds the current task's frames to the sample, by `walk->code`. Returns whether it is urgent. */
 static __always_inline bool capture_stack(void *context, struct walk *walk,
                                           struct task_struct *task, bool in_kernel, bool use_tables)
 {
@@ -66,16 +71,18 @@ static __always_inline bool capture_stack(void *context, struct walk *walk,
         return false;
     }
 
-    const struct process_code *code = bpf_map_lookup_elem(&processes, &sample->header.pid);
     if (walk->is_32_bit) {
         push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
         sample->truncation = TRUNCATED_32_BIT;
     } else if (use_tables) {
-        unwind_with_tables(walk, code);
+        unwind_with_tables(walk);
     } else {
         unwind_frame_pointers(context, walk);
+        walk->interrupted = false; /* so that the page is among the recent rules */
+        find_rule(walk, walk->pc & -PAGE_BYTES);
+        walk->strayed = walk->rule.kind == UNWIND_UNMAPPED;
     }
-    return !code || walk->urgent;
+    return !walk->code.serial || walk->urgent || (walk->strayed && stray_is_news(walk));
 }
 
 static __always_inline bool send_sample(struct walk *walk, bool urgent)
@@ -96,18 +103,18 @@ static __always_inline int on_timer(__u64 *context, bool use_tables)
     if (!task->pid) /* idle */
         return 0;
     __u64 cookie = bpf_get_attach_cookie(context);
-    struct membership member = {};
-    if (!find_target(task, &member)) {
-        if (TIMER_ID(cookie) == BASE_TIMER)
-            __sync_fetch_and_add(&outside_ns, TIMER_PERIOD(cookie));
-        return 0;
-    }
     __u32 zero = 0;
     struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
-    if (!walk || member.timer != TIMER_ID(cookie))
+    if (!walk)
+        return 0;
+    const struct recent_process *process = recall_process(walk, task);
+    if (!process->target && TIMER_ID(cookie) == BASE_TIMER)
+        __sync_fetch_and_add(&outside_ns, TIMER_PERIOD(cookie));
+    if (!process->target || process->timer != TIMER_ID(cookie))
         return 0;
 
-    describe_task(&walk->sample, task, &member);
+    describe_task(&walk->sample, task, process->target, process->pid, process->container);
+    walk->code = process->code;
     walk->sample.weight = TIMER_PERIOD(cookie);
     bool in_kernel = WORD_KIND(context[REGISTER_PC]) == WORD_KERNEL;
     send_sample(walk, capture_stack(context, walk, task, in_kernel, use_tables));
@@ -161,6 +168,7 @@ int follow_exec(__u64 *arguments)
     struct record_header record = new_header(RECORD_PROCESS, task, &member);
     if (record.pid) {
         bpf_map_delete_elem(&processes, &record.pid);
+        __sync_fetch_and_add(&process_generation, 1);
         send_record(&record, sizeof record, true);
     }
     return 0;
@@ -191,7 +199,9 @@ static __always_inline struct walk *start_wait_sample(struct task_struct *task,
     __u32 zero = 0;
     struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
     if (walk) {
-        describe_task(&walk->sample, task, member);
+        __u32 pid = visible_pid(task);
+        describe_task(&walk->sample, task, member->target, pid, (__u64)member->container);
+        find_code(pid, &walk->code);
         walk->sample.header.type = RECORD_WAIT;
         walk->sample.header.subject = task->pid;
     }
@@ -280,7 +290,7 @@ __noinline int unwind_from_copies(void)
     __u32 zero = 0;
     struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
     if (walk)
-        unwind_with_tables(walk, bpf_map_lookup_elem(&processes, &walk->sample.header.pid));
+        unwind_with_tables(walk);
     return 0;
 }
 

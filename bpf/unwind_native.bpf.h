@@ -202,6 +202,7 @@ static __always_inline bool step_native(struct walk *walk)
     case UNWIND_GO_SWITCH:
         return step_out_of_go_switch(walk) || step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
     case UNWIND_UNMAPPED:
+        walk->strayed = true;
         return step_by_frame_pointer(walk, TRUNCATED_UNKNOWN_CODE);
     case UNWIND_PENDING:
         return step_by_frame_pointer(walk, TRUNCATED_TABLE_PENDING);

@@ -26,13 +26,29 @@ struct recent_rule {
     struct unwind_rule rule;
 };
 
+/* All that a sample needs to know of its process. See recent.bpf.h. */
+#define RECENT_PROCESSES 8
+
+struct recent_process {
+    __u64 key;
+    __u64 cgroups; /* the thread's struct css_set */
+    __u32 target;  /* 0 for none */
+    __u32 timer;
+    __u64 container; /* a struct kernfs_node */
+    __u32 pid;
+    struct process_code code; /* zeros if the agent has yet to meet it */
+};
+
 struct walk {
+    struct recent_process recent_processes[RECENT_PROCESSES];
+
     __u64 pc, sp, fp, lr;
     __u64 thread_pointer;
     bool interrupted; /* `pc` is an instruction, not a return address, and `lr` is live */
     bool is_leaf;     /* `registers` are this frame's */
     bool chained;     /* the last step followed the frame pointer */
     bool unreadable;  /* a read of the stack has failed */
+    bool strayed;     /* a frame is in no file that the agent has told of */
     bool urgent;      /* the agent should see the sample at once */
     __u32 doubt;      /* the truncation to report if the walk does not reach an entry point */
     struct process_code code;
@@ -107,7 +123,7 @@ static __always_inline bool start_walk(struct walk *walk, struct task_struct *ta
     walk->lr = registers[REGISTER_LR];
     walk->thread_pointer = task->thread.THREAD_POINTER;
     walk->interrupted = walk->is_leaf = true;
-    walk->chained = walk->unreadable = walk->urgent = false;
+    walk->chained = walk->unreadable = walk->strayed = walk->urgent = false;
     walk->doubt = STACK_COMPLETE;
     walk->window_size = 0;
     return walk->pc != 0; /* io_uring's workers never enter user space */

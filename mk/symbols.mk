@@ -1,8 +1,8 @@
 # What agent/symbols links, and its test driver, fuzzers and benchmark.
 
-AGENT_LIBS += -liberty -llzma
+AGENT_LIBS += -liberty -llzma -lzstd
 
-SYMBOL_OBJECTS := $(call objects,$(call sources,agent/symbols agent/unwind))
+SYMBOL_OBJECTS := $(call objects,$(call sources,agent/files agent/symbols agent/unwind))
 
 $(BUILD)/drivers/symbol_probe: $(BUILD)/obj/tests/drivers/symbol_probe.o $(SYMBOL_OBJECTS) \
 		$(BUILD)/libkiln.a
@@ -34,5 +34,5 @@ fuzz-elf fuzz-frames: fuzz-%:
 
 bench: bench-symbols
 
-bench-symbols: test-tools
-	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_symbols.py
+bench-symbols: test-tools ## Measure the symbolizer beside llvm-symbolizer
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_symbols.py $(BENCH_ARGS)

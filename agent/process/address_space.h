@@ -33,6 +33,7 @@ typedef struct {
     uint64_t serial;       /* differs between spaces */
     uint64_t files_serial; /* differs between spaces, unless only generated code has changed */
     unsigned queued;       /* samples that keep it; the queue counts them */
+    uint32_t queued_by;    /* the target of the first of them */
     unsigned count;
     Mapping mappings[]; /* sorted, and disjoint */
 } AddressSpace;

@@ -77,7 +77,7 @@ ProcessEvents *process_events_new(GError **error)
         .comm_exec = true,
         .task = true,
         .watermark = true,
-        .wakeup_watermark = 1,
+        .wakeup_watermark = BUFFER_BYTES / 4,
     };
     GArray *descriptors = perf_event_open_on_cpus(attributes, -1, error);
     if (!descriptors)

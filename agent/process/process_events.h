@@ -25,7 +25,7 @@ typedef struct ProcessEvents ProcessEvents;
 ProcessEvents *process_events_new(GError **error);
 void process_events_free(ProcessEvents *events);
 
-/* Becomes readable with each new event. */
+/* Becomes readable when a buffer is a quarter full. */
 int process_events_fd(const ProcessEvents *events);
 
 /* The oldest event that happened by `time`, or NULL. It lasts until the next call. */

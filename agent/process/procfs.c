@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "agent/files/handle.h"
 
 static char *read_text(pid_t pid, const char *name)
 {
@@ -38,53 +37,53 @@ int procfs_open_root(pid_t pid)
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool link_has_name(const char *link, const char *path)
+static bool has_name(int handle, const char *path)
 {
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
     g_autofree char *target = g_file_read_link(link, NULL);
     return target && g_str_has_suffix(target, strrchr(path, '/'));
 }
 
-/* Takes an O_PATH descriptor, since merely opening a device or a FIFO can act or block. The process
- * may have mapped something else since, hence the check; overlayfs can give one file two inode
- * numbers, so through map_files the name will do. With no `file`, any regular one will. */
-static int reopen_if_same(int path_fd, const MappedFile *file, bool name_suffices)
+/* The process may have mapped something else since, hence the check. Overlayfs can give one file
+ * two inode numbers, so through map_files the name will do. */
+static int keep_if_same(int handle, const MappedFile *file, bool name_suffices)
 {
-    if (path_fd < 0)
-        return -1;
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
-    struct stat status;
-    bool same = fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode) &&
-                (!file || status.st_ino == file->inode ||
-                 (name_suffices && link_has_name(link, file->path)));
-    int fd = same ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-    close(path_fd);
-    return fd;
+    FileStatus status;
+    if (handle < 0 ||
+        (handle_status(handle, &status) &&
+         (status.inode == file->inode || (name_suffices && has_name(handle, file->path)))))
+        return handle;
+    close(handle);
+    return -1;
 }
 
-static int find_in_root(int root_fd, const char *path)
-{
-    struct open_how how = {
-        .flags = O_PATH | O_CLOEXEC,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-    };
-    return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-}
-
-int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping)
+int procfs_find_mapping(pid_t pid, int root_fd, const Mapping *mapping)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                             mapping->start, mapping->end);
-    int fd = reopen_if_same(open(link, O_PATH | O_CLOEXEC), mapping->file, true);
-    if (fd >= 0 || root_fd < 0)
-        return fd;
+    int handle = keep_if_same(open(link, O_PATH | O_CLOEXEC), mapping->file, true);
+    if (handle >= 0 || root_fd < 0)
+        return handle;
 
     /* map_files needs the exact range, which changes when a part is mapped over. */
-    return reopen_if_same(find_in_root(root_fd, mapping->file->path), mapping->file, false);
+    return keep_if_same(handle_find_cached(root_fd, mapping->file->path), mapping->file, false);
 }
 
-int procfs_open_regular(int root_fd, const char *path)
+char *procfs_read_mounts(pid_t pid)
 {
-    return reopen_if_same(find_in_root(root_fd, path), NULL, false);
+    g_autofree char *mounts = read_text(pid, "mountinfo");
+    return g_strconcat("\n", mounts, NULL);
+}
+
+/* statfs would ask the file system. The kernel escapes spaces and newlines in a line's paths. */
+bool procfs_is_in_overlay(const char *mounts, int handle)
+{
+    FileStatus status;
+    if (!handle_status(handle, &status))
+        return false;
+    g_autofree char *start = g_strdup_printf("\n%" PRIu64 " ", status.mount);
+    const char *line = strstr(mounts, start), *type = line ? strstr(line, " - ") : NULL;
+    return type && g_str_has_prefix(type, " - overlay ");
 }
 
 /* The last number on a line of /proc/PID/status, which escapes newlines in the process's name. */

@@ -12,13 +12,13 @@ bool procfs_has_program(pid_t pid);
 /* The process's root directory, as O_PATH, or -1. */
 int procfs_open_root(pid_t pid);
 
-/* Opens for reading the file that is mapped, even if it was deleted or replaced, or returns -1.
- * Paths resolve only inside `root_fd`, and nothing but a regular file is ever opened. */
-int procfs_open_mapping(pid_t pid, int root_fd, const Mapping *mapping);
+/* A handle of the regular file that is mapped, even if it was deleted or replaced, or -1. Paths
+ * resolve only inside `root_fd`. It never waits for the file's mount. */
+int procfs_find_mapping(pid_t pid, int root_fd, const Mapping *mapping);
 
-/* Opens a regular file for reading, by a path that resolves only inside `root_fd`, or returns -1.
- */
-int procfs_open_regular(int root_fd, const char *path);
+/* A new string, never NULL, for procfs_is_in_overlay. */
+char *procfs_read_mounts(pid_t pid);
+bool procfs_is_in_overlay(const char *mounts, int handle);
 
 /* All zeros if the process has gone. */
 typedef struct {

@@ -133,9 +133,8 @@ static bool attach(RuntimeProcess *process)
         .layout = *python_layout(minor),
     };
     if (bpf_map_update_elem(processes_fd(process), &process->pid, &settings, BPF_ANY)) {
-        runtime_process_set_problem(
-            process, "the node has over %d Python processes, so some show only native frames",
-            MAX_PYTHON_PROCESSES);
+        runtime_process_set_problem(process, "Python shows only native frames: %s",
+                                    g_strerror(errno));
         return false;
     }
     g_clear_pointer(&process->problem, g_free);
@@ -218,6 +217,7 @@ const Runtime PYTHON_RUNTIME = {
     .name = "Python",
     .kind = RUNTIME_PYTHON,
     .reads_memory = true,
+    .max_processes = MAX_PYTHON_PROCESSES,
     .start = start,
     .stop = stop,
     .detect = detect,

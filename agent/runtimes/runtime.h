@@ -29,7 +29,8 @@ typedef struct {
 struct Runtime {
     const char *name;
     enum runtime_kind kind;
-    bool reads_memory; /* in BPF, which frame-pointer mode rules out */
+    bool reads_memory;      /* in BPF, which frame-pointer mode rules out */
+    unsigned max_processes; /* on a node, shared out by quota; 0 for no limit of its own */
 
     /* State for the whole node, made when the first process is detected. */
     void *(*start)(Programs *programs);

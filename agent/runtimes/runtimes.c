@@ -3,6 +3,7 @@
 #include "agent/runtimes/hotspot/hotspot.h"
 #include "agent/runtimes/jit/jit.h"
 #include "agent/runtimes/python.h"
+#include "agent/sampler/quota.h"
 
 #define MAX_PROBLEMS 8
 
@@ -18,6 +19,9 @@ typedef struct {
     AddressSpace *space;
     RuntimeProcess *process; /* or NULL */
     bool settled;
+    Quota *seat; /* that `seat_payer` has taken one of for `process`, or NULL */
+    uint32_t seat_payer;
+    size_t index; /* in RUNTIMES */
 } Followed;
 
 struct Runtimes {
@@ -26,6 +30,7 @@ struct Runtimes {
     LinkChanged changed;
     void *data;
     void *shared[G_N_ELEMENTS(RUNTIMES)];
+    Quota seats[G_N_ELEMENTS(RUNTIMES)];
     GHashTable *followed; /* by PID */
 };
 
@@ -65,6 +70,8 @@ static void detach(Followed *followed)
     if (process && process->runtime->detach)
         process->runtime->detach(process);
     runtime_process_unref(process);
+    if (followed->seat)
+        quota_give_back(g_steal_pointer(&followed->seat), followed->seat_payer, 1);
 }
 
 static void followed_free(void *data)
@@ -80,15 +87,19 @@ Runtimes *runtimes_new(Programs *programs, bool may_read_memory, LinkChanged cha
     Runtimes *runtimes = g_new(Runtimes, 1);
     *runtimes = (Runtimes){programs, may_read_memory, changed, data};
     runtimes->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
+    for (size_t i = 0; RUNTIMES[i]; i++)
+        runtimes->seats[i] = quota_of(RUNTIMES[i]->max_processes);
     return runtimes;
 }
 
 void runtimes_free(Runtimes *runtimes)
 {
     g_hash_table_unref(runtimes->followed);
-    for (size_t i = 0; RUNTIMES[i]; i++)
+    for (size_t i = 0; RUNTIMES[i]; i++) {
         if (runtimes->shared[i])
             RUNTIMES[i]->stop(runtimes->shared[i]);
+        quota_clear(&runtimes->seats[i]);
+    }
     g_free(runtimes);
 }
 
@@ -129,6 +140,19 @@ static RuntimeProcess *process_new(Runtimes *runtimes, size_t index, pid_t pid,
     return process;
 }
 
+static bool take_seat(Runtimes *runtimes, Followed *followed)
+{
+    Quota *seats = &runtimes->seats[followed->index];
+    if (followed->seat || !seats->limit)
+        return true;
+    if (!quota_take(seats, followed->target, 1))
+        return false;
+    followed->seat = seats;
+    followed->seat_payer = followed->target;
+    g_clear_pointer(&followed->process->problem, g_free);
+    return true;
+}
+
 static void attach(Runtimes *runtimes, Followed *followed)
 {
     RuntimeProcess *process = followed->process;
@@ -136,6 +160,11 @@ static void attach(Runtimes *runtimes, Followed *followed)
         runtime_process_set_problem(process, "%s shows only native frames in frame-pointer mode",
                                     process->runtime->name);
         followed->settled = true;
+    } else if (!take_seat(runtimes, followed)) {
+        runtime_process_set_problem(process,
+                                    "some %s processes show only native frames: a node has room "
+                                    "for %u, and one pod for three quarters of what others leave",
+                                    process->runtime->name, process->runtime->max_processes);
     } else {
         followed->settled = process->runtime->attach(process);
     }
@@ -155,6 +184,7 @@ static void detect(Runtimes *runtimes, pid_t pid, Followed *followed)
         detach(followed);
         process = mapping ? process_new(runtimes, index, pid, followed, mapping) : NULL;
         followed->process = process;
+        followed->index = index;
         followed->settled = false;
     }
     if (process) {

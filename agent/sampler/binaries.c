@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/process/procfs.h"
+#include "agent/sampler/quota.h"
 
 typedef struct {
     uint64_t device, inode;
@@ -13,6 +14,8 @@ typedef struct {
 
 typedef struct {
     Binary *binary;
+    uint32_t payer, table_payer; /* targets */
+    bool table_refused;
     uint32_t table;
     size_t table_bytes;
     FileKey key; /* each container has its own device number; this is the latest */
@@ -20,6 +23,14 @@ typedef struct {
     GList idle_link;
     int64_t idle_since;
 } Entry;
+
+/* The process whose files are being opened. */
+typedef struct {
+    pid_t pid;
+    uint32_t target;
+    int root_fd;
+    char *mounts; /* read when first needed */
+} Visit;
 
 struct Binaries {
     Symbolizer *symbolizer;
@@ -31,6 +42,7 @@ struct Binaries {
     GQueue idle;         /* oldest first */
     size_t idle_bytes;
     uint32_t last_table;
+    Quota count_quota, table_quota;
     BinaryStats stats;
 };
 
@@ -60,9 +72,11 @@ Binaries *binaries_new(Programs *programs, Symbolizer *symbolizer, bool use_tabl
     binaries->use_tables = use_tables;
     binaries->entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free);
     binaries->by_file = g_hash_table_new(file_key_hash, file_key_equal);
+    binaries->count_quota = quota_of(MAX_BINARIES);
+    binaries->table_quota = quota_of(MAX_TABLE_BYTES);
     int vdso = procfs_open_vdso();
     if (vdso >= 0) {
-        binaries->vdso = symbolizer_open(symbolizer, vdso, -1, VDSO_PATH, NULL);
+        binaries->vdso = symbolizer_open(symbolizer, &(BinaryFile){vdso, -1, VDSO_PATH}, NULL);
         close(vdso);
     }
     return binaries;
@@ -73,6 +87,8 @@ void binaries_free(Binaries *binaries)
     g_hash_table_unref(binaries->by_file);
     g_hash_table_unref(binaries->entries);
     g_clear_pointer(&binaries->vdso, binary_unref);
+    quota_clear(&binaries->count_quota);
+    quota_clear(&binaries->table_quota);
     g_free(binaries);
 }
 
@@ -89,21 +105,31 @@ static void leave_idle(Binaries *binaries, Entry *entry)
     binaries->idle_bytes -= entry->table_bytes;
 }
 
-static Entry *entry_for(Binaries *binaries, Binary *binary)
+static void request_table(Binaries *binaries, Entry *entry, uint32_t target)
+{
+    entry->table = TABLE_PENDING;
+    entry->table_payer = target;
+    entry->table_refused = false;
+    binaries->stats.tables_pending++;
+    binary_request_unwind_table(entry->binary);
+}
+
+/* NULL if the binary is new, and the target has no room for it. */
+static Entry *entry_for(Binaries *binaries, Binary *binary, uint32_t target)
 {
     Entry *entry = g_hash_table_lookup(binaries->entries, binary);
-    if (entry)
+    if (entry && entry->table_refused && entry->table_payer != target)
+        request_table(binaries, entry, target);
+    if (entry || !quota_take(&binaries->count_quota, target, 1))
         return entry;
     entry = g_new0(Entry, 1);
     entry->binary = binary_ref(binary);
+    entry->payer = target;
     entry->idle_link.data = entry;
     g_hash_table_insert(binaries->entries, binary, entry);
     enter_idle(binaries, entry);
-    if (binaries->use_tables) {
-        entry->table = TABLE_PENDING;
-        binaries->stats.tables_pending++;
-        binary_request_unwind_table(binary);
-    }
+    if (binaries->use_tables)
+        request_table(binaries, entry, target);
     return entry;
 }
 
@@ -113,20 +139,37 @@ static void forget_file(Binaries *binaries, const Entry *entry)
         g_hash_table_remove(binaries->by_file, &entry->key);
 }
 
-static void open_file(Binaries *binaries, pid_t pid, int root_fd, const Mapping *mapping)
+static Binary *open_new(Binaries *binaries, Visit *visit, int handle, const MappedFile *file)
 {
-    MappedFile *file = mapping->file;
-    int fd = procfs_open_mapping(pid, root_fd, mapping);
-    if (fd < 0)
-        return;
-    file->binary = symbolizer_open(binaries->symbolizer, fd, root_fd, file->path, NULL);
-    close(fd);
-    if (file->binary) {
-        Entry *entry = entry_for(binaries, file->binary);
+    if (!quota_room(&binaries->count_quota, visit->target))
+        return NULL;
+    if (!visit->mounts)
+        visit->mounts = procfs_read_mounts(visit->pid);
+    BinaryFile found = {handle, visit->root_fd, file->path,
+                        procfs_is_in_overlay(visit->mounts, handle)};
+    Binary *binary = symbolizer_open(binaries->symbolizer, &found, NULL);
+    if (binary) {
+        Entry *entry = entry_for(binaries, binary, visit->target);
         forget_file(binaries, entry);
         entry->key = (FileKey){file->device, file->inode};
         g_hash_table_replace(binaries->by_file, &entry->key, entry);
     }
+    return binary;
+}
+
+static Binary *open_file(Binaries *binaries, Visit *visit, const Mapping *mapping)
+{
+    const MappedFile *file = mapping->file;
+    int handle = procfs_find_mapping(visit->pid, visit->root_fd, mapping);
+    if (handle < 0)
+        return NULL;
+    const Entry *known =
+        g_hash_table_lookup(binaries->by_file, &(FileKey){file->device, file->inode});
+    Binary *binary = known && binary_is_file(known->binary, handle)
+                         ? binary_ref(known->binary)
+                         : open_new(binaries, visit, handle, file);
+    close(handle);
+    return binary;
 }
 
 Binary *binaries_recall(Binaries *binaries, MappedFile *file)
@@ -140,31 +183,33 @@ Binary *binaries_recall(Binaries *binaries, MappedFile *file)
     return file->binary;
 }
 
-void binaries_open(Binaries *binaries, pid_t pid, AddressSpace *space)
+void binaries_open(Binaries *binaries, pid_t pid, uint32_t target, AddressSpace *space)
 {
-    int root_fd = -1;
+    Visit visit = {pid, target, -1};
     for (const Mapping *mapping = space->mappings; mapping < space->mappings + space->count;
          mapping++) {
         MappedFile *file = mapping->file;
         if (!file || file->binary || file->open_tried)
             continue;
         file->open_tried = true;
-        if (root_fd < 0)
-            root_fd = procfs_open_root(pid);
-        if (file->inode && g_hash_table_size(binaries->entries) < MAX_BINARIES)
-            open_file(binaries, pid, root_fd, mapping);
+        if (visit.root_fd < 0)
+            visit.root_fd = procfs_open_root(pid);
+        if (file->inode)
+            file->binary = open_file(binaries, &visit, mapping);
         if (!binaries_recall(binaries, file))
             binaries->stats.unopened++;
     }
-    if (root_fd >= 0)
-        close(root_fd);
+    if (visit.root_fd >= 0)
+        close(visit.root_fd);
+    g_free(visit.mounts);
 }
 
-void binaries_hold(Binaries *binaries, Binary *binary)
+bool binaries_hold(Binaries *binaries, Binary *binary, uint32_t target)
 {
-    Entry *entry = entry_for(binaries, binary);
-    if (entry->holds++ == 0)
+    Entry *entry = entry_for(binaries, binary, target);
+    if (entry && entry->holds++ == 0)
         leave_idle(binaries, entry);
+    return entry;
 }
 
 void binaries_release(Binaries *binaries, Binary *binary)
@@ -209,14 +254,15 @@ void binaries_set_table(Binaries *binaries, const Binary *binary, const UnwindRo
     size_t line_count = table_line_count(rows), bytes = line_count * sizeof(struct table_line);
     if (!line_count)
         return;
-    if (binaries->stats.table_bytes + bytes > MAX_TABLE_BYTES ||
+    if (bytes > quota_room(&binaries->table_quota, entry->table_payer) ||
         !load_table(binaries, ++binaries->last_table, rows, line_count)) {
+        entry->table_refused = true;
         binaries->stats.tables_refused++;
         return;
     }
     entry->table = binaries->last_table;
     entry->table_bytes = bytes;
-    binaries->stats.table_bytes += bytes;
+    quota_take(&binaries->table_quota, entry->table_payer, bytes);
     if (!entry->holds)
         binaries->idle_bytes += bytes;
 }
@@ -235,7 +281,8 @@ void binaries_trim(Binaries *binaries)
          (entry = g_queue_peek_head(&binaries->idle)) && idle_past_bounds(binaries, entry);) {
         if (entry->table_bytes)
             g_array_append_val(tables, entry->table);
-        binaries->stats.table_bytes -= entry->table_bytes;
+        quota_give_back(&binaries->table_quota, entry->table_payer, entry->table_bytes);
+        quota_give_back(&binaries->count_quota, entry->payer, 1);
         binaries->stats.tables_pending -= entry->table == TABLE_PENDING;
         leave_idle(binaries, entry);
         forget_file(binaries, entry);
@@ -251,5 +298,6 @@ BinaryStats binaries_stats(const Binaries *binaries)
 {
     BinaryStats stats = binaries->stats;
     stats.count = g_hash_table_size(binaries->entries);
+    stats.table_bytes = binaries->table_quota.used;
     return stats;
 }

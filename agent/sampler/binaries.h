@@ -6,7 +6,8 @@
 #include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 
-#define MAX_BINARIES 8192 /* each holds a descriptor; past it, new files are not opened */
+/* A binary counts against the quota of the first target to map it. */
+#define MAX_BINARIES MAX_TABLES /* each holds a descriptor; past it, new files are not opened */
 #define MAX_TABLE_BYTES ((size_t)256 << 20) /* for all tables; past it, frame pointers serve */
 
 /* Binaries that no process maps are dropped, oldest first, past any of these. */
@@ -29,14 +30,14 @@ Binaries *binaries_new(Programs *programs, Symbolizer *symbolizer, bool use_tabl
 void binaries_free(Binaries *binaries);
 
 /* Gives each file in the space its Binary, where that can be had, and asks for new tables. */
-void binaries_open(Binaries *binaries, pid_t pid, AddressSpace *space);
+void binaries_open(Binaries *binaries, pid_t pid, uint32_t target, AddressSpace *space);
 
 /* The file's Binary. For a process that went before its files were opened, that is the one last
  * seen with the same inode, or NULL. */
 Binary *binaries_recall(Binaries *binaries, MappedFile *file);
 
-/* A binary is idle when each hold has been released. */
-void binaries_hold(Binaries *binaries, Binary *binary);
+/* A binary is idle when each hold has been released. False if the target has no room for it. */
+bool binaries_hold(Binaries *binaries, Binary *binary, uint32_t target);
 void binaries_release(Binaries *binaries, Binary *binary);
 
 /* For a held binary: its key in the kernel's map, TABLE_PENDING or TABLE_NONE. */

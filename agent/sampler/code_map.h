@@ -9,8 +9,9 @@ typedef struct CodeMap CodeMap;
 CodeMap *code_map_new(Programs *programs, Binaries *binaries, GError **error);
 void code_map_free(CodeMap *map);
 
-/* Opens the space's files and publishes them. A NULL space withdraws the process. */
-void code_map_set(CodeMap *map, pid_t pid, AddressSpace *space);
+/* Opens the space's files and publishes them. A NULL space withdraws the process. Returns whether
+ * the files are news, as they are not after a fork. */
+bool code_map_set(CodeMap *map, pid_t pid, uint32_t target, AddressSpace *space);
 
 /* Gives a published process its runtime, until the next code_map_set. */
 void code_map_link(CodeMap *map, pid_t pid, struct runtime_link link);

@@ -157,3 +157,8 @@ struct bpf_program *programs_sampler(const Programs *programs)
     struct bpf_program *with_tables = programs->progs.sample_tables;
     return bpf_program__autoload(with_tables) ? with_tables : programs->progs.sample_fp;
 }
+
+void programs_forget_recent(Programs *programs)
+{
+    __atomic_add_fetch(&programs->bss->process_generation, 1, __ATOMIC_SEQ_CST);
+}

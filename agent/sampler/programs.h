@@ -31,3 +31,7 @@ struct bpf_program *programs_sampler(const Programs *programs);
 
 /* The line of a verifier's log that says why it refused, or "". */
 char *verifier_reason(const char *log);
+
+/* Each CPU remembers the targets and code of the processes that it last sampled. Call this after
+ * changing a map that says what those are. */
+void programs_forget_recent(Programs *programs);

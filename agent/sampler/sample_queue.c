@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/sampler/quota.h"
 #include "agent/sampler/task_labels.h"
 #include "lib/base/time.h"
 
@@ -22,7 +23,7 @@ struct SampleQueue {
     StackTable *table; /* kept alive by `labels` */
     TaskLabels *labels;
     GStringChunk *containers;
-    size_t space_bytes;
+    Quota sample_bytes, space_bytes;
     QueueStats stats;
 };
 
@@ -46,7 +47,9 @@ static size_t space_charge(const AddressSpace *space)
 static void release(SampleQueue *queue, Queued *queued)
 {
     queued->space->queued--;
-    queue->space_bytes -= space_charge(queued->space);
+    quota_give_back(&queue->space_bytes, queued->space->queued_by, space_charge(queued->space));
+    quota_give_back(&queue->sample_bytes, queued->record.header.target,
+                    queued_size(&queued->record));
     runtime_process_unref(queued->runtime);
     address_space_unref(queued->space);
 }
@@ -57,6 +60,8 @@ SampleQueue *sample_queue_new(StackNamer *namer)
     queue->bytes = g_string_new(NULL);
     queue->namer = namer;
     queue->containers = g_string_chunk_new(1024);
+    queue->sample_bytes = quota_of(MAX_QUEUE_BYTES);
+    queue->space_bytes = quota_of(MAX_QUEUED_SPACE_BYTES);
     return queue;
 }
 
@@ -68,20 +73,32 @@ void sample_queue_free(SampleQueue *queue)
     g_string_chunk_free(queue->containers);
     g_clear_pointer(&queue->labels, task_labels_free);
     stack_namer_free(queue->namer);
+    quota_clear(&queue->sample_bytes);
+    quota_clear(&queue->space_bytes);
     g_free(queue);
+}
+
+static bool make_room(SampleQueue *queue, uint32_t target, size_t size, AddressSpace *space)
+{
+    if (!quota_take(&queue->sample_bytes, target, size))
+        return false;
+    if (!quota_take(&queue->space_bytes, target, space_charge(space))) {
+        quota_give_back(&queue->sample_bytes, target, size);
+        return false;
+    }
+    if (space->queued++ == 0)
+        space->queued_by = target;
+    return true;
 }
 
 void sample_queue_add(SampleQueue *queue, const struct sample_record *record, AddressSpace *space,
                       RuntimeProcess *runtime, int64_t time)
 {
     size_t position = queue->bytes->len, size = queued_size(record);
-    if (position + size >= MAX_QUEUE_BYTES ||
-        queue->space_bytes + space_charge(space) > MAX_QUEUED_SPACE_BYTES) {
+    if (!make_room(queue, record->header.target, size, space)) {
         queue->stats.dropped++;
         return;
     }
-    queue->space_bytes += space_charge(space);
-    space->queued++;
     g_string_set_size(queue->bytes, position + size);
     Queued *queued = queued_at(queue, position);
     *queued = (Queued){address_space_ref(space), runtime_process_ref(runtime), time, *record};

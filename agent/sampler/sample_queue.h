@@ -5,11 +5,13 @@
 #include "agent/sampler/sampler.h"
 #include "agent/sampler/stack_namer.h"
 
-/* Past half of this, samples stop waiting for names; past all of it, new ones are dropped. */
+/* Past half of this, samples stop waiting for names; past a target's quota, its new ones are
+ * dropped. */
 #define MAX_QUEUE_BYTES ((size_t)32 << 20)
 
 /* A process with many mappings that keeps changing them gives each sample a space of its own. Once
- * large spaces take this much, a sample that would keep another is dropped. */
+ * its target's large spaces fill their quota of this, a sample that would keep another is dropped.
+ */
 #define MAX_QUEUED_SPACE_BYTES ((size_t)8 << 20)
 #define LARGE_SPACE_MAPPINGS 256
 

@@ -16,7 +16,6 @@ static int64_t monotonic_now(void)
 static void apply_events(Sampler *sampler, uint64_t until)
 {
     for (const ProcessEvent *event; (event = process_events_next(sampler->events, until));) {
-        sampler->event_count++;
         sampler->event_losses += event->type == PROCESS_EVENTS_LOST;
         process_table_apply(sampler->processes, event);
     }
@@ -55,7 +54,7 @@ static int on_record(void *data, void *bytes, size_t size)
 static void on_space_changed(pid_t pid, uint32_t target, AddressSpace *space, void *data)
 {
     Sampler *sampler = data;
-    code_map_set(sampler->code_map, pid, space);
+    sampler->met_new_files |= code_map_set(sampler->code_map, pid, target, space);
     runtimes_update(sampler->runtimes, pid, target, space);
 }
 
@@ -106,7 +105,8 @@ static bool start_reading(Sampler *sampler, GError **error)
     if (!sampler->records)
         return fail_with(error, KILN_ERROR_FAILED, "cannot map the BPF ring: %s",
                          g_strerror(errno));
-    sampler->wakeups = wakeups_new(process_events_fd(sampler->events));
+    sampler->wakeups = wakeups_new();
+    wakeups_watch(sampler->wakeups, process_events_fd(sampler->events));
     wakeups_watch(sampler->wakeups, bpf_map__fd(sampler->programs->maps.records));
     wakeups_watch(sampler->wakeups, symbolizer_fd(sampler->symbolizer));
     return true;
@@ -218,15 +218,15 @@ int sampler_fd(const Sampler *sampler)
 
 void sampler_dispatch(Sampler *sampler)
 {
-    uint64_t events_before = sampler->event_count;
     int64_t start = monotonic_now();
     sampler->clock_offset = time_now() - start;
     ring_buffer__consume(sampler->records);
     apply_events(sampler, start + 1000); /* `start` was rounded down to the microsecond */
 
-    bool changed = process_table_report(sampler->processes, on_space_changed, sampler);
+    sampler->met_new_files = false;
+    process_table_report(sampler->processes, on_space_changed, sampler);
     symbolizer_dispatch(sampler->symbolizer);
-    wakeups_adjust(sampler->wakeups, sampler->event_count != events_before, changed);
+    wakeups_adjust(sampler->wakeups, sampler->met_new_files);
 }
 
 /* Takes the samples from before `until`, and waits up to `patience` ns for their names. */
@@ -238,6 +238,12 @@ static void take_samples(Sampler *sampler, int64_t until, int64_t patience, GArr
         symbolizer_dispatch(sampler->symbolizer);
         if (monotonic_now() >= deadline)
             return;
+        if (!symbolizer_busy(sampler->symbolizer)) { /* what has not come is on a hung mount */
+            sample_queue_take(sampler->queue, until, overdue, samples);
+            symbolizer_dispatch(sampler->symbolizer);
+            if (!symbolizer_busy(sampler->symbolizer))
+                return;
+        }
         for (int64_t left;
              symbolizer_busy(sampler->symbolizer) && (left = deadline - monotonic_now()) > 0;) {
             poll(&(struct pollfd){sampler_fd(sampler), POLLIN}, 1, (int)(left / NS_PER_MS) + 1);

@@ -30,6 +30,6 @@ struct Sampler {
     Wakeups *wakeups;
 
     int64_t clock_offset; /* from CLOCK_MONOTONIC to Unix time */
-    uint64_t event_count;
+    bool met_new_files;   /* in this dispatch */
     uint64_t event_losses;
 };

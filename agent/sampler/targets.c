@@ -98,6 +98,7 @@ static bool assign_timer(Targets *targets, Target *target, unsigned frequency, G
                             BPF_ANY))
         return fail_with(error, KILN_ERROR_LIMIT, "cannot sample more than %d targets on one node",
                          MAX_TARGETS);
+    programs_forget_recent(targets->programs);
     g_clear_pointer(&target->timer, g_array_unref);
     target->timer = g_steal_pointer(&timer);
     target->settings = settings;
@@ -180,6 +181,7 @@ TargetId targets_add_cgroup(Targets *targets, const char *directory, const char 
         targets_remove(targets, target->id);
         return 0;
     }
+    programs_forget_recent(targets->programs);
     target->cgroup = key;
     return target->id;
 }
@@ -206,6 +208,7 @@ TargetId targets_add_process(Targets *targets, pid_t pid, unsigned frequency, GE
     if (!target)
         return 0;
     int number = mark_tree(targets, pid, target->id);
+    programs_forget_recent(targets->programs);
     if (number) {
         fail_with(error, KILN_ERROR_NOT_FOUND, "cannot sample process %d: %s", pid,
                   number == EINVAL || number == ENOENT ? "it is a thread, or no process at all"
@@ -248,6 +251,7 @@ void targets_remove(Targets *targets, TargetId id)
         return;
     bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &target->cgroup);
     bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.targets), &id);
+    programs_forget_recent(targets->programs);
     targets->wanting_waits -= target->settings.waits_since != 0;
     targets->programs->bss->target_counts[target->kind]--;
     g_hash_table_remove(targets->by_id, GUINT_TO_POINTER(id));

@@ -1,11 +1,13 @@
 #include "agent/sampler/waiting_threads.h"
 
+#include "agent/sampler/quota.h"
 #include "lib/base/time.h"
 
 #define SILENCE (60 * NS_PER_SECOND)
 
 typedef struct {
     WaitingThreads *owner;
+    size_t charge;
     AddressSpace *space;
     RuntimeProcess *runtime;
     struct sample_record record; /* its time is that of the last report */
@@ -15,7 +17,7 @@ typedef struct {
 struct WaitingThreads {
     SampleQueue *queue;
     GHashTable *by_id;
-    size_t bytes;
+    Quota bytes;
 };
 
 static size_t thread_size(const struct sample_record *record)
@@ -26,7 +28,7 @@ static size_t thread_size(const struct sample_record *record)
 static void thread_free(void *data)
 {
     Thread *thread = data;
-    thread->owner->bytes -= thread_size(&thread->record);
+    quota_give_back(&thread->owner->bytes, thread->record.header.target, thread->charge);
     runtime_process_unref(thread->runtime);
     address_space_unref(thread->space);
     g_free(thread);
@@ -37,12 +39,14 @@ WaitingThreads *waiting_threads_new(SampleQueue *queue)
     WaitingThreads *threads = g_new0(WaitingThreads, 1);
     threads->queue = queue;
     threads->by_id = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    threads->bytes = quota_of(MAX_WAITING_BYTES);
     return threads;
 }
 
 void waiting_threads_free(WaitingThreads *threads)
 {
     g_hash_table_unref(threads->by_id);
+    quota_clear(&threads->bytes);
     g_free(threads);
 }
 
@@ -50,15 +54,17 @@ void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_reco
                                AddressSpace *space, RuntimeProcess *runtime)
 {
     struct sample_record kept = *record;
-    if (threads->bytes > MAX_WAITING_BYTES) { /* the time still counts */
+    size_t charge = thread_size(record);
+    if (!quota_take(&threads->bytes, record->header.target, charge)) { /* the time still counts */
+        charge = 0;
         kept.word_count = 0;
         kept.truncation = TRUNCATED_TOO_MANY_WAITING;
     }
     size_t size = thread_size(&kept);
     Thread *thread = g_malloc(size);
-    *thread = (Thread){threads, address_space_ref(space), runtime_process_ref(runtime), kept};
+    *thread =
+        (Thread){threads, charge, address_space_ref(space), runtime_process_ref(runtime), kept};
     memcpy(thread->words, record + 1, size - sizeof *thread);
-    threads->bytes += size;
     g_hash_table_insert(threads->by_id, GUINT_TO_POINTER(record->header.subject), thread);
 }
 

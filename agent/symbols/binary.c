@@ -1,7 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -11,15 +9,10 @@
 
 /* Each container's overlay mount gives the files of a shared layer a device number of its own, so
  * there it is left out. The change time, which no process can set, still tells files apart. */
-static uint64_t identify(int fd, const struct stat *status, uint64_t seed)
+static uint64_t identify(const FileStatus *status, bool in_overlay, uint64_t seed)
 {
-    struct statfs system;
-    bool in_overlay = fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
-    const uint64_t fields[] = {
-        in_overlay ? 0 : status->st_dev, status->st_ino,          status->st_size,
-        status->st_mtim.tv_sec,          status->st_mtim.tv_nsec, status->st_ctim.tv_sec,
-        status->st_ctim.tv_nsec,
-    };
+    const uint64_t fields[] = {in_overlay ? 0 : status->device, status->inode, status->size,
+                               status->modified, status->changed};
     return XXH3_64bits_withSeed(fields, sizeof fields, seed);
 }
 
@@ -39,20 +32,20 @@ Binary *binary_new(Symbolizer *symbolizer, const char *path)
     return binary;
 }
 
-Binary *symbolizer_open(Symbolizer *symbolizer, int fd, int root_fd, const char *path,
-                        GError **error)
+Binary *symbolizer_open(Symbolizer *symbolizer, const BinaryFile *file, GError **error)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+    const char *path = file->path;
+    FileStatus status;
+    if (!handle_status(file->fd, &status)) {
         fail_with(error, KILN_ERROR_INVALID, "%s is not a regular file", path);
         return NULL;
     }
-    uint64_t identity = identify(fd, &status, symbolizer->seed);
+    uint64_t identity = identify(&status, file->in_overlay, symbolizer->seed);
     Binary *binary = g_hash_table_lookup(symbolizer->binaries, &identity);
     if (binary)
         return binary_ref(binary);
 
-    int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    int own_fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
     if (own_fd < 0) {
         fail_with(error, KILN_ERROR_UNAVAILABLE, "cannot keep %s open: %s", path,
                   g_strerror(errno));
@@ -65,8 +58,15 @@ Binary *symbolizer_open(Symbolizer *symbolizer, int fd, int root_fd, const char 
     binary->identity = identity;
     binary->key = XXH3_64bits_withSeed(path, strlen(path), identity);
     g_hash_table_insert(symbolizer->binaries, &binary->identity, binary);
-    inspect_job_start(binary, root_fd >= 0 ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1);
+    inspect_job_start(binary, file->root_fd >= 0 ? fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0) : -1);
     return binary;
+}
+
+bool binary_is_file(const Binary *binary, int fd)
+{
+    FileStatus status;
+    return handle_status(fd, &status) &&
+           identify(&status, false, 0) == identify(&binary->status, false, 0);
 }
 
 Binary *binary_ref(Binary *binary)
@@ -142,9 +142,9 @@ void binary_set_debug_files(Binary *binary, DebugFiles *files)
     binary->debug = *files;
     *files = NO_DEBUG_FILES;
     binary->source = binary->debug.has_dwarf ? NAMES_FROM_DWARF : NAMES_FROM_SYMBOLS;
-    struct stat status;
-    if (fstat(binary->debug.debug_fd, &status) == 0)
-        binary->key = identify(binary->debug.debug_fd, &status, binary->key);
+    FileStatus status;
+    if (handle_status(binary->debug.debug_fd, &status))
+        binary->key = identify(&status, false, binary->key);
 }
 
 void binary_count_problem(Binary *binary, SymbolProblem problem)
@@ -163,8 +163,7 @@ void binary_count_problem(Binary *binary, SymbolProblem problem)
 
 bool binary_changed(const Binary *binary)
 {
-    struct stat now;
-    return fstat(binary->fd, &now) == 0 && (now.st_size != binary->status.st_size ||
-                                            now.st_mtim.tv_sec != binary->status.st_mtim.tv_sec ||
-                                            now.st_mtim.tv_nsec != binary->status.st_mtim.tv_nsec);
+    FileStatus now;
+    return handle_status(binary->fd, &now) &&
+           (now.size != binary->status.size || now.modified != binary->status.modified);
 }

@@ -1,10 +1,8 @@
 #include "agent/symbols/debug_files.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "agent/files/handle.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
@@ -53,23 +51,14 @@ SymbolProblem debug_files_inspect(Parser *parser, int fd, ElfSummary *summary)
     return reply.problem;
 }
 
-/* Links and ".." cannot leave the root. Nothing is really opened until it is known to be a regular
- * file, since opening a device or a FIFO has effects. */
-static int open_in_root(int root_fd, const char *path)
+static int find_in_root(int root_fd, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    if (handle < 0)
-        return -1;
-    struct stat status;
-    int fd = -1;
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
-        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
-        fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    }
+    int handle = handle_find(root_fd, path);
+    FileStatus status;
+    if (handle < 0 || (handle_status(handle, &status) && status.size > 0))
+        return handle;
     close(handle);
-    return fd;
+    return -1;
 }
 
 static bool is_wanted(Parser *parser, int fd, Wanted wanted, ElfSummary *summary)
@@ -88,7 +77,7 @@ static int open_first(Search *search, const GPtrArray *paths, Wanted wanted, Elf
                       guint *position)
 {
     for (*position = 0; *position < paths->len; ++*position) {
-        int fd = open_in_root(search->root_fd, paths->pdata[*position]);
+        int fd = find_in_root(search->root_fd, paths->pdata[*position]);
         if (fd < 0)
             continue;
         if (is_wanted(search->parser, fd, wanted, summary))

@@ -53,13 +53,12 @@ static int download_from(Fetch *fetch, const char *server, const char *build_id,
     g_autoptr(HttpResponse) response = http_client_send(fetch->client, &request, error);
     int fd = -1;
     if (response && http_response_ok(response)) {
-        /* The child gets this descriptor, and must not be able to write through it. */
-        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", download.fd);
-        fd = open(link, O_RDONLY | O_CLOEXEC);
+        fd = g_steal_fd(&download.fd);
     } else if (response && response->status != NOT_FOUND) {
         fail_with(error, KILN_ERROR_FAILED, "the server answered %u", response->status);
     }
-    close(download.fd);
+    if (download.fd >= 0)
+        close(download.fd);
     return fd;
 }
 

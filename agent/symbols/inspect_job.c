@@ -37,8 +37,8 @@ static void run_download(Job *job, Parser *parser)
 
 static uint64_t file_size(int fd)
 {
-    struct stat status;
-    return fstat(fd, &status) == 0 ? status.st_size : 0;
+    FileStatus status;
+    return handle_status(fd, &status) ? status.size : 0;
 }
 
 static void finish_download(Job *job)
@@ -76,8 +76,9 @@ static void run(Job *job, Parser *parser)
 {
     InspectJob *inspect = (InspectJob *)job;
     job->reply.problem = debug_files_inspect(parser, job->binary->fd, &inspect->summary);
-    inspect->found =
-        debug_files_search(parser, inspect->root_fd, job->binary->path, &inspect->summary);
+    if (job->reply.problem != PROBLEM_MOUNT_HUNG)
+        inspect->found =
+            debug_files_search(parser, inspect->root_fd, job->binary->path, &inspect->summary);
 }
 
 static void finish(Job *job)

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/files/errand.h"
+#include "agent/files/handle.h"
 #include "agent/symbols/parser_child.h"
 
 /* Larger replies are mapped: malloc would keep their memory after they are freed. */
@@ -66,13 +68,21 @@ bool parser_running(const Parser *parser)
     return parser->pid != 0;
 }
 
+static void reap(void *pid)
+{
+    TEMP_FAILURE_RETRY(waitpid(*(pid_t *)pid, NULL, 0));
+}
+
 void parser_stop(Parser *parser)
 {
     if (!parser->pid)
         return;
     close(parser->socket);
     kill(parser->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(parser->pid, NULL, 0));
+    /* A child that has a file open on a hung mount cannot finish dying. */
+    pid_t *pid = g_atomic_rc_box_dup(sizeof *pid, &parser->pid);
+    errand_run((ErrandPlace){PLACE_NOWHERE}, HANDLE_PATIENCE_MS, reap, pid, NULL);
+    g_atomic_rc_box_release(pid);
     parser->pid = 0;
 }
 
@@ -189,14 +199,29 @@ static bool send_request(Parser *parser, ParseRequest *request, FileSet files)
     return sendmsg(parser->socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == sizeof *request;
 }
 
+static SymbolProblem open_and_send(Parser *parser, ParseRequest *request, FileSet handles)
+{
+    FileSet opened = FILE_SET_OF(-1);
+    SymbolProblem problem = PROBLEM_NONE;
+    for (int role = 0; role < FILE_ROLE_COUNT && !problem; role++)
+        if (handles.fds[role] >= 0 && (opened.fds[role] = handle_open(handles.fds[role])) < 0)
+            problem = errno == ETIMEDOUT ? PROBLEM_MOUNT_HUNG : PROBLEM_UNREADABLE;
+    if (!problem && !send_request(parser, request, opened)) {
+        parser_stop(parser);
+        problem = PROBLEM_PARSER_CRASHED;
+    }
+    for (int role = 0; role < FILE_ROLE_COUNT; role++)
+        if (opened.fds[role] >= 0)
+            handle_close_opened(opened.fds[role]);
+    return problem;
+}
+
 static ParseReply call_once(Parser *parser, ParseRequest *request, FileSet files)
 {
     if (!parser_running(parser) && !start(parser))
         return (ParseReply){PROBLEM_PARSER_UNAVAILABLE};
-    if (send_request(parser, request, files))
-        return receive_reply(parser, parser->time_limit_ms);
-    parser_stop(parser);
-    return (ParseReply){PROBLEM_PARSER_CRASHED};
+    SymbolProblem problem = open_and_send(parser, request, files);
+    return problem ? (ParseReply){problem} : receive_reply(parser, parser->time_limit_ms);
 }
 
 ParseReply parser_call(Parser *parser, ParseRequest *request, FileSet files)

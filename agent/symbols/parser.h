@@ -25,8 +25,9 @@ ParseReply parse_reply_copy(Span bytes);
 Parser *parser_new(unsigned time_limit_ms, const Cancel *cancel);
 void parser_free(Parser *parser);
 
-/* A child that had served other requests may have died of those, so then a new one is tried too:
- * a crash in the reply is this request's own doing. */
+/* `files` are handles, which are opened for the child. A child that had served other requests may
+ * have died of those, so then a new one is tried too: a crash in the reply is this request's own
+ * doing. */
 ParseReply parser_call(Parser *parser, ParseRequest *request, FileSet files);
 
 bool parser_running(const Parser *parser);

@@ -6,6 +6,10 @@ static const struct {
     [PROBLEM_NOT_ELF] = {"not_elf", "it is not an ELF file, so its frames have no names"},
     [PROBLEM_DAMAGED] = {"damaged", "its section headers are cut off, so its frames have no names"},
     [PROBLEM_CHANGED] = {"changed", "it was overwritten in place, so new frames have no names"},
+    [PROBLEM_UNREADABLE] = {"unreadable", "it cannot be opened, so its frames have no names; give "
+                                          "the agent CAP_DAC_READ_SEARCH"},
+    [PROBLEM_MOUNT_HUNG] = {"mount_hung",
+                            "its mount does not answer, so new frames have no names until it does"},
     [PROBLEM_PARSER_CRASHED] = {"parser_crashed",
                                 "the ELF parser crashed on it, or passed its memory limit"},
     [PROBLEM_PARSER_TIMED_OUT] = {"parser_timed_out", "the ELF parser passed its time limit on it"},

@@ -31,7 +31,8 @@ typedef enum {
     PARSE_INSPECT,  /* gives an ElfSummary */
     PARSE_CHECKSUM, /* gives the file's 32-bit CRC */
     PARSE_UNWIND,   /* gives a 64-bit count of rules, the rules, and then the rows */
-    PARSE_RESOLVE,  /* gives frames (frame_codec.h) for as many offsets as fit one turn */
+    PARSE_RESOLVE,  /* gives frames (frame_codec.h) for as many offsets as fit one turn; it needs
+                     * no files for a key that the child has kept */
     PARSE_FORGET,   /* drops what PARSE_RESOLVE has kept under the key */
 } ParseOperation;
 

@@ -17,6 +17,7 @@
 typedef struct {
     Job job;
     FileSet files;
+    bool maybe_kept; /* by the child, from an earlier request */
     ParseRequest request;
 } ResolveJob;
 
@@ -32,7 +33,13 @@ static Frame unnamed_frame(const Binary *binary, StackTable *table)
 static void run_in_child(Job *job, Parser *parser)
 {
     ResolveJob *resolve = (ResolveJob *)job;
-    job->reply = parser_call(parser, &resolve->request, resolve->files);
+    bool try_without_files = resolve->maybe_kept && parser_running(parser);
+    if (try_without_files)
+        job->reply = parser_call(parser, &resolve->request, FILE_SET_OF(-1));
+    if (!try_without_files || job->reply.problem == PROBLEM_NOT_ELF) {
+        parse_reply_clear(&job->reply);
+        job->reply = parser_call(parser, &resolve->request, resolve->files);
+    }
     if (binary_changed(job->binary))
         job->reply.problem = PROBLEM_CHANGED;
 }
@@ -155,6 +162,7 @@ void resolve_job_start_next(Binary *binary)
            request->offset_count * sizeof(uint64_t));
 
     LaneName lane = request->use_dwarf ? LANE_DWARF : LANE_SYMBOLS;
+    resolve->maybe_kept = binary->kept_by[lane];
     binary->kept_by[lane] = binary->fd >= 0;
     binary->resolving = true;
     symbolizer_submit(&resolve->job, binary, lane);

@@ -7,6 +7,7 @@
 
 #define DEFAULT_TIME_LIMIT_MS 20000
 #define DISPATCH_MICROSECONDS 50000
+#define PARKING_MICROSECONDS G_TIME_SPAN_SECOND
 #define NAME_GENERATION_BYTES ((size_t)6 << 20)
 
 /* A child that keeps nothing goes soon. The others would have to index their binaries again. */
@@ -56,7 +57,6 @@ static void free_job(Job *job)
     if (job->clear)
         job->clear(job);
     parse_reply_clear(&job->reply);
-    binary->symbolizer->unanswered -= job->lane != LANE_DOWNLOADS;
     binary->job_count--;
     binary_free_if_unused(binary);
     g_free(job);
@@ -69,6 +69,8 @@ void symbolizer_free(Symbolizer *symbolizer)
     for (int lane = 0; lane < LANE_COUNT; lane++)
         g_clear_pointer(&symbolizer->lanes[lane], lane_free);
     for (Job *job; (job = g_async_queue_try_pop(symbolizer->finished));)
+        free_job(job);
+    for (Job *job; (job = g_queue_pop_head(&symbolizer->parked));)
         free_job(job);
 
     g_clear_pointer(&symbolizer->kallsyms, kallsyms_free);
@@ -106,6 +108,12 @@ static void run_unless_released(LaneJob *lane_job, Parser *parser)
         job->run(job, parser);
 }
 
+static void enter_lane(Symbolizer *symbolizer, Job *job)
+{
+    symbolizer->unanswered += job->lane != LANE_DOWNLOADS;
+    lane_push(lane_of(symbolizer, job->lane), &job->lane_job);
+}
+
 void symbolizer_submit(Job *job, Binary *binary, LaneName lane)
 {
     if (!job->lane_job.run)
@@ -113,8 +121,31 @@ void symbolizer_submit(Job *job, Binary *binary, LaneName lane)
     job->binary = binary;
     job->lane = lane;
     binary->job_count++;
-    binary->symbolizer->unanswered += lane != LANE_DOWNLOADS;
-    lane_push(lane_of(binary->symbolizer, lane), &job->lane_job);
+    enter_lane(binary->symbolizer, job);
+}
+
+static void take_in(Symbolizer *symbolizer, Job *job)
+{
+    symbolizer->unanswered -= job->lane != LANE_DOWNLOADS;
+    symbolizer->parser_cpu_ns += job->reply.cpu_ns;
+    binary_count_problem(job->binary, job->reply.problem);
+    if (job->binary->references && job->reply.problem == PROBLEM_MOUNT_HUNG) {
+        parse_reply_clear(&job->reply);
+        job->reply = (ParseReply){0};
+        job->parked_at = g_get_monotonic_time();
+        g_queue_push_tail(&symbolizer->parked, job);
+        return;
+    }
+    if (job->binary->references && job->finish)
+        job->finish(job);
+    free_job(job);
+}
+
+static void retry_parked(Symbolizer *symbolizer)
+{
+    for (const Job *oldest; (oldest = g_queue_peek_head(&symbolizer->parked)) &&
+                            g_get_monotonic_time() - oldest->parked_at > PARKING_MICROSECONDS;)
+        enter_lane(symbolizer, g_queue_pop_head(&symbolizer->parked));
 }
 
 void symbolizer_dispatch(Symbolizer *symbolizer)
@@ -126,18 +157,14 @@ void symbolizer_dispatch(Symbolizer *symbolizer)
     /* Only those that are finished already: finishing one may start the next. */
     int64_t deadline = g_get_monotonic_time() + DISPATCH_MICROSECONDS;
     for (int left = g_async_queue_length(symbolizer->finished); left > 0; left--) {
-        Job *job = g_async_queue_pop(symbolizer->finished);
-        symbolizer->parser_cpu_ns += job->reply.cpu_ns;
-        binary_count_problem(job->binary, job->reply.problem);
-        if (job->binary->references && job->finish)
-            job->finish(job);
-        free_job(job);
+        take_in(symbolizer, g_async_queue_pop(symbolizer->finished));
         /* The kernel takes milliseconds to accept a table, and the caller has a ring to empty. */
         if (left > 1 && g_get_monotonic_time() > deadline) {
             eventfd_write(symbolizer->wake_fd, 1);
             break;
         }
     }
+    retry_parked(symbolizer);
     for (guint i = 0; i < symbolizer->asking->len; i++)
         resolve_job_start_next(symbolizer->asking->pdata[i]);
     g_ptr_array_set_size(symbolizer->asking, 0);

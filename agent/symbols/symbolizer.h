@@ -46,18 +46,26 @@ int symbolizer_fd(const Symbolizer *symbolizer);
  * binary_resolve; it is cheap when there is nothing to do. */
 void symbolizer_dispatch(Symbolizer *symbolizer);
 
-/* Whether any request is unanswered. To finish a recording, poll and dispatch until none is. */
+/* Whether any request is unanswered, other than those that wait for a hung mount. To finish a
+ * recording, poll and dispatch until none is. */
 bool symbolizer_busy(const Symbolizer *symbolizer);
 
 /* Failures by reason, and the size of the caches, in Prometheus' format. */
 void symbolizer_write_metrics(const Symbolizer *symbolizer, GString *out);
 
-/* A new reference to the Binary for the regular file or memfd `fd`, which must be readable (not
- * O_PATH). One file in a layer that several containers share gives one Binary. `path` is its name
- * inside `root_fd`, the process's root directory (O_PATH will do; -1 for none), which is searched
- * for debug files. Both descriptors stay the caller's. */
-Binary *symbolizer_open(Symbolizer *symbolizer, int fd, int root_fd, const char *path,
-                        GError **error);
+/* Both descriptors stay the caller's, and may be handles. */
+typedef struct {
+    int fd;           /* a regular file or a memfd */
+    int root_fd;      /* the process's root directory, which is searched for debug files; or -1 */
+    const char *path; /* inside that root */
+    bool in_overlay;  /* so that a layer that several containers share gives one Binary */
+} BinaryFile;
+
+/* A new reference to the file's Binary. */
+Binary *symbolizer_open(Symbolizer *symbolizer, const BinaryFile *file, GError **error);
+
+/* Whether `fd` is the very file that the binary was opened from, and unchanged. */
+bool binary_is_file(const Binary *binary, int fd);
 
 /* The running kernel, borrowed. Its "offsets" are addresses, and its frames are FRAME_KERNEL. */
 Binary *symbolizer_kernel(Symbolizer *symbolizer);

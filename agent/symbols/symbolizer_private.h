@@ -2,8 +2,7 @@
  * where a member says otherwise. */
 #pragma once
 
-#include <sys/stat.h>
-
+#include "agent/files/handle.h"
 #include "agent/symbols/debug_files.h"
 #include "agent/symbols/kallsyms.h"
 #include "agent/symbols/lane.h"
@@ -34,7 +33,8 @@ struct Symbolizer {
     GAsyncQueue *finished;
     int wake_fd;
     Lane *lanes[LANE_COUNT];
-    unsigned unanswered; /* jobs, other than downloads */
+    unsigned unanswered; /* jobs in lanes, other than downloads */
+    GQueue parked;       /* jobs that met a hung mount, oldest first */
 
     uint64_t seed;
     GHashTable *binaries; /* by identity */
@@ -56,8 +56,8 @@ struct Binary {
     /* These never change, so lanes may read them. */
     Symbolizer *symbolizer;
     char *path;
-    int fd;
-    struct stat status;
+    int fd; /* a handle */
+    FileStatus status;
     uint64_t identity;
 
     int released; /* atomic: nobody wants its jobs done any more */
@@ -86,7 +86,8 @@ struct Binary {
 
 typedef struct Job Job;
 
-/* The first member of a larger struct from g_new0, which is freed after `finish`. */
+/* The first member of a larger struct from g_new0, which is freed after `finish`. A job whose
+ * reply says that a mount hangs is run again later. */
 struct Job {
     LaneJob lane_job;
     Binary *binary;
@@ -94,7 +95,8 @@ struct Job {
     void (*run)(Job *job, Parser *parser); /* in the lane, unless the binary was released */
     void (*finish)(Job *job);              /* in symbolizer_dispatch, with the same exception */
     void (*clear)(Job *job);               /* always; may be NULL */
-    ParseReply reply;                      /* its problem is counted, and its bytes freed */
+    int64_t parked_at;
+    ParseReply reply; /* its problem is counted, and its bytes freed */
 };
 
 /* symbolizer.c */

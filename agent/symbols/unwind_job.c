@@ -58,7 +58,7 @@ void unwind_job_start(Binary *binary)
 {
     UnwindJob *unwind = g_new(UnwindJob, 1);
     *unwind = (UnwindJob){
-        .job = {.lane_job.rank = binary->status.st_size, .run = run, .finish = finish},
+        .job = {.lane_job.rank = binary->status.size, .run = run, .finish = finish},
         .files = binary->segment_count ? binary_files(binary) : FILE_SET_OF(-1),
     };
     symbolizer_submit(&unwind->job, binary, LANE_TABLES);

@@ -77,6 +77,8 @@ bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroup
     if (!error && waits != target->waits && sampler_set_waits(sampler, target->id, waits, &error))
         target->waits = waits;
     set_failure(target, error);
+    if (target->state != before.state)
+        target->time_in_state = 0;
     return target->state != before.state || target->frequency != before.frequency;
 }
 
@@ -92,7 +94,7 @@ void target_retire(Target *target, Sampler *sampler)
 {
     stop(target, sampler);
     target->state = TARGET_RETIRED;
-    target->time_retired = 0;
+    target->time_in_state = 0;
 }
 
 const char *target_state_name(TargetState state)

@@ -19,7 +19,7 @@ typedef struct {
     Attribution *attribution;
     TargetState state;
     bool has_samples;
-    int64_t time_retired; /* how long it has been so, in ns */
+    int64_t time_in_state; /* in ns */
 
     PodCgroup *cgroup; /* these four are set while sampling */
     TargetId id;

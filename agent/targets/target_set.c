@@ -5,8 +5,10 @@
 #include "lib/base/metrics.h"
 #include "lib/profile/profile.h"
 
-/* The kubelet makes a pod's cgroup, then its sandbox, then its containers: far longer than this. */
+/* The kubelet makes a pod's cgroup, then its sandbox, then its containers: far longer than this.
+ * A pod that still has none after CGROUP_POLL_TIME is looked for only with each tick. */
 #define CGROUP_POLL_MS 50
+#define CGROUP_POLL_TIME (30 * NS_PER_SECOND)
 #define RESCAN_INTERVAL (10 * NS_PER_SECOND)
 #define RETIREMENT ((SAMPLER_MAX_DELAY_SECONDS + HOLD_SECONDS + 5) * NS_PER_SECOND)
 
@@ -84,12 +86,17 @@ static unsigned count_in_state(const TargetSet *set, TargetState state)
 
 static gboolean poll_cgroups(void *data);
 
+static bool expects_cgroup(const Target *target)
+{
+    return target->state == TARGET_WAITING && target->time_in_state < CGROUP_POLL_TIME;
+}
+
 static void reconcile(TargetSet *set, Target *target)
 {
     set->changed |= target_reconcile(target, set->sampler, set->cgroups, this_second());
     if (target->id)
         g_hash_table_insert(set->by_id, GUINT_TO_POINTER(target->id), target);
-    if (target->state == TARGET_WAITING && !set->poll_source)
+    if (expects_cgroup(target) && !set->poll_source)
         set->poll_source = g_timeout_add(CGROUP_POLL_MS, poll_cgroups, set);
 }
 
@@ -99,7 +106,7 @@ static gboolean poll_cgroups(void *data)
     set->poll_source = 0;
     GHashTableIter iterator = all_targets(set);
     for (Target *target; (target = next_target(&iterator));)
-        if (target->state == TARGET_WAITING)
+        if (expects_cgroup(target))
             reconcile(set, target);
     return G_SOURCE_REMOVE;
 }
@@ -151,12 +158,10 @@ static void advance(TargetSet *set, int64_t elapsed)
 
     GHashTableIter iterator = all_targets(set);
     for (Target *target; (target = next_target(&iterator));) {
+        target->time_in_state += elapsed;
         if (target->state != TARGET_RETIRED) {
             reconcile(set, target);
-            continue;
-        }
-        target->time_retired += elapsed;
-        if (target->time_retired > RETIREMENT) {
+        } else if (target->time_in_state > RETIREMENT) {
             g_hash_table_foreach_remove(set->by_id, maps_to, target);
             g_hash_table_iter_remove(&iterator);
         }

@@ -66,7 +66,7 @@ CfiSection cfi_debug_frame(const ElfFile *file)
     CfiSection result = {.ident = elf_file_header(file)->e_ident};
     Elf_Scn *section = elf_file_find(file, ".debug_frame");
     uint64_t inflated = section ? elf_file_inflated_size(file, section) : 0;
-    if (inflated > MAX_INFLATED_BYTES || (inflated && elf_compress(section, 0, 0) < 0))
+    if (inflated > MAX_INFLATED_BYTES || !elf_file_inflate(file, section))
         return result;
     Elf_Data *data = elf_getdata(section, NULL);
     if (data && data->d_buf)

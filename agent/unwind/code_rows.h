@@ -4,8 +4,9 @@
 
 #include "agent/unwind/architecture.h"
 
-/* It takes three bytes of memory for each byte of code. */
-#define MAX_FOLLOWED_CODE_BYTES (8u << 20)
+/* In a binary, and in one call, which takes three times as much memory. */
+#define MAX_FOLLOWED_CODE_BYTES ((uint64_t)64 << 20)
+#define FOLLOWED_PIECE_BYTES ((uint64_t)8 << 20)
 
 /* `entry_point` is where the program starts, whether or not that is inside `code`. */
 void code_rows_write(RowWriter *writer, const Architecture *architecture, ElfRange code,

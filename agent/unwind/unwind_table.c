@@ -130,10 +130,17 @@ static void list_undescribed(Builder *builder)
     }
 
     bool follow = size > text.bytes.size / 2 || (entry_end && !has_interpreter(builder->binary));
-    if (follow && size <= MAX_FOLLOWED_CODE_BYTES)
-        g_array_append_vals(builder->stretches, gaps->data, gaps->len);
-    else
+    if (!follow || size > MAX_FOLLOWED_CODE_BYTES) {
         add_stretch(builder, entry, entry_end, FROM_ENTRY_POINT, 0);
+        return;
+    }
+    for (guint i = 0; i < gaps->len; i++) {
+        const Stretch *gap = &g_array_index(gaps, Stretch, i);
+        for (uint64_t done = 0, all = gap->end - gap->start; done < all;
+             done += FOLLOWED_PIECE_BYTES)
+            add_stretch(builder, gap->start + done,
+                        gap->start + MIN(all, done + FOLLOWED_PIECE_BYTES), FROM_CODE, 0);
+    }
 }
 
 static void list_stretches(Builder *builder, const ElfFile *debug_file)

@@ -201,6 +201,6 @@ def test_an_agent_whose_main_thread_is_stuck_is_not_ready(node):
         # Half-way between two collections, it holds no lock that the probes need.
         time.sleep((0.5 - time.time()) % 1)
         with main_thread_held(agent.pid):
-            wait_for(lambda: "hung mount" in node.probe("/readyz").text, "stall", timeout=60)
+            wait_for(lambda: "is stuck" in node.probe("/readyz").text, "stall", timeout=60)
             assert "\nkiln_agent_ready 0\n" in node.probe("/metrics").text
         wait_for(lambda: node.probe("/readyz"), "recovery")

@@ -3,8 +3,10 @@
  *
  * Usage: symbol_probe TIME_LIMIT_MS DEBUGINFOD_URLS */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "agent/symbols/parser_child.h"
@@ -47,9 +49,12 @@ static json_t *open_binary(Probe *probe, const json_t *command)
 {
     const char *path = json_string_at(command, "path"), *root = json_string_at(command, "root");
     g_autofree char *outside = g_build_filename(root, path, NULL);
-    int fd = open(outside, O_RDONLY | O_CLOEXEC), root_fd = open(root, O_PATH | O_CLOEXEC);
+    int fd = open(outside, O_PATH | O_CLOEXEC), root_fd = open(root, O_PATH | O_CLOEXEC);
     g_autoptr(GError) error = NULL;
-    Binary *binary = symbolizer_open(probe->symbolizer, fd, root_fd, path, &error);
+    struct statfs system = {0};
+    fstatfs(fd, &system);
+    BinaryFile file = {fd, root_fd, path, system.f_type == OVERLAYFS_SUPER_MAGIC};
+    Binary *binary = symbolizer_open(probe->symbolizer, &file, &error);
     close(fd);
     close(root_fd);
     if (!binary)

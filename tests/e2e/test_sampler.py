@@ -288,16 +288,28 @@ while True:
 """
 
 
-def test_processes_that_map_thousands_of_files_cannot_take_all_descriptors(sampler, tmp_path):
+def test_a_pod_that_maps_thousands_of_files_leaves_room_for_the_next(sampler, pods, tmp_path):
     (tmp_path / "mapper.py").write_text(MAPPER)
-    pids = [
-        sampler.run(999, sys.executable, tmp_path / "mapper.py", tmp_path)["pid"] for _ in range(3)
-    ]
+    add_pod(sampler, pods / "greedy", 999)
+    command = [sys.executable, tmp_path / "mapper.py", tmp_path]
+    pids = [start_in(sampler, pods / "greedy" / "app", *command) for _ in range(3)]
 
     def refused():
         sampler.collect()
         done = all((tmp_path / f"done-{pid}").exists() for pid in pids)
-        return done and sampler.status["binaries"] >= 8192
+        return done and sampler.status["binaries"] >= 6144
 
     wait_for(refused, "the limit", timeout=120)
-    assert sampler.status["binaries"] == 8192
+    assert sampler.status["binaries"] == 6144
+    sampler.run(999, "shapes", "deep", 1)
+    sampler.gather(5, lambda sample: re.match("_start;.*;deep;recurse;burn", sample.stack))
+
+
+def test_a_process_that_moves_takes_its_samples_to_its_new_pod(sampler, pods):
+    first, second = add_pod(sampler, pods / "first", 999), add_pod(sampler, pods / "second", 999)
+    pid = start_in(sampler, pods / "first" / "old", BURNER)
+    sampler.steady(first, 10)
+    (pods / "second" / "new").mkdir()
+    (pods / "second" / "new" / "cgroup.procs").write_text(str(pid))
+    sampler.drain()
+    assert {(s.target, s.container) for s in sampler.gather(50)} == {(second, "new")}

@@ -115,10 +115,21 @@ def test_dwarf_shared_by_dwz_is_read_inside_the_root_only(tmp_path):
         assert chain_at(probe.open("/app/a", tmp_path / "root"), address) == C_CHAIN
 
 
-def test_debug_sections_over_budget_leave_symbol_names(tmp_path):
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_debug_sections_are_read(tmp_path, method):
+    path = compile_c(tmp_path, "-g")
+    run("objcopy", f"--compress-debug-sections={method}", path, tmp_path / "compressed")
+    assert (tmp_path / "compressed").stat().st_size < path.stat().st_size
+    with Probe() as probe:
+        chain = chain_at(probe.open(tmp_path / "compressed"), call_in(path, "outer", "sink"))
+    assert chain == C_CHAIN
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_debug_sections_over_budget_leave_symbol_names(tmp_path, method):
     padding = '__asm__(".pushsection .debug_line_str; .zero 41 << 20; .popsection");'
     path = compile_c(tmp_path, "-gdwarf-4", source=C_SOURCE + padding)
-    run("objcopy", "--compress-debug-sections", path, tmp_path / "compressed")
+    run("objcopy", f"--compress-debug-sections={method}", path, tmp_path / "compressed")
     address = call_in(path, "outer", "sink")
     with Probe() as probe:
         assert chain_at(probe.open(path), address) == C_CHAIN

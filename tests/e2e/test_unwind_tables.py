@@ -9,6 +9,7 @@ from support.programs import run
 from support.symbol_oracles import readelf_rows
 from support.symbol_probe import Probe, Rule, symbols_of
 from support.symbol_samples import (
+    C_SOURCE,
     call_in,
     compile_c,
     compile_go,
@@ -152,6 +153,14 @@ def test_rows_derived_from_code_agree_with_the_compilers(table_of, tmp_path, pat
     pairs = [(expected, found) for expected, found in pairs if expected.kind == "sp"]
     agreeing = sum((a.kind, a.cfa, a.ra) == (b.kind, b.cfa, b.ra) for a, b in pairs)
     assert agreeing > 0.95 * len(pairs) > 10_000
+
+
+def test_large_code_with_no_tables_is_followed_in_pieces(table_of, tmp_path):
+    """As in a GraalVM native image."""
+    padding = '__asm__(".text; .fill 9 << 20, 1, 0xcc");'
+    flags = ["-fno-asynchronous-unwind-tables", "-fno-toplevel-reorder"]
+    path = compile_c(tmp_path, *flags, source=padding + C_SOURCE)
+    assert table_of(path).at(call_in(path, "outer", "sink")).kind == "sp"
 
 
 @pytest.mark.parametrize("go", ["go", "/usr/bin/go"])

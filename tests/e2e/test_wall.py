@@ -11,7 +11,7 @@ from runtimes.switcher import finish, waiting_switcher
 from sampler.driver import Driver, seconds
 from sampler.java import CLASSES, java, talking_to
 from support.profiles import by_name, top
-from support.programs import kiln, needs_root, wait_for
+from support.programs import kiln, needs_program, needs_root, wait_for
 from support.recording import recording, started
 
 pytestmark = needs_root
@@ -99,6 +99,37 @@ def test_java_threads_that_sleep_or_were_blocked_have_their_methods():
         driver.ask("waits", driver.ask("process", jvm.pid, 99)["target"])
         for methods in (r"Shapes\.main .*Thread\.sleep", r"Shapes\.listen .*Scanner\.hasNextLine"):
             driver.gather(3, lambda s, m=methods: re.match(rf"(?!\[).*;{m}.*;k:", s.stack))
+
+
+NODE_SLEEPERS = """
+const cell = new Int32Array(new SharedArrayBuffer(4));
+function short() { Atomics.wait(cell, 0, 0, 30); }
+function long() { Atomics.wait(cell, 0, 0, 70); }
+function stuck() { console.log("ready"); require("fs").readSync(0, Buffer.alloc(1)); }
+stuck();
+for (;;) { short(); long(); }
+"""
+
+
+@needs_program("node")
+def test_javascript_that_was_blocked_or_sleeps_has_its_functions_and_shares(tmp_path):
+    command = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack", "-e"]
+    own_tmp = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmp /tmp && exec "$@"', "sh"]
+    with Driver() as driver, talking_to(*own_tmp, *command, NODE_SLEEPERS, cwd=tmp_path) as node:
+        assert node.stdout.readline() == "ready\n"
+        driver.ask("start", 99)
+        driver.ask("waits", driver.ask("process", node.pid, 99)["target"])
+        driver.gather(2, lambda s: re.match(r"_start;.*;stuck;readSync;.*;k:", s.stack))
+        print(file=node.stdin)
+        samples = Counter()
+
+        def shares_match():
+            samples.update(driver.collect())
+            short = seconds(samples, lambda s: re.match("_start;.*;short;", s.stack))
+            long = seconds(samples, lambda s: re.match("_start;.*;long;", s.stack))
+            return short + long > 1 and abs(long / (short + long) - 0.7) < 0.05
+
+        wait_for(shares_match, "the shares 3:7")
 
 
 def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import struct
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,13 +38,19 @@ def field(text: str, name: str) -> int:
     return int(match[1]) if match else 0
 
 
+def process_clock(pid: int) -> float:
+    """Includes threads that have ended. The clock's id is what clock_getcpuclockid gives."""
+    with suppress(OSError):
+        return time.clock_gettime(~pid << 3 | 2)
+    return 0
+
+
 def cpu_seconds(pid: int) -> float:
-    """Of live threads, to the nanosecond, and of children that have ended."""
-    paths = [path for p in family(pid) for path in Path(f"/proc/{p}").glob("task/*/schedstat")]
-    running = sum(int(text.split()[0]) for path in paths if (text := read(path)))
+    """Of live processes, to the nanosecond, and of children that have ended."""
+    running = sum(map(process_clock, family(pid)))
     stats = [read(Path(f"/proc/{member}/stat")).rpartition(")")[2] for member in family(pid)]
     reaped = sum(int(ticks) for stat in stats for ticks in stat.split()[13:15])
-    return running / 1e9 + reaped / os.sysconf("SC_CLK_TCK")
+    return running + reaped / os.sysconf("SC_CLK_TCK")
 
 
 def descriptors(pid: int) -> list[str]:

@@ -47,8 +47,8 @@ static void publish(RuntimeProcess *process, const Jvms *jvms, const Jvm *jvm)
 {
     uint32_t key = jvm->serial;
     if (bpf_map_update_elem(jvms->jvms_fd, &key, &jvm->description.kernel, BPF_ANY))
-        runtime_process_set_problem(
-            process, "Java shows only native frames: the node has over %d JVMs", MAX_JVMS);
+        runtime_process_set_problem(process, "Java shows only native frames: %s",
+                                    g_strerror(errno));
     else
         process->link = (struct runtime_link){RUNTIME_HOTSPOT, key};
 }
@@ -58,7 +58,7 @@ static bool attach(RuntimeProcess *process)
     Jvms *jvms = process->shared;
     if (!process->state) {
         Jvm fresh = {
-            .memory = {process->pid, JVM_READS_AT_ONCE},
+            .memory = jvm_memory_open(process->pid, process->target),
             .cache = jvms->cache,
             .serial = ++jvms->serials,
         };
@@ -69,7 +69,7 @@ static bool attach(RuntimeProcess *process)
         return false;
     JvmState state =
         vm_structs_describe(&jvm->memory, process->binary, process->bias, &jvm->description);
-    if (state == JVM_STARTING)
+    if (state == JVM_STARTING || jvm->memory.blocked)
         return false;
     if (state == JVM_READY && CAN_UNWIND)
         publish(process, jvms, jvm);
@@ -110,16 +110,24 @@ static bool push_detailed_frames(RuntimeProcess *process, uint64_t word, uint64_
     return true;
 }
 
+static void free_state(void *state)
+{
+    Jvm *jvm = state;
+    jvm_memory_close(&jvm->memory);
+    g_free(jvm);
+}
+
 const Runtime HOTSPOT_RUNTIME = {
     .name = "HotSpot",
     .kind = RUNTIME_HOTSPOT,
     .reads_memory = true,
+    .max_processes = MAX_JVMS,
     .start = start,
     .stop = stop,
     .detect = detect,
     .attach = attach,
     .detach = detach,
-    .free_state = g_free,
+    .free_state = free_state,
     .on_sample = on_sample,
     .push_detailed_frames = push_detailed_frames,
 };

@@ -221,7 +221,7 @@ static const char *find_or_read(Jvm *jvm, uint64_t word, uint64_t detail)
     jvm->memory.failed = false;
     if (!append_frames(jvm, word, detail, out) || jvm->memory.failed)
         g_string_truncate(out, 0);
-    return frame_cache_add(jvm->cache, key, out->str, out->len + 1);
+    return jvm->memory.blocked ? NULL : frame_cache_add(jvm->cache, key, out->str, out->len + 1);
 }
 
 const char *java_frames_find(Jvm *jvm, uint64_t word, uint64_t detail)

@@ -1,25 +1,90 @@
 #include "agent/runtimes/hotspot/jvm_memory.h"
 
-#include <glib.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
+
+#include "agent/files/errand.h"
 
 #define PAGE_BYTES 4096
+#define PAGE_IS_PRESENT ((uint64_t)1 << 63)
+#define FAULT_PATIENCE_MS 500
+
+typedef struct {
+    pid_t pid;
+    uint64_t address;
+} Fault;
+
+JvmMemory jvm_memory_open(pid_t pid, uint32_t target)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    return (JvmMemory){pid, target, open(path, O_RDONLY | O_CLOEXEC),
+                       .reads_left = JVM_READS_AT_ONCE};
+}
+
+void jvm_memory_close(JvmMemory *memory)
+{
+    if (memory->pagemap_fd >= 0)
+        close(memory->pagemap_fd);
+}
 
 bool jvm_memory_refill(JvmMemory *memory)
 {
     int64_t now = g_get_monotonic_time();
     double earned = (double)(now - memory->refilled) / G_USEC_PER_SEC * JVM_READS_PER_SECOND;
     memory->reads_left = MIN(memory->reads_left + earned, JVM_READS_AT_ONCE);
+    if (now / G_USEC_PER_SEC != memory->refilled / G_USEC_PER_SEC)
+        memset(memory->resident, 0, sizeof memory->resident);
     memory->refilled = now;
+    memory->blocked = false;
     return memory->reads_left > 0;
+}
+
+static size_t copy(pid_t pid, uint64_t address, void *to, size_t size)
+{
+    ssize_t count = process_vm_readv(pid, &(struct iovec){to, size}, 1,
+                                     &(struct iovec){(void *)address, size}, 1, 0);
+    return MAX(count, 0);
+}
+
+static void run_fault(void *box)
+{
+    const Fault *fault = box;
+    char byte;
+    copy(fault->pid, fault->address, &byte, 1);
+}
+
+/* False if reading the page would block. One that is not mapped fails at once. */
+static bool bring_in(JvmMemory *memory, uint64_t page)
+{
+    uint64_t *known = &memory->resident[page % JVM_RESIDENT_PAGES], entry = 0;
+    if (*known == page)
+        return true;
+    if (pread(memory->pagemap_fd, &entry, sizeof entry, (off_t)(page * sizeof entry)) > 0 &&
+        entry & PAGE_IS_PRESENT) {
+        *known = page;
+        return true;
+    }
+    memory->reads_left -= JVM_READS_FOR_A_FAULT;
+    Fault *fault = g_atomic_rc_box_new(Fault);
+    *fault = (Fault){memory->pid, page * PAGE_BYTES};
+    ErrandPlace place = {PLACE_MEMORY, memory->target};
+    bool done = errand_run(place, FAULT_PATIENCE_MS, run_fault, fault, NULL) == ERRAND_DONE;
+    g_atomic_rc_box_release(fault);
+    return done;
 }
 
 static size_t read_some(JvmMemory *memory, uint64_t address, void *to, size_t size)
 {
     memory->reads_left -= 1 + (double)size / PAGE_BYTES;
-    ssize_t count = process_vm_readv(memory->pid, &(struct iovec){to, size}, 1,
-                                     &(struct iovec){(void *)address, size}, 1, 0);
-    return MAX(count, 0);
+    for (uint64_t page = address / PAGE_BYTES; page * PAGE_BYTES < address + size; page++) {
+        if (!bring_in(memory, page)) {
+            memory->failed = memory->blocked = true;
+            return 0;
+        }
+    }
+    return copy(memory->pid, address, to, size);
 }
 
 bool jvm_read(JvmMemory *memory, uint64_t address, void *to, size_t size)

@@ -1,4 +1,5 @@
-/* Reads a JVM's memory, within a budget: its contents decide how much work naming takes. */
+/* Reads a JVM's memory, within a budget: its contents decide how much work naming takes. A page
+ * that is not resident may be on a hung mount, so it is read in an errand. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,13 +9,23 @@
 /* A read counts once, and once more for each page. */
 #define JVM_READS_AT_ONCE 200000
 #define JVM_READS_PER_SECOND 20000
+#define JVM_READS_FOR_A_FAULT 20
+
+#define JVM_RESIDENT_PAGES 256
 
 typedef struct {
     pid_t pid;
+    uint32_t target;
+    int pagemap_fd;
+    uint64_t resident[JVM_RESIDENT_PAGES]; /* the numbers of pages that were so in this second */
     double reads_left;
     int64_t refilled;
-    bool failed; /* a read has failed since the caller cleared this */
+    bool failed;  /* a read has failed since the caller cleared this */
+    bool blocked; /* one was given up since the last refill, and may succeed later */
 } JvmMemory;
+
+JvmMemory jvm_memory_open(pid_t pid, uint32_t target);
+void jvm_memory_close(JvmMemory *memory);
 
 /* Adds to the budget for the time that has passed, and returns whether any is left. */
 bool jvm_memory_refill(JvmMemory *memory);

@@ -1,6 +1,7 @@
 #include "agent/runtimes/jit/jit.h"
 
 #include "agent/runtimes/jit/map_file.h"
+#include "agent/sampler/quota.h"
 
 /* Between looks at the file, in microseconds. */
 #define READ_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)
@@ -13,12 +14,13 @@
 
 typedef struct {
     GRegex *v8_function;
-    size_t bytes;
+    Quota bytes;
 } Jits;
 
 typedef struct {
     Jits *jits;
     MapFile *file;
+    uint32_t payer; /* a target */
     size_t bytes;
     int64_t next_update;
 } Jit;
@@ -27,6 +29,7 @@ static void *start(Programs *programs)
 {
     Jits *jits = g_new0(Jits, 1);
     jits->v8_function = g_regex_new(V8_FUNCTION, G_REGEX_RAW, 0, NULL);
+    jits->bytes = quota_of(JIT_NODE_BYTES);
     return jits;
 }
 
@@ -34,6 +37,7 @@ static void stop(void *shared)
 {
     Jits *jits = shared;
     g_regex_unref(jits->v8_function);
+    quota_clear(&jits->bytes);
     g_free(jits);
 }
 
@@ -76,21 +80,24 @@ static void update(RuntimeProcess *process)
     int64_t now = g_get_monotonic_time();
     if (now < jit->next_update)
         return;
-    size_t others = jit->jits->bytes - jit->bytes;
-    process->epoch += map_file_update(jit->file, MIN(JIT_PROCESS_BYTES, JIT_NODE_BYTES - others));
+    Quota *quota = &jit->jits->bytes;
+    quota_give_back(quota, jit->payer, jit->bytes);
+    size_t room = quota_room(quota, jit->payer);
+    process->epoch += map_file_update(jit->file, MIN(JIT_PROCESS_BYTES, room));
 
     const PerfMap *names = map_file_names(jit->file);
     jit->bytes = names ? perf_map_bytes(names) : 0;
-    jit->jits->bytes = others + jit->bytes;
+    quota_take(quota, jit->payer, jit->bytes);
     jit->next_update = now + (names ? READ_INTERVAL : SEARCH_INTERVAL);
     explain(process, jit->file);
 }
 
 static bool attach(RuntimeProcess *process)
 {
-    if (!process->state)
-        process->state =
-            g_memdup2(&(Jit){process->shared, map_file_new(process->pid)}, sizeof(Jit));
+    if (!process->state) {
+        Jit fresh = {process->shared, map_file_new(process->pid, process->target), process->target};
+        process->state = g_memdup2(&fresh, sizeof fresh);
+    }
     update(process);
     const Jit *jit = process->state;
     return map_file_names(jit->file) ? map_file_is_current(jit->file) : !process->binary;
@@ -99,7 +106,7 @@ static bool attach(RuntimeProcess *process)
 static void free_state(void *state)
 {
     Jit *jit = state;
-    jit->jits->bytes -= jit->bytes;
+    quota_give_back(&jit->jits->bytes, jit->payer, jit->bytes);
     map_file_free(jit->file);
     g_free(jit);
 }

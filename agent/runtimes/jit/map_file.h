@@ -1,6 +1,7 @@
 /* Follows a process's /tmp/perf-PID.map, as the process itself sees that path and its PID. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "agent/runtimes/jit/perf_map.h"
@@ -10,11 +11,11 @@
 
 typedef struct MapFile MapFile;
 
-MapFile *map_file_new(pid_t pid);
+MapFile *map_file_new(pid_t pid, uint32_t target);
 void map_file_free(MapFile *file);
 
 /* Opens the file if need be, and reads on. Returns whether the names have changed. `limit` is
- * perf_map_feed's. */
+ * perf_map_feed's. What a slow mount does not give within 0.1 s is left for a later update. */
 bool map_file_update(MapFile *file, size_t limit);
 
 /* NULL while there is no file to trust. */

@@ -77,6 +77,12 @@ static void add_line(PerfMap *map, char *line)
     map->bytes += cost(entry);
 }
 
+void perf_map_trim(PerfMap *map, size_t limit)
+{
+    for (; map->bytes > limit; map->overflowed = true)
+        drop(map, g_queue_peek_head(&map->by_age));
+}
+
 void perf_map_feed(PerfMap *map, const char *bytes, size_t size, size_t limit)
 {
     for (const char *end = bytes + size; bytes < end;) {
@@ -90,8 +96,7 @@ void perf_map_feed(PerfMap *map, const char *bytes, size_t size, size_t limit)
         map->line[map->line_length] = '\0';
         map->line_length = 0;
         add_line(map, map->line);
-        for (; map->bytes > limit; map->overflowed = true)
-            drop(map, g_queue_peek_head(&map->by_age));
+        perf_map_trim(map, limit);
         bytes = newline + 1;
     }
 }

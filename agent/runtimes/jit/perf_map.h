@@ -17,6 +17,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
 /* Takes the next bytes of the file. A line counts once it has ended, and a malformed one never.
  * The oldest names are dropped to stay within `limit` bytes of memory. */
 void perf_map_feed(PerfMap *map, const char *bytes, size_t size, size_t limit);
+void perf_map_trim(PerfMap *map, size_t limit);
 
 /* The name, which lasts until the next feed, or NULL. */
 const char *perf_map_find(const PerfMap *map, uint64_t address);

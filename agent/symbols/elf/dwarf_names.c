@@ -66,7 +66,7 @@ static Dwarf *open_dwarf(const ElfFile *file)
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));) {
         const char *name = elf_file_describe(file, section, &header);
-        if (is_debug_section(name) && !is_needed(name)) {
+        if (is_debug_section(name) && !(is_needed(name) && elf_file_inflate(file, section))) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);
         }

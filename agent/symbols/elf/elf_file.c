@@ -1,12 +1,14 @@
 #include "agent/symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <zstd.h>
 
 #define MAX_SEGMENTS 256
+#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD */
 
 struct ElfFile {
     Elf *elf;
-    void *owned;
+    GPtrArray *owned; /* memory that `elf` points into */
     Span bytes;
     GElf_Ehdr header;
     GElf_Phdr *segments;
@@ -30,7 +32,8 @@ static ElfFile *wrap(Elf *elf, void *owned)
 {
     g_autoptr(ElfFile) file = g_new0(ElfFile, 1);
     file->elf = elf;
-    file->owned = owned;
+    file->owned = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(file->owned, owned);
     if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &file->header) ||
         file->header.e_ident[EI_DATA] != ELFDATA2LSB)
         return NULL;
@@ -61,7 +64,7 @@ ElfFile *elf_file_take(void *bytes, size_t size)
 void elf_file_free(ElfFile *file)
 {
     elf_end(file->elf);
-    g_free(file->owned);
+    g_ptr_array_unref(file->owned);
     g_free(file->segments);
     g_free(file);
 }
@@ -131,6 +134,35 @@ uint64_t elf_file_inflated_size(const ElfFile *file, Elf_Scn *section)
     GElf_Chdr compression;
     bool compressed = (header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression);
     return compressed ? compression.ch_size : 0;
+}
+
+/* libelf learnt zstd only in 0.189, so the section is made to look as if it had been stored plain.
+ */
+static bool inflate_zstd(const ElfFile *file, Elf_Scn *section, GElf_Shdr *header, size_t size)
+{
+    size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    Span packed = span_from(span_slice(file->bytes, header->sh_offset, header->sh_size), skipped);
+    Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+    g_autofree void *bytes = g_try_malloc(size);
+    if (!raw || !data || !bytes || ZSTD_decompress(bytes, size, packed.data, packed.size) != size)
+        return false;
+    raw->d_buf = data->d_buf = bytes;
+    raw->d_size = data->d_size = size;
+    raw->d_type = data->d_type = ELF_T_BYTE;
+    g_ptr_array_add(file->owned, g_steal_pointer(&bytes));
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    return gelf_update_shdr(section, header);
+}
+
+bool elf_file_inflate(const ElfFile *file, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr compression;
+    if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+        return true;
+    if (gelf_getchdr(section, &compression) && compression.ch_type == COMPRESSED_BY_ZSTD)
+        return inflate_zstd(file, section, &header, compression.ch_size);
+    return elf_compress(section, 0, 0) >= 0;
 }
 
 Span elf_file_at(const ElfFile *file, uint64_t address)

@@ -42,6 +42,10 @@ ElfRange elf_file_section(const ElfFile *file, const char *name);
 /* The memory that reading this section takes: its full size if it is compressed, otherwise 0. */
 uint64_t elf_file_inflated_size(const ElfFile *file, Elf_Scn *section);
 
+/* Has libelf give a section that is marked as compressed, by zlib or zstd, in full from now on.
+ * Check its size first. False if it is damaged. */
+bool elf_file_inflate(const ElfFile *file, Elf_Scn *section);
+
 /* What is loaded at `address`, up to the end of its segment. */
 Span elf_file_at(const ElfFile *file, uint64_t address);
 

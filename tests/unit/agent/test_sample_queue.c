@@ -2,7 +2,7 @@
 #include "tests/unit/support/test.h"
 
 #define MAPPINGS 1024
-#define SPACES_THAT_FIT (MAX_QUEUED_SPACE_BYTES / (MAPPINGS * sizeof(Mapping)))
+#define SPACES_THAT_FIT (MAX_QUEUED_SPACE_BYTES * 3 / 4 / (MAPPINGS * sizeof(Mapping)))
 
 static void add_samples(SampleQueue *queue, const char *maps, unsigned spaces, unsigned each)
 {
@@ -35,10 +35,29 @@ static void test_a_process_that_keeps_remapping_loses_only_its_own_samples(void 
     sample_queue_free(queue);
 }
 
+static void test_a_target_that_floods_the_queue_loses_only_its_own_samples(void **state)
+{
+    uint64_t serials = 0;
+    g_autoptr(AddressSpace) space = address_space_new(&serials);
+    SampleQueue *queue = sample_queue_new(stack_namer_new(NULL, NULL, NULL));
+    struct {
+        struct sample_record record;
+        __u64 words[MAX_USER_FRAMES];
+    } deep = {{.header.target = 1, .word_count = MAX_USER_FRAMES}};
+    while (!sample_queue_stats(queue).dropped)
+        sample_queue_add(queue, &deep.record, space, NULL, 0);
+    deep.record.header.target = 2;
+    for (int i = 0; i < 500; i++)
+        sample_queue_add(queue, &deep.record, space, NULL, 0);
+    assert_int_equal(sample_queue_stats(queue).dropped, 1);
+    sample_queue_free(queue);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_process_that_keeps_remapping_loses_only_its_own_samples),
+        cmocka_unit_test(test_a_target_that_floods_the_queue_loses_only_its_own_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
