@@ -6,6 +6,7 @@
 #include "agent/sample_types.h"
 #include "agent/status.h"
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/formats/native.h"
 
 #define LAST_NAMES_TIMEOUT (30 * NS_PER_SECOND)
@@ -21,6 +22,9 @@ typedef struct {
     unsigned types; /* a bit for each SampleType */
     int pid_fd;
     bool stopping;
+
+    int64_t counts_from;    /* earlier samples are warm-up */
+    const char *start_file; /* or NULL */
 
     bool keep;
     GPtrArray *kept; /* of Profile, in the order of a tick's */
@@ -41,6 +45,17 @@ static void recording_clear(Recording *recording)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recording, recording_clear)
 
+/* A later touch of the start file makes warm-up of all that was kept. */
+static void follow_start_file(Recording *recording)
+{
+    int64_t touched = recording->start_file ? file_modified_at(recording->start_file) : 0;
+    if (touched <= recording->counts_from)
+        return;
+    recording->counts_from = touched;
+    recording->compacted_count = 0;
+    g_clear_pointer(&recording->kept, g_ptr_array_unref);
+}
+
 static GPtrArray *profiles_of(const Recording *recording, const Tick *tick)
 {
     GPtrArray *profiles = profile_array_new();
@@ -50,11 +65,11 @@ static GPtrArray *profiles_of(const Recording *recording, const Tick *tick)
         Profile *profile = profile_new(sample_type_profile(type), tick->table);
         labels_merge(profile->labels, recording->labels);
         profile->to = time_now();
-        profile->from = profile->to - tick->elapsed;
-        profile->pod_time = tick->elapsed;
+        profile->from = CLAMP(recording->counts_from, profile->to - tick->elapsed, profile->to);
+        profile->pod_time = profile->to - profile->from;
         for (guint i = 0; i < tick->samples->len; i++) {
             const TargetSample *sample = &g_array_index(tick->samples, TargetSample, i);
-            if (sample_type_includes(type, sample->type))
+            if (sample_type_includes(type, sample->type) && sample->time >= recording->counts_from)
                 profile_add(profile, sample->stack, sample->labels, sample->weight);
         }
         g_ptr_array_add(profiles, profile);
@@ -109,13 +124,14 @@ static void send_status(Recording *recording)
 static void on_tick(const Tick *tick, void *data)
 {
     Recording *recording = data;
+    follow_start_file(recording);
     g_autoptr(GPtrArray) profiles = profiles_of(recording, tick);
     if (recording->uploader) {
         uploader_add(recording->uploader, tick->second, profiles, tick->samples_dropped);
         if (status_is_due(&recording->meter))
             send_status(recording);
     }
-    if (recording->keep)
+    if (recording->keep && time_now() >= recording->counts_from)
         keep_profiles(recording, tick, profiles);
 }
 
@@ -137,6 +153,7 @@ static bool read_request(Recording *recording, const json_t *request, GError **e
         recording->types |= 1U << type;
     }
     recording->keep = json_is_true(json_at(request, "keep"));
+    recording->start_file = json_string_at(request, "start_file");
     recording->labels = labels_from_json(json_at(request, "labels"));
     if (!*labels_get(recording->labels, "node"))
         labels_set(recording->labels, "node", g_get_host_name());
@@ -200,6 +217,9 @@ static bool start(Recording *recording, const AgentOptions *options, const json_
     recording->meter = status_meter_start();
     if (recording->uploader)
         send_status(recording);
+    int64_t warmup = json_integer_value(json_at(request, "warmup"));
+    if (warmup > 0)
+        recording->counts_from = time_now() + MIN(warmup, INT64_MAX / 2);
     return true;
 }
 

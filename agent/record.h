@@ -1,12 +1,15 @@
 /* The agent behind `kiln record`: samples one process tree, with no cluster. It talks JSON on
  * standard input and output, the only channels that pass through sudo.
  *
- *     in:   {"version", "pid", "frequency", "types": [names], "labels": {...}, "duration": ns,
- *            "keep": bool, "collector", "token", "token_file", "ca_file"}; the last six are
- * optional out:  {"event": "started"}, once sampling has begun out:  {"event": "done", "profiles":
- * [base64 of lib/formats/native.h], "warnings": [text], "upload_error": text or null, "status": the
- * agent's status}; "profiles" only with "keep" or:   {"event": "error", "message", "code": a
- * KilnErrorCode}, in place of both
+ * The request has "version", "pid", "frequency", "types": [names] and "labels": {...}. It may have
+ * "duration" and "warmup" in ns, "start_file", "keep": bool, "collector", "token", "token_file"
+ * and "ca_file". What is kept starts after the warm-up, and after the start file's last change.
+ *
+ * Once sampling has begun the agent answers {"event": "started"}, and at the end {"event": "done",
+ * "profiles": [base64 of lib/formats/native.h], "warnings": [text], "upload_error": text or null,
+ * "status": the agent's status}. There are profiles only with "keep", and only after the warm-up.
+ *
+ * In place of both it may answer {"event": "error", "message", "code": a KilnErrorCode}.
  *
  * It stops when the process ends, the duration has passed, its input closes, or on SIGTERM. */
 #pragma once

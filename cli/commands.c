@@ -26,6 +26,13 @@ const CommandSection command_sections[] = {
         },
     },
     {
+        "Catch regressions in CI",
+        {
+            &ci_run_command,
+            &ci_compare_command,
+        },
+    },
+    {
         "Find out why something is missing",
         {
             &targets_command,

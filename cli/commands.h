@@ -8,6 +8,8 @@ extern const CommandSection command_sections[];
 
 extern const Command capture_command;
 extern const Command check_command;
+extern const Command ci_compare_command;
+extern const Command ci_run_command;
 extern const Command completion_command;
 extern const Command diff_command;
 extern const Command export_command;

@@ -71,14 +71,12 @@ static Recorder *start_recorder(const Args *args, const Labels *labels, pid_t pi
         .duration = args_duration(args, "duration"),
         .labels = labels,
         .keep = keep,
-        .frame_pointers_only = args_switch(args, "frame-pointers"),
-        .allow_freezing_kernel = args_switch(args, "allow-freezing-kernel"),
-        .debuginfod_urls = args_text(args, "debuginfod-urls"),
         .collector = collector,
         .token = token_file ? NULL : token,
         .token_file = token_file,
         .ca_file = args_text(args, "ca-file"),
     };
+    recorder_options_set_unwinding(&options, args);
     return recorder_start(&options, error);
 }
 
@@ -124,7 +122,8 @@ static int record_process(const Args *args, const Labels *labels, GError **error
 
 static int record_child(const Args *args, const Labels *labels, GError **error)
 {
-    g_autoptr(Child) child = child_prepare(args_rest(args), error);
+    g_auto(Inheritance) inheritance = inheritance_capture();
+    g_autoptr(Child) child = child_prepare(args_rest(args), &inheritance, error);
     if (!child)
         return STATUS_FAILED;
     g_autoptr(Recorder) recorder = start_recorder(args, labels, child_pid(child), error);
@@ -159,10 +158,6 @@ static const FlagGroup flags = {
          "Samples a second on each CPU (default 999 with --out, else 49)"},
         {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure: cpu, wall or offcpu"},
         {"label", 0, FLAG_TEXT, "NAME=VALUE", NULL, "Label the profile; may repeat"},
-        {"frame-pointers", 0, FLAG_SWITCH, NULL, NULL, "Unwind by frame pointers only"},
-        {"allow-freezing-kernel", 0, FLAG_SWITCH, NULL, NULL,
-         "Read user stacks even on a kernel that this can freeze"},
-        {"debuginfod-urls", 0, FLAG_TEXT, "URLS", NULL, "Fetch debug files from these servers"},
         {0},
     },
 };
@@ -181,7 +176,7 @@ const Command record_command = {
                 "$ record --pid 4242 --duration 10s --out server.pb.gz\n"
                 "# Stream a process to a collector until Ctrl-C\n"
                 "$ record --pid 4242 --collector http://127.0.0.1:7070 --label service=db\n",
-    .groups = {&flags, &save_flags, &collector_flags},
+    .groups = {&flags, &unwinding_flags, &save_flags, &collector_flags},
     .max_operands = ANY_OPERANDS,
     .runs_program = true,
     .run = run,

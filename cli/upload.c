@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 #include "cli/frame/report.h"
+#include "cli/remote/uploads.h"
 #include "cli/source/load.h"
 #include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 
-/* The namespace decides who may see the profile, so it is the one that queries look in. */
 static Labels *labels_from_flags(const Args *args, Remote *remote, GError **error)
 {
     g_autoptr(Labels) labels = labels_new();
@@ -14,18 +14,7 @@ static Labels *labels_from_flags(const Args *args, Remote *remote, GError **erro
             return NULL;
     if (!*labels_get(labels, "service"))
         report_warning("with no --label service=NAME, only its id will find the profile");
-
-    const char *labelled = labels_get(labels, "namespace"), *namespace = NULL;
-    if (*labelled && !args_given(args, "namespace"))
-        return g_steal_pointer(&labels);
-    if (!remote_namespace(remote, &namespace, error))
-        return NULL;
-    if (*labelled && g_strcmp0(labelled, namespace) != 0) {
-        fail_with(error, KILN_ERROR_USAGE, "-n and --label namespace=%s disagree", labelled);
-        return NULL;
-    }
-    labels_set(labels, "namespace", namespace);
-    return g_steal_pointer(&labels);
+    return uploads_set_namespace(args, remote, labels, error) ? g_steal_pointer(&labels) : NULL;
 }
 
 static json_t *upload(const Args *args, Remote *remote, const char *text, const Labels *labels,
@@ -37,14 +26,8 @@ static json_t *upload(const Args *args, Remote *remote, const char *text, const 
     if (!bytes)
         return NULL;
 
-    g_autoptr(GString) path = g_string_new("/api/v1/profiles");
-    for (unsigned i = 0; i < labels->count; i++) {
-        g_autofree char *pair =
-            g_strconcat(labels->items[i].name, "=", labels->items[i].value, NULL);
-        url_append_query(path, "label", pair);
-    }
     g_autofree char *name = source_name(&source);
-    json_t *reply = remote_request_json(remote, path->str, bytes, error);
+    json_t *reply = uploads_send(remote, bytes, labels, error);
     if (!reply) {
         g_prefix_error(error, "%s: ", name);
         return NULL;

@@ -46,3 +46,5 @@ test-programs: portable-workloads $(addprefix $(WORKLOADS)/,shapes-musl shapes-m
 
 $(eval $(call workload,jit,jit.c,-static))
 test-programs: $(WORKLOADS)/jit
+
+$(eval $(call workload,stages,gate/stages.c))

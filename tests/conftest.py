@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.collector import collector  # noqa: F401 (a fixture)
+from support.nobody import users_folder  # noqa: F401 (a fixture)
 from support.profiles import go_profiles  # noqa: F401 (a fixture)
 
 

@@ -146,6 +146,7 @@ static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, G
         .type = is_wait ? SAMPLE_OFFCPU : SAMPLE_CPU,
         .container = g_string_chunk_insert_const(queue->containers, record->container),
         .second = queued->time / NS_PER_SECOND,
+        .time = queued->time,
         .stack = is_wait ? without_tracing(queue->table, stack) : stack,
         .labels = task_labels_get(queue->labels, record->header.target, &record->names),
         .weight = (int64_t)record->weight,

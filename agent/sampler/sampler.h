@@ -45,6 +45,7 @@ typedef struct {
      * "". It lasts until the next collection. */
     const char *container;
     int64_t second; /* Unix time */
+    int64_t time;   /* the same in ns */
     StackId stack;
     LabelSetId labels; /* `process` and `thread` */
     int64_t weight;    /* in ns: for SAMPLE_CPU, the period of the target's timer */

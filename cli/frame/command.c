@@ -87,10 +87,23 @@ static const char *typed_name(const CommandSection *sections, char *const *words
     return last < 0 ? NULL : words[last];
 }
 
+/* Such as "ci run or ci compare" for "ci"; empty if no name of two words starts with `word`. */
+static char *commands_in_group(const CommandSection *sections, const char *word)
+{
+    g_autofree char *prefix = g_strconcat(word, " ", NULL);
+    GString *names = g_string_new(NULL);
+    const Command *command;
+    for (unsigned i = 0; (command = command_at(sections, i)); i++)
+        if (g_str_has_prefix(command->name, prefix))
+            g_string_append_printf(names, "%s%s", names->len ? " or " : "", command->name);
+    return g_string_free(names, FALSE);
+}
+
 static int run_without_command(const CommandSection *sections, char *const *words, GError **error)
 {
     const char *typed = typed_name(sections, words);
-    if (!typed && (!*words || asks_for_help(words))) {
+    g_autofree char *group = commands_in_group(sections, typed ? typed : "");
+    if ((!typed || *group) && (!*words || asks_for_help(words))) {
         help_print_overview(sections);
         return STATUS_DONE;
     }
@@ -101,6 +114,8 @@ static int run_without_command(const CommandSection *sections, char *const *word
         suggestion_offer(&suggestion, command->name);
     if (!typed)
         fail_with(error, KILN_ERROR_USAGE, "no command given");
+    else if (*group)
+        fail_with(error, KILN_ERROR_USAGE, "say which: %s", group);
     else if (suggestion.best)
         fail_with(error, KILN_ERROR_USAGE, "unknown command \"%s\": did you mean \"%s\"?", typed,
                   suggestion.best);

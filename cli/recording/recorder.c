@@ -19,6 +19,24 @@ struct Recorder {
     FILE *replies;
 };
 
+const FlagGroup unwinding_flags = {
+    "Sampling",
+    (const Flag[]){
+        {"frame-pointers", 0, FLAG_SWITCH, NULL, NULL, "Unwind by frame pointers only"},
+        {"allow-freezing-kernel", 0, FLAG_SWITCH, NULL, NULL,
+         "Read user stacks even on a kernel that this can freeze"},
+        {"debuginfod-urls", 0, FLAG_TEXT, "URLS", NULL, "Fetch debug files from these servers"},
+        {0},
+    },
+};
+
+void recorder_options_set_unwinding(RecorderOptions *options, const Args *args)
+{
+    options->frame_pointers_only = args_switch(args, "frame-pointers");
+    options->allow_freezing_kernel = args_switch(args, "allow-freezing-kernel");
+    options->debuginfod_urls = args_text(args, "debuginfod-urls");
+}
+
 static char *find_agent(GError **error)
 {
     g_autofree char *plugin = g_file_read_link("/proc/self/exe", NULL);
@@ -63,12 +81,14 @@ static json_t *request_for(const RecorderOptions *options)
     for (const char *const *type = options->types; *type; type++)
         json_array_append_new(types, json_text(*type));
     /* clang-format off */
-    return json_pack("{ss si si so sI so sb so so so so}",
+    return json_pack("{ss si si so sI sI so so sb so so so so}",
                      "version", KILN_VERSION,
                      "pid", (int)options->pid,
                      "frequency", (int)options->frequency,
                      "types", types,
                      "duration", (json_int_t)options->duration,
+                     "warmup", (json_int_t)options->warmup,
+                     "start_file", text_or_null(options->start_file),
                      "labels", options->labels ? labels_to_json(options->labels) : json_object(),
                      "keep", options->keep,
                      "collector", text_or_null(options->collector),

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "cli/frame/args.h"
 #include "lib/base/cancel.h"
 #include "lib/profile/profile.h"
 
@@ -13,6 +14,8 @@ typedef struct {
     unsigned frequency;
     const char *const *types; /* ends with NULL */
     int64_t duration;         /* 0 for until the process ends or recorder_finish */
+    int64_t warmup;           /* the profiles leave out this long after the start */
+    const char *start_file;   /* and all before this file's last change; may be NULL */
     const Labels *labels;
     bool keep; /* whether recorder_finish is to return the profiles */
     bool frame_pointers_only;
@@ -26,10 +29,14 @@ typedef struct {
     const char *ca_file;
 } RecorderOptions;
 
+/* --frame-pointers, --allow-freezing-kernel, --debuginfod-urls */
+extern const FlagGroup unwinding_flags;
+void recorder_options_set_unwinding(RecorderOptions *options, const Args *args);
+
 typedef struct {
-    GPtrArray *profiles; /* of Profile, one for each type; empty without `keep` */
-    GPtrArray *warnings; /* of char * */
-    uint64_t samples;
+    GPtrArray *profiles;  /* of Profile, one for each type; empty without `keep`, or in warm-up */
+    GPtrArray *warnings;  /* of char * */
+    uint64_t samples;     /* warm-up included */
     GError *upload_error; /* set if the collector did not get everything */
 } Recorded;
 

@@ -5,6 +5,11 @@
 #include <sys/stat.h>
 
 #include "lib/base/error.h"
+#include "lib/base/time.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 static bool read_all(FILE *file, GString *out, size_t limit, GError **error)
 {
@@ -37,4 +42,13 @@ GBytes *file_read_limited(const char *path, size_t limit, GError **error)
         return NULL;
     }
     return g_string_free_to_bytes(g_steal_pointer(&out));
+}
+
+int64_t file_modified_at(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    return CLAMP(status.st_mtim.tv_sec, 0, INT64_MAX / NS_PER_SECOND - 1) * NS_PER_SECOND +
+           status.st_mtim.tv_nsec;
 }

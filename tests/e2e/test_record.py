@@ -2,14 +2,12 @@
 
 import os
 import pty
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
+from support.nobody import as_nobody
 from support.programs import BIN, BUILD, free_port, kiln, needs_program, needs_root, run
 from support.recording import BURNER, let_it_burn, recording, started, stopped, top
 
@@ -17,7 +15,6 @@ pytestmark = needs_root
 
 # Uses this much CPU however busy the machine is.
 BURN = [sys.executable, "-Sc", "import time\nwhile time.process_time() < 0.3: pass"]
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def share(table, name):
@@ -104,26 +101,6 @@ def test_sampling_ends_with_the_process(tmp_path):
         burner.kill()
         assert recorder.wait(60) == 0
     assert "main;serve_request;shop_heavy" in (tmp_path / "x.folded").read_text()
-
-
-@pytest.fixture
-def users_folder():
-    """The programs where `nobody` can run them and write."""
-    with tempfile.TemporaryDirectory() as name:
-        for program in ("kiln", "kiln-agent"):
-            shutil.copy(BIN / program, name)
-        os.chown(name, 65534, 65534)
-        yield Path(name)
-
-
-def as_nobody(folder, rule, *words, **options):
-    """Runs as `nobody`, with a sudoers file that only this command sees."""
-    sudoers = folder / "sudoers"
-    sudoers.write_text(f"Defaults !fqdn\n{rule}\n")
-    sudoers.chmod(0o440)
-    script = 'mount --bind "$0" /etc/sudoers && exec "$@"'
-    isolated = ["setsid", "--wait", "unshare", "--mount", "sh", "-c", script, sudoers]
-    return run(*isolated, *NOBODY, folder / "kiln", *words, cwd=folder, **options)
 
 
 @needs_program("sudo")

@@ -8,6 +8,7 @@ import { SIGN_IN_NEEDED } from "./api/client";
 import type { UploadAnswer } from "./api/types";
 import { go, Route, recentRange, useRoute } from "./app/route";
 import { upload, useTask } from "./app/task";
+import { CiPage } from "./pages/ci";
 import { ComparePage } from "./pages/compare";
 import { ExplorePage } from "./pages/explore";
 import { HistoryPage } from "./pages/history";
@@ -31,6 +32,7 @@ const PAGES: Page[] = [
   { name: "", title: "Services", view: StartPage },
   { name: "explore", title: "Explore", view: ExplorePage, selects: true },
   { name: "compare", title: "Compare", view: ComparePage, selects: true },
+  { name: "ci", title: "CI", view: CiPage },
   { name: "history", title: "History", view: HistoryPage },
 ];
 

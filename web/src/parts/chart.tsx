@@ -8,7 +8,7 @@ import { formatTime, formatValue, isoTime } from "../graph/units";
 import type { Range } from "./range_picker";
 
 /** Okabe and Ito's palette, which colour-blind readers tell apart. */
-const COLORS = ["#d55e00", "#3a9ad9", "#009e73", "#cc79a7", "#e69f00", "#7c6fd6", "#8c8680"];
+export const COLORS = ["#d55e00", "#3a9ad9", "#009e73", "#cc79a7", "#e69f00", "#7c6fd6", "#8c8680"];
 export const MOST_LINES = COLORS.length - 1;
 
 const CLOCK = [

@@ -1,0 +1,183 @@
+#include "cli/ci/side.h"
+
+#include "cli/ci/folder.h"
+#include "cli/ci/runs.h"
+#include "cli/frame/report.h"
+#include "cli/source/empty.h"
+#include "cli/source/load.h"
+#include "cli/view/answer.h"
+#include "lib/formats/format.h"
+
+#define LISTED_RUNS 1000
+
+static void file_free(void *file)
+{
+    profile_file_free(file);
+}
+
+static const char *usual_type(const GPtrArray *files)
+{
+    for (unsigned i = 0; i < files->len; i++)
+        if (profile_file_pick(files->pdata[i], "cpu", NULL))
+            return "cpu";
+    return profile_file_pick(files->pdata[0], NULL, NULL)->type.name;
+}
+
+static bool fail_without_type(const Side *side, const GPtrArray *files, const char *type,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (unsigned i = 0; i < files->len; i++) {
+        const GPtrArray *profiles = ((ProfileFile *)files->pdata[i])->profiles;
+        for (unsigned j = 0; j < profiles->len; j++) {
+            const char *name = ((Profile *)profiles->pdata[j])->type.name;
+            if (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+                g_ptr_array_add(names, (char *)name);
+        }
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    return fail_with(error, KILN_ERROR_NOT_FOUND, "%s has no type \"%s\"; --type takes: %s",
+                     side->name, type, list);
+}
+
+/* Each file that has the type is a run. */
+static bool take_from_files(Side *side, const GPtrArray *files, const char *type, GError **error)
+{
+    type = type ? type : usual_type(files);
+    for (unsigned i = 0; i < files->len; i++) {
+        ProfileFile *file = files->pdata[i];
+        unsigned index = 0;
+        if (g_ptr_array_find(file->profiles, profile_file_pick(file, type, NULL), &index))
+            g_ptr_array_add(side->runs, g_ptr_array_steal_index(file->profiles, index));
+    }
+    if (side->runs->len > MAX_SIDE_RUNS)
+        return fail_with(error, KILN_ERROR_LIMIT, "%s is past the limit of %d runs", side->name,
+                         MAX_SIDE_RUNS);
+    return side->runs->len || fail_without_type(side, files, type, error);
+}
+
+static bool load_folder(Side *side, const char *path, const char *type, GError **error)
+{
+    side->name = g_strdup(path);
+    g_autoptr(GPtrArray) paths = folder_list_profiles(path, error);
+    if (!paths)
+        return false;
+    if (!paths->len)
+        return fail_with(error, KILN_ERROR_NOT_FOUND,
+                         "%s holds no profile (.pb.gz, .pprof, .prof, .jfr or .folded)", path);
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(file_free);
+    for (unsigned i = 0; i < paths->len; i++) {
+        ProfileFile *file = format_load(paths->pdata[i], error);
+        if (!file)
+            return false;
+        g_ptr_array_add(files, file);
+    }
+    return take_from_files(side, files, type, error);
+}
+
+static bool load_file(Side *side, const Source *source, const char *type, GError **error)
+{
+    side->name = source_name(source);
+    g_autoptr(GBytes) bytes = source_read(source, error);
+    if (!bytes)
+        return false;
+    ProfileFile *file = format_decode(bytes, error);
+    if (!file) {
+        g_prefix_error(error, "%s: ", side->name);
+        return false;
+    }
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(file_free);
+    g_ptr_array_add(files, file);
+    return take_from_files(side, files, type, error);
+}
+
+static Profile *fetch_run(const Source *source, const char *id, GError **error)
+{
+    g_autoptr(Selector) selector = selector_new();
+    selector_add_equal(selector, "id", id);
+    Source one = {source->args,         source->remote,       SOURCE_QUERY,
+                  .selector = selector, .type = source->type, .wants_sample_labels = true};
+    return source_fetch(&one, error);
+}
+
+static bool load_stored(Side *side, Source *source, GError **error)
+{
+    if (!selector_find(source->selector, LABEL_OUTCOME) && !selector_find(source->selector, "id"))
+        selector_add(source->selector, LABEL_OUTCOME, MATCH_NOT_EQUAL,
+                     (const char *[]){OUTCOME_FAILED, NULL}, NULL);
+    g_autoptr(GString) path = query_path(source, "profiles", QUERY_PROFILES);
+    query_append_number(path, "limit", LISTED_RUNS);
+    g_autoptr(json_t) answer = remote_request_json(source->remote, path->str, NULL, error);
+    if (!answer)
+        return false;
+    const json_t *listed = json_at(answer, "profiles"), *stored;
+    if (!json_array_size(listed)) {
+        empty_explain(source, error);
+        return false;
+    }
+
+    source->type = answer_text(answer, "type");
+    const char *commit = answer_text(json_array_get(listed, 0), "labels." LABEL_COMMIT);
+    side->name = *commit ? g_strdup_printf("%s at commit %.12s", source->text, commit)
+                         : g_strdup(source->text);
+    size_t index;
+    json_array_foreach (listed, index, stored) {
+        if (side->runs->len == MAX_STORED_RUNS ||
+            !g_str_equal(answer_text(stored, "labels." LABEL_COMMIT), commit))
+            continue;
+        Profile *run = fetch_run(source, answer_text(stored, "id"), error);
+        if (!run)
+            return false;
+        g_ptr_array_add(side->runs, run);
+    }
+    return true;
+}
+
+static bool load(Side *side, const Args *args, Remote *remote, const char *text, const char *type,
+                 GError **error)
+{
+    if (g_file_test(text, G_FILE_TEST_IS_DIR))
+        return load_folder(side, text, type, error);
+    if (*text && !strpbrk(text, "={:") && !g_str_equal(text, "-") &&
+        !g_file_test(text, G_FILE_TEST_EXISTS))
+        return fail_with(error, KILN_ERROR_NOT_FOUND, "%s: no such folder or file", text);
+
+    g_autoptr(Source) source = source_new(args, remote, text, error);
+    if (!source)
+        return false;
+    source->type = type;
+    return source->kind == SOURCE_QUERY ? load_stored(side, source, error)
+                                        : load_file(side, source, type, error);
+}
+
+static bool prepare_runs(Side *side, const GRegex *processes, GError **error)
+{
+    bool has_samples = false;
+    for (unsigned i = 0; i < side->runs->len; i++) {
+        Profile *run = side->runs->pdata[i];
+        if (processes && !processes_keep(run, processes, error)) {
+            g_prefix_error(error, "%s: ", side->name);
+            return false;
+        }
+        has_samples |= profile_total(run) > 0;
+    }
+    return has_samples || fail_with(error, KILN_ERROR_FAILED, "%s has no samples of type %s",
+                                    side->name, ((Profile *)side->runs->pdata[0])->type.name);
+}
+
+Side *side_load(const Args *args, Remote *remote, const char *text, const char *type,
+                const GRegex *processes, GError **error)
+{
+    g_autoptr(Side) side = g_new0(Side, 1);
+    side->runs = profile_array_new();
+    return load(side, args, remote, text, type, error) && prepare_runs(side, processes, error)
+               ? g_steal_pointer(&side)
+               : NULL;
+}
+
+void side_free(Side *side)
+{
+    g_ptr_array_unref(side->runs);
+    g_free(side->name);
+    g_free(side);
+}
