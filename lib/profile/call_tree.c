@@ -73,11 +73,11 @@ static void keep(Layout *layout, uint32_t node)
 /* Grows the kept part down from `top`, always by the heaviest node next to it. */
 static void keep_heaviest(Layout *layout, uint32_t top, uint32_t budget)
 {
-    g_autoptr(GTree) candidates = summed_tree_queue_new(layout->tree, top);
-    for (uint32_t node; budget && summed_tree_queue_pop(candidates, &node); budget--) {
+    g_autoptr(GArray) candidates = summed_tree_queue_new(layout->tree, top);
+    for (uint32_t node; budget && summed_tree_queue_pop(layout->tree, candidates, &node); budget--) {
         keep(layout, node);
         for (uint32_t i = layout->first_child[node]; i < layout->first_child[node + 1]; i++)
-            g_tree_insert(candidates, GUINT_TO_POINTER(layout->children[i]), NULL);
+            summed_tree_queue_add(layout->tree, candidates, layout->children[i]);
     }
 }
 

@@ -100,35 +100,62 @@ int summed_tree_compare_weights(const SummedTree *tree, uint32_t a, uint32_t b)
     return (left < right) - (left > right);
 }
 
-static int compare_queued(const void *a, const void *b, void *data)
+typedef struct {
+    double weight;
+    uint32_t node;
+} Queued;
+
+static bool comes_before(const SummedTree *tree, Queued a, Queued b)
 {
-    const SummedTree *tree = data;
+    if (a.weight != b.weight)
+        return a.weight > b.weight;
     const SiteNode *nodes = tree->nodes;
     const Site *sites = site_tree_sites(tree->owner, NULL);
-    uint32_t left = GPOINTER_TO_UINT(a), right = GPOINTER_TO_UINT(b);
-    int order = summed_tree_compare_weights(tree, left, right);
-    for (; !order && left != right; left = nodes[left].parent, right = nodes[right].parent)
+    int order = 0;
+    for (uint32_t left = a.node, right = b.node; !order && left != right;
+         left = nodes[left].parent, right = nodes[right].parent)
         if (nodes[left].site != nodes[right].site)
             order = !left    ? -1
                     : !right ? 1
                              : site_compare(&sites[nodes[left].site], &sites[nodes[right].site]);
-    return order;
+    return order < 0;
 }
 
-GTree *summed_tree_queue_new(const SummedTree *tree, uint32_t first)
+GArray *summed_tree_queue_new(const SummedTree *tree, uint32_t first)
 {
-    GTree *queue = g_tree_new_with_data(compare_queued, (void *)tree);
-    g_tree_insert(queue, GUINT_TO_POINTER(first), NULL);
+    GArray *queue = g_array_new(FALSE, FALSE, sizeof(Queued));
+    summed_tree_queue_add(tree, queue, first);
     return queue;
 }
 
-bool summed_tree_queue_pop(GTree *queue, uint32_t *node)
+/* The queue is a binary heap. */
+static void rise(const SummedTree *tree, Queued *heap, unsigned hole, Queued item)
 {
-    GTreeNode *first = g_tree_node_first(queue);
-    if (!first)
+    for (; hole && comes_before(tree, item, heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
+        heap[hole] = heap[(hole - 1) / 2];
+    heap[hole] = item;
+}
+
+void summed_tree_queue_add(const SummedTree *tree, GArray *queue, uint32_t node)
+{
+    g_array_set_size(queue, queue->len + 1);
+    rise(tree, (Queued *)queue->data, queue->len - 1, (Queued){weight(tree, node), node});
+}
+
+bool summed_tree_queue_pop(const SummedTree *tree, GArray *queue, uint32_t *node)
+{
+    if (!queue->len)
         return false;
-    *node = GPOINTER_TO_UINT(g_tree_node_key(first));
-    return g_tree_remove(queue, GUINT_TO_POINTER(*node));
+    Queued *heap = (Queued *)queue->data;
+    *node = heap[0].node;
+    unsigned count = queue->len - 1, hole = 0;
+    for (unsigned child; (child = 2 * hole + 1) < count; hole = child) {
+        child += child + 1 < count && comes_before(tree, heap[child + 1], heap[child]);
+        heap[hole] = heap[child];
+    }
+    rise(tree, heap, hole, heap[count]);
+    g_array_set_size(queue, count);
+    return true;
 }
 
 uint64_t path_key_extend(uint64_t key, const Site *site)

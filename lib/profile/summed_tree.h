@@ -24,10 +24,11 @@ void summed_tree_keep_callees(SummedTree *tree, const char *function);
 /* Heaviest first, by the larger of a node's shares of each side. */
 int summed_tree_compare_weights(const SummedTree *tree, uint32_t a, uint32_t b);
 
-/* A queue of the tree's nodes, which holds `first`; add others as keys. The heaviest comes out
+/* A queue of the tree's nodes, which holds `first`. The heaviest comes out
  * first. Ties go by path, so the order does not depend on that of the samples. */
-GTree *summed_tree_queue_new(const SummedTree *tree, uint32_t first);
-bool summed_tree_queue_pop(GTree *queue, uint32_t *node);
+GArray *summed_tree_queue_new(const SummedTree *tree, uint32_t first);
+void summed_tree_queue_add(const SummedTree *tree, GArray *queue, uint32_t node);
+bool summed_tree_queue_pop(const SummedTree *tree, GArray *queue, uint32_t *node);
 
 /* The keys of TreeOptions.focus: the root's, and a child's from its parent's. */
 #define ROOT_KEY UINT64_C(0xcbf29ce484222325)
