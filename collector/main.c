@@ -5,6 +5,7 @@
 
 #include "collector/api/api.h"
 #include "collector/certificate.h"
+#include "collector/memory_limit.h"
 #include "collector/store/migrate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -46,6 +47,7 @@ static bool serve(const CollectorOptions *options, GError **error)
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
     signal(SIGPIPE, SIG_IGN);
     set_descriptor_limit(options);
+    memory_set_limit(options->memory_limit);
 
     g_autoptr(Collector) collector = collector_open(options, error);
     if (!collector)

@@ -29,6 +29,7 @@ typedef struct {
     int workers;
     int max_queued;
     gint64 max_query_cost;
+    uint64_t memory_limit; /* 0 for none */
     int64_t ping_interval;
 
     gboolean verbose;

@@ -5,6 +5,8 @@ $(BUILD)/drivers/load: $(call objects,$(call sources,tests/bench/load agent/uplo
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 
+test-programs: $(BUILD)/drivers/load
+
 .PHONY: bench bench-store
 
 bench: bench-store

@@ -1,5 +1,6 @@
 #include "collector/api/api.h"
 
+#include "collector/memory_limit.h"
 #include "lib/net/server/connect.h"
 #include "lib/web/serve.h"
 
@@ -89,6 +90,16 @@ static bool respond_with_answer(ApiCall *call, GError **error)
     return answer;
 }
 
+/* Reading a compressed profile takes about this many times its size. */
+#define DECODED_BYTES_PER_BYTE 8
+
+static bool has_room_for_body(const ApiCall *call, GError **error)
+{
+    size_t length =
+        call->route->max_body_bytes ? g_bytes_get_size(http_request_body(call->request)) : 0;
+    return !length || memory_has_room(DECODED_BYTES_PER_BYTE * length, error);
+}
+
 static void run_call(HttpRequest *request, void *data)
 {
     ApiCall *call = data;
@@ -105,7 +116,8 @@ static void run_call(HttpRequest *request, void *data)
         http_add_header(request, "Cache-Control", "no-store");
 
     g_autoptr(GError) error = NULL;
-    if ((call->route->answer ? respond_with_answer : call->route->handler)(call, &error))
+    if (has_room_for_body(call, &error) &&
+        (call->route->answer ? respond_with_answer : call->route->handler)(call, &error))
         return;
     if (error->domain != KILN_ERROR || error->code == KILN_ERROR_FAILED)
         g_warning("%s %s: %s", call->route->method, call->route->path, error->message);

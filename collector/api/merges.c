@@ -1,5 +1,6 @@
 /* /query and /diff: merges, as JSON views or as files. */
 #include "collector/api/handlers.h"
+#include "collector/memory_limit.h"
 #include "collector/query/selection.h"
 #include "collector/query/view.h"
 #include "lib/formats/format.h"
@@ -7,6 +8,9 @@
 
 /* Proxies refuse an answer whose headers pass 4 KiB. */
 #define MAX_SUMMARY_BYTES 3000
+
+/* About how much memory a view takes, for each byte of its profile's table. */
+#define VIEW_BYTES_PER_BYTE 4
 
 /* Drops the least needed parts until it fits. */
 static char *summary_header(json_t *summary)
@@ -37,10 +41,11 @@ static void respond_with_file(HttpRequest *request, OutputFormat format, GBytes 
     http_respond(request, 200, output_format_media_type(format), file);
 }
 
-static bool check_still_wanted(const ApiCall *call, GError **error)
+static bool check_before_view(const ApiCall *call, size_t table_bytes, GError **error)
 {
-    return !http_request_cancelled(call->request) ||
-           fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
+    if (http_request_cancelled(call->request))
+        return fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
+    return memory_has_room(VIEW_BYTES_PER_BYTE * table_bytes, error);
 }
 
 bool handle_query(ApiCall *call, GError **error)
@@ -61,7 +66,7 @@ bool handle_query(ApiCall *call, GError **error)
     g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
     g_autoptr(Profile) profile =
         selection ? selection_merge(selection, sample_labels, error) : NULL;
-    if (!profile || !check_still_wanted(call, error))
+    if (!profile || !check_before_view(call, stack_table_bytes(profile->table), error))
         return false;
 
     g_autoptr(json_t) answer = selection_describe(selection, is_file ? profile_summary_json(profile)
@@ -102,7 +107,9 @@ static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *ba
 {
     g_autoptr(Profile) base = selection_merge(base_side, false, error);
     g_autoptr(Profile) profile = base ? selection_merge(new_side, false, error) : NULL;
-    if (!profile || !check_still_wanted(call, error))
+    if (!profile ||
+        !check_before_view(call, stack_table_bytes(base->table) + stack_table_bytes(profile->table),
+                           error))
         return false;
     /* A side with no data has only a guess at its unit. */
     if (!base_side->series->len)

@@ -1,6 +1,7 @@
 #include "collector/live/live.h"
 
 #include "collector/live/channel.h"
+#include "collector/memory_limit.h"
 #include "lib/base/metrics.h"
 
 /* Agents send a second just after it ends. The feeds step once that burst is over, within these
@@ -9,6 +10,8 @@
 #define LATEST_STEP (900 * NS_PER_MS)
 #define BURST_GAP (50 * NS_PER_MS)
 #define READING_THREADS 4
+/* Ending subscriptions that hold less than this in all would not relieve the memory limit. */
+#define SMALL_LIVE_BYTES ((size_t)64 << 20)
 /* A fill keeps each window apart, so its memory grows with what it reads, unlike a merge's. */
 #define MAX_READ_COST 50000000
 
@@ -183,14 +186,16 @@ static void enforce_memory_limit(Live *live)
         most = MAX(most, bytes);
     }
     live->counters.bytes = total;
-    if (total <= MAX_LIVE_BYTES)
-        return;
-    g_autoptr(GError) error =
-        g_error_new(KILN_ERROR, KILN_ERROR_LIMIT,
-                    "live windows hold more than the limit of %zu MiB, and this is the largest; "
-                    "narrow the selector or shorten the window",
-                    MAX_LIVE_BYTES >> 20);
-    close_channel(live, largest, error);
+    g_autoptr(GError) error = NULL;
+    if (total > MAX_LIVE_BYTES)
+        fail_with(&error, KILN_ERROR_LIMIT,
+                  "live windows hold more than the limit of %zu MiB, and this is the largest; "
+                  "narrow the selector or shorten the window",
+                  MAX_LIVE_BYTES >> 20);
+    else if (total > SMALL_LIVE_BYTES)
+        memory_has_room(0, &error);
+    if (error)
+        close_channel(live, largest, error);
 }
 
 static void step_all(Live *live)

@@ -2,7 +2,6 @@
 
 #include "collector/query/choose.h"
 #include "collector/query/revisions.h"
-#include "collector/query/rollouts.h"
 #include "collector/query/silence.h"
 
 StoreQuery selection_store_query(const QueryContext *context, const Selector *selector,
@@ -138,7 +137,6 @@ Profile *selection_merge(Selection *selection, bool keep_sample_labels, GError *
         return NULL;
     if (!profile->samples->len)
         selection_warn_empty(selection);
-    rollouts_warn(selection);
     for (unsigned i = 0; i < selection->warnings->len; i++)
         profile_warn(profile, "%s", (char *)selection->warnings->pdata[i]);
 

@@ -1,9 +1,12 @@
 #include "collector/query/timeline.h"
 
+#include "collector/query/choose.h"
 #include "collector/query/usage.h"
 
 #define DEFAULT_POINTS 200
 #define MAX_POINTS 10000
+/* Pods are scraped in turn, by default once in this time, so a shorter step holds only some. */
+#define MIN_SNAPSHOT_STEP (30 * NS_PER_SECOND)
 #define DEFAULT_LINES 20
 #define MAX_DRAWN_POINTS 2000000
 
@@ -98,6 +101,8 @@ static json_t *answer(const QueryContext *context, Params *params, UsageOptions 
     /* Ids and revisions decide the range themselves, so their step is chosen afterwards. */
     if (!options.step && !search.revision && !selector_find(search.selector, "id")) {
         options.step = round_step(search.from, search.to, points);
+        if (search.type && type_for_name(search.type).kind == TYPE_SNAPSHOT)
+            options.step = MAX(options.step, MIN_SNAPSHOT_STEP);
         search.from -= search.from % options.step;
     }
     g_autoptr(Selection) selection = selection_resolve(context, &search, error);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "collector/query/rollouts.h"
 #include "lib/profile/site_tree.h"
 #include "lib/profile/units.h"
 
@@ -82,8 +81,6 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
         return NULL;
     if (!lines->len)
         selection_warn_empty(selection);
-    if (g_strcmp0(options->group_by, "revision") != 0 && g_strcmp0(options->group_by, "pod") != 0)
-        rollouts_warn(selection);
 
     Usage *usage = g_new0(Usage, 1);
     usage->kind = selection->type.kind;

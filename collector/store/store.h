@@ -115,9 +115,9 @@ bool store_holds_time(int64_t time);
 /* The series that have a profile in the query, even one without samples, sorted by key. */
 GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error);
 
-/* Sums are added up. Snapshots are averaged for each series, then added. The profile has its own
- * table, the range that it covers, its pod time and the warnings, and it fits (see profile_fit).
- * The query has at least one series. */
+/* Sums are added up. Snapshots are averaged for each series, then added (see lifetimes.h). The
+ * profile has its own table, the range that it covers, its pod time and the warnings, and it fits
+ * (see profile_fit). The query has at least one series. */
 Profile *store_merge(Store *store, const StoreQuery *query, GError **error);
 
 /* A merge for each window that has a profile, oldest first, all on one new table. */

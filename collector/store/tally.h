@@ -21,11 +21,12 @@ typedef enum {
 Tally *tally_new(TallyKind kind);
 void tally_free(Tally *tally);
 
-/* The weight that averages over `count` snapshots; 0 for none. It is rounded up, so that an average
- * of exactly one half rounds up. */
-static inline int64_t tally_weight(int64_t count)
+/* The weight that averages over `count` snapshots, 0 for none, and takes a share of that. It is
+ * rounded up, so that an average of exactly one half rounds up. */
+static inline int64_t tally_weight(int64_t count, double share)
 {
-    return count > 0 ? ((INT64_C(1) << WEIGHT_BITS) - 1) / count + 1 : 0;
+    int64_t below = count > 0 ? ((INT64_C(1) << WEIGHT_BITS) - 1) / count : 0;
+    return count > 0 ? (int64_t)((double)below * share) + 1 : 0;
 }
 
 /* `weight` is 0 for plain sums, every time, or else never. */

@@ -9,5 +9,6 @@ bool pprof_recognize(GBytes *bytes);
 /* Reads an uncompressed file. Each profile's pod_time is the file's duration. */
 ProfileFile *pprof_decode(GBytes *bytes, GError **error);
 
-/* Gzipped, as the tools expect. */
+/* Gzipped, as the tools expect, and not. */
 GBytes *pprof_encode(const Profile *profile);
+GBytes *pprof_encode_plain(const Profile *profile);

@@ -3,7 +3,11 @@
 
 #include "lib/base/gzip.h"
 #include "lib/profile/intern.h"
+#include "lib/profile/stack_map.h"
 #include "proto/pprof.pb-c.h"
+
+/* The default, 6, takes longer than merging a thousand profiles does. */
+#define GZIP_LEVEL 1
 
 #define KERNEL_BINARY "[kernel.kallsyms]"
 
@@ -28,11 +32,12 @@ typedef struct {
     uint32_t *chain_of_stack; /* the chain that ends at each stack's leaf */
     StackId *below_chain;     /* the stack that called that chain */
     bool *chain_used;
+    uint64_t *locations; /* of one sample */
 } Writer;
 
 static void writer_clear(Writer *writer)
 {
-    g_byte_array_unref(writer->out);
+    g_free(writer->locations);
     intern_clear(&writer->mappings);
     intern_clear(&writer->chains);
     g_free(writer->chain_of_stack);
@@ -59,6 +64,8 @@ static void find_chains(Writer *writer)
     const Frame *frames = stack_table_frames(writer->table);
     writer->chain_of_stack = g_new0(uint32_t, count);
     writer->below_chain = g_new0(StackId, count);
+    writer->locations = g_new(uint64_t, count);
+    g_autofree uint32_t *alone = g_new0(uint32_t, stack_table_size(writer->table).frames);
     intern_append(&writer->chains, &(Chain){0, UINT32_MAX});
 
     for (StackId id = 1; id < count; id++) {
@@ -66,7 +73,10 @@ static void find_chains(Writer *writer)
         bool joins = node.caller != STACK_ROOT && frames[node.frame].kind == FRAME_INLINED &&
                      frames[node.frame].function && frames[stacks[node.caller].frame].function;
         Chain chain = {joins ? writer->chain_of_stack[node.caller] : 0, node.frame};
-        writer->chain_of_stack[id] = intern_add(&writer->chains, &chain);
+        if (!joins && !alone[node.frame])
+            alone[node.frame] = intern_append(&writer->chains, &chain);
+        writer->chain_of_stack[id] =
+            joins ? intern_add(&writer->chains, &chain) : alone[node.frame];
         writer->below_chain[id] = joins ? writer->below_chain[node.caller] : node.caller;
     }
     writer->chain_used = g_new0(bool, writer->chains.count);
@@ -96,18 +106,18 @@ static void *pointers_to(GArray *messages)
 
 static void write_sample(Writer *writer, Sample sample)
 {
-    g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    size_t depth = 0;
     for (StackId id = sample.stack; id != STACK_ROOT; id = writer->below_chain[id]) {
         uint64_t chain = writer->chain_of_stack[id];
         writer->chain_used[chain] = true;
-        g_array_append_val(locations, chain);
+        writer->locations[depth++] = chain;
     }
     g_autoptr(GArray) labels = label_messages(writer->table, sample.labels);
     g_autofree Pprof__Label **label_pointers = pointers_to(labels);
 
     Pprof__Sample message = PPROF__SAMPLE__INIT;
-    message.n_location_ids = locations->len;
-    message.location_ids = (uint64_t *)locations->data;
+    message.n_location_ids = depth;
+    message.location_ids = writer->locations;
     message.n_values = 1;
     message.values = &sample.value;
     message.n_labels = labels->len;
@@ -209,11 +219,22 @@ static void write_header(Writer *writer, const Profile *profile)
                        });
 }
 
-GBytes *pprof_encode(const Profile *profile)
+static Profile *copy_what_is_used(const Profile *profile)
 {
-    g_autoptr(Profile) own = profile_new(profile->type, NULL);
-    profile_merge(own, profile);
+    Profile *own = profile_new_like(profile, NULL);
+    g_autoptr(StackMap) map = stack_map_new_copy(profile->table, own->table);
+    const Sample *samples = profile_samples(profile);
+    for (unsigned i = 0; i < profile->samples->len; i++) {
+        StackId stack = stack_map_stack(map, samples[i].stack);
+        profile_add(own, stack, stack_map_labels(map, samples[i].labels), samples[i].value);
+    }
     profile_compact(own);
+    return own;
+}
+
+GBytes *pprof_encode_plain(const Profile *profile)
+{
+    g_autoptr(Profile) own = copy_what_is_used(profile);
 
     g_auto(Writer) writer = {own->table, g_byte_array_new(), INTERN_ARRAY_OF(MappingKey),
                              INTERN_ARRAY_OF(Chain)};
@@ -226,5 +247,11 @@ GBytes *pprof_encode(const Profile *profile)
     write_mappings(&writer);
     write_functions(&writer);
     write_header(&writer, own);
-    return gzip_compress(writer.out->data, writer.out->len, 6);
+    return g_byte_array_free_to_bytes(writer.out);
+}
+
+GBytes *pprof_encode(const Profile *profile)
+{
+    g_autoptr(GBytes) plain = pprof_encode_plain(profile);
+    return gzip_compress(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), GZIP_LEVEL);
 }

@@ -74,7 +74,8 @@ static void keep(Layout *layout, uint32_t node)
 static void keep_heaviest(Layout *layout, uint32_t top, uint32_t budget)
 {
     g_autoptr(GArray) candidates = summed_tree_queue_new(layout->tree, top);
-    for (uint32_t node; budget && summed_tree_queue_pop(layout->tree, candidates, &node); budget--) {
+    for (uint32_t node; budget && summed_tree_queue_pop(layout->tree, candidates, &node);
+         budget--) {
         keep(layout, node);
         for (uint32_t i = layout->first_child[node]; i < layout->first_child[node + 1]; i++)
             summed_tree_queue_add(layout->tree, candidates, layout->children[i]);

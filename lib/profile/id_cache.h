@@ -23,6 +23,21 @@ static inline uint32_t *id_cache_at(IdCache *cache, uint32_t id, uint32_t count)
     return &cache->results[id];
 }
 
+/* The part of a chain that has no results yet; a chain may be too long to recurse on. */
+typedef struct {
+    uint32_t *ids;
+    size_t count, capacity;
+} PendingIds;
+
+static inline void pending_push(PendingIds *pending, uint32_t id)
+{
+    if (G_UNLIKELY(pending->count == pending->capacity)) {
+        pending->capacity = 2 * pending->capacity + 16;
+        pending->ids = g_renew(uint32_t, pending->ids, pending->capacity);
+    }
+    pending->ids[pending->count++] = id;
+}
+
 static inline void id_cache_clear(IdCache *cache)
 {
     g_free(cache->results);

@@ -20,7 +20,7 @@ static void *entry_at(const InternArray *array, uint32_t id)
     return (char *)array->entries + (size_t)id * array->entry_size;
 }
 
-static bool entries_equal(const InternArray *array, const void *a, const void *b)
+static inline bool entries_equal(const InternArray *array, const void *a, const void *b)
 {
     if (array->equal)
         return array->equal(a, b);

@@ -107,7 +107,8 @@ static uint32_t reach_focus(Reversal *reversal, uint64_t focus)
 static void expand_heaviest(Reversal *reversal, uint32_t top, uint32_t budget)
 {
     g_autoptr(GArray) candidates = summed_tree_queue_new(&reversal->tree, top);
-    for (uint32_t node; budget && summed_tree_queue_pop(&reversal->tree, candidates, &node); budget--) {
+    for (uint32_t node; budget && summed_tree_queue_pop(&reversal->tree, candidates, &node);
+         budget--) {
         uint32_t child = reversal->tree.count;
         expand(reversal, node);
         for (; child < reversal->tree.count; child++)

@@ -22,7 +22,7 @@ struct SiteMap {
     StackTable *from;
     SiteTree *to;
     IdCache functions, frames, stacks;
-    GArray *pending;
+    PendingIds pending;
 };
 
 SiteTree *site_tree_new(Granularity by)
@@ -121,8 +121,7 @@ static uint32_t add_site(SiteTree *tree, const StackTable *table, FrameId id)
 SiteMap *site_map_new(StackTable *from, SiteTree *to)
 {
     SiteMap *map = g_new(SiteMap, 1);
-    *map =
-        (SiteMap){stack_table_ref(from), to, .pending = g_array_new(FALSE, FALSE, sizeof(StackId))};
+    *map = (SiteMap){stack_table_ref(from), to};
     return map;
 }
 
@@ -132,7 +131,7 @@ void site_map_free(SiteMap *map)
     id_cache_clear(&map->functions);
     id_cache_clear(&map->frames);
     id_cache_clear(&map->stacks);
-    g_array_unref(map->pending);
+    g_free(map->pending.ids);
     g_free(map);
 }
 
@@ -163,16 +162,15 @@ uint32_t site_map_stack(SiteMap *map, StackId stack)
     const StackNode *stacks = stack_table_stacks(map->from);
     uint32_t *known = map->stacks.results;
     for (; stack != STACK_ROOT && !known[stack]; stack = stacks[stack].caller)
-        g_array_append_val(map->pending, stack);
+        pending_push(&map->pending, stack);
     node = known[stack];
-    for (unsigned i = map->pending->len; i-- > 0;) {
-        stack = g_array_index(map->pending, StackId, i);
+    while (map->pending.count) {
+        stack = map->pending.ids[--map->pending.count];
         uint32_t *site = id_cache_at(&map->frames, stacks[stack].frame, size.frames);
         if (!*site)
             *site = site_of_frame(map, stacks[stack].frame);
         known[stack] = node = site_tree_push(map->to, node, *site);
     }
-    g_array_set_size(map->pending, 0);
     return node;
 }
 

@@ -15,7 +15,7 @@ struct StackMap {
     StackTable *from, *to;
     bool sparse, all_new;
     Memo strings, functions, frames, stacks, label_sets;
-    GArray *pending; /* the untranslated part of a chain; a chain may be too long to recurse on */
+    PendingIds pending;
 };
 
 StackMap *stack_map_new(StackTable *from, StackTable *to)
@@ -23,7 +23,6 @@ StackMap *stack_map_new(StackTable *from, StackTable *to)
     StackMap *map = g_new0(StackMap, 1);
     map->from = stack_table_ref(from);
     map->to = stack_table_ref(to);
-    map->pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     return map;
 }
 
@@ -78,7 +77,7 @@ void stack_map_free(StackMap *map)
     memo_clear(&map->frames);
     memo_clear(&map->stacks);
     memo_clear(&map->label_sets);
-    g_array_unref(map->pending);
+    g_free(map->pending.ids);
     g_free(map);
 }
 
@@ -137,19 +136,16 @@ StackId stack_map_stack(StackMap *map, StackId id)
     for (; id != STACK_ROOT; id = nodes[id].caller) {
         if (is_remembered(map, id, asked) && (result = *memo_at(map, &map->stacks, id, count)))
             break;
-        g_array_append_val(map->pending, id);
+        pending_push(&map->pending, id);
     }
-    if (!map->pending->len)
-        return result;
 
-    for (unsigned i = map->pending->len; i-- > 0;) {
-        id = g_array_index(map->pending, uint32_t, i);
+    while (map->pending.count) {
+        id = map->pending.ids[--map->pending.count];
         StackNode node = {result, stack_map_frame(map, nodes[id].frame)};
         result = add_entry(map, &map->to->stacks, &node);
         if (is_remembered(map, id, asked))
             *memo_at(map, &map->stacks, id, count) = result;
     }
-    g_array_set_size(map->pending, 0);
     return result;
 }
 
@@ -160,17 +156,14 @@ LabelSetId stack_map_labels(StackMap *map, LabelSetId id)
     LabelSetId result = NO_LABELS;
     for (; id != NO_LABELS && !(result = *memo_at(map, &map->label_sets, id, count));
          id = nodes[id].rest)
-        g_array_append_val(map->pending, id);
-    if (!map->pending->len)
-        return result;
+        pending_push(&map->pending, id);
 
-    for (unsigned i = map->pending->len; i-- > 0;) {
-        id = g_array_index(map->pending, uint32_t, i);
+    while (map->pending.count) {
+        id = map->pending.ids[--map->pending.count];
         StringId name = stack_map_string(map, nodes[id].name);
         StringId value = stack_map_string(map, nodes[id].value);
         result = stack_table_add_label(map->to, result, name, value);
         *memo_at(map, &map->label_sets, id, count) = result;
     }
-    g_array_set_size(map->pending, 0);
     return result;
 }

@@ -218,19 +218,20 @@ def test_snapshots_are_averaged_over_time_and_added_across_pods(api):
     assert (answer["rate_unit"], answer["lines"][0]["points"]) == ("bytes", [1500, 1500])
 
 
-def test_snapshots_added_across_a_rollout_come_with_a_warning(collector):
-    for start, revision in ((START, "1"), (START + 60, "2")):
-        series = [pod(f"web-{revision}", type=t, revision=revision) for t in ("cpu", "inuse_space")]
-        send_windows(collector, start, start + 60, {each: {"main": 100} for each in series})
+def test_snapshots_across_a_rollout_are_the_same_at_any_zoom(collector):
+    for start, revision, size in ((START, "1", 100), (START + 60, "2", 300)):
+        heap = pod(f"web-{revision}", type="inuse_space", revision=revision)
+        send_windows(collector, start, start + 60, {heap: {"main": size}})
 
     heap = {"query": WEB, "type": "inuse_space"}
     for path in ("query", "timeline", "ranking"):
-        [warning] = collector.get(path, **heap)["warnings"]
-        assert 'spans a rollout of "web"' in warning
-    current = collector.get("query", revision="current", **heap)
-    assert (current["total"], current["warnings"]) == (100, [])
-    assert collector.get("ranking", group_by="revision", **heap)["warnings"] == []
-    assert collector.query(WEB, type="cpu")["warnings"] == []
+        assert collector.get(path, **heap)["total"] == 200
+    for step, points in ((None, [100, 100, 300, 300]), ("1m", [100, 300]), ("2m", [200])):
+        [line] = collector.get("timeline", step=step, **heap, **RANGE)["lines"]
+        assert line["points"] == points
+    assert collector.get("query", revision="current", **heap)["total"] == 300
+    rows = collector.get("ranking", group_by="revision", **heap)["rows"]
+    assert [(row["value"], row["total"]) for row in rows] == [("2", 300), ("1", 100)]
 
 
 def test_history_follows_one_function(api):
@@ -385,6 +386,8 @@ def test_dropped_windows_are_reported(collector):
         ("query", {"max_nodes": -1}, 400, "whole number"),
         ("query", {"shape": "callers"}, 400, "function"),
         ("query", {"hide": ["a"] * 33}, 413, "limit of 32"),
+        ("query", {"query": "{" + ",".join(['a="b"'] * 65) + "}"}, 413, "64 matchers"),
+        ("query", {"query": '{a="' + "b" * 16384 + '"}'}, 413, "16384 bytes"),
         ("timeline", {"step": "15s"}, 400, "multiple of 10s"),
         ("timeline", {"step": "10s", "from_": "now-7d"}, 413, "limit of 10000"),
         ("history", {}, 400, "function: is required"),

@@ -126,6 +126,20 @@ def test_a_query_past_the_cost_limit_is_refused(tmp_path):
         assert (refusal.status_code, "5000" in refusal.json()["error"]) == (413, True)
 
 
+def test_work_near_the_memory_limit_is_refused_and_small_work_goes_on(tmp_path):
+    with Collector(tmp_path) as collector:
+        small = collector.upload(b"f 1\n")["query"]
+        large = b"".join(b"main;%d;%s%d 1\n" % (i, b"x" * 100, i) for i in range(100_000))
+        query = collector.upload(large, service="large")["query"]
+    with Collector(tmp_path, "--memory-limit", "64Mi") as collector:
+        for refusal in (
+            collector.request("GET", "query", query=query),
+            collector.request("POST", "profiles", large),
+        ):
+            assert (refusal.status_code, "limit of 64 MiB" in refusal.text) == (413, True)
+        assert collector.query(small)["total"] == collector.query(small, format="top")["total"] == 1
+
+
 def test_a_runaway_regular_expression_is_refused(collector):
     collector.upload(FILE, service="a" * 100)
     refusal = collector.request("GET", "query", query='{service=~"(a|aa)+[bc]"}')

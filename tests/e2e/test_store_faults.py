@@ -226,13 +226,10 @@ def test_50000_pod_names_in_a_day_leave_memory_bounded_and_show_in_status(collec
     ],
     ids=["labels", "label value", "depth", "sample labels"],
 )
-def test_a_window_past_a_limit_is_refused_and_the_next_is_stored(collector, labels, samples, limit):
+def test_what_is_past_a_limit_is_left_out_of_its_window(collector, labels, samples, limit):
     with FakeAgent(collector.url) as agent:
-        with pytest.raises(Refused, match=limit) as refusal:
-            agent.send_window(window_start(-60), {Series(labels): samples})
-        assert refusal.value.permanent
-        agent.send_window(window_start(-30), {WEB: {"main": 2}})
+        agent.send_window(window_start(-60), {Series(labels): samples, WEB: {"main": 2}})
     assert collector.stacks() == {"main": 2}
     [status] = collector.get("status")["agents"]
-    assert (status["windows_stored"], status["windows_refused"]) == (1, 1)
-    assert limit in status["last_refusal"]
+    assert (status["windows_stored"], status["windows_refused"]) == (1, 0)
+    assert limit in status["last_refusal"] and limit in collector.log

@@ -109,6 +109,8 @@ static void *key_of(uint64_t hash, uint64_t step)
 static void add_sums(Merge *merge, Rows *rows)
 {
     Reading *reading = &merge->reading;
+    g_autoptr(Lifetimes) lifetimes =
+        merge->type.kind == TYPE_SNAPSHOT ? reading_lifetimes(reading, merge->step, NULL) : NULL;
     g_autoptr(Dictionary) dictionary = dictionary_take(reading);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (Rows first_pass = *rows; rows_remain(&first_pass);) {
@@ -142,7 +144,11 @@ static void add_sums(Merge *merge, Rows *rows)
             g_ptr_array_add(order, tally);
         }
         size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key_of(row.series, row.step)));
-        tally_add(tally, name_sum(dictionary, row, samples), names, tally_weight((int64_t)count));
+        double share =
+            lifetimes ? lifetimes_share(lifetimes, reading_place(reading, row.series), row.step)
+                      : 1;
+        tally_add(tally, name_sum(dictionary, row, samples), names,
+                  tally_weight((int64_t)count, share));
     }
 
     g_autoptr(StackMap) map = stack_map_new_copy(names, merge->table);

@@ -1,5 +1,7 @@
 #include "collector/store/clickhouse/reading.h"
 
+#include "collector/memory_limit.h"
+
 #include <math.h>
 
 #include "collector/store/loss_report.h"
@@ -131,11 +133,29 @@ GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples)
     ClickHouse *store = reading->store;
     if ((profiles + reading->series->len) * STORE_ROW_COST + samples > reading->query->max_cost) {
         store_refuse_cost(reading->query, reading->error ? NULL : &reading->error);
-    } else {
+    } else if (memory_has_room(0, reading->error ? NULL : &reading->error)) {
         clickhouse_count(store, &store->counters.rows_read, profiles);
         clickhouse_count(store, &store->counters.samples_read, samples);
     }
     return found;
+}
+
+Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_by)
+{
+    g_autoptr(Rows) rows =
+        reading_select(reading, "nnnn",
+                       "SELECT series, %s AS step, sum(windows), sum(toFloat64(active))"
+                       " FROM profiles FINAL PREWHERE %s GROUP BY series, step",
+                       reading->step, reading->rows);
+    Lifetimes *lifetimes = lifetimes_new(reading->query, step, group_by);
+    while (rows_remain(rows)) {
+        uint32_t place = reading_place(reading, rows_unsigned(rows)), index = rows_unsigned(rows);
+        int64_t count = rows_signed(rows);
+        double active = rows_real(rows);
+        lifetimes_add(lifetimes, place, index, count,
+                      active < 0x1p63 ? (int64_t)active : INT64_MAX);
+    }
+    return lifetimes;
 }
 
 void reading_warn_of_losses(Reading *reading)

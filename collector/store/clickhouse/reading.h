@@ -4,6 +4,7 @@
 
 #include "collector/store/clickhouse/content.h"
 #include "collector/store/clickhouse/state.h"
+#include "collector/store/lifetimes.h"
 
 /* A row for each of a profile's samples. */
 #define EACH_SAMPLE "ARRAY JOIN stacks AS stack, label_sets AS label_set, amounts AS amount"
@@ -61,6 +62,9 @@ typedef struct {
 
 /* Of Presence. It reads no samples, and fails a read for which that would be too costly. */
 GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples);
+
+/* For a snapshot type, once the read is planned with this step. */
+Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_by);
 
 /* Warns of what agents dropped on the nodes of the query's series. */
 void reading_warn_of_losses(Reading *reading);

@@ -13,6 +13,7 @@ typedef struct {
     const StoreGrouping *grouping;
     uint64_t steps;
     bool snapshots;
+    Lifetimes *lifetimes; /* of those */
     LabelSets *sets;
 
     bool *by_sample; /* by place: whether its samples' labels pick its lines */
@@ -96,7 +97,10 @@ static void add_stored_totals(Totals *totals, bool count_them)
             continue;
         line->present[step] = true;
         if (count_them)
-            line->totals[step] += totals->snapshots ? sum / MAX(count, 1) : sum;
+            line->totals[step] +=
+                totals->snapshots
+                    ? sum / MAX(count, 1) * lifetimes_share(totals->lifetimes, place, step)
+                    : sum;
     }
 }
 
@@ -184,7 +188,9 @@ static void add_samples(Totals *totals, const char *filter)
             continue;
         size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key_of(totals, cell)));
         line->present[cell.step] = true;
-        line->totals[cell.step] += cell.sum / (double)MAX(count, 1);
+        line->totals[cell.step] +=
+            cell.sum / (double)MAX(count, 1) *
+            (totals->snapshots ? lifetimes_share(totals->lifetimes, cell.place, cell.step) : 1);
     }
 }
 
@@ -225,6 +231,9 @@ static void add_all(Totals *totals)
     const char *filter = label_sets_filter(sets);
     bool by_samples = filter || totals->grouping->keep || totals->any_by_sample;
     g_autoptr(GArray) survey = reading_survey(reading, false, by_samples);
+    const StoreGrouping *grouping = totals->grouping;
+    g_autoptr(Lifetimes) lifetimes = totals->lifetimes =
+        totals->snapshots ? reading_lifetimes(reading, grouping->step, grouping->group_by) : NULL;
     add_stored_totals(totals, !by_samples);
     if (by_samples)
         add_samples(totals, filter);

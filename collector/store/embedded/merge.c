@@ -1,5 +1,6 @@
 /* Merges: adds each service's rows up on its own table, then moves the sums to the answer's. */
 #include "collector/store/embedded/walk.h"
+#include "collector/store/lifetimes.h"
 
 /* What is known of one step. The arrays have a place for each of the query's series. */
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
 
     Scan scan;
     Walk *walk;
+    Lifetimes *lifetimes; /* from the last pass over a service's snapshots */
     Step *steps;
     size_t step_count;
     uint64_t merged_samples;
@@ -60,7 +62,9 @@ static void add_row(Merge *merge, const Row *row)
         return;
     if (!step->tally)
         step->tally = tally_new(tally_kind(merge));
-    tally_add(step->tally, samples, walk_table(merge->walk), tally_weight(divisor));
+    double share =
+        divisor ? lifetimes_share(merge->lifetimes, row->series, step - merge->steps) : 1;
+    tally_add(step->tally, samples, walk_table(merge->walk), tally_weight(divisor, share));
 }
 
 /* A snapshot's weight depends on how many its series has, so they take one pass to count and one to
@@ -75,10 +79,15 @@ static bool recount(Merge *merge)
             changed |= step->divisor[place] != step->counted[place];
         }
 
+    g_clear_pointer(&merge->lifetimes, lifetimes_free);
+    merge->lifetimes = lifetimes_new(merge->query, merge->step, NULL);
     for (Step *step = merge->steps; changed && step < merge->steps + merge->step_count; step++) {
         g_clear_pointer(&step->tally, tally_free);
         for (unsigned i = 0; step->profile && i < places->len; i++) {
             uint32_t place = g_array_index(places, uint32_t, i);
+            if (step->counted[place])
+                lifetimes_add(merge->lifetimes, place, step - merge->steps, step->counted[place],
+                              step->active[place]);
             step->divisor[place] = step->counted[place];
             step->counted[place] = step->active[place] = 0;
         }
@@ -110,6 +119,7 @@ static void merge_service(Merge *merge)
         for (const Row *row; (row = walk_next_row(merge->walk));)
             add_row(merge, row);
     } while (merge->type.kind == TYPE_SNAPSHOT && !merge->scan.error && recount(merge));
+    g_clear_pointer(&merge->lifetimes, lifetimes_free);
     move_sums(merge);
 }
 

@@ -1,5 +1,7 @@
 #include "collector/store/embedded/scan.h"
 
+#include "collector/memory_limit.h"
+
 /* The hours most likely to change while they are read. */
 #define PINNED_SOURCES 3
 #define COST_BETWEEN_CHECKS 200000
@@ -152,6 +154,8 @@ bool scan_charge(Scan *scan, uint64_t cost)
     if (scan->cost < scan->next_check)
         return true;
     scan->next_check = scan->cost + COST_BETWEEN_CHECKS;
+    if (!memory_has_room(0, &scan->error))
+        return false;
     return !query->abandoned || !query->abandoned(query->abandoned_data) ||
            fail_with(&scan->error, KILN_ERROR_CANCELLED, "the query was abandoned");
 }

@@ -1,5 +1,6 @@
 #include "collector/store/embedded/table_cache.h"
 
+#include "collector/memory_limit.h"
 #include "collector/store/embedded/codec.h"
 
 #define BYTES_PER_ENTRY 8192 /* what an empty table holds, about */
@@ -95,6 +96,7 @@ ServiceTable *table_cache_take(TableCache *cache, const char *namespace, const c
 void table_cache_give_back(TableCache *cache, ServiceTable *table)
 {
     g_clear_pointer(&table->codec, tail_codec_free);
+    size_t room = memory_has_room(TABLE_CACHE_BYTES / 4, NULL) ? TABLE_CACHE_BYTES : 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     table->taken = false;
     cache->bytes += service_table_bytes(table) - table->counted_bytes;
@@ -105,7 +107,7 @@ void table_cache_give_back(TableCache *cache, ServiceTable *table)
         g_queue_push_tail_link(&cache->idle, &table->link);
     else
         g_queue_push_head_link(&cache->idle, &table->link);
-    while (cache->bytes > TABLE_CACHE_BYTES && cache->idle.length) {
+    while (cache->bytes > room && cache->idle.length) {
         ServiceTable *oldest = g_queue_pop_tail_link(&cache->idle)->data;
         cache->bytes -= oldest->counted_bytes;
         g_hash_table_remove(cache->tables, oldest->name);

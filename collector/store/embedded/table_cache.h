@@ -5,7 +5,7 @@
 #include "collector/store/embedded/partition.h"
 #include "collector/store/tail_map.h"
 
-/* The least recently used services are let go past this. */
+/* The least recently used services are let go past this, and all when memory is short. */
 #define TABLE_CACHE_BYTES ((size_t)192 << 20)
 
 typedef struct TableCache TableCache;

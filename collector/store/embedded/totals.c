@@ -1,5 +1,6 @@
 /* Totals by step and label. A row's stored total answers unless single samples matter. */
 #include "collector/store/embedded/walk.h"
+#include "collector/store/lifetimes.h"
 #include "lib/profile/intern.h"
 
 #define NO_LINE UINT32_MAX
@@ -33,6 +34,7 @@ typedef struct {
     GArray *verdicts; /* by stack: whether `keep` passes it, + 1 */
     Sheet sums;       /* of snapshots, which are averaged for each series and step */
     Sheet counts;
+    Lifetimes *lifetimes;
 } Totals;
 
 static Sheet sheet_new(void)
@@ -140,8 +142,10 @@ static void add_row(Totals *totals, const Row *row)
     int64_t *active = &totals->active[row->series];
     if (__builtin_add_overflow(*active, row->active, active))
         *active = INT64_MAX;
-    if (series_at(totals, row->series)->type.kind == TYPE_SNAPSHOT)
+    if (series_at(totals, row->series)->type.kind == TYPE_SNAPSHOT) {
         *sheet_at(&totals->counts, cell) += (double)row->count;
+        lifetimes_add(totals->lifetimes, cell.series, cell.step, row->count, row->active);
+    }
 
     bool by_sample_label = grouping->group_by && !*own_value(totals, row->series) &&
                            !g_str_equal(grouping->group_by, "namespace") &&
@@ -160,6 +164,8 @@ static void add_service(Totals *totals)
     totals->verdicts = g_array_new(FALSE, TRUE, sizeof(uint8_t));
     totals->sums = sheet_new();
     totals->counts = sheet_new();
+    g_autoptr(Lifetimes) lifetimes = totals->lifetimes =
+        lifetimes_new(totals->query, totals->grouping->step, totals->grouping->group_by);
     for (const Row *row; (row = walk_next_row(totals->walk));)
         add_row(totals, row);
 
@@ -167,7 +173,8 @@ static void add_service(Totals *totals)
         Cell cell = ((const Cell *)totals->sums.cells.entries)[i];
         double count = *sheet_at(&totals->counts, (Cell){cell.series, cell.step});
         StoreLine *line = totals->lines->pdata[cell.line];
-        line->totals[cell.step] += g_array_index(totals->sums.numbers, double, i) / MAX(count, 1);
+        line->totals[cell.step] += g_array_index(totals->sums.numbers, double, i) / MAX(count, 1) *
+                                   lifetimes_share(lifetimes, cell.series, cell.step);
     }
     g_array_unref(totals->verdicts);
     sheet_clear(&totals->sums);

@@ -6,6 +6,7 @@
 
 #include "agent/upload/stream.h"
 #include "lib/base/error.h"
+#include "lib/base/gzip.h"
 #include "lib/formats/format.h"
 #include "lib/formats/pprof.h"
 #include "tests/bench/load/recording.h"
@@ -13,11 +14,12 @@
 
 #define PERIOD (NS_PER_SECOND / 49)
 #define WINDOWS_IN_FLIGHT 6
+#define USUAL_GZIP_LEVEL 6
 #define SECONDS_TO_CONNECT 3
 
 typedef struct {
     char *collector, *pprof_folder, **recordings;
-    int nodes, pods, services, first_service, rate, seconds, batch_seconds;
+    int nodes, pods, services, first_service, rate, seconds, batch_seconds, away_seconds;
     gint64 from; /* 0 runs in real time */
     double novel_share;
 
@@ -105,7 +107,9 @@ static void write_files(Node *node, int64_t second)
     for (unsigned i = 0; i < node->profiles->len; i++) {
         Profile *profile = node->profiles->pdata[i];
         profile_compact(profile);
-        g_autoptr(GBytes) bytes = pprof_encode(profile);
+        g_autoptr(GBytes) plain = pprof_encode_plain(profile);
+        g_autoptr(GBytes) bytes =
+            gzip_compress(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), USUAL_GZIP_LEVEL);
         g_autofree char *path =
             g_strdup_printf("%s/%" G_GINT64_FORMAT "_%s.pb.gz", node->load->pprof_folder, second,
                             labels_get(profile->labels, "pod"));
@@ -172,7 +176,8 @@ static void replay_node(void *data, void *unused)
          second += load->batch_seconds) {
         draw(node, second);
         stream_add(node->stream, second + load->batch_seconds - 1, node->profiles, 0);
-        exchange_until(node, WINDOWS_IN_FLIGHT);
+        if (second >= load->from + load->away_seconds)
+            exchange_until(node, WINDOWS_IN_FLIGHT);
         if (second % WINDOW_SECONDS == 0)
             pthread_barrier_wait(&load->window_done);
     }
@@ -283,6 +288,7 @@ static void parse_options(Load *load, int argc, char **argv)
         {"from", 0, 0, G_OPTION_ARG_INT64, &load->from, "A window's Unix second; else real time"},
         {"seconds", 0, 0, G_OPTION_ARG_INT, &load->seconds, "For how long"},
         {"batch-seconds", 0, 0, G_OPTION_ARG_INT, &load->batch_seconds, "1, or 10 to send less"},
+        {"away-seconds", 0, 0, G_OPTION_ARG_INT, &load->away_seconds, "Send nothing at first"},
         {"novel", 0, 0, G_OPTION_ARG_DOUBLE, &load->novel_share, "The share of unseen stacks"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &load->recordings, NULL,
          "PROFILE..."},

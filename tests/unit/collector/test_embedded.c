@@ -295,6 +295,28 @@ static void test_too_many_sample_labels_lose_the_labels_but_no_samples(void **st
     assert_string_equal(rig_merged(rig, "{request='7'}", T0, DAY_END), "f 1");
 }
 
+static void test_a_selector_may_match_only_so_many_series(void **state)
+{
+    Rig *rig = *state;
+    g_autoptr(Profile) idle = rig_profile(PROFILE_TYPE_CPU, "service=web", "");
+    g_autoptr(GPtrArray) all = series_array_new();
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry));
+    for (int i = 0; i < STORE_MAX_SERIES + 2; i++) {
+        g_autofree char *pod = g_strdup_printf("%d", i);
+        labels_set(idle->labels, "pod", pod);
+        g_ptr_array_add(all, series_new(idle->labels, idle->type));
+        g_array_append_vals(entries, &(StoreEntry){all->pdata[i], WINDOW_NS, idle->samples}, 1);
+    }
+    g_autoptr(GPtrArray) windows = g_ptr_array_new();
+    StoreWindow window = {.start = T0, .table = idle->table, .entries = entries};
+    g_ptr_array_add(windows, &window);
+    store_commit(rig->store, windows);
+
+    g_autoptr(GError) error = NULL;
+    assert_null(store_series(rig->store, &(StoreQuery){.from = T0, .to = T0 + WINDOW_NS}, &error));
+    assert_error_contains(error, "limit of 200000 series");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +333,7 @@ int main(void)
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
         rig_test(test_a_store_of_version_1_is_read_and_written),
         rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),
+        rig_test(test_a_selector_may_match_only_so_many_series),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,12 +67,18 @@ static int64_t expected_sum(const GArray *stored, Question question, int stack, 
 
 static double expected_value(const Rig *rig, const GArray *stored, Question question, int stack)
 {
-    double value = 0;
+    int64_t sums[PODS], counts[PODS], most = 0;
     for (unsigned pod = 0, pods = question.pods; pod < PODS; pod++) {
-        int64_t count;
         question.pods = pods & 1U << pod;
-        double sum = (double)expected_sum(stored, question, stack, &count);
-        value += rig->type.kind == TYPE_SNAPSHOT && count ? sum / (double)count : sum;
+        sums[pod] = expected_sum(stored, question, stack, &counts[pod]);
+        most = pod < PODS - 1 ? MAX(most, counts[pod]) : most;
+    }
+    int64_t windows = MIN(most, (question.to - question.from) / WINDOW_NS);
+    double value = 0;
+    for (unsigned pod = 0; pod < PODS; pod++) {
+        bool throughout = pod == PODS - 1 || counts[pod] + 1 >= windows;
+        int64_t divisor = throughout ? MAX(counts[pod], 1) : windows;
+        value += (double)sums[pod] / (double)(rig->type.kind == TYPE_SNAPSHOT ? divisor : 1);
     }
     return value;
 }

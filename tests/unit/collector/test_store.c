@@ -70,7 +70,8 @@ static void test_snapshots_are_averaged_over_time_and_added_across_pods(void **s
     rig_put(rig, T0, WEB "pod=a", "cache 100, buffer 30");
     rig_put(rig, T0 + WINDOW_NS, WEB "pod=a", "cache 200");
     rig_put(rig, T0 + NS_PER_MINUTE, WEB "pod=a", "cache 600");
-    rig_put(rig, T0, WEB "pod=b", "cache 1000");
+    rig_put(rig, T0, WEB "pod=b", "cache 900");
+    rig_put(rig, T0 + WINDOW_NS, WEB "pod=b", "cache 1100");
 
     for (int rolled_up = 0; rolled_up < 2; rolled_up++) {
         assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "buffer 10, cache 1300");
@@ -79,6 +80,35 @@ static void test_snapshots_are_averaged_over_time_and_added_across_pods(void **s
         const StoreLine *line = lines->pdata[0];
         assert_float_equal(line->totals[0], 1165, 0);
         assert_float_equal(line->totals[1], 600, 0);
+        rig_advance(rig, NS_PER_MINUTE);
+    }
+}
+
+static void test_snapshots_of_pods_that_follow_each_other_share_the_time(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    for (int64_t time = T0; time < T0 + 4 * NS_PER_MINUTE; time += WINDOW_NS) {
+        bool old = time < T0 + NS_PER_MINUTE;
+        rig_put(rig, time, old ? WEB "pod=a,revision=1" : WEB "pod=a,revision=2",
+                old ? "old 400" : "new 800");
+        if (time >= T0 + 3 * NS_PER_MINUTE)
+            rig_put(rig, time, WEB "pod=b,revision=2", "extra 40");
+    }
+
+    for (int rolled_up = 0; rolled_up < 2; rolled_up++) {
+        assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "extra 10, new 600, old 100");
+        for (unsigned minutes = 1; minutes <= 4; minutes *= 2) {
+            StoreGrouping grouping = {.step = minutes * NS_PER_MINUTE};
+            g_autoptr(GPtrArray) lines = store_totals(rig->store, &rig->query, &grouping, NULL);
+            double sum = 0;
+            for (unsigned step = 0; step < 4 / minutes; step++)
+                sum += ((StoreLine *)lines->pdata[0])->totals[step];
+            assert_float_equal(sum * minutes / 4, 710, 1e-3);
+        }
+        StoreGrouping by_revision = {.group_by = "revision"};
+        g_autoptr(GPtrArray) lines = store_totals(rig->store, &rig->query, &by_revision, NULL);
+        assert_float_equal(((StoreLine *)lines->pdata[0])->totals[0], 400, 0);
         rig_advance(rig, NS_PER_MINUTE);
     }
 }
@@ -310,6 +340,7 @@ int main(void)
         any_engine_test(test_a_window_counts_once_for_its_run_even_after_a_restart),
         any_engine_test(test_pod_time_counts_a_pod_once_and_idle_pods_too),
         any_engine_test(test_snapshots_are_averaged_over_time_and_added_across_pods),
+        any_engine_test(test_snapshots_of_pods_that_follow_each_other_share_the_time),
         any_engine_test(test_a_sum_that_overflows_is_answered_in_a_coarser_unit),
         any_engine_test(test_a_selector_reaches_sample_labels_that_the_series_lacks),
         any_engine_test(test_labels_lists_names_and_values_of_series_and_samples),

@@ -1,6 +1,7 @@
 #include "lib/base/csv.h"
 #include "lib/base/error.h"
 #include "lib/base/gzip.h"
+#include "lib/base/json.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
 #include "lib/profile/units.h"
@@ -96,6 +97,17 @@ static void test_gzip_reads_joined_members_and_stops_at_the_limit(void **state)
     assert_int_equal(error->code, KILN_ERROR_LIMIT);
 }
 
+static void test_json_is_written_as_jansson_writes_it(void **state)
+{
+    g_autoptr(json_t) value =
+        json_loads("{\"b\": [0, -1, 9223372036854775807, -9223372036854775808, 0.25, [], {}],"
+                   " \"a\\n\": [\"\", \"plain /~\", \"\\\"\", \"\\\\\", \"\\u001f\", \"\\u007f\","
+                   " \"\\u00e9\", \"a\\u0000b\", true, false, null]}",
+                   JSON_ALLOW_NUL, NULL);
+    g_autofree char *ours = json_to_text(value), *theirs = json_dumps(value, JSON_COMPACT);
+    assert_string_equal(ours, theirs);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +116,7 @@ int main(void)
         cmocka_unit_test(test_a_time_with_no_zone_is_refused),
         cmocka_unit_test(test_values_show_in_a_unit_of_their_size),
         cmocka_unit_test(test_terminal_escapes_and_formulas_stay_text),
+        cmocka_unit_test(test_json_is_written_as_jansson_writes_it),
         cmocka_unit_test(test_gzip_reads_joined_members_and_stops_at_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
