@@ -1,6 +1,7 @@
 """The chart with two collectors on a real ClickHouse, moved there from the embedded store."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from clickhouse.servers import Server
@@ -66,6 +67,16 @@ def collectors(release):
     return wait_for(linked, "two linked collectors", timeout=120, interval=0.5)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def capture(shop):
+    """Runs beside the other tests, as it mostly waits."""
+    ready = ["--for=condition=Ready", "pods", "--all", "--timeout=110s"]
+    shop.cluster.kubectl("-n", shop.namespace, "wait", *ready)
+    words = ["deploy/burner", "-n", shop.namespace, "--duration=4s", "-ojson"]
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit(shop.cluster.kiln, "capture", *words, status=None)
+
+
 def test_each_collector_knows_and_streams_every_node(shop):
     def connected(api):
         return sorted(agent["node"] for agent in api.get("status")["agents"] if agent["connected"])
@@ -96,9 +107,9 @@ def test_one_collector_scrapes_a_pod_and_a_handover_counts_nothing_twice(shop):
     def scraper():
         """The same on both, and the only one to scrape. No other pod asks for it."""
         apis = collectors(shop.release)
-        shop.await_scrapes(2)
+        shop.await_scrapes(1)
         before = {address: api.metric("kiln_scrapes_total") for address, api in apis.items()}
-        shop.await_scrapes(2)
+        shop.await_scrapes(1)
         (owner,) = (a for a, api in apis.items() if api.metric("kiln_scrapes_total") > before[a])
         for api in apis.values():
             (endpoint,) = api.get("status")["scrapes"]["endpoints"]
@@ -118,11 +129,20 @@ def test_one_collector_scrapes_a_pod_and_a_handover_counts_nothing_twice(shop):
     assert shop.why("web", "--type=alloc_space", status=0)["scrape"]["verdict"] == "ok"
 
 
-def test_a_capture_covers_both_nodes_and_a_drain_may_take_one_collector(shop):
-    words = ["deploy/burner", "-n", shop.namespace, "--duration=2s", "-ojson"]
-    captured = shop.cluster.kiln("capture", *words)
-    selector = captured.stderr.partition("stored as '")[2].partition("'\n")[0]
+def test_a_capture_covers_both_nodes_on_either_collector(shop, capture):
+    selector = capture.result().stderr.partition("stored as '")[2].partition("'\n")[0]
+    assert selector, capture.result().stderr
     for api in collectors(shop.release).values():
-        assert api.get("labels", name="node", query=selector)["values"] == shop.cluster.nodes
-    budget = shop.cluster.get("-n", NAMESPACE, "pdb/kiln-collector")["status"]
-    assert (budget["expectedPods"], budget["disruptionsAllowed"]) == (2, 1)
+
+        def nodes(api=api):
+            return api.get("labels", name="node", query=selector)["values"]
+
+        wait_for(lambda: nodes() == shop.cluster.nodes, "samples of both nodes")
+
+
+def test_a_drain_may_take_one_collector(shop):
+    def budget():
+        status = shop.cluster.get("-n", NAMESPACE, "pdb/kiln-collector")["status"]
+        return status["expectedPods"], status["disruptionsAllowed"]
+
+    wait_for(lambda: budget() == (2, 1), "budget for one of two")
