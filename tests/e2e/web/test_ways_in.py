@@ -69,6 +69,19 @@ def test_kiln_ui_needs_no_sign_in(page, proxy):
     ui.expect_total("7")
 
 
+def test_kiln_ui_takes_up_a_renewed_token(guarded, proxy, tmp_path):
+    status = f"{proxy}api/v1/status"
+    assert requests.get(status).status_code == 200
+    (tmp_path / "next").write_text("renewed")
+    (tmp_path / "next").replace(tmp_path / "token")
+
+    def refused():
+        return requests.get(f"{guarded.url}/api/v1/status", headers=guarded.headers).status_code
+
+    wait_for(lambda: refused() == 401, "end of the old token")
+    assert requests.get(status).status_code == 200
+
+
 def test_kiln_ui_lends_its_token_to_no_other_site_or_path(proxy):
     def status(path, **headers):
         connection = http.client.HTTPConnection(urlsplit(proxy).netloc)
@@ -115,6 +128,23 @@ def test_it_works_under_a_prefix_behind_nginx(page, collector, tmp_path, setting
         ui.open(SHOP, live="300s")
         expect(page.get_by_label("Stream")).to_have_text(stream)
         ui.expect_total("3.00 s")
+
+
+@needs_program("nginx")
+def test_the_element_works_on_a_listed_origin_and_on_no_other(page, tmp_path):
+    (tmp_path / "token").write_text(TOKEN)
+    with nginx(tmp_path, f"alias {tmp_path}/; default_type text/html;") as url:
+        flags = ["--token-file", tmp_path / "token", "--allow-origin", url.removesuffix("/kiln/")]
+        with Collector(tmp_path / "data", *flags, token=TOKEN) as collector:
+            send_three_seconds(collector)
+            (tmp_path / "index.html").write_text(
+                f'<script src="{collector.url}/kiln-flamegraph.js"></script>'
+                f"<kiln-flamegraph query='{SHOP}' window=300s token={TOKEN}></kiln-flamegraph>"
+            )
+            page.goto(url)
+            expect(page.locator(".status")).to_contain_text("3.00 s of cpu")
+            page.goto(url.replace("127.0.0.1", "localhost"))
+            expect(page.locator(".status")).to_contain_text("origin")
 
 
 def test_the_page_is_small_and_has_a_strict_policy(collector):
