@@ -97,7 +97,8 @@ export class Painter {
     const { canvas } = this;
     const pixels = [scene.width, height].map((size) => Math.round(size * devicePixelRatio));
     if (canvas.width !== pixels[0]) canvas.width = pixels[0];
-    if (canvas.height !== pixels[1]) canvas.height = pixels[1];
+    // A new bitmap costs as much as the drawing, so one that is too tall is kept, and cropped by CSS.
+    if (canvas.height < pixels[1]) canvas.height = pixels[1];
     canvas.style.height = `${height}px`;
     const context = canvas.getContext("2d");
     context?.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
@@ -115,13 +116,20 @@ export class Painter {
     const { graph, zoom, matches } = scene;
     const [ink, faintInk] = dark ? ["#f5f3f0", "#8a8580"] : ["#1f1b17", "#8a8580"];
 
+    // Whole pixels are sharper, and need no blending.
+    const ratio = devicePixelRatio;
+    const snap = (x: number) => Math.round(x * ratio) / ratio;
+
     const draw = (id: number): boolean => {
       if (!isVisible(scene, id)) return false;
       const box = boxOf(scene, id);
       const y = box.y - top;
       if (y >= height || y <= -ROW_HEIGHT) return y >= height === scene.upward;
+      const left = snap(box.x);
+      const width = snap(box.x + box.width) - left;
+      if (!width) return false;
       context.fillStyle = this.fill(scene, id, dark);
-      context.fillRect(box.x, y, box.width > 3 ? box.width - 1 : box.width, ROW_HEIGHT - 1);
+      context.fillRect(left, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
 
       const room = Math.floor((box.width - 2 * PADDING) / characterWidth);
       if (room >= 3) {
