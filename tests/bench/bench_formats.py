@@ -86,11 +86,14 @@ def main():
     quick = parser.parse_args().quick
     repeats, sizes = (1, [10, 20]) if quick else (3, [50, 100, 200])
 
-    # The binary itself: `go tool` would add its own start-up to the peer's time.
-    pprof = run("go", "tool", "-n", "pprof").stdout.strip()
-    print("pprof, beside go tool pprof -top")
     names = ["go-cpu.pb.gz", "go-cpu-raw.pb", "go-heap-raw.pb", "datadog-cpu-alloc-labels.pb.gz"]
-    compare([CORPUS / "pprof" / n for n in names], [pprof, "-top", "-symbolize=none"], 1, repeats)
+    peers = {
+        "go tool pprof -top": ["go", "tool", "pprof"],
+        "pprof's own binary, without go's start": [run("go", "tool", "-n", "pprof").stdout.strip()],
+    }
+    for title, peer in peers.items():
+        print(f"pprof, beside {title}")
+        compare([CORPUS / "pprof" / n for n in names], [*peer, "-top", "-symbolize=none"], 1, 9)
     print("JFR, beside jfr print")
     names = ["ap-cpu.jfr", "ap-cpu-alloc-lock.jfr", "jdk11.jfr", "jdk17-alloc-sample.jfr"]
     compare([CORPUS / "jfr" / name for name in names], ["jfr", "print"], 0.2, repeats)
