@@ -1,7 +1,7 @@
 # The real clients and the Go service that the tests of docs/integrations.md run.
 
 PYROSCOPE_JAVA_VERSION := 2.9.2
-GO_STATIC = GOCACHE=$(abspath build/go-cache) CGO_ENABLED=0 go build -buildvcs=false
+GO_STATIC = CGO_ENABLED=0 go build -buildvcs=false
 
 build/clients/pyroscope.jar:
 	mvn --quiet --batch-mode dependency:copy -DoutputDirectory=$(@D) \

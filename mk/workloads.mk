@@ -32,8 +32,7 @@ $(WORKLOADS)/go-cgo: GO_BUILD = CGO_ENABLED=1 CC=$(lastword $(CC)) go build
 $(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*)
 	@command -v go >/dev/null || scripts/install-packages.sh go
 	@echo "  GO  $@"
-	@cd tests/workloads/go && GOCACHE=$(abspath build/go-cache) $(GO_BUILD) -buildvcs=false \
-		-o $(abspath $@) .
+	@cd tests/workloads/go && $(GO_BUILD) -buildvcs=false -o $(abspath $@) .
 
 .PHONY: workloads portable-workloads
 

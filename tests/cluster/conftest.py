@@ -1,6 +1,7 @@
 """Clusters that the whole session shares. KILN_CLUSTER names a running one to use instead."""
 
 import contextlib
+import fcntl
 import os
 import zlib
 
@@ -8,10 +9,11 @@ import pytest
 from cluster.harness import images
 from cluster.harness.cluster import Cluster, why_unavailable
 from cluster.harness.release import Release
-from support.programs import ROOT
+from support.programs import BUILD, ROOT
 
 REUSED = os.environ.get("KILN_CLUSTER")
 QUICK = os.environ.get("KILN_QUICK")
+WORKER = os.environ.get("PYTEST_XDIST_WORKER", "")
 
 
 def pytest_collection_modifyitems(items):
@@ -29,13 +31,15 @@ def started(nodes):
         yield Cluster(REUSED)
         return
     # Named after the checkout, so that the next run removes what a killed one left.
-    cluster = Cluster(f"test{nodes}-{zlib.crc32(bytes(ROOT)):x}")
+    cluster = Cluster(f"test{nodes}{WORKER}-{zlib.crc32(bytes(ROOT)):x}")
     cluster.down()
     try:
         cluster.up(nodes)
         if nodes:
-            kiln = images.development(cluster.state) if QUICK else images.release()
-            cluster.load_images(*images.support(cluster.state), kiln)
+            with (BUILD / "images.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # clusters share the archive and buildah's storage
+                kiln = images.development(cluster.state) if QUICK else images.release()
+                cluster.load_images(*images.support(cluster.state), kiln)
         yield cluster
     finally:
         cluster.down()
@@ -80,11 +84,6 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture
-def figure(capsys):
-    """Prints a measurement, whether or not the test passes."""
-
-    def show(text):
-        with capsys.disabled():
-            print(f"\n  measured: {text}")
-
-    return show
+def figure(record_property):
+    """Shows a measurement at the end of the run, whether or not the test passes."""
+    return lambda text: record_property("measured", text)

@@ -1,6 +1,5 @@
 """Makes the images that the nodes run, as OCI archives in a folder. No registry is used."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -47,8 +46,7 @@ def support(folder: Path) -> list[Path]:
 
 def release() -> Path:
     """Kiln's image, as `make image` builds it from the Containerfile."""
-    settings = {"ENGINE": "buildah", "BASE_IMAGE": base_image()}
-    run("make", "-C", ROOT, "image", env={**os.environ, **settings}, timeout=1800)
+    run("make", "-C", ROOT, "test-image", timeout=1800)
     return BUILD / "kiln-image.tar"
 
 

@@ -32,11 +32,14 @@ make_sandbox() {
     wait_for 30 test -e "$STATE/$1/ready" || { cat "$STATE/$1/init.log" >&2; return 1; }
 }
 
-limit_memory() {
-    local file
-    for file in "/sys/fs/cgroup/$CGROUP/memory.max" "/sys/fs/cgroup/memory/$CGROUP/memory.limit_in_bytes"; do
-        if [[ -e $file ]]; then echo "$MEMORY_LIMIT" >"$file"; fi
-    done
+set_if_present() { if [[ -e /sys/fs/cgroup/$1 ]]; then echo "$2" >"/sys/fs/cgroup/$1"; fi; }
+
+# With the default weight, a busy machine would give the whole cluster the share of one process.
+set_resources() {
+    set_if_present "$CGROUP/memory.max" "$MEMORY_LIMIT"
+    set_if_present "memory/$CGROUP/memory.limit_in_bytes" "$MEMORY_LIMIT"
+    set_if_present "$CGROUP/cpu.weight" 500
+    set_if_present "cpu/$CGROUP/cpu.shares" 5120
 }
 
 [[ ! -e $STATE ]] || { echo "cluster $CLUSTER exists: take it down first" >&2; exit 1; }
@@ -44,7 +47,7 @@ mkdir -m 700 "$STATE"
 mkdir "$PKI" "$STATE/home"
 touch "$STATE/.cluster"
 make_cgroup "$CGROUP"
-limit_memory
+set_resources
 
 start_control_plane
 for n in $(seq "$NODES"); do start_node "$n"; done

@@ -39,7 +39,7 @@ def fill(collector, start):
             agent.send_window(start + window * 10, {series: stacks, **others})
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on PATH")

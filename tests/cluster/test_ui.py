@@ -1,0 +1,53 @@
+"""A browser reaches the UI of a collector in a cluster, with access control on."""
+
+import contextlib
+import re
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import chromium
+from support.programs import needs_program
+from support.web import Ui
+
+pytestmark = needs_program("chromium")
+
+
+@pytest.fixture(scope="module")
+def browser(cluster):
+    with cluster.network(), chromium() as running:
+        yield running
+
+
+@contextlib.contextmanager
+def served_by(cluster, *command):
+    """The address that the command prints first."""
+    with cluster.popen(*command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield "http://" + re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0] + "/"
+        finally:
+            process.terminate()
+
+
+def expect_a_live_graph(page):
+    expect(page.get_by_label("Stream")).to_have_text("Live", timeout=60_000)
+    total = page.locator("output[aria-label=Total]")
+    expect(total).to_have_text(re.compile(r"[1-9].* m?s"), timeout=60_000)
+
+
+def test_through_kubectl_kiln_ui(cluster, browser):
+    with served_by(cluster, "kubectl", "kiln", "ui", "--no-browser", "--port=0") as url:
+        page = browser.new_page()
+        Ui(page, url).open('{namespace="kiln"}', live="300s")
+        expect_a_live_graph(page)
+
+
+def test_through_a_port_forward(release, browser):
+    forward = ["kubectl", "-n", "kiln", "port-forward", "svc/kiln-collector", ":7070"]
+    with served_by(release.cluster, *forward) as url:
+        page = browser.new_page()
+        ui = Ui(page, url)
+        ui.open('{namespace="kiln"}', live="300s")
+        page.get_by_label("Token").fill(release.token())
+        ui.click("Sign in")
+        expect_a_live_graph(page)
