@@ -66,6 +66,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"tls-key-file", 0, 0, TEXT, &options->tls_key_file, "The certificate's key", "FILE"},
         {"peer-address", 0, 0, TEXT, &options->peer.address,
          "With --clickhouse: where other collectors reach this one", "HOST[:PORT]"},
+        {"peer-balance", 0, 0, G_OPTION_ARG_NONE, &options->peer.balance,
+         "Behind a load balancer: send agents away while this one has far more than others"},
         {"peer-group", 0, 0, TEXT, &options->peer.group,
          "Work only with the collectors of this group", "NAME"},
         {"peer-token-file", 0, 0, TEXT, &options->peer.token_file,
@@ -205,8 +207,9 @@ static bool check_store(const CollectorOptions *options, const FlagTexts *texts,
 static bool check_peers(const CollectorOptions *options, GError **error)
 {
     const char *address = options->peer.address;
-    if (!options->clickhouse.url && (address || options->peer.group || options->peer.token_file ||
-                                     options->peer.ca_file || options->peer.server_name))
+    if (!options->clickhouse.url &&
+        (address || options->peer.group || options->peer.token_file || options->peer.balance ||
+         options->peer.ca_file || options->peer.server_name))
         return fail_with(
             error, KILN_ERROR_USAGE,
             "the --peer flags need --clickhouse: the embedded store has one collector");

@@ -23,6 +23,7 @@ typedef struct {
     /* How the collectors that share a ClickHouse reach each other; all may be NULL. */
     struct {
         char *address, *group, *token_file, *ca_file, *server_name;
+        gboolean balance;
     } peer;
 
     int max_connections;

@@ -497,6 +497,10 @@ spec:
             - --static-tokens=/etc/kiln/tokens
             - --scrape
             - --retention=14d
+            - --memory-limit=$(MEMORY_LIMIT)
+          env:
+            # In bytes, however the limit is written.
+            - {name: MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
           ports:
             - {name: http, containerPort: 7070}
           startupProbe:

@@ -5,6 +5,7 @@ typedef struct {
     const ApiCall *call;
     WsPeer *peer;
     AgentSession *session;
+    Balance *balance; /* NULL with the embedded store */
 } AgentSocket;
 
 static void send_message(void *peer, GBytes *message)
@@ -29,6 +30,10 @@ static void *opened(WsPeer *peer, void *data)
     AgentSocket *socket = g_new(AgentSocket, 1);
     *socket =
         (AgentSocket){call, peer, agent_session_open(call->collector->ingest, &TRANSPORT, peer)};
+    if (call->collector->fleet) {
+        socket->balance = fleet_balance(call->collector->fleet);
+        socket->balance->agents++;
+    }
     return socket;
 }
 
@@ -38,6 +43,8 @@ static void received(void *data, GBytes *message)
     size_t length;
     const void *bytes = g_bytes_get_data(message, &length);
     agent_session_receive(socket->session, bytes, length);
+    if (socket->balance && balance_sheds(socket->balance))
+        ws_peer_close(socket->peer, WS_CLOSE_GOING_AWAY, "other collectors have fewer agents");
 }
 
 static void check_token(void *data)
@@ -50,6 +57,8 @@ static void closed(void *data)
 {
     AgentSocket *socket = data;
     agent_session_close(socket->session);
+    if (socket->balance)
+        socket->balance->agents--;
     g_free(socket);
 }
 

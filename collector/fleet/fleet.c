@@ -21,6 +21,7 @@ struct Fleet {
     LinkHost host;
     Outbox *outbox;
     Shares *shares;
+    Balance balance;
     Cancel *stop;
     GThread *ticker;
     atomic_uint_fast64_t sent_bytes;
@@ -151,11 +152,30 @@ static GArray *take_stored(Fleet *fleet, int64_t now)
     return stored;
 }
 
+/* Returns whether there was another collector to compare with. */
+static bool review_balance(Fleet *fleet)
+{
+    g_autoptr(GPtrArray) links = current_links(fleet);
+    unsigned others = 0;
+    uint64_t agents = 0;
+    for (unsigned i = 0; i < links->len; i++) {
+        if (link_state(links->pdata[i]) == LINK_UP) {
+            others++;
+            agents += link_agents(links->pdata[i]);
+        }
+    }
+    balance_review(&fleet->balance, others, agents);
+    return others;
+}
+
 static void *tick_until_stopped(void *data)
 {
     Fleet *fleet = data;
-    while (cancel_sleep(fleet->stop, TICK_MS)) {
+    for (int64_t reviewed = 0; cancel_sleep(fleet->stop, TICK_MS);) {
         int64_t now = time_now();
+        if (fleet->options->peer.balance && ABS(now - reviewed) >= BALANCE_INTERVAL &&
+            review_balance(fleet))
+            reviewed = now;
         outbox_expire(fleet->outbox, now);
         overlap_expire(fleet->host.overlap, now);
         g_autoptr(GArray) stored = take_stored(fleet, now);
@@ -216,6 +236,11 @@ Shares *fleet_shares(Fleet *fleet)
     return fleet->shares;
 }
 
+Balance *fleet_balance(Fleet *fleet)
+{
+    return &fleet->balance;
+}
+
 static const char *address_of(Fleet *fleet)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
@@ -259,6 +284,7 @@ GBytes *fleet_answer(Fleet *fleet, Relay *relay, const Kiln__PeerPoll *poll, jso
         runs = registry_news(fleet->host.registry, now - 3 * NEWS_INTERVAL);
         news.runs = (Kiln__RunNews **)runs->pdata;
         news.n_runs = runs->len;
+        news.agents = fleet->balance.agents;
         reply.news = &news;
     }
     g_autofree char *status = NULL;

@@ -3,6 +3,7 @@
  * thread may call these. */
 #pragma once
 
+#include "collector/fleet/balance.h"
 #include "collector/fleet/relay.h"
 #include "collector/live/live.h"
 #include "collector/options.h"
@@ -28,6 +29,9 @@ void fleet_free(Fleet *fleet);
 
 /* NULL without --scrape. */
 Shares *fleet_shares(Fleet *fleet);
+
+/* It sheds nobody without --peer-balance. */
+Balance *fleet_balance(Fleet *fleet);
 
 /* Tells the others' subscriptions what live_note_stored tells these. */
 void fleet_note_stored(Fleet *fleet, int64_t time);

@@ -29,6 +29,7 @@ struct Link {
     int64_t busy_since; /* when the poll under way began, or 0 */
     int64_t floor;
     char **scrapers;
+    unsigned agents;
     char *status;
 };
 
@@ -97,6 +98,7 @@ static void note_answer(Link *link, const Kiln__PeerReply *reply, uint64_t ticke
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
     if (reply->news) {
+        link->agents = reply->news->agents;
         g_strfreev(link->scrapers);
         link->scrapers = g_new0(char *, reply->news->n_scrapers + 1);
         for (size_t i = 0; i < reply->news->n_scrapers; i++)
@@ -284,6 +286,12 @@ char **link_scrapers(Link *link)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
     return g_strdupv(link->scrapers);
+}
+
+unsigned link_agents(Link *link)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
+    return link->agents;
 }
 
 json_t *link_report(Link *link, uint64_t ticket, int64_t patience)

@@ -56,5 +56,8 @@ LinkState link_state(Link *link);
 /* The other collector's view of who scrapes; NULL unless the link is up. Free it. */
 char **link_scrapers(Link *link);
 
+/* How many agents the other collector had when it last said. */
+unsigned link_agents(Link *link);
+
 /* The status that a ticket asked for, or {"address", "error"}. */
 json_t *link_report(Link *link, uint64_t ticket, int64_t patience);

@@ -87,6 +87,13 @@ def test_retention_fits_the_volume(collector, limit):
     assert f"--retention-size={limit}" in arguments
 
 
+@pytest.mark.parametrize("limits", [{"memory": "2Gi"}, None])
+def test_the_collector_is_told_of_its_memory_limit_if_it_has_one(limits):
+    objects = render({"collector": {"resources": {"limits": limits}}})
+    arguments = container(objects, "StatefulSet/kiln-collector")["args"]
+    assert ("--memory-limit=$(MEMORY_LIMIT)" in arguments) == bool(limits)
+
+
 def test_persistence_picks_a_claim_or_an_empty_dir():
     def spec(**persistence):
         objects = render({"collector": {"persistence": persistence}})

@@ -10,7 +10,7 @@ from clickhouse.servers import Server
 from support.collector import TIMEOUT, Collector, Subscriber
 from support.fake_agent import FakeAgent, Series, message_classes, window_start
 from support.programs import kiln, needs_program, run, wait_for
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 ADMIN, TEAM = "admin-secret", "team-secret"
 
@@ -231,6 +231,16 @@ def test_a_group_keeps_to_itself_and_checks_certificates(site, pair):
 
         wait_for(lambda: errors(right) == {right.address: None, wrong.address: None}, "link")
         wait_for(lambda: "certificate" in (errors(wrong).get(right.address) or ""), "rejection")
+
+
+def test_a_crowded_collector_sends_an_agent_away_once_there_is_another(site):
+    flags = ["--peer-balance", "--peer-group", "balanced"]
+    with site.collector(*flags) as crowded, contextlib.ExitStack() as stack:
+        agents = [stack.enter_context(agent_of(crowded, node=f"n{i}")) for i in range(8)]
+        stack.enter_context(site.collector(*flags))
+        with pytest.raises(ConnectionClosed, match="fewer agents"):
+            wait_for(lambda: agents[0].send_status({}), "close")
+        wait_for(lambda: crowded.metric("kiln_ingest_agents") == 7, "the others to stay")
 
 
 def test_every_collector_warns_of_an_agent_that_was_lost_with_its_collector(site, pair, quiet_node):

@@ -1,3 +1,4 @@
+#include "collector/fleet/balance.h"
 #include "collector/fleet/mirror.h"
 #include "collector/fleet/relay.h"
 #include "collector/ingest/batch_reader.h"
@@ -230,6 +231,27 @@ static void test_a_reply_with_ids_that_were_never_sent_is_refused(void **state)
     assert_error_contains(error, "cannot be read");
 }
 
+static void test_agents_even_out_and_then_stay(void **state)
+{
+    enum {
+        COLLECTORS = 3,
+        AGENTS = 900
+    };
+    Balance collectors[COLLECTORS] = {{.agents = AGENTS}};
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int64_t time = 0; time < 6 * NS_PER_MINUTE; time += BALANCE_INTERVAL) {
+        for (Balance *each = collectors; each < collectors + COLLECTORS; each++) {
+            balance_review(each, COLLECTORS - 1, AGENTS - each->agents);
+            for (; balance_sheds(each); each->agents--) {
+                assert_true(time < 5 * NS_PER_MINUTE);
+                collectors[g_rand_int_range(random, 0, COLLECTORS)].agents++;
+            }
+        }
+    }
+    for (int i = 0; i < COLLECTORS; i++)
+        assert_in_range(collectors[i].agents, 240, 362);
+}
+
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -241,6 +263,7 @@ int main(void)
         RIGGED(test_sources_in_any_order_add_up_to_the_longest),
         RIGGED(test_what_a_view_may_have_read_is_left_to_the_store),
         RIGGED(test_a_reply_with_ids_that_were_never_sent_is_refused),
+        cmocka_unit_test(test_agents_even_out_and_then_stay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

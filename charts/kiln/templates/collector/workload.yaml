@@ -51,6 +51,7 @@ spec:
             {{- if $stateless }}
             {{- include "kiln.clickhouseFlags" . | nindent 12 }}
             - --peer-address=$(POD_IP)
+            - --peer-balance
             - {{ print "--peer-group=" .Values.clusterName "/" .Release.Namespace | quote }}
             {{- if .Values.access.enabled }}
             - --peer-token-file=/var/run/kiln/token
@@ -80,18 +81,21 @@ spec:
             - --scrape
             {{- end }}
             - --retention={{ $collector.retention }}
+            {{- if (($collector.resources).limits).memory }}
+            - --memory-limit=$(MEMORY_LIMIT)
+            {{- end }}
             {{- range $collector.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- if $stateless }}
           env:
+            # In bytes, however the limit is written.
+            - {name: MEMORY_LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
+            {{- if $stateless }}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
-            {{- range (include "kiln.clickhouseEnv" . | fromJson).env }}
+            {{- end }}
+            {{- range ternary (include "kiln.clickhouseEnv" . | fromJson).env $collector.extraEnv $stateless }}
             - {{ toJson . }}
             {{- end }}
-          {{- else if $collector.extraEnv }}
-          env: {{ toJson $collector.extraEnv }}
-          {{- end }}
           {{- include "kiln.serving" (list 7070 (include "kiln.scheme" .)) | nindent 10 }}
           resources:
             {{- toYaml $collector.resources | nindent 12 }}
