@@ -80,6 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"some of {', '.join(TRIALS)}")
     parser.add_argument("--trials", type=int, help="for each workload")
+    parser.add_argument("--quick", dest="trials", action="store_const", const=1, help="one trial")
     parser.add_argument("--jobs", type=int, default=2, help="trials that run side by side")
     parser.add_argument("--seconds", type=float, default=math.inf, help="stop recording after")
     parser.add_argument("--data", type=Path, default=BUILD / "bench-gate")
