@@ -15,3 +15,16 @@ build/clickhouse/chdb/.installed: tests/clickhouse/requirements.txt | $(VENV)/.i
 
 test-programs: build/clickhouse/debian/.unpacked build/clickhouse/chdb/.installed
 
+$(BUILD)/tests/clickhouse/test_engine: $(BUILD)/obj/tests/clickhouse/test_engine.o \
+		$(BUILD)/libtestsupport.a $(BUILD)/libcollector.a $(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(LINK) $(COLLECTOR_LIBS) -lcmocka
+
+unit-programs: $(BUILD)/tests/clickhouse/test_engine
+
+.PHONY: bench-clickhouse
+
+bench: bench-clickhouse
+
+bench-clickhouse: test-tools $(BUILD)/drivers/load ## Measure ClickHouse beside the embedded store
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_clickhouse.py $(BENCH_ARGS)

@@ -18,7 +18,7 @@ from support.programs import BUILD, ROOT, free_port, wait_for
 DEBIAN_SERVER = BUILD / "clickhouse/debian/usr/sbin/clickhouse-server"
 CHDB = BUILD / "clickhouse/chdb"
 ZOOKEEPER_JARS = ["zookeeper", "slf4j-nop", "metrics-core", "snappy-java"]
-CLUSTER = "two-shards"
+CLUSTER = "two-servers"
 
 
 def xml(tree):
@@ -162,15 +162,18 @@ class ZooKeeper(Process):
         self.spawn("java", *options, "-cp", jars, main, "./zoo.cfg")
 
     def answers(self):
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)) as s:
+        # A connection that comes while it starts may never be answered.
+        address = ("127.0.0.1", self.port)
+        with contextlib.suppress(OSError), socket.create_connection(address, timeout=1) as s:
             s.sendall(b"srvr")
             return b"Mode:" in s.makefile("rb").read()
 
 
 class Shards(contextlib.ExitStack):
-    """Debian's server as two shards of replicated tables. Collectors talk to the first."""
+    """Debian's server as two shards of replicated tables, or as two replicas of one shard.
+    Collectors talk to the first."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, replicas=False):
         super().__init__()
         self.keeper = ZooKeeper(folder / "zookeeper")
         self.servers = [Server(folder / f"shard-{number}") for number in (1, 2)]
@@ -178,9 +181,10 @@ class Shards(contextlib.ExitStack):
         self.flags = [*self.servers[0].flags, "--clickhouse-cluster", CLUSTER]
 
         ports = [free_port() for _ in self.servers]
+        hosts = [{"host": "127.0.0.1", "port": port} for port in ports]
         shards = [
-            {"internal_replication": "true", "replica": {"host": "127.0.0.1", "port": port}}
-            for port in ports
+            {"internal_replication": "true", "replica": each}
+            for each in ([hosts] if replicas else hosts)
         ]
         for number, server in enumerate(self.servers):
             server.config |= {
@@ -189,7 +193,7 @@ class Shards(contextlib.ExitStack):
                 "interserver_http_port": free_port(),
                 "remote_servers": {CLUSTER: {"shard": shards}},
                 "zookeeper": {"node": {"host": "127.0.0.1", "port": self.keeper.port}},
-                "macros": {"shard": number, "replica": "only"},
+                "macros": {"shard": 0 if replicas else number, "replica": number},
                 "distributed_ddl": {"path": "/clickhouse/ddl"},
             }
 

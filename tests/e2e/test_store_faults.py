@@ -1,8 +1,6 @@
 """What the store survives: crashes, a full disk, a corrupt file and many pod names."""
 
-import collections
 import contextlib
-import itertools
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,59 +10,9 @@ import pytest
 from support.collector import Collector
 from support.fake_agent import WINDOW, FakeAgent, Refused, Series, window_start
 from support.programs import needs_root, run, wait_for
-from websockets.exceptions import ConnectionClosed
+from support.resender import Resender, hours_ago
 
-HOUR = 3600
 WEB = Series({"namespace": "shop", "service": "web", "pod": "web-0"})
-
-
-def hours_ago(count):
-    return (window_start() // HOUR - count) * HOUR
-
-
-class Resender:
-    """An agent's run that keeps each window until it is acknowledged. Each window has a stack of
-    its own in each of two services, so a merge shows how often each was counted, and whether whole.
-    """
-
-    IN_FLIGHT = 8
-    # Far enough apart to reach new hours and roll-ups, and to leave room for 6,000 windows.
-    SPACING = 6 * WINDOW
-
-    def __init__(self, name):
-        self.name = name
-        self.starts = itertools.count(hours_ago(100), self.SPACING)
-        self.series = [Series({"service": service, "pod": name}) for service in ("a", "b")]
-        self.unacknowledged = collections.deque()
-        self.acknowledged = []
-
-    def stacks(self, start):
-        return [f"{self.name};{start};{series.labels['service']}" for series in self.series]
-
-    def send(self, agent, start):
-        samples = {s: {stack: 1} for s, stack in zip(self.series, self.stacks(start), strict=True)}
-        agent.send_window(start, samples, wait=False)
-
-    def receive(self, agent):
-        assert agent.receive_ack() == self.unacknowledged[0]
-        self.acknowledged.append(self.unacknowledged.popleft())
-
-    def stream(self, agent, new_windows, on_acknowledged=lambda: None):
-        with agent, contextlib.suppress(ConnectionClosed):
-            for start in self.unacknowledged:
-                self.send(agent, start)
-            for start in itertools.islice(self.starts, new_windows):
-                self.unacknowledged.append(start)
-                self.send(agent, start)
-                if len(self.unacknowledged) > self.IN_FLIGHT:
-                    self.receive(agent)
-                    on_acknowledged()
-            while self.unacknowledged:
-                self.receive(agent)
-                on_acknowledged()
-
-    def expected(self):
-        return {stack: 1 for start in self.acknowledged for stack in self.stacks(start)}
 
 
 def test_every_acknowledged_window_is_there_once_after_50_kills(collector):
