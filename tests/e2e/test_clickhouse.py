@@ -143,6 +143,8 @@ def test_a_missing_shard_is_an_error(tmp_path):
         with pytest.raises(Refused):
             send(first, hours_ago(1) + WINDOW, pods, run_id="run")
         shards.servers[1].start()
+        ready = "SELECT count() FROM system.replicas WHERE is_readonly OR absolute_delay"
+        wait_for(lambda: shards.servers[1].sql(ready) == "0", "shard that is up to date")
         send(second, hours_ago(1) + WINDOW, pods, run_id="run")
         assert first.stacks(**PAST) == {"main": 80}
 
@@ -254,6 +256,7 @@ def test_migrate_reads_the_oldest_format_and_names_what_it_cannot_copy(flags, tm
     migrate = [BIN / "kiln-collector", "migrate", *flags, "--data-dir"]
     assert "holds no store" in run(*migrate, tmp_path / "typo", status=1).stderr
     folder = shutil.copytree(ROOT / "tests/fixtures/store-v1", tmp_path / "data")
+    (folder / "format-version").write_text("1\n")
     (folder / "2025-02-01T00-00000000.db").write_text("not a database" * 100)
     assert "not copied: its file is corrupt" in run(*migrate, folder).stdout
 
