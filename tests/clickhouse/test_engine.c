@@ -279,6 +279,21 @@ static void test_rollups_answer_until_late_data_makes_them_stale(void **state)
     assert_day(rig, "f 3, g 4, late 8", 1);
 }
 
+static void test_a_rollup_answers_for_its_pods_only_if_all_are_selected(void **state)
+{
+    Rig *rig = *state;
+    for (int i = 0; i < 2; i++) {
+        rig_put(rig, T0 + i * WINDOW_NS, WEB "version=1,pod=a", "f 1");
+        rig_put(rig, T0 + i * WINDOW_NS, WEB "version=1,pod=b", "f 10");
+        rig_put(rig, T0 + i * WINDOW_NS, WEB "version=2,pod=c", "f 100");
+    }
+    rig_advance(rig, NS_PER_MINUTE);
+    assert_string_equal(rig_merged(rig, "{version='1'}", T0, HOUR_END), "f 22");
+    assert_int_equal(rig_metric(rig, "kiln_store_samples_read_total"), 1);
+    assert_string_equal(rig_merged(rig, "{pod='b|c'}", T0, HOUR_END), "f 220");
+    assert_int_equal(rig_metric(rig, "kiln_store_samples_read_total"), 1 + 3);
+}
+
 static void test_retention_hides_hours_and_drops_days(void **state)
 {
     Rig *rig = *state;
@@ -354,8 +369,9 @@ static void test_a_stack_whose_name_has_not_arrived_still_counts(void **state)
     Rig *rig = *state;
     rig_put(rig, T0, WEB "pod=a", "f 1");
     Statement unnamed = {
-        "INSERT INTO profiles (day, service, start, series, hour, stop, windows, stacks,"
-        " label_sets, amounts) SELECT day, service, start, series, hour, stop, windows, [99], [0],"
+        "INSERT INTO profiles (day, service, slot, start, series, hour, stop, windows, stacks,"
+        " label_sets, amounts) SELECT day, service, slot, start, series, hour, stop, windows, "
+        "[99], [0],"
         " [2] FROM profiles"};
     assert_true(connection_run(((ClickHouse *)rig->store)->connection, unnamed, NULL));
     assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "[missing] 2, f 1");
@@ -392,6 +408,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         any_engine_test(test_answers_equal_the_embedded_stores),
         any_engine_test(test_rollups_answer_until_late_data_makes_them_stale),
+        any_engine_test(test_a_rollup_answers_for_its_pods_only_if_all_are_selected),
         any_engine_test(test_retention_hides_hours_and_drops_days),
         any_engine_test(test_text_that_looks_like_sql_stays_text),
         any_engine_test(test_many_series_stacks_and_every_part_of_a_frame_come_back),

@@ -143,11 +143,13 @@ static void put_profile(Batch *batch, Shelf shelf, const BatchProfile *profile)
     PUT(out, uint8_t, shelf.upload ? TIER_UPLOAD : TIER_WINDOW);
     PUT(out, uint32_t, shelf.day);
     PUT(out, uint64_t, shelf.service);
-    PUT(out, int64_t, profile->from);
+    PUT(out, uint32_t, profile->from / SLOT_NS);
     PUT(out, uint64_t, name_writer_series(batch->name_writer, shelf, profile->series));
+    PUT(out, int64_t, profile->from);
     PUT(out, uint64_t, profile->run);
     PUT(out, uint32_t, profile->part);
     PUT(out, uint64_t, 0); /* version */
+    PUT(out, uint64_t, cohort_hash(profile->series));
     PUT(out, uint32_t, (profile->uploaded_at ?: profile->from) / NS_PER_HOUR);
     PUT(out, int64_t, profile->to);
     PUT(out, int64_t, 1); /* windows */

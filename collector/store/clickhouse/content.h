@@ -13,6 +13,14 @@
 uint64_t series_hash(const Series *series);
 uint64_t service_hash(const Series *series);
 
+/* Roll-ups add up the samples of a cohort: the series that differ only in their pod and node. A
+ * snapshot is averaged for each series, so its series is a cohort of its own, with the same hash.
+ */
+uint64_t cohort_hash(const Series *series);
+
+/* Whether a cohort's series all have one value of this label. */
+bool cohort_shares(const char *label);
+
 /* Namespace and service, each with its NUL. */
 void service_spell(const Series *series, GString *out);
 

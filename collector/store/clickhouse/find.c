@@ -92,14 +92,14 @@ static Rows *select_listed(Reading *reading)
                               " LIMIT %d",
                               reading->rows, TIER_UPLOAD, STORE_MAX_LISTED + 1);
 
-    g_array_unref(reading_survey(reading, false, true));
+    const char *samples = reading_plan_samples(reading, false);
     return reading_select(
         reading, "nnnnnnn",
         "SELECT series, start, stop, toUInt64(tier), run,"
         " sum(if(stack != %d AND %s, amount, 0) AS passed), sum(toFloat64(passed)) AS about"
         " FROM profiles FINAL LEFT " EACH_SAMPLE " PREWHERE %s"
         " GROUP BY series, start, stop, tier, run, part HAVING about != 0 OR tier = %d LIMIT %d",
-        SNAPSHOT_COUNT_STACK, filter, reading->rows, TIER_UPLOAD, STORE_MAX_LISTED + 1);
+        SNAPSHOT_COUNT_STACK, filter, samples, TIER_UPLOAD, STORE_MAX_LISTED + 1);
 }
 
 static void list_profiles(Reading *reading, GArray *list)

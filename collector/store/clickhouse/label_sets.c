@@ -141,7 +141,7 @@ static void append_matcher(LabelSets *sets, const Matcher *matcher, GString *fil
     g_autoptr(GArray) lacking = numbers_new();
     for (unsigned i = 0; i < reading->series->len; i++)
         if (series_leaves_to_samples(reading->series->pdata[i], matcher))
-            numbers_add(lacking, numbers_at(reading->series_hashes, i));
+            numbers_add(lacking, numbers_at(reading->cohort_hashes, i));
     if (!lacking->len)
         return;
 
@@ -159,9 +159,11 @@ static void append_matcher(LabelSets *sets, const Matcher *matcher, GString *fil
 
     g_string_append_printf(filter, "%s(%s(%s)", filter->len ? " AND " : "", usual ? "NOT " : "",
                            reading_hold(reading, sql_in("label_set", exceptions)));
-    if (lacking->len < reading->series->len)
+    if (lacking->len < reading->series->len) {
+        numbers_distinct(lacking);
         g_string_append_printf(filter, " OR NOT (%s)",
-                               reading_hold(reading, sql_in("series", lacking)));
+                               reading_hold(reading, sql_in("cohort", lacking)));
+    }
     g_string_append_c(filter, ')');
 }
 

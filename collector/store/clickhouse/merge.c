@@ -27,7 +27,7 @@ static int compare_steps(const void *a, const void *b)
 static void start_profiles(Merge *merge)
 {
     Reading *reading = &merge->reading;
-    g_autoptr(GArray) survey = reading_survey(reading, merge->step, true);
+    g_autoptr(GArray) survey = reading_survey(reading, merge->step);
     g_array_sort(survey, compare_steps);
     const Presence *all = (const Presence *)survey->data;
     for (unsigned i = 0; i < survey->len && !reading->error;) {
@@ -52,7 +52,7 @@ static Rows *select_sums(Merge *merge)
 {
     Reading *reading = &merge->reading;
     g_autoptr(LabelSets) sets = label_sets_new(reading);
-    const char *filter = label_sets_filter(sets);
+    const char *filter = label_sets_filter(sets), *samples = reading_plan_samples(reading, true);
     const char *where =
         filter ? reading_format(reading, "WHERE stack = %d OR %s", SNAPSHOT_COUNT_STACK, filter)
                : "";
@@ -66,8 +66,8 @@ static Rows *select_sums(Merge *merge)
         reading, columns,
         "SELECT %s%s%s, sum(amount), sum(toFloat64(amount)) FROM profiles FINAL " EACH_SAMPLE
         " PREWHERE %s %s GROUP BY %s LIMIT %d",
-        merge->step ? reading->step : "", merge->step ? " AS " : "", keys, reading->rows, where,
-        keys, MAX_MERGED_SAMPLES + 1);
+        merge->step ? reading->step : "", merge->step ? " AS " : "", keys, samples, where, keys,
+        MAX_MERGED_SAMPLES + 1);
     if (rows && rows->count > MAX_MERGED_SAMPLES)
         store_refuse_tables(&reading->error);
     return rows;

@@ -42,7 +42,7 @@ static void choose_rollups(Reading *reading, const char *services, int64_t step,
         " WHERE day >= %" PRId64 " AND day <= %" PRId64 " AND %s AND start > %" PRId64
         " AND start < %" PRId64 " GROUP BY service, tier, start"
         ") GROUP BY tier, start ORDER BY start, tier DESC",
-        from / NS_PER_DAY, (to - 1) / NS_PER_DAY, services, from - tier_span(TIER_TEN_MINUTES), to);
+        from / NS_PER_DAY, (to - 1) / NS_PER_DAY, services, from - SLOT_NS, to);
     for (int64_t covered = from; rows_remain(rows);) {
         Stretch slot = {reading_index(reading, rows_unsigned(rows), TIER_UPLOAD)};
         slot.from = rows_signed(rows);
@@ -90,36 +90,110 @@ static const char *choose_ids(Reading *reading, Stretch *windows)
     return reading_hold(reading, sql_in(key, keys));
 }
 
+/* A condition for the rows of the stretches: those of roll-ups, or else the others. With
+ * `as_windows`, it is for the windows that those roll-ups were built of. */
+static const char *stretch_rows(Reading *reading, bool of_rollups, bool as_windows)
+{
+    const StoreQuery *query = reading->query;
+    GString *rows = g_string_new(NULL);
+    if (!of_rollups)
+        g_string_printf(
+            rows, "tier = %d AND start >= %" PRId64 " AND start < %" PRId64 " AND hour >= %" PRId64,
+            TIER_UPLOAD, query->from, query->to, clickhouse_horizon(reading->store) / NS_PER_HOUR);
+    for (unsigned i = 0; i < reading->stretches->len; i++) {
+        Stretch each = g_array_index(reading->stretches, Stretch, i);
+        if (of_rollups != (each.tier != TIER_WINDOW))
+            continue;
+        g_string_append_printf(rows,
+                               "%stier = %d AND day >= %" PRId64 " AND day <= %" PRId64
+                               " AND slot >= %" PRId64 " AND slot <= %" PRId64,
+                               rows->len ? " OR " : "", as_windows ? TIER_WINDOW : each.tier,
+                               each.from / NS_PER_DAY, (each.to - 1) / NS_PER_DAY,
+                               each.from / SLOT_NS, (each.to - 1) / SLOT_NS);
+        if (each.from % SLOT_NS || each.to % SLOT_NS)
+            g_string_append_printf(rows, " AND start >= %" PRId64 " AND start < %" PRId64,
+                                   each.from, each.to);
+    }
+    return reading_hold(reading, g_string_free(rows, FALSE));
+}
+
+static const char *among(Reading *reading, const char *column, const GArray *numbers)
+{
+    return reading_hold(reading, sql_in(column, numbers));
+}
+
 void reading_plan(Reading *reading, int64_t step)
 {
     const StoreQuery *query = reading->query;
-    const char *services = reading_hold(reading, sql_in("service", reading->services));
-    const int64_t shortest = tier_span(TIER_TEN_MINUTES);
+    const char *services = among(reading, "service", reading->services);
     Stretch windows = {TIER_WINDOW, reading->from, query->to};
     const char *ids = query->ids ? choose_ids(reading, &windows) : "1";
 
-    g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
-    if (!query->ids && (!step || step >= shortest) && windows.to - windows.from >= shortest)
-        choose_rollups(reading, services, step, stretches);
+    reading->stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    if (!query->ids && (!step || step >= SLOT_NS) && windows.to - windows.from >= SLOT_NS)
+        choose_rollups(reading, services, step, reading->stretches);
     else if (windows.from < windows.to)
-        add_stretch(stretches, windows);
+        add_stretch(reading->stretches, windows);
 
-    GString *rows = g_string_new(NULL);
-    g_string_printf(rows,
-                    "%s AND %s AND %s AND (tier = %d AND start >= %" PRId64 " AND start < %" PRId64
-                    " AND hour >= %" PRId64,
-                    services, reading_hold(reading, sql_in("series", reading->series_hashes)), ids,
-                    TIER_UPLOAD, query->from, query->to,
-                    clickhouse_horizon(reading->store) / NS_PER_HOUR);
-    for (unsigned i = 0; i < stretches->len; i++) {
-        Stretch each = g_array_index(stretches, Stretch, i);
-        g_string_append_printf(rows,
-                               " OR tier = %d AND day >= %" PRId64 " AND day <= %" PRId64
-                               " AND start >= %" PRId64 " AND start < %" PRId64,
-                               each.tier, each.from / NS_PER_DAY, (each.to - 1) / NS_PER_DAY,
-                               each.from, each.to);
-    }
-    reading->rows = reading_hold(reading, g_string_free(g_string_append_c(rows, ')'), FALSE));
+    const char *rollups = stretch_rows(reading, true, false);
+    reading->rows =
+        reading_format(reading, "%s AND %s AND %s AND (%s%s%s)", services,
+                       among(reading, "series", reading->series_hashes), ids,
+                       stretch_rows(reading, false, false), *rollups ? " OR " : "", rollups);
     reading->step = reading_format(reading, "toUInt64(intDiv(start - %" PRId64 ", %" PRId64 "))",
                                    query->from, step ?: INT64_MAX);
+}
+
+/* The set of those cohorts whose roll-ups hold a series that is not being read. */
+static GHashTable *find_partial_cohorts(Reading *reading, const char *rollups)
+{
+    g_autoptr(Rows) rows = reading_select(reading, "n",
+                                          "SELECT cohort FROM profiles PREWHERE %s AND (%s) AND "
+                                          "windows > 0 AND NOT (%s) GROUP BY cohort",
+                                          among(reading, "service", reading->services), rollups,
+                                          among(reading, "series", reading->series_hashes));
+    GHashTable *partial = g_hash_table_new(NULL, NULL);
+    while (rows_remain(rows))
+        g_hash_table_add(partial, GSIZE_TO_POINTER(rows_unsigned(rows)));
+    return partial;
+}
+
+/* For a series whose cohort is read only in part, its own windows answer. */
+static const char *sample_rows(Reading *reading, bool by_cohort)
+{
+    const char *rollups = stretch_rows(reading, true, false);
+    if (!*rollups || ((const Series *)reading->series->pdata[0])->type.kind == TYPE_SNAPSHOT)
+        return reading->rows;
+
+    g_autoptr(GHashTable) partial = by_cohort ? find_partial_cohorts(reading, rollups) : NULL;
+    g_autoptr(GArray) whole = numbers_new();
+    g_autoptr(GArray) apart = numbers_new();
+    for (unsigned i = 0; i < reading->series->len; i++) {
+        uint64_t cohort = numbers_at(reading->cohort_hashes, i);
+        if (partial && !g_hash_table_contains(partial, GSIZE_TO_POINTER(cohort)))
+            numbers_add(whole, cohort);
+        else
+            numbers_add(apart, numbers_at(reading->series_hashes, i));
+    }
+    numbers_distinct(whole);
+
+    GString *rows = g_string_new(NULL);
+    g_string_printf(rows, "%s AND (%s AND (%s)", among(reading, "service", reading->services),
+                    among(reading, "series", reading->series_hashes),
+                    stretch_rows(reading, false, false));
+    if (whole->len)
+        g_string_append_printf(rows, " OR %s AND (%s)", among(reading, "series", whole), rollups);
+    if (apart->len)
+        g_string_append_printf(rows, " OR %s AND (%s)", among(reading, "series", apart),
+                               stretch_rows(reading, true, true));
+    return reading_hold(reading, g_string_free(g_string_append_c(rows, ')'), FALSE));
+}
+
+const char *reading_plan_samples(Reading *reading, bool by_cohort)
+{
+    const char *condition = sample_rows(reading, by_cohort);
+    g_autoptr(Rows) rows =
+        reading_select(reading, "n", "SELECT sum(entries) FROM profiles PREWHERE %s", condition);
+    reading_charge(reading, 0, rows_remain(rows) ? rows_unsigned(rows) : 0);
+    return condition;
 }

@@ -1,9 +1,8 @@
 #include "collector/store/clickhouse/reading.h"
 
-#include "collector/memory_limit.h"
-
 #include <math.h>
 
+#include "collector/memory_limit.h"
 #include "collector/store/loss_report.h"
 
 Reading reading_begin(Store *base, const StoreQuery *query)
@@ -22,9 +21,11 @@ Reading reading_begin(Store *base, const StoreQuery *query)
 bool reading_end(Reading *reading, GError **error)
 {
     g_ptr_array_unref(reading->held);
+    g_clear_pointer(&reading->stretches, g_array_unref);
     if (reading->series) {
         g_array_unref(reading->series_hashes);
         g_array_unref(reading->service_hashes);
+        g_array_unref(reading->cohort_hashes);
         g_array_unref(reading->services);
         g_hash_table_unref(reading->places);
     }
@@ -83,11 +84,13 @@ void reading_choose(Reading *reading, const GPtrArray *series)
     reading->series = series;
     reading->series_hashes = numbers_new();
     reading->service_hashes = numbers_new();
+    reading->cohort_hashes = numbers_new();
     reading->places = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < series->len; i++) {
         uint64_t hash = series_hash(series->pdata[i]);
         numbers_add(reading->series_hashes, hash);
         numbers_add(reading->service_hashes, service_hash(series->pdata[i]));
+        numbers_add(reading->cohort_hashes, cohort_hash(series->pdata[i]));
         g_hash_table_insert(reading->places, GSIZE_TO_POINTER(hash), GUINT_TO_POINTER(i + 1));
     }
     reading->services = g_array_copy(reading->service_hashes);
@@ -109,15 +112,29 @@ uint32_t reading_place(Reading *reading, uint64_t hash)
     return reading_index(reading, found - 1, reading->series->len);
 }
 
-GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples)
+void reading_charge(Reading *reading, uint64_t rows, uint64_t samples)
+{
+    ClickHouse *store = reading->store;
+    reading->cost += rows * STORE_ROW_COST + samples;
+    if (reading->error)
+        return;
+    if (reading->cost + reading->series->len * STORE_ROW_COST > reading->query->max_cost) {
+        store_refuse_cost(reading->query, &reading->error);
+    } else if (memory_has_room(0, &reading->error)) {
+        clickhouse_count(store, &store->counters.rows_read, rows);
+        clickhouse_count(store, &store->counters.samples_read, samples);
+    }
+}
+
+GArray *reading_survey(Reading *reading, bool by_step)
 {
     g_autoptr(Rows) rows = reading_select(
-        reading, "nnnnnnn",
+        reading, "nnnnnn",
         "SELECT series, %s AS step, min(start), max(stop), sum(toFloat64(active)),"
-        " countIf(windows > 0), sum(entries) FROM profiles FINAL PREWHERE %s GROUP BY series%s",
+        " countIf(windows > 0) FROM profiles FINAL PREWHERE %s GROUP BY series%s",
         by_step ? reading->step : "toUInt64(0)", reading->rows, by_step ? ", step" : "");
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Presence));
-    uint64_t profiles = 0, samples = 0;
+    uint64_t profiles = 0;
     while (rows_remain(rows)) {
         Presence presence = {reading_place(reading, rows_unsigned(rows))};
         presence.step = rows_unsigned(rows);
@@ -126,17 +143,9 @@ GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples)
         double active = rows_real(rows);
         presence.active = active < 0x1p63 ? (int64_t)active : INT64_MAX;
         profiles += rows_unsigned(rows);
-        samples += rows_unsigned(rows) * will_read_samples;
         g_array_append_val(found, presence);
     }
-
-    ClickHouse *store = reading->store;
-    if ((profiles + reading->series->len) * STORE_ROW_COST + samples > reading->query->max_cost) {
-        store_refuse_cost(reading->query, reading->error ? NULL : &reading->error);
-    } else if (memory_has_room(0, reading->error ? NULL : &reading->error)) {
-        clickhouse_count(store, &store->counters.rows_read, profiles);
-        clickhouse_count(store, &store->counters.samples_read, samples);
-    }
+    reading_charge(reading, profiles, 0);
     return found;
 }
 

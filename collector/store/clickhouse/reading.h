@@ -14,17 +14,19 @@ typedef struct {
     const StoreQuery *query;
     int64_t from;    /* the query's, or the start of what is retained */
     GPtrArray *held; /* of text that lasts as long as the read */
+    uint64_t cost;
     GError *error;
 
     /* Set by reading_choose. A place is a series' index in `series`. */
     const GPtrArray *series;
-    GArray *series_hashes, *service_hashes; /* by place */
-    GArray *services;                       /* distinct, and sorted */
-    GHashTable *places;                     /* by hash, + 1 */
+    GArray *series_hashes, *service_hashes, *cohort_hashes; /* by place */
+    GArray *services;                                       /* distinct, and sorted */
+    GHashTable *places;                                     /* by hash, + 1 */
 
-    /* Set by reading_plan. */
-    const char *rows; /* a condition for PREWHERE on `profiles` */
-    const char *step; /* the number of a row's step */
+    /* Set by reading_plan. The conditions are for PREWHERE on `profiles`. */
+    const char *rows;  /* those that hold each series' counts and totals */
+    const char *step;  /* the number of a row's step */
+    GArray *stretches; /* of time, each with its tier */
 } Reading;
 
 /* Adds warnings about the range to the query. */
@@ -48,6 +50,13 @@ void reading_choose(Reading *reading, const GPtrArray *series);
 /* Picks the coarsest rows that straddle no step; 0 is one step. */
 void reading_plan(Reading *reading, int64_t step);
 
+/* After that, the condition for the rows that hold the samples, of which a roll-up's `series` is a
+ * cohort. Unless `by_cohort`, each row is one series'. Fails a read that would be too costly. */
+const char *reading_plan_samples(Reading *reading, bool by_cohort);
+
+/* Counts what is about to be read, and fails a read that is past its cost. */
+void reading_charge(Reading *reading, uint64_t rows, uint64_t samples);
+
 /* The place of the series with this hash. Any other hash fails the read, and gives 0. */
 uint32_t reading_place(Reading *reading, uint64_t hash);
 
@@ -60,8 +69,8 @@ typedef struct {
     int64_t from, to, active;
 } Presence;
 
-/* Of Presence. It reads no samples, and fails a read for which that would be too costly. */
-GArray *reading_survey(Reading *reading, bool by_step, bool will_read_samples);
+/* Of Presence. */
+GArray *reading_survey(Reading *reading, bool by_step);
 
 /* For a snapshot type, once the read is planned with this step. */
 Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_by);

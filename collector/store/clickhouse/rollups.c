@@ -13,8 +13,11 @@
 /* Past this, a sum might not fit in an Int64, and finer rows go on answering. */
 #define MAX_MAGNITUDE "4e18"
 
-/* A series' roll-up is split by stack into this many rows, to keep granules small. */
-static const unsigned CHUNKS[] = {[TIER_TEN_MINUTES] = 4, [TIER_HOUR] = 8, [TIER_DAY] = 32};
+#define INSERT_ROLLUPS                                                                             \
+    "INSERT INTO profiles (tier, day, slot, start, stop, hour, version, service, cohort, series, "
+
+/* A cohort's roll-up is split by stack into this many rows, to keep granules small. */
+static const unsigned CHUNKS[] = {[TIER_TEN_MINUTES] = 8, [TIER_HOUR] = 16, [TIER_DAY] = 32};
 
 typedef struct {
     uint64_t tier;
@@ -107,16 +110,15 @@ static GPtrArray *find_stale(Rollups *rollups, Share share, GError **error)
     return found;
 }
 
-static bool insert_select(ClickHouse *store, char *sql, GError **error)
+static bool insert_select(ClickHouse *store, const char *sql, GError **error)
 {
     Statement statement = {sql, .settings = "&max_bytes_before_external_group_by=1000000000",
                            .timeout_ms = BUILD_TIMEOUT_MS, .cancel = store->stopping};
-    bool done = connection_run(store->connection, statement, error);
-    g_free(sql);
-    return done;
+    return connection_run(store->connection, statement, error);
 }
 
-/* The slots are of one tier and time. Each series gets a row of counts, and rows of samples. */
+/* The slots are of one tier and time. Each series gets a row of counts, and each cohort rows of
+ * samples, with its own hash as their `series`. */
 static bool build(ClickHouse *store, const GPtrArray *slots, GError **error)
 {
     g_autoptr(GArray) services = numbers_new();
@@ -131,34 +133,29 @@ static bool build(ClickHouse *store, const GPtrArray *slots, GError **error)
     g_autofree char *version = sql_lookup("service", services, versions);
     g_autofree char *source =
         g_strdup_printf("PREWHERE tier = %" PRIu64 " AND day = %" PRId64
-                        " AND %s AND start >= %" PRId64 " AND start < %" PRId64,
-                        slot.tier - 1, day, among, slot.start, stop);
-    static const char columns[] = "tier, day, start, stop, hour, service, series, version";
-    g_autofree char *key =
-        g_strdup_printf("%" PRIu64 " AS k1, %" PRId64 " AS k2, %" PRId64 " AS k3, %" PRId64
-                        " AS k4, %" PRId64 " AS k5, service, series, %s AS k6",
-                        slot.tier, day, slot.start, stop, slot.start / NS_PER_HOUR, version);
+                        " AND %s AND slot >= %" PRId64 " AND slot < %" PRId64,
+                        slot.tier - 1, day, among, slot.start / SLOT_NS, stop / SLOT_NS);
+    g_autofree char *shared = g_strdup_printf(
+        "%" PRIu64 " AS k1, %" PRId64 " AS k2, %" PRId64 " AS k3, %" PRId64 " AS k4, %" PRId64
+        " AS k5, %" PRId64 " AS k6, %s AS k7, service, cohort",
+        slot.tier, day, slot.start / SLOT_NS, slot.start, stop, slot.start / NS_PER_HOUR, version);
 
-    return insert_select(
-               store,
-               g_strdup_printf(
-                   "INSERT INTO profiles (%s, windows, active, total, estimate)"
-                   " SELECT %s, a, b, c, d FROM (SELECT service, series, sum(windows) AS a,"
-                   " sum(active) AS b, sum(total) AS c, sum(estimate) AS d"
-                   " FROM profiles FINAL %s GROUP BY service, series)",
-                   columns, key, source),
-               error) &&
-           insert_select(store,
-                         g_strdup_printf(
-                             "INSERT INTO profiles (%s, part, entries, stacks, label_sets, amounts)"
-                             " SELECT %s, 1 + stack %% %u AS chunk, count(), groupArray(stack),"
-                             " groupArray(label_set), groupArray(added)"
-                             " FROM (SELECT service, series, label_set, stack, sum(amount) AS added"
-                             " FROM profiles FINAL " EACH_SAMPLE " %s"
-                             " GROUP BY service, series, label_set, stack)"
-                             " GROUP BY service, series, chunk",
-                             columns, key, CHUNKS[slot.tier], source),
-                         error);
+    g_autofree char *counts = g_strdup_printf(
+        INSERT_ROLLUPS
+        "windows, active, total, estimate) SELECT %s, series, a, b, c, d FROM ("
+        "SELECT service, cohort, series, sum(windows) AS a, sum(active) AS b, sum(total) AS c,"
+        " sum(estimate) AS d FROM profiles FINAL %s AND windows > 0"
+        " GROUP BY service, cohort, series)",
+        shared, source);
+    g_autofree char *samples = g_strdup_printf(
+        INSERT_ROLLUPS
+        "part, entries, stacks, label_sets, amounts) SELECT %s, toUInt64(cohort),"
+        " 1 + stack %% %u AS chunk, count(), groupArray(stack), groupArray(label_set),"
+        " groupArray(added) FROM (SELECT service, cohort, label_set, stack, sum(amount) AS added"
+        " FROM profiles FINAL " EACH_SAMPLE " %s GROUP BY service, cohort, label_set, stack)"
+        " GROUP BY service, cohort, chunk",
+        shared, CHUNKS[slot.tier], source);
+    return insert_select(store, counts, error) && insert_select(store, samples, error);
 }
 
 /* Long enough for any replica that is read to have what was written before. */

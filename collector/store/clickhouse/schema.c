@@ -25,11 +25,12 @@ static const Table TABLES[] = {
      " builds UInt64, entries UInt64, magnitude Float64",
      "Summing", "", "day, service, tier, start, built", "service", true, 1024},
     {1, "profiles",
-     "tier UInt8, day UInt32, service UInt64, start Int64, series UInt64 ~, run UInt64,"
-     " part UInt32, version UInt64, hour UInt32, stop Int64, windows Int64, active Int64,"
-     " total Int64 ~, estimate Float64 ~, entries UInt64 ~, stacks Array(UInt64) ~,"
-     " label_sets Array(UInt64) ~, amounts Array(Int64) ~",
-     "Replacing", "version", "tier, day, service, start, series, run, part", "series", true, 256},
+     "tier UInt8, day UInt32, service UInt64, slot UInt32, series UInt64 ~, start Int64 ~,"
+     " run UInt64 ~, part UInt32, version UInt64, cohort UInt64, hour UInt32, stop Int64 ~,"
+     " windows Int64, active Int64, total Int64 ~, estimate Float64 ~, entries UInt64 ~,"
+     " stacks Array(UInt64) ~, label_sets Array(UInt64) ~, amounts Array(Int64) ~",
+     "Replacing", "version", "tier, day, service, slot, series, start, run, part", "series", true,
+     128},
     {1, "names",
      "upload UInt8, day UInt32, kind UInt8, service UInt64, hash UInt64, hour UInt32,"
      " data String ~",
@@ -55,7 +56,7 @@ typedef struct {
 
 int64_t tier_span(Tier tier)
 {
-    static const int64_t spans[] = {WINDOW_NS, 10 * NS_PER_MINUTE, NS_PER_HOUR, NS_PER_DAY};
+    static const int64_t spans[] = {WINDOW_NS, SLOT_NS, NS_PER_HOUR, NS_PER_DAY};
     return spans[tier];
 }
 

@@ -5,6 +5,8 @@
 
 #define SCHEMA_VERSION 1
 
+#define SLOT_NS (10 * NS_PER_MINUTE) /* the unit of the column `slot` */
+
 /* What a row of `profiles` is. */
 typedef enum {
     TIER_WINDOW,

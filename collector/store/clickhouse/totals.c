@@ -43,6 +43,8 @@ static void make_bundles(Totals *totals)
     const char *name = totals->grouping->group_by;
     g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) bundles = numbers_new();
+    g_autoptr(GArray) hashes = numbers_new();
+    g_autoptr(GHashTable) cohorts = g_hash_table_new(NULL, NULL);
     bool several = false;
     for (uint32_t i = 0; i < reading->series->len; i++) {
         char *value = (char *)own_value(totals, i);
@@ -53,11 +55,17 @@ static void make_bundles(Totals *totals)
             g_hash_table_insert(firsts, value, GUINT_TO_POINTER(i));
         bool alone = totals->snapshots || totals->by_sample[i];
         uint32_t first = alone ? i : GPOINTER_TO_UINT(g_hash_table_lookup(firsts, value));
+        numbers_add(hashes, numbers_at(reading->series_hashes, i));
         numbers_add(bundles, first);
+        uint64_t cohort = numbers_at(reading->cohort_hashes, i);
+        if (!alone && g_hash_table_add(cohorts, GSIZE_TO_POINTER(cohort))) {
+            numbers_add(hashes, cohort);
+            numbers_add(bundles, first);
+        }
         several |= first > 0;
     }
     totals->bundle =
-        several ? reading_hold(reading, sql_lookup("series", reading->series_hashes, bundles))
+        several ? reading_hold(reading, sql_lookup("series", hashes, bundles))
                 : "toUInt64(intDiv(tier, 255))"; /* 0, but no constant, which cannot be a key */
 }
 
@@ -156,8 +164,11 @@ static void *key_of(const Totals *totals, Cell cell)
 static void add_samples(Totals *totals, const char *filter)
 {
     Reading *reading = &totals->reading;
+    const char *name = totals->grouping->group_by;
+    bool by_cohort = !name || (cohort_shares(name) && !totals->any_by_sample);
     const char *samples = reading_format(
-        reading, "FROM profiles FINAL " EACH_SAMPLE " PREWHERE %s%s", reading->rows,
+        reading, "FROM profiles FINAL " EACH_SAMPLE " PREWHERE %s%s",
+        reading_plan_samples(reading, by_cohort),
         filter ? reading_format(reading, " WHERE stack = %d OR %s", SNAPSHOT_COUNT_STACK, filter)
                : "");
     const char *is_sample = "stack != " G_STRINGIFY(SNAPSHOT_COUNT_STACK);
@@ -230,7 +241,7 @@ static void add_all(Totals *totals)
 
     const char *filter = label_sets_filter(sets);
     bool by_samples = filter || totals->grouping->keep || totals->any_by_sample;
-    g_autoptr(GArray) survey = reading_survey(reading, false, by_samples);
+    g_autoptr(GArray) survey = reading_survey(reading, false);
     const StoreGrouping *grouping = totals->grouping;
     g_autoptr(Lifetimes) lifetimes = totals->lifetimes =
         totals->snapshots ? reading_lifetimes(reading, grouping->step, grouping->group_by) : NULL;
