@@ -74,8 +74,9 @@ def prepared(engine, name, send, profiles):
 
 def describe(cost):
     return (
-        f"{cost['rate']:,.0f} profiles a second; CPU time for each {cost['collector'] * 1e6:,.0f} us"
-        f" in the collector and {cost['server'] * 1e6:,.0f} us in ClickHouse;"
+        f"{cost['rate']:,.0f} profiles a second; CPU time for each "
+        f"{cost['collector'] * 1e6:,.0f} us in the collector and"
+        f" {cost['server'] * 1e6:,.0f} us in ClickHouse;"
         f" {cost['bytes']:,.0f} B each"
     )
 
@@ -122,7 +123,7 @@ def sizes(engine, options):
 
 def fleet_history(engine, options):
     """Long enough for roll-ups to count, and for the first sight of each stack not to rule."""
-    nodes, start = options.pods // 5, (int(time.time()) // HOUR - 3) * HOUR
+    nodes, start = options.pods // 10, (int(time.time()) // HOUR - 3) * HOUR
     shape = FLEET | {"services": FLEET["services"] // 10}
 
     def send(**where):
@@ -155,11 +156,12 @@ def fleet_live(engine, options):
 def main():
     parts = {part.__name__: part for part in (sizes, fleet_history, fleet_live)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pods", type=int, default=100, help="of a service; a multiple of 10")
+    parser.add_argument("--quick", action="store_true", help="a fifth of the pods and nodes")
     parser.add_argument("--prepare", action="store_true", help="only fill the stores")
     parser.add_argument("--engine", choices=ENGINES, action="append")
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
+    options.pods = 20 if options.quick else 100
     for name in options.only or parts:
         for engine in options.engine or ENGINES:
             parts[name](engine, options)
