@@ -20,7 +20,7 @@ $(BUILD)/tests/clickhouse/test_engine: $(BUILD)/obj/tests/clickhouse/test_engine
 	@mkdir -p $(@D)
 	@$(LINK) $(COLLECTOR_LIBS) -lcmocka
 
-unit-programs: $(BUILD)/tests/clickhouse/test_engine
+test-programs: $(BUILD)/tests/clickhouse/test_engine
 
 .PHONY: bench-clickhouse
 

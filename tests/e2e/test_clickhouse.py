@@ -256,7 +256,7 @@ def test_migrate_reads_the_oldest_format_and_names_what_it_cannot_copy(flags, tm
     migrate = [BIN / "kiln-collector", "migrate", *flags, "--data-dir"]
     assert "holds no store" in run(*migrate, tmp_path / "typo", status=1).stderr
     folder = shutil.copytree(ROOT / "tests/fixtures/store-v1", tmp_path / "data")
-    (folder / "format-version").write_text("1\n")
+    run("gunzip", *folder.iterdir())
     (folder / "2025-02-01T00-00000000.db").write_text("not a database" * 100)
     assert "not copied: its file is corrupt" in run(*migrate, folder).stdout
 
