@@ -1,6 +1,7 @@
 #include "agent/symbols/elf/dwarf_names.h"
 
 #include <dwarf.h>
+#include <malloc.h>
 
 #include "agent/symbols/elf/dwarf_lines.h"
 #include "agent/symbols/elf/sorted.h"
@@ -222,13 +223,16 @@ static void place_at_call(SourceFrame *caller, const Unit *unit, Dwarf_Die *call
 
 bool dwarf_names_find(DwarfNames *names, uint64_t address, SourceChain *chain)
 {
-    if (names->rows_in_libdw > MAX_ROWS_IN_LIBDW)
-        reopen(names);
     Dwarf_Die scope;
     if (!find_extent(names->dwarf, names->unit_extents, address, &scope))
         return false;
 
     const Unit *unit = read_unit(names, &scope);
+    /* At once, or one unit from link-time optimisation would put the whole file over budget. */
+    if (names->rows_in_libdw > MAX_ROWS_IN_LIBDW) {
+        reopen(names);
+        malloc_trim(0);
+    }
     bool in_function = find_extent(names->dwarf, unit->functions, address, &scope);
     chain->frames[0] = in_function ? describe_function(&scope) : (SourceFrame){0};
     chain->count = 1;
