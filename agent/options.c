@@ -119,5 +119,6 @@ SamplerOptions agent_options_for_sampler(const AgentOptions *options, unsigned f
         .frame_pointers_only = options->frame_pointers,
         .allow_freezing_kernel = options->allow_freezing_kernel,
         .debuginfod_urls = options->debuginfod_urls,
+        .gather_stragglers = true,
     };
 }

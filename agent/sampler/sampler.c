@@ -8,6 +8,10 @@
 #define NAME_WAIT (50 * NS_PER_MS)
 #define SCAN_WAIT (50 * NS_PER_MS)
 
+/* Asking for one name costs as much as thirty samples, and asking for many costs little more. */
+#define MAX_STRAGGLERS 16
+#define STRAGGLER_WAIT (3500 * NS_PER_MS)
+
 static int64_t monotonic_now(void)
 {
     return g_get_monotonic_time() * 1000;
@@ -116,6 +120,7 @@ Sampler *sampler_new(const SamplerOptions *options, GError **error)
 {
     g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
     sampler->warnings = g_ptr_array_new_with_free_func(g_free);
+    sampler->gather_stragglers = options->gather_stragglers;
     if (!load_programs(sampler, options, error))
         return NULL;
 
@@ -229,27 +234,37 @@ void sampler_dispatch(Sampler *sampler)
     wakeups_adjust(sampler->wakeups, sampler->met_new_files);
 }
 
-/* Takes the samples from before `until`, and waits up to `patience` ns for their names. */
-static void take_samples(Sampler *sampler, int64_t until, int64_t patience, GArray *samples)
+static bool take_named(Sampler *sampler, int64_t until, GArray *samples)
 {
     int64_t overdue = time_now() - SAMPLER_MAX_DELAY_SECONDS * NS_PER_SECOND;
-    int64_t deadline = monotonic_now() + patience;
-    while (!sample_queue_take(sampler->queue, until, overdue, samples)) {
+    return sample_queue_take(sampler->queue, until, overdue, samples);
+}
+
+/* Asks for the names that take_named found missing, and takes the samples that get theirs within
+ * `patience` ns. */
+static void take_rest(Sampler *sampler, int64_t until, int64_t patience, GArray *samples)
+{
+    sampler->asked_at = monotonic_now();
+    symbolizer_hold_offsets(sampler->symbolizer, false);
+    /* With no request out, what is still missing is on a hung mount. */
+    for (int64_t left = patience; left > 0 && symbolizer_busy(sampler->symbolizer);) {
         symbolizer_dispatch(sampler->symbolizer);
-        if (monotonic_now() >= deadline)
-            return;
-        if (!symbolizer_busy(sampler->symbolizer)) { /* what has not come is on a hung mount */
-            sample_queue_take(sampler->queue, until, overdue, samples);
-            symbolizer_dispatch(sampler->symbolizer);
-            if (!symbolizer_busy(sampler->symbolizer))
-                return;
-        }
-        for (int64_t left;
-             symbolizer_busy(sampler->symbolizer) && (left = deadline - monotonic_now()) > 0;) {
+        while (left > 0 && symbolizer_busy(sampler->symbolizer)) {
             poll(&(struct pollfd){sampler_fd(sampler), POLLIN}, 1, (int)(left / NS_PER_MS) + 1);
             sampler_dispatch(sampler);
+            left = sampler->asked_at + patience - monotonic_now();
         }
+        if (take_named(sampler, until, samples))
+            return;
     }
+    symbolizer_dispatch(sampler->symbolizer);
+}
+
+static bool stragglers_may_wait(const Sampler *sampler, unsigned taken)
+{
+    return sampler->gather_stragglers &&
+           sample_queue_stats(sampler->queue).waiting <= MIN(MAX_STRAGGLERS, taken / 4) &&
+           monotonic_now() - sampler->asked_at < STRAGGLER_WAIT;
 }
 
 void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray *samples)
@@ -260,7 +275,13 @@ void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray 
     sampler_dispatch(sampler);
     waiting_threads_sweep(sampler->waiting, monotonic_now());
     sample_queue_begin(sampler->queue, table);
-    take_samples(sampler, until, NAME_WAIT, samples);
+    unsigned before = samples->len;
+    if (!take_named(sampler, until, samples)) {
+        if (stragglers_may_wait(sampler, samples->len - before))
+            symbolizer_hold_offsets(sampler->symbolizer, true);
+        else
+            take_rest(sampler, until, NAME_WAIT, samples);
+    }
     binaries_trim(sampler->binaries);
 }
 
@@ -272,6 +293,7 @@ void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray
     g_clear_pointer(&sampler->waits, waits_free);
     sampler_dispatch(sampler);
     sample_queue_begin(sampler->queue, table);
-    take_samples(sampler, INT64_MAX, timeout, samples);
+    if (!take_named(sampler, INT64_MAX, samples))
+        take_rest(sampler, INT64_MAX, timeout, samples);
     sample_queue_take(sampler->queue, INT64_MAX, INT64_MAX, samples);
 }

@@ -29,6 +29,7 @@ typedef struct {
     bool frame_pointers_only;    /* --frame-pointers: build and use no unwind tables */
     bool allow_freezing_kernel;  /* --allow-freezing-kernel: see kernel_may_freeze */
     const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
+    bool gather_stragglers; /* a few samples may wait 3 s, so that names are asked for at once */
 } SamplerOptions;
 
 typedef enum {

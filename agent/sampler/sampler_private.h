@@ -30,6 +30,8 @@ struct Sampler {
     Wakeups *wakeups;
 
     int64_t clock_offset; /* from CLOCK_MONOTONIC to Unix time */
-    bool met_new_files;   /* in this dispatch */
+    bool gather_stragglers;
+    int64_t asked_at;   /* for names; monotonic */
+    bool met_new_files; /* in this dispatch */
     uint64_t event_losses;
 };

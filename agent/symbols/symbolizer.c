@@ -165,9 +165,16 @@ void symbolizer_dispatch(Symbolizer *symbolizer)
         }
     }
     retry_parked(symbolizer);
+    if (symbolizer->holding_offsets)
+        return;
     for (guint i = 0; i < symbolizer->asking->len; i++)
         resolve_job_start_next(symbolizer->asking->pdata[i]);
     g_ptr_array_set_size(symbolizer->asking, 0);
+}
+
+void symbolizer_hold_offsets(Symbolizer *symbolizer, bool hold)
+{
+    symbolizer->holding_offsets = hold;
 }
 
 bool symbolizer_busy(const Symbolizer *symbolizer)

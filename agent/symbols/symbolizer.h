@@ -46,6 +46,9 @@ int symbolizer_fd(const Symbolizer *symbolizer);
  * binary_resolve; it is cheap when there is nothing to do. */
 void symbolizer_dispatch(Symbolizer *symbolizer);
 
+/* While set, symbolizer_dispatch lets the queued offsets gather. */
+void symbolizer_hold_offsets(Symbolizer *symbolizer, bool hold);
+
 /* Whether any request is unanswered, other than those that wait for a hung mount. To finish a
  * recording, poll and dispatch until none is. */
 bool symbolizer_busy(const Symbolizer *symbolizer);

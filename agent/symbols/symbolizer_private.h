@@ -39,6 +39,7 @@ struct Symbolizer {
     uint64_t seed;
     GHashTable *binaries; /* by identity */
     GPtrArray *asking;    /* binaries that may have offsets to send */
+    bool holding_offsets;
     NameCache *names;
     uint64_t downloaded_bytes; /* held now; lanes use it too, atomically */
 
