@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 /* A read counts once, and once more for each page. */
-#define JVM_READS_AT_ONCE 200000
+#define JVM_READS_AT_ONCE 1000000
 #define JVM_READS_PER_SECOND 20000
 #define JVM_READS_FOR_A_FAULT 20
 
