@@ -33,7 +33,9 @@ def py_spy(pid: int, rate: int, seconds: float, out: Path):
 
 
 def compare_shares(workload: str, count: int, folder: Path) -> None:
-    rate, out = 499, folder / "py-spy.txt"
+    """py-spy stops the process for each sample, and for longer where the stack is deep. At a high
+    rate that leaves deep stacks less CPU time between samples, and so inflates their share."""
+    rate, out = 99, folder / "py-spy.txt"
     ours, theirs, samples = Counter(), Counter(), Counter()
     with Driver() as driver:
         driver.ask("start", rate)
@@ -41,7 +43,7 @@ def compare_shares(workload: str, count: int, folder: Path) -> None:
         driver.gather(1, lambda sample: f"{workload} library.py" in sample.stack)
         driver.steady(process["target"], 100)
         while min(samples.total(), theirs.total()) < count:
-            with py_spy(process["pid"], rate, max(2, count / rate / 3), out) as spy:
+            with py_spy(process["pid"], rate, count / rate / 8, out) as spy:
                 while spy.poll() is None:
                     time.sleep(0.5)
                     samples.update(driver.collect())
@@ -52,7 +54,8 @@ def compare_shares(workload: str, count: int, folder: Path) -> None:
         ours[frames[-1] if frames else None] += n
 
     top = {name for counts in (ours, theirs) for name, _ in counts.most_common(10)}
-    gap = max(abs(ours[name] / ours.total() - theirs[name] / theirs.total()) for name in top)
+    gaps = [ours[name] / ours.total() - theirs[name] / theirs.total() for name in top]
+    gap = max(map(abs, gaps))
     counts = f"{ours.total()} and {theirs.total()} samples"
     report(f"Top ten beside py-spy, {workload}", f"within {100 * gap:.1f} points ({counts})", "3")
     whole = share(samples, lambda sample: re.match(r"(?!\[).*;<module> library.py", sample.stack))
@@ -116,7 +119,7 @@ def main() -> None:
         folder = Path(name)
         if options.only in (None, "shares"):
             for workload in ("compare", "document"):
-                compare_shares(workload, 2000 if options.quick else 5000, folder)
+                compare_shares(workload, 1000 if options.quick else 5000, folder)
         if options.only in (None, "wall"):
             measure_slowdown(6 if options.quick else 20, folder)
         if options.only in (None, "cost"):  # last, since timing BPF programs slows them
