@@ -52,7 +52,7 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
         return g_strdup("not copied: its file is corrupt");
     g_autofree char *fact = g_strconcat("migrated ", hour->name, NULL);
     uint64_t copied;
-    if (!facts_get(migration->connection, fact, &copied, error))
+    if (!facts_get(migration->connection, fact, NULL, &copied, error))
         return NULL;
     if (copied && copied >= hour->rows)
         return g_strdup("copied earlier");

@@ -34,7 +34,7 @@ def execute(statement, database, settings, output_format):
 
 
 def answer(params, body):
-    settings = {name: value for name, value in params.items() if name not in HTTP_ONLY}
+    settings = {name: f"'{value}'" for name, value in params.items() if name not in HTTP_ONLY}
     settings.pop("readonly", None)  # it could not be undone for the connection's next request
     output_format = params.get("default_format", "TabSeparated")
     database = params.get("database", "default")

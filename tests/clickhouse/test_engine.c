@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "collector/store/clickhouse/state.h"
+#include "collector/store/members.h"
 #include "lib/profile/stack_map.h"
 #include "tests/unit/support/store_rig.h"
 
@@ -253,6 +254,13 @@ static int64_t ask(Rig *rig, const char *sql)
     return rows_remain(rows) ? rows_signed(rows) : 0;
 }
 
+static void run_sql(Rig *rig, const char *sql)
+{
+    g_autoptr(GError) error = NULL;
+    connection_run(((ClickHouse *)rig->store)->connection, (Statement){sql}, &error);
+    assert_no_error(error);
+}
+
 static void assert_day(Rig *rig, const char *samples, int rows_read)
 {
     double before = rig_metric(rig, "kiln_store_rows_read_total");
@@ -277,6 +285,45 @@ static void test_rollups_answer_until_late_data_makes_them_stale(void **state)
     assert_day(rig, "f 3, g 4, late 8", 4);
     rig_advance(rig, NS_PER_MINUTE);
     assert_day(rig, "f 3, g 4, late 8", 1);
+}
+
+static void test_a_late_window_that_looks_like_an_earlier_one_counts(void **state)
+{
+    Rig *rig = *state;
+    /* As replicated tables are by default. */
+    if (connection_is_current(((ClickHouse *)rig->store)->connection))
+        run_sql(rig, "ALTER TABLE slots MODIFY SETTING non_replicated_deduplication_window = 100");
+    rig_put(rig, T0, WEB "pod=a", "f 1");
+    rig_advance(rig, NS_PER_DAY);
+    rig_put(rig, T0 + WINDOW_NS, WEB "pod=a", "f 1");
+    assert_day(rig, "f 2", 2);
+}
+
+static void test_a_rollup_that_cannot_be_built_holds_up_no_other(void **state)
+{
+    Rig *rig = *state;
+    rig_put(rig, HOUR_END, WEB "pod=a", "g 4");
+    run_sql(rig, "INSERT INTO profiles (day, service, slot, start, series, stacks)"
+                 " SELECT day, service, slot, start, series, stacks FROM profiles");
+    rig_put(rig, T0, WEB "pod=a", "f 1");
+    rig->now += NS_PER_DAY;
+    for (int round = 0; round < 3; round++)
+        assert_false(clickhouse_store_maintain(rig->store, NULL));
+    assert_int_equal(rig_metric(rig, "kiln_store_rollups_built_total"), 2);
+}
+
+static void test_members_are_listed_by_group_until_they_leave(void **state)
+{
+    Store *store = ((Rig *)*state)->store;
+    Member staying = {"[::1]:1", true}, leaving = {"b:2"};
+    assert_true(members_announce(store, "it's", &staying, true, NULL));
+    assert_true(members_announce(store, "it's", &leaving, true, NULL));
+    assert_true(members_announce(store, "it's", &leaving, false, NULL));
+    assert_true(members_announce(store, "", &leaving, true, NULL));
+    g_autoptr(GArray) members = members_list(store, "it's", NULL);
+    assert_int_equal(members->len, 1);
+    assert_string_equal(g_array_index(members, Member, 0).address, staying.address);
+    assert_true(g_array_index(members, Member, 0).scrapes);
 }
 
 static void test_a_rollup_answers_for_its_pods_only_if_all_are_selected(void **state)
@@ -368,12 +415,9 @@ static void test_a_stack_whose_name_has_not_arrived_still_counts(void **state)
 {
     Rig *rig = *state;
     rig_put(rig, T0, WEB "pod=a", "f 1");
-    Statement unnamed = {
-        "INSERT INTO profiles (day, service, slot, start, series, hour, stop, windows, stacks,"
-        " label_sets, amounts) SELECT day, service, slot, start, series, hour, stop, windows, "
-        "[99], [0],"
-        " [2] FROM profiles"};
-    assert_true(connection_run(((ClickHouse *)rig->store)->connection, unnamed, NULL));
+    run_sql(rig, "INSERT INTO profiles (day, service, slot, start, series, hour, stop, windows,"
+                 " stacks, label_sets, amounts) SELECT day, service, slot, start, series, hour,"
+                 " stop, windows, [99], [0], [2] FROM profiles");
     assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "[missing] 2, f 1");
     assert_contains(rig_warnings(rig), "lacks the names of some stacks");
 }
@@ -409,6 +453,9 @@ int main(void)
         any_engine_test(test_answers_equal_the_embedded_stores),
         any_engine_test(test_rollups_answer_until_late_data_makes_them_stale),
         any_engine_test(test_a_rollup_answers_for_its_pods_only_if_all_are_selected),
+        any_engine_test(test_a_late_window_that_looks_like_an_earlier_one_counts),
+        any_engine_test(test_a_rollup_that_cannot_be_built_holds_up_no_other),
+        any_engine_test(test_members_are_listed_by_group_until_they_leave),
         any_engine_test(test_retention_hides_hours_and_drops_days),
         any_engine_test(test_text_that_looks_like_sql_stays_text),
         any_engine_test(test_many_series_stacks_and_every_part_of_a_frame_come_back),

@@ -2,17 +2,20 @@
 
 import contextlib
 import random
+import re
 import shutil
+import signal
 import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from clickhouse.servers import Server, Shards
 from support.collector import Collector
 from support.fake_agent import WINDOW, FakeAgent, Refused, Series
-from support.programs import BIN, ROOT, run, wait_for
+from support.programs import BIN, ROOT, free_port, run, wait_for
 from support.resender import HOUR, Resender, hours_ago
 
 WEB = Series({"namespace": "shop", "service": "web", "pod": "web-0", "node": "node-1"})
@@ -22,8 +25,12 @@ PAST = {"from_": "now-5d", "to": "now+1h"}
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("clickhouse")) as running:
-        yield running
+    server = Server(tmp_path_factory.mktemp("clickhouse"))
+    server.config["tcp_port"] = free_port()
+    server.users["profiles"]["capped"] = {"max_result_rows": 600, "result_overflow_mode": "break"}
+    server.users["users"]["capped"] = server.users["users"]["default"] | {"profile": "capped"}
+    with server:
+        yield server
 
 
 @pytest.fixture
@@ -128,6 +135,48 @@ def test_while_clickhouse_is_away_nothing_is_acknowledged_and_queries_name_the_c
         assert collector.get("status")["store"]["write_error"] is None
 
 
+def test_a_collector_goes_on_in_a_database_that_another_made_anew(server, flags, database):
+    sent = []
+
+    def all_are_named():
+        sent.append(hours_ago(2) + len(sent) * WINDOW)
+        send(collector, sent[-1], {WEB: {"main": 1}})
+        return collector.stacks(**PAST) == {"main": len(sent)}
+
+    with Collector(None, *flags) as collector:
+        assert all_are_named()
+        collector.process.send_signal(signal.SIGSTOP)
+        try:
+            server.sql(f"DROP DATABASE {database}")
+            with Collector(None, *flags):
+                sent.clear()
+        finally:
+            collector.process.send_signal(signal.SIGCONT)
+        wait_for(all_are_named, "names", interval=0.5)
+
+
+def test_a_cap_in_the_users_profile_gives_an_error_and_no_smaller_total(flags):
+    with Collector(None, *flags, "--clickhouse-user", "capped") as collector:
+        collector.upload("".join(f"main;f{n} 1\n" for n in range(3000)).encode())
+        assert "Limit for result exceeded" in failure(collector)
+
+
+def test_a_large_answer_is_refused_below_the_memory_limit(flags):
+    with Collector(None, *flags) as writer:
+        writer.upload("".join(f"{n}{'f' * 4000} 1\n" for n in range(16_000)).encode())
+    with Collector(None, *flags, "--memory-limit", "48Mi") as reader:
+        assert "memory limit of 48 MiB" in reader.request("GET", "query", **PAST).text
+        status = Path(f"/proc/{reader.process.pid}/status").read_text()
+        peak, files = (int(re.search(rf"{n}:\s*(\d+)", status)[1]) for n in ("VmHWM", "RssFile"))
+        assert peak - files < 48 << 10
+
+
+def test_an_address_that_is_not_the_http_interface_is_refused(server, collector):
+    native = f"http://127.0.0.1:{server.config['tcp_port']}"
+    assert f"You must use port {server.port}" in refusal("--clickhouse", native)
+    assert "does not answer as ClickHouse's" in refusal("--clickhouse", collector.url)
+
+
 def test_a_missing_shard_is_an_error(tmp_path):
     pods = {Series({"service": "web", "pod": str(n)}): {"main": 1} for n in range(40)}
     with Shards(tmp_path) as shards, contextlib.ExitStack() as stack:
@@ -200,6 +249,8 @@ def test_tls_and_a_password_from_a_file_that_may_change(tmp_path):
         (["--clickhouse", "127.0.0.1:1"], "expected a URL"),
         (["--clickhouse-database", "a`b"], "expected letters"),
         (["--clickhouse-cluster", "a'b"], "expected letters"),
+        (["--clickhouse", "http://127.0.0.1:99999"], "--clickhouse: not a URL"),
+        (["--clickhouse-user", "kiln\n"], "no line break"),
         (["--data-dir", "/nonexistent"], "exclude each other"),
         (["--retention-size", "1Gi"], "does not apply"),
         (["migrate"], "needs --data-dir"),

@@ -197,6 +197,11 @@ void batch_add_loss(Batch *batch, StoredLoss loss, uint64_t run)
     PUT(out, int64_t, loss.samples);
 }
 
+void batch_forget(Batch *batch)
+{
+    name_writer_forget(batch->name_writer);
+}
+
 bool batch_is_full(const Batch *batch)
 {
     return batch->names->len + batch->profiles->len > FULL_BYTES;

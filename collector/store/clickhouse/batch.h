@@ -30,6 +30,9 @@ bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsig
                GError **error);
 void batch_add_loss(Batch *batch, StoredLoss loss, uint64_t run);
 
+/* Has it send each name again, when it is next needed. */
+void batch_forget(Batch *batch);
+
 /* Whether it is time to send. */
 bool batch_is_full(const Batch *batch);
 

@@ -14,10 +14,25 @@ bool clickhouse_prepare(ClickHouse *store, GError **error)
 {
     if (g_atomic_int_get(&store->prepared))
         return true;
-    if (!schema_prepare(store->connection, &store->options, store->stopping, error))
+    uint64_t made;
+    if (!schema_prepare(store->connection, &store->options, store->stopping, error) ||
+        !facts_get(store->connection, FACT_MADE, store->stopping, &made, error))
         return false;
+    store->made = made;
+    g_atomic_int_inc(&store->preparations);
     g_atomic_int_set(&store->prepared, true);
     return true;
+}
+
+/* Tables may be dropped, and made again by another collector, between two writes. */
+static bool check_tables(ClickHouse *store, GError **error)
+{
+    uint64_t made;
+    if (g_atomic_int_get(&store->prepared) &&
+        (!facts_get(store->connection, FACT_MADE, store->stopping, &made, NULL) ||
+         made != store->made))
+        g_atomic_int_set(&store->prepared, false);
+    return clickhouse_prepare(store, error);
 }
 
 void clickhouse_note_write(ClickHouse *store, GError *error)
@@ -65,7 +80,7 @@ bool clickhouse_store_maintain(Store *base, GError **error)
 {
     ClickHouse *store = (ClickHouse *)base;
     const Share all = {0, 1};
-    bool going = clickhouse_prepare(store, error) && do_chores(store, all, error);
+    bool going = check_tables(store, error) && do_chores(store, all, error);
     for (bool busy = true; going && busy;)
         going = rollups_advance(store->rollups, all, &busy, error);
     return going;
@@ -79,7 +94,7 @@ static void *maintain_until_stopped(void *data)
     do {
         g_autoptr(GError) error = NULL;
         Share share;
-        if (clickhouse_prepare(store, &error) && find_share(store, &share, &error)) {
+        if (check_tables(store, &error) && find_share(store, &share, &error)) {
             if (g_get_monotonic_time() >= chores_at) {
                 chores_at = g_get_monotonic_time() + CHORES_US;
                 do_chores(store, share, &error);

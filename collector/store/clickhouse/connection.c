@@ -1,5 +1,6 @@
 #include "collector/store/clickhouse/connection.h"
 
+#include "collector/memory_limit.h"
 #include "collector/store/engine.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -10,7 +11,9 @@
 #define GREETING_TIMEOUT_MS 5000
 #define MAX_PASSWORD_BYTES 4096
 #define MAX_MESSAGE_CHARACTERS 400
+#define BYTES_BETWEEN_CHECKS ((size_t)4 << 20)
 #define FIRST_CURRENT_VERSION 24
+#define NOT_CLICKHOUSE "%s does not answer as ClickHouse's HTTP interface does"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* A read may look at rows that it then skips: these are cheaper, and come in whole granules. */
@@ -22,6 +25,9 @@
 #define SETTINGS                                                                                   \
     "?wait_end_of_query=1&buffer_size=16777216&max_block_size=512"                                 \
     "&insert_distributed_sync=1&insert_deduplicate=0&skip_unavailable_shards=0"                    \
+    "&read_overflow_mode=throw&timeout_overflow_mode=throw&result_overflow_mode=throw"             \
+    "&group_by_overflow_mode=throw&distinct_overflow_mode=throw&sort_overflow_mode=throw"          \
+    "&set_overflow_mode=throw"                                                                     \
     "&fallback_to_stale_replicas_for_distributed_queries=0"                                        \
     "&max_replica_delay_for_distributed_queries=" G_STRINGIFY(MAX_REPLICA_DELAY_SECONDS)
 
@@ -90,8 +96,8 @@ Connection *connection_new(const ClickHouseOptions *options, GError **error)
                       "--clickhouse-database: expected letters, digits and \"_\"", error) ||
         !check_option(options->cluster, "^[\\w-]+$",
                       "--clickhouse-cluster: expected letters, digits, \"-\" and \"_\"", error) ||
-        !check_option(options->user, "^[^:]+$", "--clickhouse-user: expected a name with no \":\"",
-                      error))
+        !check_option(options->user, "^[^:\\r\\n]+$",
+                      "--clickhouse-user: expected a name with no \":\" and no line break", error))
         return NULL;
     g_autofree char *header = authorization(options, error);
     if (!header)
@@ -133,9 +139,11 @@ static char *url_for(const Connection *connection, const Statement *statement)
             statement->timeout_ms / 1000,
             MAX(statement->query->max_cost / SKIPPED_ROW_COST, MIN_ROWS_TO_READ));
     if (connection_is_current(connection))
-        g_string_append(url, statement->columns
-                                 ? "&cancel_http_readonly_queries_on_client_close=1&readonly=2"
-                                 : "&async_insert=0");
+        g_string_append(url,
+                        statement->columns
+                            ? "&use_query_cache=0&cancel_http_readonly_queries_on_client_close=1"
+                              "&readonly=2"
+                            : "&async_insert=0");
     return g_string_free(url, FALSE);
 }
 
@@ -160,7 +168,14 @@ static KilnErrorCode error_code_of(uint64_t code, const Statement *statement)
     }
 }
 
-static bool check_status(const HttpResponse *response, const Statement *statement, GError **error)
+/* Such as ClickHouse's native port, or another service. A proxy's 5xx, 408 or 429 may pass. */
+static bool is_wrong_address(const HttpResponse *response)
+{
+    return response->status < 500 && response->status != 408 && response->status != 429;
+}
+
+static bool check_status(const Connection *connection, const HttpResponse *response,
+                         const Statement *statement, GError **error)
 {
     if (http_response_ok(response))
         return true;
@@ -173,17 +188,38 @@ static bool check_status(const HttpResponse *response, const Statement *statemen
     g_autofree char *start =
         g_utf8_substring(valid, 0, MIN(g_utf8_strlen(valid, -1), MAX_MESSAGE_CHARACTERS));
     g_autofree char *message = text_printable(g_strstrip(g_strdelimit(start, "\r\n", ' ')));
+    if (!code && is_wrong_address(response))
+        return fail_with(error, KILN_ERROR_FAILED, NOT_CLICKHOUSE ": %u %s",
+                         connection->options->url, response->status, message);
     return fail_with(error, error_code_of(code, statement), "ClickHouse answered %u: %s",
                      response->status, message);
 }
 
-static HttpResponse *send_statement(Connection *connection, Statement *statement, GError **error)
+typedef struct {
+    GString *bytes;
+    bool is_for_query; /* which may be refused for its memory */
+} Answer;
+
+static bool take_piece(const char *bytes, size_t size, void *data, GError **error)
+{
+    Answer *answer = data;
+    size_t before = answer->bytes->len;
+    if (before + size > MAX_QUERY_TABLE_BYTES)
+        return store_refuse_tables(error);
+    g_string_append_len(answer->bytes, bytes, (gssize)size);
+    return !answer->is_for_query ||
+           before / BYTES_BETWEEN_CHECKS == answer->bytes->len / BYTES_BETWEEN_CHECKS ||
+           memory_has_room(BYTES_BETWEEN_CHECKS, error);
+}
+
+static GString *send_statement(Connection *connection, Statement *statement, GError **error)
 {
     statement->timeout_ms = statement->timeout_ms ?: DEFAULT_TIMEOUT_MS;
     g_autofree char *header = authorization(connection->options, error);
     if (!header)
         return NULL;
     g_autofree char *url = url_for(connection, statement);
+    g_autoptr(GString) body = g_string_new(NULL);
     HttpClientRequest request = {
         .url = url,
         .headers = (const char *[]){header, "Expect:", NULL},
@@ -191,39 +227,43 @@ static HttpResponse *send_statement(Connection *connection, Statement *statement
         .body_size = statement->rows ? statement->rows->len : strlen(statement->sql),
         .tls.ca_file = connection->options->ca_file,
         .idle_timeout_ms = statement->timeout_ms,
-        .max_bytes = MAX_QUERY_TABLE_BYTES,
+        .on_data = take_piece,
+        .data = &(Answer){body, statement->query != NULL},
         .cancel = statement->cancel,
         .abandoned = statement->query ? statement->query->abandoned : NULL,
         .abandoned_data = statement->query ? statement->query->abandoned_data : NULL,
     };
     int64_t start = g_get_monotonic_time();
-    g_autoptr(HttpResponse) response = http_client_send(connection->client, &request, error);
+    GError *cause = NULL;
+    g_autoptr(HttpResponse) response = http_client_send(connection->client, &request, &cause);
     if (!response) {
-        g_prefix_error(error, "ClickHouse at ");
+        g_propagate_prefixed_error(error, cause, "%s",
+                                   cause->code == KILN_ERROR_USAGE   ? "--clickhouse: "
+                                   : cause->code == KILN_ERROR_LIMIT ? ""
+                                                                     : "ClickHouse at ");
         return NULL;
     }
     g_debug("ClickHouse took %.1f ms to answer %zu bytes to %.200s",
-            (double)(g_get_monotonic_time() - start) / 1000, response->size, statement->sql);
-    return check_status(response, statement, error) ? g_steal_pointer(&response) : NULL;
+            (double)(g_get_monotonic_time() - start) / 1000, body->len, statement->sql);
+    return check_status(connection, response, statement, error) ? g_steal_pointer(&body) : NULL;
 }
 
 Rows *connection_select(Connection *connection, Statement statement, GError **error)
 {
-    g_autoptr(HttpResponse) response = send_statement(connection, &statement, error);
-    if (!response)
+    GString *body = send_statement(connection, &statement, error);
+    if (!body)
         return NULL;
-    Rows *rows = rows_new(g_steal_pointer(&response->body), response->size, statement.columns);
+    size_t size = body->len;
+    Rows *rows = rows_new(g_string_free(body, FALSE), size, statement.columns);
     if (!rows)
-        fail_with(error, KILN_ERROR_FAILED,
-                  "%s does not answer as ClickHouse's HTTP interface does",
-                  connection->options->url);
+        fail_with(error, KILN_ERROR_FAILED, NOT_CLICKHOUSE, connection->options->url);
     return rows;
 }
 
 bool connection_run(Connection *connection, Statement statement, GError **error)
 {
-    g_autoptr(HttpResponse) response = send_statement(connection, &statement, error);
-    return response;
+    g_autoptr(GString) body = send_statement(connection, &statement, error);
+    return body;
 }
 
 bool connection_insert(Connection *connection, const char *table, const GString *rows,

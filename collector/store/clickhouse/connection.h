@@ -32,8 +32,8 @@ bool connection_greet(Connection *connection, const Cancel *cancel, GError **err
 /* Whether the server is of 2024 or later. */
 bool connection_is_current(const Connection *connection);
 
-/* An error names the cause. It is KILN_ERROR_FAILED for a wrong password, certificate or cluster,
- * KILN_ERROR_LIMIT for a query that is too large, and otherwise KILN_ERROR_UNAVAILABLE. */
+/* An error names the cause. It is KILN_ERROR_FAILED for a wrong URL, password, certificate or
+ * cluster, KILN_ERROR_LIMIT for a query that is too large, and otherwise KILN_ERROR_UNAVAILABLE. */
 Rows *connection_select(Connection *connection, Statement statement, GError **error);
 bool connection_run(Connection *connection, Statement statement, GError **error);
 

@@ -167,7 +167,7 @@ static void learn(Dictionary *dictionary, NameKind kind, Rows *rows)
 {
     Known *known = &dictionary->known[kind];
     Reading *reading = dictionary->reading;
-    while (!reading->error && rows_remain(rows)) {
+    while (reading_next(reading, rows)) {
         uint64_t hash = rows_unsigned(rows);
         uint32_t id = read_name(dictionary, kind, rows_bytes(rows));
         if (intern_add(&known->hashes, &hash) == known->ids->len)

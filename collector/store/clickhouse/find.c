@@ -46,7 +46,7 @@ static GPtrArray *find_candidates(Reading *reading, const GArray *services)
                        reading_names(reading, NAME_SERIES, services), narrowing->str);
 
     GPtrArray *candidates = series_array_new();
-    while (rows_remain(rows) && store_check_series(candidates->len, &reading->error)) {
+    while (reading_next(reading, rows) && store_check_series(candidates->len, &reading->error)) {
         g_autofree char *key = rows_text(rows);
         g_autoptr(Series) series = series_from_key(key);
         if (series && series_own_labels_match(series, selector))
@@ -109,7 +109,7 @@ static void list_profiles(Reading *reading, GArray *list)
     g_autoptr(Rows) rows = select_listed(reading);
     if (!rows || !store_check_listed(rows->count, &reading->error))
         return;
-    while (rows_remain(rows)) {
+    while (reading_next(reading, rows)) {
         StoredProfile profile = {
             .series = reading->series->pdata[reading_place(reading, rows_unsigned(rows))]};
         profile.from = rows_signed(rows);

@@ -31,6 +31,7 @@ struct Inserter {
 
     /* For the caller whose turn it is. */
     Batch *batch;
+    int preparations;    /* the store's, at the last turn */
     GHashTable *hashers; /* by table */
 };
 
@@ -144,6 +145,11 @@ static void write_jobs(Inserter *inserter, GArray *array)
     g_autoptr(GError) error = NULL;
     unsigned stored = 0;
     clickhouse_prepare(store, &error);
+    int preparations = g_atomic_int_get(&store->preparations);
+    if (inserter->preparations != preparations)
+        batch_forget(inserter->batch);
+    inserter->preparations = preparations;
+
     for (unsigned i = 0; i < array->len && !error; i++) {
         (jobs[i].window ? add_window : add_file)(inserter, &jobs[i]);
         if ((i + 1 == array->len || batch_is_full(inserter->batch)) &&

@@ -55,7 +55,7 @@ static void load(LabelSets *sets)
     const char *names = reading_names(reading, NAME_LABEL_SET, reading->services);
     g_autoptr(Rows) rows = reading_select(
         reading, "nns", "SELECT DISTINCT service, hash, data FROM names WHERE %s", names);
-    while (rows_remain(rows)) {
+    while (reading_next(reading, rows)) {
         void *service = GSIZE_TO_POINTER(rows_unsigned(rows));
         void *hash = GSIZE_TO_POINTER(rows_unsigned(rows));
         LabelSetId set = label_set_read(sets->table, rows_bytes(rows));

@@ -113,7 +113,7 @@ static void add_sums(Merge *merge, Rows *rows)
         merge->type.kind == TYPE_SNAPSHOT ? reading_lifetimes(reading, merge->step, NULL) : NULL;
     g_autoptr(Dictionary) dictionary = dictionary_take(reading);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    for (Rows first_pass = *rows; rows_remain(&first_pass);) {
+    for (Rows first_pass = *rows; reading_next(reading, &first_pass);) {
         Summed row = read_summed(merge, &first_pass);
         dictionary_want(dictionary, NAME_STACK, row.stack);
         dictionary_want(dictionary, NAME_LABEL_SET, row.label_set);
@@ -129,7 +129,7 @@ static void add_sums(Merge *merge, Rows *rows)
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) order = g_ptr_array_new();
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(Sample));
-    while (rows_remain(rows) && !reading->error) {
+    while (reading_next(reading, rows)) {
         Summed row = read_summed(merge, rows);
         if (row.stack == SNAPSHOT_COUNT_STACK || !merge->profiles[row.step])
             continue;

@@ -5,6 +5,8 @@
 #include "collector/memory_limit.h"
 #include "collector/store/loss_report.h"
 
+#define BYTES_BETWEEN_CHECKS ((size_t)1 << 20)
+
 Reading reading_begin(Store *base, const StoreQuery *query)
 {
     ClickHouse *store = (ClickHouse *)base;
@@ -63,6 +65,16 @@ Rows *reading_select(Reading *reading, const char *columns, const char *format, 
     Statement statement = {sql, columns, .cancel = reading->store->stopping,
                            .query = reading->query};
     return connection_select(reading->store->connection, statement, &reading->error);
+}
+
+bool reading_next(Reading *reading, const Rows *rows)
+{
+    if (reading->error || !rows_remain(rows))
+        return false;
+    if ((uintptr_t)rows->at - reading->checked_at < BYTES_BETWEEN_CHECKS)
+        return true;
+    reading->checked_at = (uintptr_t)rows->at;
+    return memory_has_room(0, &reading->error);
 }
 
 const char *reading_names(Reading *reading, NameKind kind, const GArray *services)
@@ -135,7 +147,7 @@ GArray *reading_survey(Reading *reading, bool by_step)
         by_step ? reading->step : "toUInt64(0)", reading->rows, by_step ? ", step" : "");
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Presence));
     uint64_t profiles = 0;
-    while (rows_remain(rows)) {
+    while (reading_next(reading, rows)) {
         Presence presence = {reading_place(reading, rows_unsigned(rows))};
         presence.step = rows_unsigned(rows);
         presence.from = rows_signed(rows);
@@ -157,7 +169,7 @@ Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_b
                        " FROM profiles FINAL PREWHERE %s GROUP BY series, step",
                        reading->step, reading->rows);
     Lifetimes *lifetimes = lifetimes_new(reading->query, step, group_by);
-    while (rows_remain(rows)) {
+    while (reading_next(reading, rows)) {
         uint32_t place = reading_place(reading, rows_unsigned(rows)), index = rows_unsigned(rows);
         int64_t count = rows_signed(rows);
         double active = rows_real(rows);

@@ -15,6 +15,7 @@ typedef struct {
     int64_t from;    /* the query's, or the start of what is retained */
     GPtrArray *held; /* of text that lasts as long as the read */
     uint64_t cost;
+    uintptr_t checked_at; /* where reading_next last looked at the memory */
     GError *error;
 
     /* Set by reading_choose. A place is a series' index in `series`. */
@@ -40,6 +41,10 @@ const char *reading_format(Reading *reading, const char *format, ...) G_GNUC_PRI
 /* `columns` is as for rows_new. */
 Rows *reading_select(Reading *reading, const char *columns, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Whether there is another row, and no error. For loops that keep something of each row: it fails
+ * the read once memory is short. */
+bool reading_next(Reading *reading, const Rows *rows);
 
 /* A condition on `names`: those of this kind that the services have in the range. NULL is all. */
 const char *reading_names(Reading *reading, NameKind kind, const GArray *services);

@@ -29,7 +29,7 @@ typedef struct {
     SlotVersion slot; /* first, as it is the key */
     uint64_t entries;
     int64_t since; /* when it was first seen, and then when it was built */
-    bool built;
+    bool built, failed;
 } Stale;
 
 struct Rollups {
@@ -171,11 +171,12 @@ static SlotVersion place_in(Tier tier, SlotVersion slot)
     return (SlotVersion){tier, slot.start - slot.start % tier_span(tier), slot.service};
 }
 
-/* Those that have settled, and whose finer roll-ups are all recorded. */
+/* Those that have settled, and whose finer roll-ups are all recorded. Any that failed come last, so
+ * that they hold up no others. */
 static GPtrArray *choose_ready(const ClickHouse *store, const GPtrArray *all)
 {
     g_autoptr(GHashTable) held_back = slot_set_new();
-    GPtrArray *ready = g_ptr_array_new();
+    GPtrArray *ready = g_ptr_array_new(), *retries = g_ptr_array_new();
     for (unsigned i = 0; i < all->len; i++) {
         Stale *stale = all->pdata[i];
         for (Tier tier = stale->slot.tier + 1; tier <= TIER_DAY; tier++) {
@@ -184,8 +185,9 @@ static GPtrArray *choose_ready(const ClickHouse *store, const GPtrArray *all)
         }
         SlotVersion own = place_in(stale->slot.tier, stale->slot);
         if (!stale->built && has_settled(store, stale) && !g_hash_table_contains(held_back, &own))
-            g_ptr_array_add(ready, stale);
+            g_ptr_array_add(stale->failed ? retries : ready, stale);
     }
+    g_ptr_array_extend_and_steal(ready, retries);
     return ready;
 }
 
@@ -212,13 +214,15 @@ static bool build_ready(ClickHouse *store, const GPtrArray *all, GError **error)
     int64_t end = g_get_monotonic_time() + ROUND_US;
     for (unsigned next = 0; next < ready->len && g_get_monotonic_time() < end;) {
         g_autoptr(GPtrArray) group = take_group(ready, &next);
-        if (!build(store, group, error))
-            return false;
+        bool built = build(store, group, error);
         for (unsigned i = 0; i < group->len; i++) {
             Stale *stale = group->pdata[i];
-            stale->built = true;
+            stale->built = built;
+            stale->failed = !built;
             stale->since = g_get_monotonic_time();
         }
+        if (!built)
+            return false;
     }
     return true;
 }

@@ -22,7 +22,7 @@ typedef struct {
 static const Table TABLES[] = {
     {1, "slots",
      "tier UInt8, day UInt32, service UInt64, start Int64, built UInt64, writes UInt64,"
-     " builds UInt64, entries UInt64, magnitude Float64",
+     " nonce UInt64, entries UInt64, magnitude Float64",
      "Summing", "", "day, service, tier, start, built", "service", true, 1024},
     {1, "profiles",
      "tier UInt8, day UInt32, service UInt64, slot UInt32, series UInt64 ~, start Int64 ~,"
@@ -67,8 +67,9 @@ void slot_row_put(GString *out, SlotRow row)
     PUT(out, uint64_t, row.service);
     PUT(out, int64_t, row.start - row.start % tier_span(row.tier));
     PUT(out, uint64_t, row.built);
-    PUT(out, uint64_t, !row.built);  /* writes */
-    PUT(out, uint64_t, !!row.built); /* builds: a row that sums to nothing would be deleted */
+    PUT(out, uint64_t, !row.built); /* writes */
+    /* ClickHouse drops an insert that equals an earlier one, and a row that sums to nothing. */
+    PUT(out, uint64_t, g_random_int() + UINT64_C(1));
     PUT(out, uint64_t, row.entries);
     PUT(out, double, row.magnitude);
 }
@@ -146,7 +147,8 @@ static bool upgrade(const Schema *schema, uint64_t from, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES); i++)
         if (TABLES[i].version > from && !create_table(schema, &TABLES[i], error))
             return false;
-    return facts_put(schema->connection, "schema", SCHEMA_VERSION, error);
+    return facts_put(schema->connection, FACT_MADE, time_now(), error) &&
+           facts_put(schema->connection, "schema", SCHEMA_VERSION, error);
 }
 
 /* Looks at the first table, so that a schema that is half made shows too. */
@@ -175,7 +177,7 @@ static bool read_version(const Schema *schema, uint64_t *version, GError **error
         g_autofree char *engine = rows_text(rows);
         if (!check_cluster(schema, engine, error) ||
             (g_str_equal(name, "facts") &&
-             !facts_get(schema->connection, "schema", version, error)))
+             !facts_get(schema->connection, "schema", schema->cancel, version, error)))
             return false;
     }
     return rows && (*version <= SCHEMA_VERSION ||
@@ -232,12 +234,13 @@ bool schema_drop_days(Connection *connection, const ClickHouseOptions *options, 
     return true;
 }
 
-bool facts_get(Connection *connection, const char *name, uint64_t *value, GError **error)
+bool facts_get(Connection *connection, const char *name, const Cancel *cancel, uint64_t *value,
+               GError **error)
 {
     g_autofree char *text = sql_text(name);
     g_autofree char *sql = g_strdup_printf("SELECT max(value) FROM facts WHERE name = %s", text);
-    g_autoptr(Rows) rows =
-        connection_select(connection, (Statement){sql, "n", .timeout_ms = CHECK_TIMEOUT_MS}, error);
+    Statement statement = {sql, "n", .timeout_ms = CHECK_TIMEOUT_MS, .cancel = cancel};
+    g_autoptr(Rows) rows = connection_select(connection, statement, error);
     *value = rows_remain(rows) ? rows_unsigned(rows) : 0;
     return rows;
 }

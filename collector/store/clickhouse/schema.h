@@ -50,6 +50,10 @@ bool schema_prepare(Connection *connection, const ClickHouseOptions *options, co
 bool schema_drop_days(Connection *connection, const ClickHouseOptions *options, int64_t day,
                       const Cancel *cancel, uint64_t *dropped, GError **error);
 
+/* When the tables were last made or upgraded. */
+#define FACT_MADE "made"
+
 /* The highest value that the table `facts` has under a name, or 0. */
-bool facts_get(Connection *connection, const char *name, uint64_t *value, GError **error);
+bool facts_get(Connection *connection, const char *name, const Cancel *cancel, uint64_t *value,
+               GError **error);
 bool facts_put(Connection *connection, const char *name, uint64_t value, GError **error);

@@ -1,6 +1,8 @@
 /* The ClickHouse store's parts, and the operations that its files implement. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "collector/store/clickhouse/schema.h"
 #include "collector/store/clickhouse/sql.h"
 #include "collector/store/counters.h"
@@ -14,7 +16,9 @@ typedef struct {
     Store base;
     ClickHouseOptions options;
     Connection *connection;
-    int prepared; /* whether the schema was found in order since the last failed write */
+    int prepared; /* whether the schema was found in order since the last failed write or check */
+    int preparations;          /* before each, ClickHouse may have lost what it was sent */
+    atomic_uint_fast64_t made; /* FACT_MADE, as the last one found it */
 
     Inserter *inserter;
     Dictionaries *dictionaries;
