@@ -79,6 +79,8 @@ static bool check_unit(const Side *side, const char *unit, GError **error)
 static void add_warnings(const Args *args, GPtrArray *warnings, const char *title, const Side *side)
 {
     g_autoptr(Profile) all = profile_new(PROFILE_TYPE_CPU, NULL);
+    for (unsigned i = 0; i < side->warnings->len; i++)
+        profile_warn(all, "%s", (const char *)side->warnings->pdata[i]);
     g_autofree char *spread = profiles_describe_spread(side->runs);
     if (spread)
         profile_warn(all, "%s", spread);
@@ -92,6 +94,20 @@ static void add_warnings(const Args *args, GPtrArray *warnings, const char *titl
     }
     for (unsigned i = 0; i < all->warnings->len; i++)
         g_ptr_array_add(warnings, g_strconcat(title, ": ", all->warnings->pdata[i], NULL));
+}
+
+/* As when a selector finds the runs that the job has just uploaded. */
+static bool share_a_run(const Side *base, const Side *side)
+{
+    for (unsigned i = 0; i < base->runs->len; i++) {
+        for (unsigned j = 0; j < side->runs->len; j++) {
+            const Profile *left = base->runs->pdata[i], *right = side->runs->pdata[j];
+            if (left->from && left->from == right->from &&
+                profile_total(left) == profile_total(right))
+                return true;
+        }
+    }
+    return false;
 }
 
 static int compare(const Args *args, const Side *base, const Side *side, GError **error)
@@ -109,6 +125,8 @@ static int compare(const Args *args, const Side *base, const Side *side, GError 
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     add_warnings(args, warnings, "base", base);
     add_warnings(args, warnings, "new", side);
+    if (share_a_run(base, side))
+        g_ptr_array_add(warnings, g_strdup("some runs are on both sides, which hides growth"));
     if (gate->verdict == VERDICT_REGRESSION &&
         base->runs->len + side->runs->len < MIN_RUNS_FOR_NOISE)
         g_ptr_array_add(warnings, g_strdup_printf("too few runs to measure how much they vary, so "

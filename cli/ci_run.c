@@ -54,7 +54,7 @@ static bool upload(const Args *args, Labels *labels, const GPtrArray *runs, GErr
         return false;
     for (unsigned i = 0; i < runs->len; i++) {
         const Run *run = runs->pdata[i];
-        labels_set(labels, LABEL_OUTCOME, run->status ? OUTCOME_FAILED : NULL);
+        labels_set(labels, LABEL_OUTCOME, run->failed ? OUTCOME_FAILED : NULL);
         for (unsigned j = 0; j < run->profiles->len; j++) {
             Profile *profile = run->profiles->pdata[j];
             labels_free(profile->labels);
@@ -97,11 +97,12 @@ static int repeat(const Args *args, const GRegex *pattern, Folder *folder, GPtrA
         if (!run)
             break;
         status = run->status;
-        if (run->problem && !status)
+        if (run->problem)
             g_ptr_array_set_size(run->profiles, 0);
         if (pattern)
             keep_processes(run, pattern, folder);
-        if (run->profiles->len && !folder_add_run(folder, run->profiles, error))
+        run->failed |= run->problem != NULL;
+        if (run->profiles->len && !folder_add_run(folder, run->profiles, run->failed, error))
             break;
         if (run->problem)
             g_propagate_error(error, g_steal_pointer(&run->problem));
@@ -124,6 +125,19 @@ static bool publish(const Args *args, Folder *folder, Labels *labels, const GPtr
     return false;
 }
 
+/* All that decides what a run holds. */
+static char *recipe_of(const Args *args)
+{
+    static const char *const FLAGS[] = {"process", "warmup"};
+    GString *recipe = g_string_new("ci run");
+    for (size_t i = 0; i < G_N_ELEMENTS(FLAGS); i++)
+        if (args_given(args, FLAGS[i]))
+            g_string_append_printf(recipe, " --%s %s", FLAGS[i], args_text(args, FLAGS[i]));
+    g_autofree char *command = g_strjoinv(" ", (char **)args_rest(args));
+    g_string_append_printf(recipe, " -- %s", command);
+    return g_string_free(recipe, FALSE);
+}
+
 static int run(const Args *args, GError **error)
 {
     g_autoptr(GRegex) pattern = NULL;
@@ -131,8 +145,9 @@ static int run(const Args *args, GError **error)
     if (!check_usage(args, error) || !process_pattern_from_args(args, &pattern, error) ||
         (args_switch(args, "upload") && !(labels = upload_labels(args, error))))
         return STATUS_USAGE;
+    g_autofree char *recipe = recipe_of(args);
     g_autoptr(Folder) folder =
-        folder_open(args_text(args, "out-dir"), args_switch(args, "append"), error);
+        folder_open(args_text(args, "out-dir"), args_switch(args, "append"), recipe, error);
     if (!folder)
         return STATUS_FAILED;
 
@@ -150,6 +165,8 @@ static int run(const Args *args, GError **error)
         report_error(failure);
     if (problem)
         report_error(problem);
+    if (problem && labels)
+        report_note("Nothing was uploaded.");
     if (status)
         report_note("The command ended with status %d.", status);
     return status ? status : status_of(!problem && !failure);

@@ -1,6 +1,9 @@
 #include "cli/ci/folder.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "cli/ci/run_report.h"
@@ -8,20 +11,27 @@
 #include "cli/frame/out_file.h"
 #include "cli/frame/report.h"
 #include "lib/base/error.h"
+#include "lib/base/file.h"
 #include "lib/formats/format.h"
 #include "lib/formats/pprof.h"
 
 #define RUNS "runs"
 #define REPORT "report.html"
-#define RUN_FILE "^[0-9]{3,9}\\.[^.]+\\.pb\\.gz$"
+#define RECIPE ".recipe"
+#define FAILED "failed."
+#define RUN_FILE "^[0-9]{3,9}\\.(failed\\.)?[^.]+\\.pb\\.gz$"
+#define FAILED_RUN_FILE "(^|/)[0-9]{3,9}\\.failed\\.[^./]+\\.pb\\.gz$"
 #define PROFILE_FILE "^[^.].*\\.(pb|pprof|prof|jfr|folded|collapsed)(\\.gz)?$"
 #define MAX_TYPE_BYTES 100
 
 struct Folder {
-    char *path, *runs_path;
+    char *path, *runs_path, *recipe;
+    int lock;
+    GHashTable *summaries; /* the time of each merged file and report of earlier runs, by name */
     GPtrArray *to_replace; /* names in runs/ */
     unsigned last_number;
     GPtrArray *profiles; /* of all runs and types */
+    GPtrArray *names;    /* of their files */
     GPtrArray *wholes;
 };
 
@@ -74,6 +84,61 @@ GPtrArray *folder_list_profiles(const char *path, GError **error)
     return add_profile_paths(path, paths, error) ? g_steal_pointer(&paths) : NULL;
 }
 
+bool folder_is_failed_run(const char *path)
+{
+    return g_regex_match_simple(FAILED_RUN_FILE, path, G_REGEX_RAW, 0);
+}
+
+/* "cpu.pb.gz" of "001.cpu.pb.gz". */
+static const char *merged_name(const char *run_name)
+{
+    return strchr(run_name, '.') + 1 + (folder_is_failed_run(run_name) ? strlen(FAILED) : 0);
+}
+
+unsigned folder_count_merged(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *runs_path = g_build_filename(parent, RUNS, NULL);
+    g_autoptr(GPtrArray) runs = list_names(runs_path, RUN_FILE, NULL);
+    unsigned count = 0;
+    for (unsigned i = 0; runs && i < runs->len; i++)
+        count += g_str_equal(merged_name(runs->pdata[i]), name);
+    return count;
+}
+
+static void note_summary(Folder *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    int64_t time = file_modified_at(path);
+    g_hash_table_insert(folder->summaries, g_strdup(name), g_memdup2(&time, sizeof time));
+}
+
+/* Whether the folder has a file of this name that no earlier run left there. */
+static bool is_foreign(const Folder *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    const int64_t *time = g_hash_table_lookup(folder->summaries, name);
+    return g_file_test(path, G_FILE_TEST_EXISTS) && (!time || *time != file_modified_at(path));
+}
+
+static bool check_free(const Folder *folder, const char *name, GError **error)
+{
+    if (!is_foreign(folder, name))
+        return true;
+    fail_with(error, KILN_ERROR_FAILED, "%s has a %s that is not from ci run", folder->path, name);
+    error_hint(error, "move it, or pass another --out-dir");
+    return false;
+}
+
+static void check_recipe(const Folder *folder)
+{
+    g_autofree char *path = g_build_filename(folder->runs_path, RECIPE, NULL), *earlier = NULL;
+    if (g_file_get_contents(path, &earlier, NULL, NULL) && !g_str_equal(earlier, folder->recipe))
+        report_warning("this adds to runs that were made in another way, and a comparison takes "
+                       "all as alike; the last was: %s",
+                       earlier);
+}
+
 static bool load_run(Folder *folder, const char *name, GError **error)
 {
     g_autofree char *path = g_build_filename(folder->runs_path, name, NULL);
@@ -81,19 +146,29 @@ static bool load_run(Folder *folder, const char *name, GError **error)
     if (!file)
         return false;
     g_ptr_array_add(folder->profiles, g_ptr_array_steal_index(file->profiles, 0));
+    g_ptr_array_add(folder->names, g_strdup(name));
     folder->last_number = MAX(folder->last_number, (unsigned)g_ascii_strtoull(name, NULL, 10));
     return true;
 }
 
-Folder *folder_open(const char *path, bool append, GError **error)
+Folder *folder_open(const char *path, bool append, const char *recipe, GError **error)
 {
     g_autoptr(Folder) folder = g_new0(Folder, 1);
     folder->path = g_strdup(path);
     folder->runs_path = g_build_filename(path, RUNS, NULL);
+    folder->recipe = g_strdup(recipe);
+    folder->lock = -1;
+    folder->summaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     folder->profiles = profile_array_new();
+    folder->names = g_ptr_array_new_with_free_func(g_free);
     folder->wholes = profile_array_new();
     if (g_mkdir_with_parents(folder->runs_path, 0777) != 0 || access(folder->runs_path, W_OK)) {
         fail_with(error, KILN_ERROR_FAILED, "cannot write to %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    folder->lock = open(folder->runs_path, O_RDONLY | O_CLOEXEC);
+    if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        fail_with(error, KILN_ERROR_FAILED, "another ci run is writing to %s", path);
         return NULL;
     }
 
@@ -101,6 +176,14 @@ Folder *folder_open(const char *path, bool append, GError **error)
     g_autoptr(GPtrArray) earlier = list_names(folder->runs_path, RUN_FILE, error);
     if (!earlier || !out_file_check(report, error))
         return NULL;
+    for (unsigned i = 0; i < earlier->len; i++) {
+        note_summary(folder, merged_name(earlier->pdata[i]));
+        note_summary(folder, REPORT);
+    }
+    if (!check_free(folder, REPORT, error) || !check_free(folder, "cpu.pb.gz", error))
+        return NULL;
+    if (append && earlier->len)
+        check_recipe(folder);
     for (unsigned i = 0; append && i < earlier->len; i++)
         if (!load_run(folder, earlier->pdata[i], error))
             return NULL;
@@ -116,6 +199,11 @@ void folder_free(Folder *folder)
     g_clear_pointer(&folder->to_replace, g_ptr_array_unref);
     g_ptr_array_unref(folder->profiles);
     g_ptr_array_unref(folder->wholes);
+    g_ptr_array_unref(folder->names);
+    g_hash_table_unref(folder->summaries);
+    if (folder->lock >= 0)
+        close(folder->lock);
+    g_free(folder->recipe);
     g_free(folder->runs_path);
     g_free(folder->path);
     g_free(folder);
@@ -126,9 +214,10 @@ static void remove_earlier_runs(Folder *folder)
     for (unsigned i = 0; folder->to_replace && i < folder->to_replace->len; i++) {
         const char *name = folder->to_replace->pdata[i];
         g_autofree char *run = g_build_filename(folder->runs_path, name, NULL);
-        g_autofree char *merged = g_build_filename(folder->path, strchr(name, '.') + 1, NULL);
+        g_autofree char *merged = g_build_filename(folder->path, merged_name(name), NULL);
         unlink(run);
-        unlink(merged);
+        if (!is_foreign(folder, merged_name(name)))
+            unlink(merged);
     }
     g_clear_pointer(&folder->to_replace, g_ptr_array_unref);
 }
@@ -139,15 +228,43 @@ static bool write_bytes(const char *folder, const char *name, GBytes *bytes, GEr
     return out_file_write(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
 }
 
+/* The command, or an SDK's type, can take a name after the folder was checked. */
+static bool write_summary(const Folder *folder, const char *name, GBytes *bytes, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    for (unsigned number = 1; is_foreign(folder, name); number++) {
+        g_autofree char *aside = g_strdup_printf("%s.%u", path, number);
+        if (g_file_test(aside, G_FILE_TEST_EXISTS))
+            continue;
+        if (rename(path, aside) != 0)
+            return check_free(folder, name, error);
+        report_warning("%s is not from ci run, and is now %s", path, aside);
+    }
+    return write_bytes(folder->path, name, bytes, error);
+}
+
 /* A pushed type's name is anybody's text. */
-static bool write_profile(const char *folder, const char *prefix, const Profile *profile,
-                          GError **error)
+static char *file_name(const char *prefix, const Profile *profile)
 {
     g_autofree char *type = g_strndup(profile->type.name, MAX_TYPE_BYTES);
     g_strcanon(type, LABEL_NAME_CHARACTERS "-", '_');
-    g_autofree char *name = g_strconcat(prefix, *type ? type : "_", ".pb.gz", NULL);
-    g_autoptr(GBytes) bytes = pprof_encode(profile);
-    return write_bytes(folder, name, bytes, error);
+    return g_strconcat(prefix, *type ? type : "_", ".pb.gz", NULL);
+}
+
+/* Writes those that are missing. The command may clean the folder away, as mvn clean does. */
+static bool write_runs(const Folder *folder, GError **error)
+{
+    g_mkdir_with_parents(folder->runs_path, 0777);
+    for (unsigned i = 0; i < folder->names->len; i++) {
+        g_autofree char *path = g_build_filename(folder->runs_path, folder->names->pdata[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS))
+            continue;
+        g_autoptr(GBytes) bytes = pprof_encode(folder->profiles->pdata[i]);
+        if (!write_bytes(folder->runs_path, folder->names->pdata[i], bytes, error))
+            return false;
+    }
+    g_autoptr(GBytes) recipe = g_bytes_new(folder->recipe, strlen(folder->recipe));
+    return write_bytes(folder->runs_path, RECIPE, recipe, error);
 }
 
 static Profile *copy_of(const Profile *profile)
@@ -157,18 +274,16 @@ static Profile *copy_of(const Profile *profile)
     return copy;
 }
 
-bool folder_add_run(Folder *folder, const GPtrArray *profiles, GError **error)
+bool folder_add_run(Folder *folder, const GPtrArray *profiles, bool failed, GError **error)
 {
     remove_earlier_runs(folder);
-    /* The command may have cleaned the folder away, as mvn clean does. */
-    g_mkdir_with_parents(folder->runs_path, 0777);
-    g_autofree char *prefix = g_strdup_printf("%03u.", ++folder->last_number);
+    g_autofree char *prefix =
+        g_strdup_printf("%03u.%s", ++folder->last_number, failed ? FAILED : "");
     for (unsigned i = 0; i < profiles->len; i++) {
-        if (!write_profile(folder->runs_path, prefix, profiles->pdata[i], error))
-            return false;
+        g_ptr_array_add(folder->names, file_name(prefix, profiles->pdata[i]));
         g_ptr_array_add(folder->profiles, copy_of(profiles->pdata[i]));
     }
-    return true;
+    return write_runs(folder, error);
 }
 
 void folder_show_whole(Folder *folder, const Profile *profile)
@@ -208,11 +323,15 @@ static bool finish_type(Folder *folder, const Profile *like, HtmlReport *report,
         profile_warn(merged, "%s", spread);
     }
     run_report_add(report, merged, runs->len, whole);
-    return write_profile(folder->path, "", merged, error);
+    g_autofree char *name = file_name("", merged);
+    g_autoptr(GBytes) bytes = pprof_encode(merged);
+    return write_summary(folder, name, bytes, error);
 }
 
 bool folder_finish(Folder *folder, const char *title, GError **error)
 {
+    if (!write_runs(folder, error))
+        return false;
     g_autoptr(HtmlReport) report = html_report_new(title);
     const Profile *cpu = profiles_find(folder->profiles, "cpu");
     if (cpu && !finish_type(folder, cpu, report, error))
@@ -224,7 +343,7 @@ bool folder_finish(Folder *folder, const char *title, GError **error)
             return false;
     }
     g_autoptr(GBytes) page = html_report_encode(report);
-    if (!write_bytes(folder->path, REPORT, page, error))
+    if (!write_summary(folder, REPORT, page, error))
         return false;
     report_note("Wrote the profiles and " REPORT " to %s", folder->path);
     return true;

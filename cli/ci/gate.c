@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/ci/yardstick.h"
+#include "cli/ci/moves.h"
 
 /* The error rate is divided among the three kinds of test, and within a kind by size. */
 #define SELF_RATE (0.7 * GATE_ERROR_RATE)
@@ -33,7 +33,7 @@ typedef struct {
 
 const char *verdict_name(Verdict verdict)
 {
-    static const char *const NAMES[] = {"regression", "undecided", "renamed", "improved", "pass"};
+    static const char *const NAMES[] = {"regression", "undecided", "moved", "improved", "pass"};
     return NAMES[verdict];
 }
 
@@ -110,23 +110,16 @@ static void test_functions(Judge *judge, bool with_callees, double rate)
     }
 }
 
-static void excuse_renames(const Judge *judge, double common_factor)
+static void excuse_moves(const Judge *judge, double common_factor)
 {
-    Finding *findings = (Finding *)judge->findings->data;
-    double gone = 0, added = 0;
+    g_autofree bool *moved =
+        moves_find(judge->tally, &judge->measures, common_factor, judge->options->threshold);
     for (unsigned i = 0; i < judge->findings->len; i++) {
-        gone += findings[i].value > 0 ? 0 : findings[i].base * common_factor;
-        added += findings[i].base > 0 ? 0 : findings[i].value;
+        Finding *finding = &g_array_index(judge->findings, Finding, i);
+        if (moved[finding->site - judge->tally->sites] &&
+            finding->growth > judge->options->threshold)
+            finding->verdict = VERDICT_MOVED;
     }
-    const double *quantum = judge->tally->quantum;
-    const EvidenceSide *sides = judge->measures.whole.sides;
-    double sampling_error = sqrt(gone * quantum[SIDE_BASE] / sides[SIDE_BASE].runs +
-                                 added * quantum[SIDE_NEW] / sides[SIDE_NEW].runs);
-    if (gone == 0 || added - gone > MAX(gone * judge->options->threshold, 3 * sampling_error))
-        return;
-    for (unsigned i = 0; i < judge->findings->len; i++)
-        if (findings[i].base == 0)
-            findings[i].verdict = VERDICT_RENAMED;
 }
 
 /* Whether `callee` is the better place to look, where both regressed. */
@@ -218,7 +211,7 @@ Gate *gate_new(const GPtrArray *base, const GPtrArray *runs, const GateOptions *
     gate->whole = test(&judge, &judge.measures.whole, WHOLE_RATE);
 
     test_functions(&judge, false, SELF_RATE);
-    excuse_renames(&judge, gate->common_factor);
+    excuse_moves(&judge, gate->common_factor);
     test_functions(&judge, true, TOTAL_RATE);
     drop_explained_totals(&judge);
     g_array_sort(gate->findings, worst_first);

@@ -17,7 +17,7 @@ typedef struct {
 typedef enum {
     VERDICT_REGRESSION,
     VERDICT_UNDECIDED,
-    VERDICT_RENAMED, /* a new function, no larger than those that went */
+    VERDICT_MOVED, /* it grew only by time that had another name */
     VERDICT_IMPROVED,
     VERDICT_PASS,
 } Verdict;

@@ -206,6 +206,8 @@ Run *runner_run(Runner *runner, GError **error)
     if (!child_run(child, &run->status, error))
         return NULL;
     runner->interrupted = child_was_interrupted(child);
+    /* A signal may be how a single run is meant to end. */
+    run->failed = run->status || (runner->interrupted && args_number(runner->args, "repeat") > 1);
 
     start = MAX(start, file_modified_at(runner->start_file));
     uint64_t taken = recorder ? add_sampled(runner, recorder, run) : 0;

@@ -9,6 +9,7 @@
 
 typedef struct {
     int status;          /* the command's */
+    bool failed;         /* it is not to be compared with whole runs */
     GPtrArray *profiles; /* one for each type that has samples */
     GError *problem;     /* why they are empty, or why sampling failed */
 } Run;

@@ -56,6 +56,22 @@ static bool take_from_files(Side *side, const GPtrArray *files, const char *type
     return side->runs->len || fail_without_type(side, files, type, error);
 }
 
+/* A run that failed did other work than those that passed. */
+static void drop_failed_runs(Side *side, GPtrArray *paths)
+{
+    unsigned failed = 0;
+    for (unsigned i = 0; i < paths->len; i++)
+        failed += folder_is_failed_run(paths->pdata[i]);
+    if (!failed)
+        return;
+    bool is_all = failed == paths->len;
+    g_ptr_array_add(side->warnings, g_strdup(is_all ? "all its runs failed, and may be incomplete"
+                                                    : "its failed runs are left out"));
+    for (unsigned i = paths->len; !is_all && i-- > 0;)
+        if (folder_is_failed_run(paths->pdata[i]))
+            g_ptr_array_remove_index(paths, i);
+}
+
 static bool load_folder(Side *side, const char *path, const char *type, GError **error)
 {
     side->name = g_strdup(path);
@@ -65,6 +81,7 @@ static bool load_folder(Side *side, const char *path, const char *type, GError *
     if (!paths->len)
         return fail_with(error, KILN_ERROR_NOT_FOUND,
                          "%s holds no profile (.pb.gz, .pprof, .prof, .jfr or .folded)", path);
+    drop_failed_runs(side, paths);
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(file_free);
     for (unsigned i = 0; i < paths->len; i++) {
         ProfileFile *file = format_load(paths->pdata[i], error);
@@ -100,6 +117,27 @@ static Profile *fetch_run(const Source *source, const char *id, GError **error)
     return source_fetch(&one, error);
 }
 
+/* One commit can have runs of several suites. */
+static bool check_alike(Side *side, const json_t *first, const json_t *other, GError **error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_at(first, "labels"), name, value) {
+        if (g_str_equal(name, "id") || g_str_equal(name, LABEL_BRANCH) ||
+            json_equal(value, json_object_get(json_at(other, "labels"), name)))
+            continue;
+        if (g_str_equal(name, "service") || g_str_equal(name, "namespace"))
+            return fail_with(error, KILN_ERROR_FAILED,
+                             "%s has runs of more than one %s; add %s=\"%s\" or another",
+                             side->name, name, name, json_string_value(value));
+        g_autofree char *warning = g_strdup_printf(
+            "its runs differ in the label %s; add it to the selector if they are not alike", name);
+        if (!g_ptr_array_find_with_equal_func(side->warnings, warning, g_str_equal, NULL))
+            g_ptr_array_add(side->warnings, g_steal_pointer(&warning));
+    }
+    return true;
+}
+
 static bool load_stored(Side *side, Source *source, GError **error)
 {
     if (!selector_find(source->selector, LABEL_OUTCOME) && !selector_find(source->selector, "id"))
@@ -125,6 +163,9 @@ static bool load_stored(Side *side, Source *source, GError **error)
         if (side->runs->len == MAX_STORED_RUNS ||
             !g_str_equal(answer_text(stored, "labels." LABEL_COMMIT), commit))
             continue;
+        if (!check_alike(side, json_array_get(listed, 0), stored, error) ||
+            !check_alike(side, stored, json_array_get(listed, 0), error))
+            return false;
         Profile *run = fetch_run(source, answer_text(stored, "id"), error);
         if (!run)
             return false;
@@ -141,6 +182,11 @@ static bool load(Side *side, const Args *args, Remote *remote, const char *text,
     if (*text && !strpbrk(text, "={:") && !g_str_equal(text, "-") &&
         !g_file_test(text, G_FILE_TEST_EXISTS))
         return fail_with(error, KILN_ERROR_NOT_FOUND, "%s: no such folder or file", text);
+    unsigned merged = folder_count_merged(text);
+    if (merged > 1)
+        return fail_with(error, KILN_ERROR_FAILED,
+                         "%s merges %u runs; give its folder, which has each of them", text,
+                         merged);
 
     g_autoptr(Source) source = source_new(args, remote, text, error);
     if (!source)
@@ -170,6 +216,7 @@ Side *side_load(const Args *args, Remote *remote, const char *text, const char *
 {
     g_autoptr(Side) side = g_new0(Side, 1);
     side->runs = profile_array_new();
+    side->warnings = g_ptr_array_new_with_free_func(g_free);
     return load(side, args, remote, text, type, error) && prepare_runs(side, processes, error)
                ? g_steal_pointer(&side)
                : NULL;
@@ -178,6 +225,7 @@ Side *side_load(const Args *args, Remote *remote, const char *text, const char *
 void side_free(Side *side)
 {
     g_ptr_array_unref(side->runs);
+    g_ptr_array_unref(side->warnings);
     g_free(side->name);
     g_free(side);
 }

@@ -11,7 +11,8 @@
 
 typedef struct {
     char *name;
-    GPtrArray *runs; /* of Profile; never empty, and all of one type */
+    GPtrArray *runs;     /* of Profile; never empty, and all of one type */
+    GPtrArray *warnings; /* about which runs these are */
 } Side;
 
 /* With no `type`, it is cpu if the side has that, else the first run's own. Of a selector's runs it

@@ -62,7 +62,12 @@ static const char *expected_instead(const Flag *flag, const char *value)
         return g_ascii_string_to_unsigned(value, 10, 0, INT32_MAX, NULL, NULL) ? NULL
                                                                                : "a whole number";
     case FLAG_PERCENT:
-        return parse_percent(value, &percent) ? NULL : "a percentage such as 10%";
+        if (!parse_percent(value, &percent))
+            return "a percentage such as 10%";
+        /* A bare 0.1 may mean a tenth, or a tenth of a percent. */
+        return percent > 0 && percent < 1 && !g_str_has_suffix(value, "%")
+                   ? "a percentage with its sign, such as 10% or 0.1%"
+                   : NULL;
     case FLAG_DURATION:
         return duration_parse(value, &duration, NULL) ? NULL : "a duration such as 30s, 5m or 2h";
     case FLAG_PATH:

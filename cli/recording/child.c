@@ -109,12 +109,13 @@ pid_t child_pid(const Child *child)
     return child->pid;
 }
 
-/* A terminal's signal has no sender, and has reached the child already. */
+/* A terminal's signal has no sender, and has reached the child already. A sender outside the
+ * plugin's container has no id either. */
 static void pass_on(int number, siginfo_t *info, void *context)
 {
     if (number != SIGUSR1 && number != SIGUSR2)
         asked_to_end = true;
-    if (info->si_pid != 0)
+    if (info->si_pid != 0 || info->si_code == SI_USER)
         kill(running_pid, number);
 }
 

@@ -49,6 +49,24 @@ def test_a_slower_runner_fails_only_the_total(base, tmp_path):
     assert compare(base, new, "--ignore-total")["verdict"] == "pass"
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "name", "verdict"),
+    [
+        ({}, {"main;parse": 0, "main;read": 400}, "read", "moved"),
+        ({}, {"main;parse": 0, "main;read": 520}, "read", "regression"),
+        ({}, {"main;parse": 100, "main;parse;lex": 300}, "lex", "moved"),
+        ({}, {"main;parse": 300, "main;parse;lex": 300}, "lex", "regression"),
+        ({"main;parse": 100, "main;parse;lex": 300}, {}, "parse", "moved"),
+        ({"main;parse;lex": 10}, SLOWER_PARSE, "parse", "regression"),
+        ({"main;tax;round": 300}, {"main;parse;lex": 300}, "lex", "regression"),
+    ],
+)
+def test_renaming_splitting_and_inlining_are_not_growth(before, after, name, verdict, tmp_path):
+    sides = write_runs(tmp_path / "base", before), write_runs(tmp_path / "new", after)
+    first = compare(*sides, status=3 if verdict == "regression" else 0)["functions"][0]
+    assert (first["name"], first["verdict"]) == (name, verdict)
+
+
 def test_one_file_a_side_is_too_little_data(base):
     files = base / "0.pb.gz", base / "1.pb.gz"
     assert "Too little data to decide: 2 runs" in kiln("ci", "compare", *files).stdout
@@ -86,6 +104,16 @@ def test_a_selector_takes_the_passed_runs_of_its_newest_commit(collector, base):
     assert compare('{commit="old"}', base, flag)["functions"][0]["verdict"] == "improved"
     assert "no samples" in kiln("ci", "compare", '{branch="x"}', base, flag, status=1).stderr
 
+    upload_runs(collector, {"branch": "topic", "commit": "new", "os": "other"}, count=1)
+    assert (
+        "differ in the label os"
+        in compare(base, '{branch="topic"}', flag, status=None)["warnings"][0]
+    )
+    collector.upload((base / "0.pb.gz").read_bytes(), service="cart", branch="topic", commit="new")
+    result = kiln("ci", "compare", base, '{branch="topic"}', flag, status=1)
+    assert "more than one service" in result.stderr
+    assert "on both sides" in compare(base, '{service="cart"}', flag)["warnings"][0]
+
 
 def test_ci_alone_names_its_commands():
     assert "ci run or ci compare" in kiln("ci", status=2).stderr
@@ -104,6 +132,7 @@ def test_ci_alone_names_its_commands():
         ("base base --type heap", 1, "--type takes: cpu"),
         ("base base --process (", 2, "--process: "),
         ("base base --threshold lots", 2, "a percentage"),
+        ("base base --threshold 0.1", 2, "such as 10% or 0.1%"),
         ("base base --out x.pdf", 2, ".md, .json"),
     ],
 )

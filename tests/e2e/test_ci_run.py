@@ -43,7 +43,7 @@ def totals(*source):
 
 
 def run_files(folder):
-    return sorted(path.name for path in (folder / "profiles/runs").iterdir())
+    return sorted(path.name for path in (folder / "profiles/runs").glob("*.gz"))
 
 
 def test_repeats_are_kept_apart_and_split_by_process(tmp_path):
@@ -106,8 +106,55 @@ def test_a_command_that_does_next_to_nothing_is_an_error():
 
 def test_a_failing_run_is_kept_and_is_the_last(tmp_path):
     kiln("ci", "run", "--repeat=3", "--", "sh", "-c", f"{SPIN}; exit 7", status=7)
-    assert run_files(tmp_path) == ["001.cpu.pb.gz"]
+    assert run_files(tmp_path) == ["001.failed.cpu.pb.gz"]
     assert top("profiles/cpu.pb.gz")["total"] > 0
+
+
+def then(script):
+    return ["--", "sh", "-c", f'"$@"; {script}', "-", *pushing()[1:]]
+
+
+def test_failed_runs_are_not_compared_and_empty_ones_replace_nothing(tmp_path):
+    def compared():
+        answer = json.loads(kiln("ci", "compare", "profiles", "profiles", "-ojson").stdout)
+        return answer["new"]["runs"], answer["warnings"][0]
+
+    without_bpf(*then("exit 7"), status=7)
+    assert compared() == (1, "base: all its runs failed, and may be incomplete")
+    result = without_bpf("--append", "--repeat=2", *pushing())
+    assert "runs that were made in another way" in result.stderr
+    assert "another way" not in without_bpf("--append", *pushing()).stderr
+    assert compared() == (3, "base: its failed runs are left out")
+    result = kiln("ci", "compare", "profiles", "profiles/cpu.pb.gz", status=1)
+    assert "merges 4 runs; give its folder" in result.stderr
+
+    kiln("ci", "run", "--frequency=49", "--", "false", status=1)
+    assert len(run_files(tmp_path)) == 4
+
+
+def test_no_file_in_the_folder_is_lost(tmp_path):
+    without_bpf("--repeat=2", *then("rm -r profiles"))
+    assert run_files(tmp_path) == ["001.cpu.pb.gz", "002.cpu.pb.gz"]
+    result = without_bpf(*then(f"echo mine > profiles/report.html; {BIN}/kiln ci run -- true; :"))
+    assert "another ci run is writing to profiles" in result.stderr
+    assert (tmp_path / "profiles/report.html.1").read_text() == "mine\n"
+
+    (tmp_path / "cpu.pb.gz").write_text("mine")
+    result = without_bpf("--out-dir=.", *pushing(), status=1)
+    assert "has a cpu.pb.gz that is not from ci run" in result.stderr
+    assert (tmp_path / "cpu.pb.gz").read_text() == "mine"
+
+
+def test_a_signal_from_outside_the_container_reaches_the_command():
+    container = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", *WITHOUT_BPF]
+    command = [*container, BIN / "kiln", "ci", "run", *then("echo ready; exec sleep 60")]
+    with started(*command, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.kill(
+            int(run("cat", f"/proc/{process.pid}/task/{process.pid}/children").stdout),
+            signal.SIGTERM,
+        )
+        assert process.wait(timeout=120) == 128 + signal.SIGTERM
 
 
 def test_a_signal_reaches_the_command_and_ends_the_repeats(tmp_path):
@@ -120,6 +167,7 @@ def test_a_signal_reaches_the_command_and_ends_the_repeats(tmp_path):
     assert (output, process.returncode) == ("got it\n", 1)
     assert "interrupted after 1 of 3 runs" in errors
     assert (tmp_path / "profiles/report.html").exists()
+    assert run_files(tmp_path) == ["001.failed.cpu.pb.gz"]
 
 
 @needs_program("sudo")
