@@ -9,13 +9,16 @@ from cluster.harness.images import DEBIAN
 from runtimes.python import PYTHONS, SHAPES, SHARES
 from support.programs import wait_for
 
+# An agent that learns of a pod after its program has started meets that at its first sample.
+LIGHT_WORK = "import time\nwhile True: sum(range(50000)); time.sleep(0.02)"
 
-def python_pod(namespace, name, prefix, program, *arguments):
+
+def python_pod(namespace, name, prefix, program, source, *arguments):
     """Runs the interpreter that the node has under `prefix`."""
     container = {
         "name": "main",
         "image": DEBIAN,
-        "command": [f"/python/bin/{program}", "-S", "-c", SHAPES.read_text(), *arguments],
+        "command": [f"/python/bin/{program}", "-S", "-c", source, *arguments],
         "env": [{"name": "LD_LIBRARY_PATH", "value": "/python/lib/x86_64-linux-gnu"}],
         "volumeMounts": [{"name": "python", "mountPath": "/python", "readOnly": True}],
     }
@@ -39,12 +42,13 @@ def copy_old_python(prefix):
 def namespace(cluster):
     with workloads.namespace(cluster, "python") as namespace:
         copy_old_python(old := cluster.state / namespace)
+        shapes = SHAPES.read_text()
         spec = {"selector": {"matchLabels": {"app": "sleepers"}}, "types": ["cpu", "wall"]}
         cluster.apply(
             workloads.resource("kiln.dev/v1alpha1", "ProfilingPolicy", namespace, "wall", spec),
-            python_pod(namespace, "sleepers", "/usr", "python3.11", "sleepers", "100000"),
-            python_pod(namespace, "stuck", "/usr", "python3.11", "deadlock"),
-            python_pod(namespace, "old", old, "python3.8", "sleepers", "100000"),
+            python_pod(namespace, "sleepers", "/usr", "python3.11", shapes, "sleepers", "100000"),
+            python_pod(namespace, "stuck", "/usr", "python3.11", shapes, "deadlock"),
+            python_pod(namespace, "old", old, "python3.8", LIGHT_WORK),
         )
         ready = ["wait", "--for=condition=Ready", "--timeout=120s", "pods", "--all"]
         cluster.kubectl("-n", namespace, *ready)
@@ -89,5 +93,5 @@ def test_why_and_status_report_an_unsupported_version(cluster, namespace):
     def why():
         return cluster.kiln("why", "pod/old", "-n", namespace, status=None).stdout
 
-    wait_for(lambda: message in why(), "a warning", 120, interval=1)
+    wait_for(lambda: message in why(), "warning", 120, interval=1)
     assert f"pod {namespace}/old: {message}" in cluster.kiln("status", status=None).stdout

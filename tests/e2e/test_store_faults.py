@@ -98,10 +98,11 @@ def test_a_disk_that_fills_under_load_loses_no_acknowledged_window(small_disk):
     with Collector(small_disk / "data") as collector:
         resender.stream(FakeAgent(collector.url, run_id="run"), 20)
         fill(small_disk / "ballast")
-        with pytest.raises(Refused, match="the disk is full"):
-            # The close that follows a refusal can fail a send before the refusal is read.
-            for _ in range(50):
+        # The close that follows a refusal can fail a send before the refusal is read.
+        for _ in range(50):
+            if not resender.refusal:
                 resender.stream(FakeAgent(collector.url, run_id="run"), 100)
+        assert "the disk is full" in str(resender.refusal)
         assert resender.expected().items() <= collector.stacks(from_="now-5d").items()
 
         (small_disk / "ballast").unlink()

@@ -30,6 +30,7 @@ class Resender:
         self.series = [Series({"service": service, "pod": name}) for service in ("a", "b")]
         self.unacknowledged = collections.deque()
         self.acknowledged = []
+        self.refusal = None
 
     def stacks(self, start):
         return [f"{self.name};{start};{series.labels['service']}" for series in self.series]
@@ -39,7 +40,11 @@ class Resender:
         agent.send_window(start, samples, wait=False)
 
     def receive(self, agent):
-        assert agent.receive_ack() == self.unacknowledged[0]
+        try:
+            assert agent.receive_ack() == self.unacknowledged[0]
+        except Refused as refusal:
+            self.refusal = refusal
+            raise
         self.acknowledged.append(self.unacknowledged.popleft())
 
     def stream(self, agent, new_windows, on_acknowledged=lambda: None):
