@@ -121,7 +121,7 @@ def main() -> None:
             for workload in ("compare", "document"):
                 compare_shares(workload, 1000 if options.quick else 5000, folder)
         if options.only in (None, "wall"):
-            measure_slowdown(6 if options.quick else 20, folder)
+            measure_slowdown(6 if options.quick else 80, folder)
         if options.only in (None, "cost"):  # last, since timing BPF programs slows them
             meters.enable_bpf_run_time()
             compare_cost(10 if options.quick else 20, folder)
