@@ -19,7 +19,9 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 stty raw -echo
-exec /driver
+# Or what a workload prints would land in the middle of the driver's answers.
+/driver 2>/errors
+cat /errors
 """
 
 
