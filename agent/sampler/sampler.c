@@ -186,10 +186,22 @@ bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency
     return targets_set_frequency(sampler->targets, target, frequency, error);
 }
 
+static void load_waits(Sampler *sampler)
+{
+    if (!sampler->waits && !sampler->waits_error)
+        sampler->waits = waits_new(sampler->programs, sampler->kernel, &sampler->waits_error);
+}
+
+void sampler_expect_waits(Sampler *sampler)
+{
+    load_waits(sampler);
+    sampler->expects_waits = true;
+}
+
 bool sampler_set_waits(Sampler *sampler, TargetId target, bool wanted, GError **error)
 {
-    if (wanted && !sampler->waits && !sampler->waits_error)
-        sampler->waits = waits_new(sampler->programs, sampler->kernel, &sampler->waits_error);
+    if (wanted)
+        load_waits(sampler);
     if (wanted && !sampler->waits)
         return fail_with(error, KILN_ERROR_FAILED, "cannot measure time off the CPU: %s",
                          sampler->waits_error->message);
@@ -203,8 +215,9 @@ static void collect_waits(Sampler *sampler)
 {
     if (sampler->waits && targets_want_waits(sampler->targets))
         waits_scan(sampler->waits, false, SCAN_WAIT);
-    else
+    else if (!sampler->expects_waits)
         g_clear_pointer(&sampler->waits, waits_free);
+    sampler->expects_waits = false;
 }
 
 void sampler_remove_target(Sampler *sampler, TargetId target)

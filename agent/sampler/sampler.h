@@ -86,6 +86,9 @@ bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency
  * has the programs for that loaded, which takes a moment and can fail. */
 bool sampler_set_waits(Sampler *sampler, TargetId target, bool wanted, GError **error);
 
+/* Loads now what sampler_set_waits would, and keeps it through the next sampler_collect. */
+void sampler_expect_waits(Sampler *sampler);
+
 /* Samples that were already taken still come, for up to SAMPLER_MAX_DELAY_SECONDS. */
 void sampler_remove_target(Sampler *sampler, TargetId target);
 

@@ -26,6 +26,7 @@ struct Sampler {
     SampleQueue *queue;
     Waits *waits;        /* NULL unless a target wants them */
     GError *waits_error; /* a load that failed is not tried again */
+    bool expects_waits;
     WaitingThreads *waiting;
     Wakeups *wakeups;
 

@@ -56,6 +56,19 @@ static TargetState start(Target *target, Sampler *sampler, const CgroupTree *cgr
     return TARGET_SAMPLING;
 }
 
+/* Loading the programs for waits takes up to a second, so that is done before a capture begins. A
+ * second's waits are reported only after it, so they go on after its end, and attribution drops
+ * what lies outside it. */
+#define WAITS_MARGIN_SECONDS 2
+
+static bool wants_waits_between(const Pod *pod, int64_t first, int64_t last)
+{
+    for (int64_t second = first; second <= last; second++)
+        if (pod_wants_waits_at(pod, second))
+            return true;
+    return false;
+}
+
 bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroups, int64_t second)
 {
     Target before = *target;
@@ -73,7 +86,10 @@ bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroup
              sampler_set_frequency(sampler, target->id, frequency, &error))
         target->frequency = frequency;
 
-    bool waits = target->id && pod_wants_waits_at(target->pod, second);
+    if (!finished && wants_waits_between(target->pod, second + 1, second + WAITS_MARGIN_SECONDS))
+        sampler_expect_waits(sampler);
+    bool waits =
+        target->id && wants_waits_between(target->pod, second - WAITS_MARGIN_SECONDS, second);
     if (!error && waits != target->waits && sampler_set_waits(sampler, target->id, waits, &error))
         target->waits = waits;
     set_failure(target, error);

@@ -70,7 +70,7 @@ def test_a_capture_shows_where_a_pod_was_already_stuck(cluster, namespace, tmp_p
         return found.get("take_both", 0) / 1e9
 
     # A node that is still building the interpreter's tables reports the time too late.
-    wait_for(lambda: stuck_seconds() == pytest.approx(8, rel=0.3), "two threads' time", 180)
+    wait_for(lambda: stuck_seconds() == pytest.approx(8, rel=0.1), "two threads' time", 180)
 
 
 def test_sleeping_functions_have_their_shares_in_a_pod(release, namespace):
