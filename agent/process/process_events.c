@@ -12,6 +12,7 @@
 
 #include "agent/process/perf_event.h"
 #include "lib/base/error.h"
+#include "lib/base/time.h"
 
 #define BUFFER_BYTES ((size_t)128 << 10)
 
@@ -144,7 +145,7 @@ static void take(Buffer *buffer, Record *record)
 
 static void scan(ProcessEvents *events)
 {
-    events->scanned_at = g_get_monotonic_time() * 1000;
+    events->scanned_at = time_monotonic();
     g_ptr_array_set_size(events->waiting, 0);
     for (unsigned i = 0; i < events->buffers->len; i++) {
         Buffer *buffer = &g_array_index(events->buffers, Buffer, i);

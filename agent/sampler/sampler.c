@@ -12,11 +12,6 @@
 #define MAX_STRAGGLERS 16
 #define STRAGGLER_WAIT (3500 * NS_PER_MS)
 
-static int64_t monotonic_now(void)
-{
-    return g_get_monotonic_time() * 1000;
-}
-
 static void apply_events(Sampler *sampler, uint64_t until)
 {
     for (const ProcessEvent *event; (event = process_events_next(sampler->events, until));) {
@@ -174,7 +169,7 @@ TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GE
 {
     TargetId target = targets_add_process(sampler->targets, pid, frequency, error);
     if (target) { /* its tables need not wait for its first sample */
-        apply_events(sampler, monotonic_now());
+        apply_events(sampler, time_monotonic());
         process_table_follow(sampler->processes, pid, target, true);
         sampler_dispatch(sampler);
     }
@@ -236,7 +231,7 @@ int sampler_fd(const Sampler *sampler)
 
 void sampler_dispatch(Sampler *sampler)
 {
-    int64_t start = monotonic_now();
+    int64_t start = time_monotonic();
     sampler->clock_offset = time_now() - start;
     ring_buffer__consume(sampler->records);
     apply_events(sampler, start + 1000); /* `start` was rounded down to the microsecond */
@@ -257,7 +252,7 @@ static bool take_named(Sampler *sampler, int64_t until, GArray *samples)
  * `patience` ns. */
 static void take_rest(Sampler *sampler, int64_t until, int64_t patience, GArray *samples)
 {
-    sampler->asked_at = monotonic_now();
+    sampler->asked_at = time_monotonic();
     symbolizer_hold_offsets(sampler->symbolizer, false);
     /* With no request out, what is still missing is on a hung mount. */
     for (int64_t left = patience; left > 0 && symbolizer_busy(sampler->symbolizer);) {
@@ -265,7 +260,7 @@ static void take_rest(Sampler *sampler, int64_t until, int64_t patience, GArray 
         while (left > 0 && symbolizer_busy(sampler->symbolizer)) {
             poll(&(struct pollfd){sampler_fd(sampler), POLLIN}, 1, (int)(left / NS_PER_MS) + 1);
             sampler_dispatch(sampler);
-            left = sampler->asked_at + patience - monotonic_now();
+            left = sampler->asked_at + patience - time_monotonic();
         }
         if (take_named(sampler, until, samples))
             return;
@@ -277,7 +272,7 @@ static bool stragglers_may_wait(const Sampler *sampler, unsigned taken)
 {
     return sampler->gather_stragglers &&
            sample_queue_stats(sampler->queue).waiting <= MIN(MAX_STRAGGLERS, taken / 4) &&
-           monotonic_now() - sampler->asked_at < STRAGGLER_WAIT;
+           time_monotonic() - sampler->asked_at < STRAGGLER_WAIT;
 }
 
 void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray *samples)
@@ -286,7 +281,7 @@ void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray 
     runtimes_retry(sampler->runtimes);
     collect_waits(sampler);
     sampler_dispatch(sampler);
-    waiting_threads_sweep(sampler->waiting, monotonic_now());
+    waiting_threads_sweep(sampler->waiting, time_monotonic());
     sample_queue_begin(sampler->queue, table);
     unsigned before = samples->len;
     if (!take_named(sampler, until, samples)) {

@@ -233,7 +233,7 @@ void targets_set_waits(Targets *targets, TargetId id, bool wanted)
     Target *target = g_hash_table_lookup(targets->by_id, GUINT_TO_POINTER(id));
     if (!target || wanted == (target->settings.waits_since != 0))
         return;
-    target->settings.waits_since = wanted ? g_get_monotonic_time() * 1000 : 0;
+    target->settings.waits_since = wanted ? time_monotonic() : 0;
     targets->wanting_waits += wanted ? 1 : -1;
     bpf_map_update_elem(bpf_map__fd(targets->programs->maps.targets), &id, &target->settings,
                         BPF_EXIST);

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
+#include "lib/base/time.h"
+
 struct Waits {
     Programs *switches, *scanner;
     struct bpf_link *iterator; /* the scanner's */
@@ -31,7 +33,7 @@ static void scan(Waits *waits, bool last)
     if (waits->switches->bss->target_counts[TARGET_PROCESS_TREE])
         visit_threads(waits->switches->links.mark_threads);
     struct wait_scan *settings = &waits->scanner->bss->scan;
-    *settings = (struct wait_scan){settings->time, g_get_monotonic_time() * 1000, .last = last};
+    *settings = (struct wait_scan){settings->time, time_monotonic(), .last = last};
     visit_threads(waits->iterator);
 }
 

@@ -26,11 +26,6 @@ typedef struct {
     bool has_bar;
 } Run;
 
-static int64_t monotonic_now(void)
-{
-    return g_get_monotonic_time() * 1000;
-}
-
 static void erase_bar(Run *run)
 {
     if (run->has_bar)
@@ -44,7 +39,7 @@ static void draw_bar(Run *run, const json_t *status)
     int64_t length = answer_time(status, "endTime") - answer_time(status, "startTime");
     if (length <= 0 || !terminal_size(STDERR_FILENO).columns)
         return;
-    int64_t done = MIN(monotonic_now() - run->running_since, length);
+    int64_t done = MIN(time_monotonic() - run->running_since, length);
     fputs("\r", stderr);
     for (int i = 0; i < BAR_WIDTH; i++)
         fputs(i < done * BAR_WIDTH / length ? "█" : "░", stderr);
@@ -61,7 +56,7 @@ static void tell_phase(Run *run, const json_t *capture, const char *phase)
         !g_str_equal(answer_text(capture, "spec.warmup"), "0s")) {
         report_note("Warming up for %s", answer_text(capture, "spec.warmup"));
     } else if (g_str_equal(phase, "Running")) {
-        run->running_since = monotonic_now();
+        run->running_since = time_monotonic();
         if (frequency < answer_number(capture, "spec.frequency"))
             report_warning("this cluster caps the frequency at %d Hz", frequency);
         report_note("Sampling %d pod%s at %d Hz for %s", pods, pods == 1 ? "" : "s", frequency,
@@ -113,7 +108,7 @@ static bool look(Run *run, const Cancel *interrupted, json_t **status, GError **
     if (g_str_equal(run->phase, "Completed"))
         return (*status = json_incref(json_at(capture, "status")));
 
-    int64_t age = monotonic_now() - run->created;
+    int64_t age = time_monotonic() - run->created;
     if (age > (*run->phase ? run->planned + OVERDUE_SECONDS * NS_PER_SECOND
                            : PICKUP_SECONDS * NS_PER_SECOND))
         return fail_with(error, KILN_ERROR_UNAVAILABLE,
@@ -162,7 +157,7 @@ json_t *capture_run(KubeClient *kube, const char *namespace, const json_t *spec,
         .kube = kube,
         .path = kube_path(KILN_API_VERSION, namespace, "profilecaptures", name),
         .planned = duration_at(spec, "warmup") + duration_at(spec, "duration"),
-        .created = monotonic_now(),
+        .created = time_monotonic(),
         .phase = g_strdup(""),
     };
     json_t *status = NULL;

@@ -1,5 +1,7 @@
 #include "collector/access/memo.h"
 
+#include "lib/base/time.h"
+
 #define ENTRY_OVERHEAD_BYTES 256
 
 typedef struct {
@@ -19,11 +21,6 @@ struct Memo {
     GQueue by_age;       /* the answered ones, oldest first */
     size_t bytes;
 };
-
-static int64_t monotonic_now(void)
-{
-    return g_get_monotonic_time() * 1000;
-}
 
 static void entry_clear(void *data)
 {
@@ -64,7 +61,7 @@ static void forget(Memo *memo, Entry *entry)
 static void trim(Memo *memo)
 {
     for (Entry *oldest; (oldest = g_queue_peek_head(&memo->by_age)); forget(memo, oldest))
-        if (memo->bytes <= memo->limits.max_bytes && oldest->expires > monotonic_now())
+        if (memo->bytes <= memo->limits.max_bytes && oldest->expires > time_monotonic())
             return;
 }
 
@@ -73,7 +70,7 @@ static Entry *await_entry(Memo *memo, const char *digest)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memo->lock);
     Entry *entry = g_hash_table_lookup(memo->entries, digest);
-    if (entry && (!entry->bytes || entry->expires > monotonic_now())) {
+    if (entry && (!entry->bytes || entry->expires > time_monotonic())) {
         entry = g_atomic_rc_box_acquire(entry);
         while (!entry->bytes)
             g_cond_wait(&memo->answered, &memo->lock);
@@ -93,7 +90,7 @@ static void fill(Memo *memo, Entry *entry, MemoAsk *ask, const void *question)
     entry->answer = ask(question, &entry->error);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&memo->lock);
-    entry->expires = monotonic_now() +
+    entry->expires = time_monotonic() +
                      (entry->answer ? memo->limits.answer_lifetime : memo->limits.error_lifetime);
     entry->bytes =
         ENTRY_OVERHEAD_BYTES + strlen(entry->answer ? entry->answer : entry->error->message);

@@ -3,6 +3,7 @@
 #include "collector/ingest/registry.h"
 #include "lib/base/proto.h"
 #include "lib/base/text.h"
+#include "lib/base/time.h"
 #include "lib/base/token.h"
 #include "lib/net/websocket_client.h"
 
@@ -33,11 +34,6 @@ struct Link {
     char *status;
 };
 
-static int64_t monotonic_now(void)
-{
-    return g_get_monotonic_time() * 1000;
-}
-
 /* With the lock held. False once the time has come. */
 static bool wait_until(Link *link, int64_t time)
 {
@@ -65,10 +61,10 @@ static Kiln__PeerReply *exchange(const Link *link, WebSocket *socket, GBytes *po
 {
     websocket_send_binary(socket, poll);
     g_autoptr(GBytes) bytes = NULL;
-    for (int64_t deadline = monotonic_now() + REPLY_TIMEOUT; !bytes;) {
+    for (int64_t deadline = time_monotonic() + REPLY_TIMEOUT; !bytes;) {
         if (!websocket_receive(socket, 1000, &bytes, error))
             return NULL;
-        if (!bytes && monotonic_now() >= deadline) {
+        if (!bytes && time_monotonic() >= deadline) {
             fail_with(error, KILN_ERROR_UNAVAILABLE, "it has stopped answering");
             return NULL;
         }
@@ -134,7 +130,7 @@ static uint64_t begin_poll(Link *link, int64_t due, Kiln__PeerPoll *poll)
         continue;
     poll->want_status = link->wants_status;
     link->wants_status = false;
-    link->busy_since = monotonic_now();
+    link->busy_since = time_monotonic();
     return link->asked;
 }
 
@@ -146,7 +142,7 @@ static void poll_until_failure(Link *link, WebSocket *socket, GError **error)
     for (int64_t due = 0, news_due = 0;;) {
         Kiln__PeerPoll poll = KILN__PEER_POLL__INIT;
         uint64_t ticket = begin_poll(link, due, &poll);
-        int64_t now = monotonic_now();
+        int64_t now = time_monotonic();
         poll.want_news = now + NS_PER_MS >= news_due;
         news_due = poll.want_news ? now + NEWS_INTERVAL : news_due;
 
@@ -195,7 +191,7 @@ static bool note_failure(Link *link, const GError *error)
     g_clear_pointer(&link->scrapers, g_strfreev);
     g_cond_broadcast(&link->changed);
 
-    int64_t due = monotonic_now() + RETRY_INTERVAL;
+    int64_t due = time_monotonic() + RETRY_INTERVAL;
     while (!link->stopping && wait_until(link, due))
         continue;
     return !link->stopping;
@@ -217,7 +213,7 @@ Link *link_new(LinkHost *host, const char *address)
     Link *link = g_atomic_rc_box_new0(Link);
     link->host = host;
     link->address = g_strdup(address);
-    link->busy_since = monotonic_now();
+    link->busy_since = time_monotonic();
     link->floor = overlap_last_cut(host->overlap);
     link->thread = g_thread_new("peer", run, link);
     return link;
@@ -265,7 +261,7 @@ bool link_await(Link *link, uint64_t ticket, int64_t patience)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
     while (link->answered < ticket && link->state != LINK_DOWN && !link->stopping &&
-           wait_until(link, (link->busy_since ?: monotonic_now()) + patience))
+           wait_until(link, (link->busy_since ?: time_monotonic()) + patience))
         continue;
     return link->answered >= ticket;
 }

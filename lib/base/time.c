@@ -20,6 +20,11 @@ int64_t time_now(void)
     return g_get_real_time() * 1000;
 }
 
+int64_t time_monotonic(void)
+{
+    return g_get_monotonic_time() * 1000;
+}
+
 /* The length of the "12" or "12.5" that `text` starts with. */
 static size_t decimal_length(const char *text)
 {

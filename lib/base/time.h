@@ -13,6 +13,9 @@
 
 int64_t time_now(void);
 
+/* From an arbitrary start, on a clock that is never set. */
+int64_t time_monotonic(void);
+
 /* Reads RFC 3339, Unix time (seconds, or ms, us or ns by its size), "now" or "now-1h". */
 bool time_parse(const char *text, int64_t now, int64_t *time, GError **error);
 
