@@ -165,7 +165,10 @@ def test_capture_writes_the_result_at_the_higher_rate(cluster, shop, tmp_path):
     assert "caps the frequency at 999 Hz" in progress
     top = json.loads(cluster.kiln("top", tmp_path / "web.pb.gz", "-ojson").stdout)
     assert "shop_heavy" in [row["name"] for row in top["functions"][:2]]
-    assert top["total"] % (10**9 // 999) == 0
+    # Until the agent has changed the rate, a sample weighs the old period. The periods have no
+    # common factor, so the total tells how many such samples there were.
+    fast, slow = 10**9 // 999, 10**9 // 49
+    assert any((top["total"] - early) % fast == 0 for early in range(0, top["total"] // 2, slow))
 
 
 def test_ctrl_c_cancels_a_capture(cluster, shop):
