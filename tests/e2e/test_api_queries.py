@@ -1,6 +1,6 @@
 """The query routes, on one collector that was sent known samples.
 
-For two minutes from START, in the namespace "shop", web-0 and web-1 use 0.4 and 0.8 cores, db-0
+For two minutes from `start`, in the namespace "shop", web-0 and web-1 use 0.4 and 0.8 cores, db-0
 uses 0.1 and idle-0 nothing.
 """
 
@@ -12,9 +12,6 @@ import pytest
 from support.collector import Collector
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
 
-START = window_start(-600) // 60 * 60
-END = START + 120
-RANGE = {"from_": START, "to": END}
 WEB = '{service="web"}'
 
 
@@ -42,7 +39,23 @@ def send_windows(collector, start, end, samples, **options):
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
+def start():
+    """The samples end over 5 minutes ago, and stay in the default range for 6 minutes from now."""
+    return window_start(-480) // 60 * 60
+
+
+@pytest.fixture(scope="module")
+def end(start):
+    return start + 120
+
+
+@pytest.fixture(scope="module")
+def span(start, end):
+    return {"from_": start, "to": end}
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory, start, end):
     with Collector(tmp_path_factory.mktemp("data")) as collector:
         samples = {
             pod("web-0", zone="a"): web_samples(1),
@@ -52,7 +65,7 @@ def api(tmp_path_factory):
             pod("web-0", type="inuse_space"): {"main;cache": 1000},
             pod("web-1", type="inuse_space"): {"main;cache": 500},
         }
-        send_windows(collector, START, END, samples)
+        send_windows(collector, start, end, samples)
         yield collector
 
 
@@ -70,11 +83,11 @@ def outline(node):
     return {child["name"]: [child["total"] // SECOND, outline(child)] for child in node["children"]}
 
 
-def test_top_counts_a_recursive_function_once(api):
-    answer = api.query(WEB, format="top", **RANGE)
+def test_top_counts_a_recursive_function_once(api, start, end, span):
+    answer = api.query(WEB, format="top", **span)
     assert answer["total"] == 144 * SECOND
     assert (answer["type"], answer["types"]) == ("cpu", ["cpu", "inuse_space"])
-    assert (seconds(answer["from"]), seconds(answer["to"])) == (START, END)
+    assert (seconds(answer["from"]), seconds(answer["to"])) == (start, end)
     assert answer["pod_seconds"] == 240
     assert answer["warnings"] == []
     assert list(tops(answer).items()) == [
@@ -119,18 +132,22 @@ def test_tree_shapes(api, params, expected):
         ('{pod=~"web-[1-9]"}', 96),
         ('{pod!~"web.*"}', 12),
         ('{thread="io"}', 72),
-        (f'{{service="db", timestamp>="{START + 30}", timestamp<"{START + 50}"}}', 2),
-        (f'{{service="db", timestamp<"{START + 10}"}}', 1),
     ],
 )
 def test_selectors(api, selector, total):
     assert api.query(selector)["total"] == total * SECOND
 
 
-def test_times_in_every_form_select_the_same_windows(api):
-    rfc = datetime.fromtimestamp(START + 64).astimezone().isoformat()
-    for start in (START + 60, (START + 60) * 1000, rfc):
-        assert api.query('{service="db"}', from_=start, to="now")["total"] == 6 * SECOND
+def test_a_selector_narrows_the_range(api, start):
+    between = f'{{service="db", timestamp>="{start + 30}", timestamp<"{start + 50}"}}'
+    assert api.query(between)["total"] == 2 * SECOND
+    assert api.query(f'{{service="db", timestamp<"{start + 10}"}}')["total"] == SECOND
+
+
+def test_times_in_every_form_select_the_same_windows(api, start):
+    rfc = datetime.fromtimestamp(start + 64).astimezone().isoformat()
+    for time in (start + 60, (start + 60) * 1000, rfc):
+        assert api.query('{service="db"}', from_=time, to="now")["total"] == 6 * SECOND
     assert api.query('{service="db"}', from_="now-5m")["total"] == 0
 
 
@@ -148,11 +165,11 @@ def test_filters_agree_between_merges_and_timelines(api, filters, expected):
     assert api.get("timeline", query=WEB, **filters)["total"] == sum(expected.values()) * SECOND
 
 
-def test_a_listed_profile_opens_by_id_whatever_the_range(api):
+def test_a_listed_profile_opens_by_id_whatever_the_range(api, end):
     listing = api.get("profiles", query='{pod="web-1"}', limit=5)
     assert listing["more"]
     assert [seconds(row["from"]) for row in listing["profiles"]] == [
-        *range(END - 10, END - 60, -10)
+        *range(end - 10, end - 60, -10)
     ]
     first, second = listing["profiles"][:2]
     assert (first["total"], first["labels"]["zone"]) == (8 * SECOND, "b")
@@ -198,45 +215,45 @@ def test_a_node_limit_keeps_totals_and_zoom_fetches_what_it_folded(api):
 
 
 @pytest.mark.parametrize("step", ["10s", "30s", "50s", "2m"])
-def test_a_timeline_is_the_same_at_any_zoom(api, step):
-    answer = api.get("timeline", step=step, group_by="pod", **RANGE)
+def test_a_timeline_is_the_same_at_any_zoom(api, step, span):
+    answer = api.get("timeline", step=step, group_by="pod", **span)
     assert answer["rate_unit"] == "cores"
     cores = {line["value"]: set(line["points"]) for line in answer["lines"]}
     assert cores == {"web-1": {0.8}, "web-0": {0.4}, "db-0": {0.1}, "idle-0": {0}}
 
 
-def test_a_timeline_shows_gaps_and_sums_the_lines_past_its_limit(api):
-    answer = api.get("timeline", from_=START - 55, to=END, points=3, group_by="pod", limit=1)
-    assert (seconds(answer["from"]), answer["step"]) == (START - 60, 60)
+def test_a_timeline_shows_gaps_and_sums_the_lines_past_its_limit(api, start, end):
+    answer = api.get("timeline", from_=start - 55, to=end, points=3, group_by="pod", limit=1)
+    assert (seconds(answer["from"]), answer["step"]) == (start - 60, 60)
     assert [line["points"] for line in answer["lines"]] == [[None, 0.8, 0.8]]
     assert answer["other"] == {"total": 60 * SECOND, "points": [None, 0.5, 0.5]}
 
 
-def test_snapshots_are_averaged_over_time_and_added_across_pods(api):
+def test_snapshots_are_averaged_over_time_and_added_across_pods(api, span):
     assert api.query(WEB, type="inuse_space")["total"] == 1500
-    answer = api.get("timeline", query=WEB, type="inuse_space", step="1m", **RANGE)
+    answer = api.get("timeline", query=WEB, type="inuse_space", step="1m", **span)
     assert (answer["rate_unit"], answer["lines"][0]["points"]) == ("bytes", [1500, 1500])
 
 
-def test_snapshots_across_a_rollout_are_the_same_at_any_zoom(collector):
-    for start, revision, size in ((START, "1", 100), (START + 60, "2", 300)):
+def test_snapshots_across_a_rollout_are_the_same_at_any_zoom(collector, start, span):
+    for first, revision, size in ((start, "1", 100), (start + 60, "2", 300)):
         heap = pod(f"web-{revision}", type="inuse_space", revision=revision)
-        send_windows(collector, start, start + 60, {heap: {"main": size}})
+        send_windows(collector, first, first + 60, {heap: {"main": size}})
 
     heap = {"query": WEB, "type": "inuse_space"}
     for path in ("query", "timeline", "ranking"):
         assert collector.get(path, **heap)["total"] == 200
     for step, points in ((None, [100, 100, 300, 300]), ("1m", [100, 300]), ("2m", [200])):
-        [line] = collector.get("timeline", step=step, **heap, **RANGE)["lines"]
+        [line] = collector.get("timeline", step=step, **heap, **span)["lines"]
         assert line["points"] == points
     assert collector.get("query", revision="current", **heap)["total"] == 300
     rows = collector.get("ranking", group_by="revision", **heap)["rows"]
     assert [(row["value"], row["total"]) for row in rows] == [("2", 300), ("1", 100)]
 
 
-def test_history_follows_one_function(api):
+def test_history_follows_one_function(api, span):
     def cores(**params):
-        return api.get("history", query=WEB, step="1m", **RANGE, **params)["lines"][0]["points"]
+        return api.get("history", query=WEB, step="1m", **span, **params)["lines"][0]["points"]
 
     assert cores(function="serve") == [0.9, 0.9]
     assert cores(function="serve", measure="self") == [0, 0]
@@ -244,8 +261,8 @@ def test_history_follows_one_function(api):
     assert "exactly" in api.get("history", function="wal")["warnings"][0]
 
 
-def test_ranking_is_in_core_hours_and_lists_idle_services(api):
-    rows = api.get("ranking", **RANGE)["rows"]
+def test_ranking_is_in_core_hours_and_lists_idle_services(api, span):
+    rows = api.get("ranking", **span)["rows"]
     assert [row["value"] for row in rows] == ["web", "db", "idle"]
     web = {"core_hours": 0.04, "rate": 1.2, "rate_per_pod": 0.6, "share": 12 / 13}
     assert {name: rows[0][name] for name in web} == pytest.approx(web)
@@ -264,8 +281,8 @@ def test_labels_complete_names_and_values(api):
     ]
 
 
-def test_an_empty_answer_says_what_was_searched(api):
-    answer = api.query('{namespace="shop", service="web"}', type="wall", **RANGE)
+def test_an_empty_answer_says_what_was_searched(api, span):
+    answer = api.query('{namespace="shop", service="web"}', type="wall", **span)
     assert answer["total"] == 0
     [warning] = answer["warnings"]
     for part in ("no wall", 'namespace "shop"', answer["from"], answer["to"], "cpu, inuse_space"):
@@ -287,9 +304,9 @@ def test_a_file_carries_its_summary_and_reads_back(api, collector):
     )
 
 
-def test_a_canary_against_nine_pods_of_the_same_code_shows_no_change(collector):
+def test_a_canary_against_nine_pods_of_the_same_code_shows_no_change(collector, start, end):
     samples = {pod(f"web-{i}", track="stable"): web_samples(1) for i in range(9)}
-    send_windows(collector, START, END, samples | {pod("web-9", track="canary"): web_samples(1)})
+    send_windows(collector, start, end, samples | {pod("web-9", track="canary"): web_samples(1)})
 
     def changes(normalize):
         sides = {"base_query": '{track="stable"}', "query": '{track="canary"}'}
@@ -301,14 +318,14 @@ def test_a_canary_against_nine_pods_of_the_same_code_shows_no_change(collector):
     assert changes("total") == pytest.approx((48 * SECOND, 8 * 36 * SECOND))
 
 
-def test_diff_compares_two_times(collector):
-    send_windows(collector, START, START + 60, {pod("web-0"): {"main;a": SECOND, "main;b": SECOND}})
+def test_diff_compares_two_times(collector, start, end):
+    send_windows(collector, start, start + 60, {pod("web-0"): {"main;a": SECOND, "main;b": SECOND}})
     send_windows(
-        collector, START + 60, END, {pod("web-0"): {"main;a": SECOND, "main;b": 4 * SECOND}}
+        collector, start + 60, end, {pod("web-0"): {"main;a": SECOND, "main;b": 4 * SECOND}}
     )
-    times = {"from_": START + 60, "to": END, "base_from": START}
+    times = {"from_": start + 60, "to": end, "base_from": start}
     answer = collector.get("diff", format="flamegraph", **times)
-    assert seconds(answer["base"]["to"]) == START + 60
+    assert seconds(answer["base"]["to"]) == start + 60
     assert (answer["functions"][0]["name"], answer["functions"][0]["change"]) == ("b", 0.3)
     assert (answer["nodes"]["base_total"][0], answer["nodes"]["total"][0]) == (
         12 * SECOND,
@@ -317,33 +334,33 @@ def test_diff_compares_two_times(collector):
     assert b"<svg" in collector.get("diff", format="svg", **times)
 
 
-def test_the_previous_revision_follows_rollouts_and_rollbacks(collector):
-    def run(revision, start, end):
-        send_windows(collector, start, end, {pod("web-0", revision=revision): {revision: SECOND}})
+def test_the_previous_revision_follows_rollouts_and_rollbacks(collector, start, end):
+    def run(revision, since, until):
+        send_windows(collector, since, until, {pod("web-0", revision=revision): {revision: SECOND}})
 
     def compared(**params):
         answer = collector.get("diff", query=WEB, previous="true", **params)
         rows = answer["functions"]
         return [row["name"] for side in ("base_self", "self") for row in rows if row[side]]
 
-    run("zz", START - 86400, START - 86340)
+    run("zz", start - 86400, start - 86340)
     refusal = collector.request("GET", "diff", query=WEB, previous="true")
     assert (refusal.status_code, 'only "zz"' in refusal.json()["error"]) == (404, True)
-    run("mm", START, START + 60)
+    run("mm", start, start + 60)
     assert compared() == ["zz", "mm"]
-    run("aa", START + 30, START + 60)
+    run("aa", start + 30, start + 60)
     assert compared() == ["mm", "aa"]
-    run("mm", START + 100, END)
+    run("mm", start + 100, end)
     assert compared() == ["aa", "mm"]
-    assert compared(to=START + 60) == ["mm", "aa"]
+    assert compared(to=start + 60) == ["mm", "aa"]
 
-    send_windows(collector, START, END, {pod("db-0", revision="1"): {}})
+    send_windows(collector, start, end, {pod("db-0", revision="1"): {}})
     assert "one workload" in collector.request("GET", "diff", previous="true").json()["error"]
 
 
-def test_a_pod_with_two_sources_counts_once_and_says_so(api, collector):
-    file = api.query('{service="db"}', format="pprof", **RANGE)
-    send_windows(collector, START, END, {pod("web-0"): {"main;sampled": SECOND}})
+def test_a_pod_with_two_sources_counts_once_and_says_so(api, collector, start, end, span):
+    file = api.query('{service="db"}', format="pprof", **span)
+    send_windows(collector, start, end, {pod("web-0"): {"main;sampled": SECOND}})
     for name in ("web-0", "web-1"):
         collector.upload(file, namespace="shop", service="web", pod=name)
 
@@ -353,21 +370,21 @@ def test_a_pod_with_two_sources_counts_once_and_says_so(api, collector):
     assert (uploads["total"], uploads["warnings"]) == (24 * SECOND, [])
 
 
-def test_a_type_in_two_units_is_not_added_up(collector):
+def test_a_type_in_two_units_is_not_added_up(collector, start):
     samples = {
         pod("web-0"): {"main": SECOND},
         pod("web-1"): {"main": SECOND},
         Series({"service": "web", "pod": "web-2"}, unit="count"): {"main": 7},
     }
-    send_windows(collector, START, START + 10, samples)
+    send_windows(collector, start, start + 10, samples)
     answer = collector.query(WEB)
     assert (answer["total"], answer["unit"]) == (2 * SECOND, "nanoseconds")
     assert "more than one unit" in answer["warnings"][0]
 
 
-def test_dropped_windows_are_reported(collector):
+def test_dropped_windows_are_reported(collector, start):
     samples = {pod("web-0", node="node-1"): {"main": SECOND}}
-    send_windows(collector, START, START + 10, samples, windows_dropped_before=3)
+    send_windows(collector, start, start + 10, samples, windows_dropped_before=3)
     assert "node-1" in collector.query(WEB)["warnings"][0]
 
 
@@ -403,7 +420,7 @@ def test_a_bad_request_gets_its_cause(api, path, params, status, part):
 
 
 @pytest.mark.parametrize("path", ["query", "diff", "timeline", "ranking", "profiles", "labels"])
-def test_extreme_ranges_are_answered(api, path):
-    for start, end in [("0001-01-01T00:00:00Z", "now"), (0, "2260-01-01T00:00:00Z"), (END, END)]:
-        assert api.request("GET", path, from_=start, to=end).status_code in (200, 400)
+def test_extreme_ranges_are_answered(api, path, end):
+    for since, until in [("0001-01-01T00:00:00Z", "now"), (0, "2260-01-01T00:00:00Z"), (end, end)]:
+        assert api.request("GET", path, from_=since, to=until).status_code in (200, 400)
     assert "warnings" in api.get(path, from_=0, to="2199-01-01T00:00:00Z")
