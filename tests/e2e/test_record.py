@@ -18,7 +18,8 @@ BURN = [sys.executable, "-Sc", "import time\nwhile time.process_time() < 0.3: pa
 
 
 def share(table, name):
-    return sum(row["self"] for row in table["functions"] if row["name"] == name) / table["total"]
+    """With its callees: an interrupt is charged to the function that it interrupted."""
+    return sum(row["total"] for row in table["functions"] if row["name"] == name) / table["total"]
 
 
 def test_cpu_split_and_total_match_the_workload(tmp_path):

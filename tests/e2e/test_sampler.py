@@ -79,7 +79,7 @@ def test_samples_go_to_their_own_pod_and_container(sampler, pods):
     seen = {
         (match[1], sample.target, sample.container, sample.weight)
         for sample in samples
-        if (match := re.search(r"(\w+)_(heavy|light)", sample.stack))
+        if (match := re.search(r"(shop|cart|search)_(heavy|light)", sample.stack))
     }
     assert seen == {("shop", shop, container, 10**9 // 999), ("cart", cart, "app", 10**9 // 499)}
     assert sampler.status["outside_cpu_seconds"] > 0

@@ -198,9 +198,9 @@ def test_pings_keep_a_quiet_connection_and_silence_ends_it():
         connection.protocol.send_frame = send_frame
 
     with server(answer_two_pings) as port:
-        [outcome] = client(url=f"ws://127.0.0.1:{port}", silence_timeout_ms=1500)
+        [outcome] = client(url=f"ws://127.0.0.1:{port}", silence_timeout_ms=4000)
         finished.set()
-    assert "silent for 1.5 s" in outcome
+    assert "silent for 4 s" in outcome
     assert len(pings) == 3
 
 

@@ -131,6 +131,7 @@ class Collector:
 
     def websocket(self, path: str = "/api/v1/live", **options: Any) -> ClientConnection:
         defaults = {"additional_headers": self.headers, "max_size": None, "ping_interval": None}
+        defaults["open_timeout"] = TIMEOUT
         return connect(self.url.replace("http", "ws", 1) + path, proxy=None, **defaults | options)
 
 

@@ -150,9 +150,8 @@ class FakeAgent:
         self.epoch = 0
         self.new_epoch()
         address = url.replace("http", "ws", 1) + "/api/v1/agent"
-        self.socket = connect(
-            address, additional_headers=headers, compression=None, proxy=None, ping_interval=None
-        ).__enter__()
+        options = {"compression": None, "proxy": None, "ping_interval": None, "open_timeout": 60}
+        self.socket = connect(address, additional_headers=headers, **options).__enter__()
         hello = {"protocol_version": protocol_version, "run_id": self.run_id, "node": node}
         self.send(hello={**hello, "agent_version": "fake"})
         assert self.receive().HasField("welcome")

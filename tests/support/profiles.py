@@ -29,7 +29,8 @@ def by_name(answer):
 def pprof_top(path, sample_type, unit):
     """Self and total for each function, as `go tool pprof` has them. The unit is ns or B."""
     flags = ["-top", "-nodefraction=0", "-symbolize=none", f"-sample_index={sample_type}"]
-    text = run("go", "tool", "pprof", *flags, f"-unit={unit}", path).stdout
+    # Go compiles the tool on its first use.
+    text = run("go", "tool", "pprof", *flags, f"-unit={unit}", path, timeout=280).stdout
     rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$", text, re.MULTILINE)
     return {
         re.sub(r" \((partial-)?inline\)$", "", name): (int(self), int(total))
