@@ -24,7 +24,8 @@ static void open_streams(Collector *collector)
         collector->fleet = fleet_new(collector->options, store, collector->recent);
     collector->ingest = collector->fleet ? ingest_new(store, fleet_tap, collector->fleet)
                                          : ingest_new(store, recent_tap, collector->recent);
-    collector->live = live_new(store, collector->ingest, collector->recent);
+    collector->live =
+        live_new(store, collector->ingest, collector->recent, collector->options->max_live_memory);
     if (collector->fleet)
         fleet_attach(collector->fleet, collector->ingest, collector->live);
 }

@@ -4,11 +4,12 @@
 #include "lib/net/server/listener.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7070"
+#define DEFAULT_LIVE_MEMORY "512Mi"
 #define MAX_WORKERS 256
 
 /* Flags that are converted once they are read. */
 typedef struct {
-    char *config, *retention, *retention_size, *memory_limit, *ping_interval;
+    char *config, *retention, *retention_size, *max_live_memory, *memory_limit, *ping_interval;
 } FlagTexts;
 
 static void flag_texts_clear(FlagTexts *texts)
@@ -16,6 +17,7 @@ static void flag_texts_clear(FlagTexts *texts)
     g_free(texts->config);
     g_free(texts->retention);
     g_free(texts->retention_size);
+    g_free(texts->max_live_memory);
     g_free(texts->memory_limit);
     g_free(texts->ping_interval);
 }
@@ -84,6 +86,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "Requests that may wait for a worker (512)", "N"},
         {"max-query-cost", 0, 0, G_OPTION_ARG_INT64, &options->max_query_cost,
          "About how many stored samples one query may read (" G_STRINGIFY(STORE_MAX_COST) ")", "N"},
+        {"max-live-memory", 0, 0, TEXT, &texts->max_live_memory,
+         "What all live windows may hold (" DEFAULT_LIVE_MEMORY ")", "SIZE"},
         {"memory-limit", 0, 0, TEXT, &texts->memory_limit,
          "Refuse queries and uploads that would take memory near this, such as 1Gi", "SIZE"},
         {"ping-interval", 0, 0, TEXT, &texts->ping_interval, "Between WebSocket pings (20s)",
@@ -234,6 +238,8 @@ static bool check_options(CollectorOptions *options, const FlagTexts *texts, GEr
                          &options->ping_interval, error) &&
            (!texts->retention_size ||
             read_size("retention-size", texts->retention_size, &options->retention_size, error)) &&
+           read_size("max-live-memory", texts->max_live_memory ?: DEFAULT_LIVE_MEMORY,
+                     &options->max_live_memory, error) &&
            (!texts->memory_limit ||
             read_size("memory-limit", texts->memory_limit, &options->memory_limit, error)) &&
            check_count("max-connections", options->max_connections, 1000000, error) &&

@@ -30,6 +30,7 @@ typedef struct {
     int workers;
     int max_queued;
     gint64 max_query_cost;
+    uint64_t max_live_memory;
     uint64_t memory_limit; /* 0 for none */
     int64_t ping_interval;
 

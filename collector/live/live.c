@@ -18,6 +18,7 @@
 struct Live {
     Store *store;
     Ingest *ingest;
+    size_t max_bytes;
     GThread *stepper;
     GThreadPool *readers;
     LiveCounters counters;
@@ -187,11 +188,11 @@ static void enforce_memory_limit(Live *live)
     }
     live->counters.bytes = total;
     g_autoptr(GError) error = NULL;
-    if (total > MAX_LIVE_BYTES)
+    if (total > live->max_bytes)
         fail_with(&error, KILN_ERROR_LIMIT,
                   "live windows hold more than the limit of %zu MiB, and this is the largest; "
                   "narrow the selector or shorten the window",
-                  MAX_LIVE_BYTES >> 20);
+                  live->max_bytes >> 20);
     else if (total > SMALL_LIVE_BYTES)
         memory_has_room(0, &error);
     if (error)
@@ -233,12 +234,13 @@ static void *run_stepper(void *data)
     return NULL;
 }
 
-Live *live_new(Store *store, Ingest *ingest, Recent *recent)
+Live *live_new(Store *store, Ingest *ingest, Recent *recent, size_t max_bytes)
 {
     Live *live = g_new0(Live, 1);
     live->store = store;
     live->ingest = ingest;
     live->recent = recent;
+    live->max_bytes = max_bytes;
     live->channels =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)channel_unref);
     live->readers = g_thread_pool_new(run_read, NULL, READING_THREADS, TRUE, NULL);

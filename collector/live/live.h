@@ -8,13 +8,13 @@
 #include "lib/net/server/ws_peer.h"
 
 #define MAX_LIVE_FEEDS 1000
-#define MAX_LIVE_BYTES ((size_t)512 << 20)
 
 typedef struct Live Live;
 typedef struct Subscription Subscription;
 
-/* All three must outlive it. */
-Live *live_new(Store *store, Ingest *ingest, Recent *recent);
+/* The first three must outlive it. While all windows hold over `max_bytes`, the largest ends each
+ * second. */
+Live *live_new(Store *store, Ingest *ingest, Recent *recent, size_t max_bytes);
 
 /* How seconds that reach other collectors come to be tapped here too. */
 typedef struct {
