@@ -4,8 +4,6 @@
 
 #include "collector/store/store.h"
 
-#define MAX_QUERY_TABLE_BYTES ((size_t)768 << 20) /* of one query's stack tables */
-#define MAX_MERGED_SAMPLES 30000000
 #define MAX_LABEL_SETS 100000 /* of one service's samples in an hour */
 
 typedef struct {
@@ -33,6 +31,7 @@ typedef struct {
 /* The first member of an engine's own struct. */
 struct Store {
     const StoreEngine *engine;
+    StoreLimits limits;
 };
 
 /* Adds a warning to the query's, unless it is there. */
@@ -41,14 +40,17 @@ void store_warn(const StoreQuery *query, const char *format, ...) G_GNUC_PRINTF(
 /* How many steps the query's range holds. */
 uint64_t store_step_count(const StoreQuery *query, int64_t step);
 
-/* These check STORE_MAX_POINTS, STORE_MAX_SERIES and STORE_MAX_LISTED. */
+/* These check STORE_MAX_POINTS and STORE_MAX_SERIES. */
 bool store_check_points(uint64_t steps, uint64_t lines, GError **error);
 bool store_check_series(uint64_t count, GError **error);
-bool store_check_listed(uint64_t count, GError **error);
 
-/* These fail a query that is past its `max_cost` or MAX_QUERY_TABLE_BYTES, and return false. */
+/* These check `query_bytes`, `merged_samples` and `listed`. */
+bool store_check_tables(const StoreLimits *limits, size_t bytes, GError **error);
+bool store_check_merged(const StoreLimits *limits, uint64_t samples, GError **error);
+bool store_check_listed(const StoreLimits *limits, uint64_t count, GError **error);
+
+/* Fails a query that is past its `max_cost`, and returns false. */
 bool store_refuse_cost(const StoreQuery *query, GError **error);
-bool store_refuse_tables(GError **error);
 
 /* `limit` is the age or the size that is kept. */
 void store_warn_of_retention(const StoreQuery *query, int64_t horizon, const char *limit);

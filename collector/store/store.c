@@ -66,13 +66,31 @@ bool store_check_series(uint64_t count, GError **error)
                      STORE_MAX_SERIES);
 }
 
-bool store_check_listed(uint64_t count, GError **error)
+bool store_check_tables(const StoreLimits *limits, size_t bytes, GError **error)
 {
-    return count <= STORE_MAX_LISTED ||
+    return bytes <= limits->query_bytes ||
            fail_with(error, KILN_ERROR_LIMIT,
-                     "the list is past the limit of %d profiles: select less, or use a shorter "
+                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
+                     "use a shorter range",
+                     limits->query_bytes >> 20);
+}
+
+bool store_check_merged(const StoreLimits *limits, uint64_t samples, GError **error)
+{
+    return samples <= limits->merged_samples ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the merge is past the limit of %u distinct samples: select less, or use a "
+                     "shorter range",
+                     limits->merged_samples);
+}
+
+bool store_check_listed(const StoreLimits *limits, uint64_t count, GError **error)
+{
+    return count <= limits->listed ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "the list is past the limit of %u profiles: select less, or use a shorter "
                      "range",
-                     STORE_MAX_LISTED);
+                     limits->listed);
 }
 
 bool store_refuse_cost(const StoreQuery *query, GError **error)
@@ -81,14 +99,6 @@ bool store_refuse_cost(const StoreQuery *query, GError **error)
                      "the query is past the cost limit of %" G_GUINT64_FORMAT " samples read: "
                      "select less, or use a shorter range or a longer step",
                      query->max_cost);
-}
-
-bool store_refuse_tables(GError **error)
-{
-    return fail_with(error, KILN_ERROR_LIMIT,
-                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
-                     "use a shorter range",
-                     MAX_QUERY_TABLE_BYTES >> 20);
 }
 
 void store_warn_of_retention(const StoreQuery *query, int64_t horizon, const char *limit)
@@ -316,6 +326,11 @@ json_t *store_status(Store *store)
 void store_write_metrics(Store *store, GString *out)
 {
     store->engine->write_metrics(store, out);
+}
+
+StoreLimits *store_limits(Store *store)
+{
+    return &store->limits;
 }
 
 void store_free(Store *store)

@@ -11,7 +11,6 @@
 
 #define STORE_ID_SIZE 32
 #define STORE_MAX_SERIES 200000     /* that one selector matches */
-#define STORE_MAX_LISTED 2000000    /* profiles in one list */
 #define STORE_MAX_POINTS 10000000   /* lines times steps in one answer */
 #define STORE_MAX_COST 2000000000   /* the default of StoreQuery.max_cost */
 #define STORE_ROW_COST 100          /* a stored profile or roll-up; each of its samples costs 1 */
@@ -20,6 +19,17 @@
 #define DEFAULT_RETENTION (14 * NS_PER_DAY)
 
 typedef struct Store Store;
+
+/* Past one of these, a call fails with KILN_ERROR_LIMIT. */
+typedef struct {
+    size_t service_bytes;    /* of one service's stack table in an hour, in the embedded store */
+    size_t query_bytes;      /* of one query's stack tables */
+    uint32_t merged_samples; /* in one merge's answer */
+    uint32_t listed;         /* profiles in one list */
+} StoreLimits;
+
+#define STORE_DEFAULT_LIMITS                                                                       \
+    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000})
 
 typedef struct {
     Series *series;
@@ -139,6 +149,9 @@ json_t *store_status(Store *store);
 
 /* Does not wait for a disk. */
 void store_write_metrics(Store *store, GString *out);
+
+/* They start as STORE_DEFAULT_LIMITS, and may be changed while no call is running. */
+StoreLimits *store_limits(Store *store);
 
 /* No call may be running. */
 void store_free(Store *store);

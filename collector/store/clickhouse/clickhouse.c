@@ -140,7 +140,7 @@ Store *clickhouse_store_open(const ClickHouseOptions *options, GError **error)
 {
     ClickHouse *store = g_new(ClickHouse, 1);
     *store = (ClickHouse){
-        .base = {&engine},
+        .base = {&engine, STORE_DEFAULT_LIMITS},
         .options = *options,
         .inserter = inserter_new(store),
         .dictionaries = dictionaries_new(),

@@ -197,6 +197,7 @@ static bool check_status(const Connection *connection, const HttpResponse *respo
 
 typedef struct {
     GString *bytes;
+    StoreLimits limits;
     bool is_for_query; /* which may be refused for its memory */
 } Answer;
 
@@ -204,8 +205,8 @@ static bool take_piece(const char *bytes, size_t size, void *data, GError **erro
 {
     Answer *answer = data;
     size_t before = answer->bytes->len;
-    if (before + size > MAX_QUERY_TABLE_BYTES)
-        return store_refuse_tables(error);
+    if (!store_check_tables(&answer->limits, before + size, error))
+        return false;
     g_string_append_len(answer->bytes, bytes, (gssize)size);
     return !answer->is_for_query ||
            before / BYTES_BETWEEN_CHECKS == answer->bytes->len / BYTES_BETWEEN_CHECKS ||
@@ -228,7 +229,8 @@ static GString *send_statement(Connection *connection, Statement *statement, GEr
         .tls.ca_file = connection->options->ca_file,
         .idle_timeout_ms = statement->timeout_ms,
         .on_data = take_piece,
-        .data = &(Answer){body, statement->query != NULL},
+        .data = &(Answer){body, statement->limits ? *statement->limits : STORE_DEFAULT_LIMITS,
+                          statement->query != NULL},
         .cancel = statement->cancel,
         .abandoned = statement->query ? statement->query->abandoned : NULL,
         .abandoned_data = statement->query ? statement->query->abandoned_data : NULL,

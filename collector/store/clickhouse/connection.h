@@ -17,7 +17,8 @@ typedef struct {
     bool before_database; /* the database need not exist, so `sql` names it */
     unsigned timeout_ms;  /* two minutes by default */
     const Cancel *cancel;
-    const StoreQuery *query; /* that may be abandoned, and whose cost is limited */
+    const StoreQuery *query;   /* that may be abandoned, and whose cost is limited */
+    const StoreLimits *limits; /* of the answer; NULL for the defaults */
 } Statement;
 
 typedef struct Connection Connection;

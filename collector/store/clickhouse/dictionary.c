@@ -172,8 +172,8 @@ static void learn(Dictionary *dictionary, NameKind kind, Rows *rows)
         uint32_t id = read_name(dictionary, kind, rows_bytes(rows));
         if (intern_add(&known->hashes, &hash) == known->ids->len)
             g_array_append_val(known->ids, id);
-        if (stack_table_bytes(dictionary->table) > MAX_QUERY_TABLE_BYTES)
-            store_refuse_tables(&reading->error);
+        store_check_tables(&reading->store->base.limits, stack_table_bytes(dictionary->table),
+                           &reading->error);
     }
 }
 

@@ -85,12 +85,13 @@ static Rows *select_listed(Reading *reading)
 {
     g_autoptr(LabelSets) sets = label_sets_new(reading);
     const char *filter = label_sets_filter(sets);
+    const uint32_t too_many = reading->store->base.limits.listed + 1;
     if (!filter)
         return reading_select(reading, "nnnnnnn",
                               "SELECT series, start, stop, toUInt64(tier), run, total, estimate"
                               " FROM profiles FINAL PREWHERE %s WHERE estimate != 0 OR tier = %d"
-                              " LIMIT %d",
-                              reading->rows, TIER_UPLOAD, STORE_MAX_LISTED + 1);
+                              " LIMIT %u",
+                              reading->rows, TIER_UPLOAD, too_many);
 
     const char *samples = reading_plan_samples(reading, false);
     return reading_select(
@@ -98,8 +99,8 @@ static Rows *select_listed(Reading *reading)
         "SELECT series, start, stop, toUInt64(tier), run,"
         " sum(if(stack != %d AND %s, amount, 0) AS passed), sum(toFloat64(passed)) AS about"
         " FROM profiles FINAL LEFT " EACH_SAMPLE " PREWHERE %s"
-        " GROUP BY series, start, stop, tier, run, part HAVING about != 0 OR tier = %d LIMIT %d",
-        SNAPSHOT_COUNT_STACK, filter, samples, TIER_UPLOAD, STORE_MAX_LISTED + 1);
+        " GROUP BY series, start, stop, tier, run, part HAVING about != 0 OR tier = %d LIMIT %u",
+        SNAPSHOT_COUNT_STACK, filter, samples, TIER_UPLOAD, too_many);
 }
 
 static void list_profiles(Reading *reading, GArray *list)
@@ -107,7 +108,7 @@ static void list_profiles(Reading *reading, GArray *list)
     reading_choose(reading, reading->query->series);
     reading_plan(reading, WINDOW_NS);
     g_autoptr(Rows) rows = select_listed(reading);
-    if (!rows || !store_check_listed(rows->count, &reading->error))
+    if (!rows || !store_check_listed(&reading->store->base.limits, rows->count, &reading->error))
         return;
     while (reading_next(reading, rows)) {
         StoredProfile profile = {

@@ -62,14 +62,15 @@ static Rows *select_sums(Merge *merge)
     unsigned count = 3 + !!merge->step + (merge->type.kind == TYPE_SNAPSHOT) +
                      reading->query->keep_sample_labels;
     g_autofree char *columns = g_strnfill(count, 'n');
+    const StoreLimits *limits = &reading->store->base.limits;
     Rows *rows = reading_select(
         reading, columns,
         "SELECT %s%s%s, sum(amount), sum(toFloat64(amount)) FROM profiles FINAL " EACH_SAMPLE
-        " PREWHERE %s %s GROUP BY %s LIMIT %d",
+        " PREWHERE %s %s GROUP BY %s LIMIT %u",
         merge->step ? reading->step : "", merge->step ? " AS " : "", keys, samples, where, keys,
-        MAX_MERGED_SAMPLES + 1);
-    if (rows && rows->count > MAX_MERGED_SAMPLES)
-        store_refuse_tables(&reading->error);
+        limits->merged_samples + 1);
+    if (rows)
+        store_check_merged(limits, rows->count, &reading->error);
     return rows;
 }
 

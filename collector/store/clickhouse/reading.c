@@ -63,7 +63,7 @@ Rows *reading_select(Reading *reading, const char *columns, const char *format, 
     g_autofree char *sql = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     Statement statement = {sql, columns, .cancel = reading->store->stopping,
-                           .query = reading->query};
+                           .query = reading->query, .limits = &reading->store->base.limits};
     return connection_select(reading->store->connection, statement, &reading->error);
 }
 

@@ -35,20 +35,21 @@ static void omit_entry(Embedded *store, Writer *writer, StoreWindow *losses,
 static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreWindow *window)
 {
     const StoreEntry *entries = (const StoreEntry *)window->entries->data;
+    const size_t room = store->base.limits.service_bytes;
     window->duplicate =
         window->run_id && database_number(db, "SELECT time >= ? FROM runs WHERE id = ?",
                                           VALUES(NUMBER(window->start), TEXT(window->run_id)));
     if (window->duplicate)
         return 0;
     for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
-        if (!writer_has_room(writer, entries[i].series, &window->error))
+        if (!writer_has_room(writer, entries[i].series, room, &window->error))
             return 0;
 
     StoreWindow losses = *window;
     unsigned added = 0;
     for (const StoreEntry *entry = entries; entry < entries + window->entries->len; entry++) {
-        if (window->run_id &&
-            !writer_has_room(writer, entry->series, window->omission ? NULL : &window->omission)) {
+        if (window->run_id && !writer_has_room(writer, entry->series, room,
+                                               window->omission ? NULL : &window->omission)) {
             omit_entry(store, writer, &losses, entry);
             continue;
         }
@@ -170,7 +171,7 @@ static bool import_once(Embedded *store, const GPtrArray *profiles, ProfileId *i
     for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
         const Profile *profile = profiles->pdata[i];
         g_autoptr(Series) series = series_new(profile->labels, profile->type);
-        writer_has_room(writer, series, refusal);
+        writer_has_room(writer, series, store->base.limits.service_bytes, refusal);
     }
     for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
         const Profile *profile = profiles->pdata[i];

@@ -120,7 +120,7 @@ Store *embedded_store_open(const EmbeddedOptions *options, GError **error)
 
     Embedded *store = g_new(Embedded, 1);
     *store = (Embedded){
-        .base = {&engine},
+        .base = {&engine, STORE_DEFAULT_LIMITS},
         .retention = options->retention ? options->retention : DEFAULT_RETENTION,
         .retention_size = options->retention_size,
         .clock = options->clock,

@@ -183,7 +183,8 @@ static void list_row(Walk *walk, Scan *scan, const Row *row, GArray *list)
     if (!profile.total && row->id.window != IMPORT_WINDOW)
         return;
     profile_id_format(row->id, profile.id);
-    store_check_listed(g_array_append_val(list, profile)->len, scan->error ? NULL : &scan->error);
+    store_check_listed(&scan->store->base.limits, g_array_append_val(list, profile)->len,
+                       scan->error ? NULL : &scan->error);
 }
 
 static void *try_list(void *data, GError **error)

@@ -107,9 +107,8 @@ static void move_sums(Merge *merge)
         }
         g_clear_pointer(&step->tally, tally_free);
     }
-    if (stack_table_bytes(merge->table) > MAX_QUERY_TABLE_BYTES ||
-        merge->merged_samples > MAX_MERGED_SAMPLES)
-        scan_refuse_tables(&merge->scan);
+    if (scan_check_table(&merge->scan, stack_table_bytes(merge->table)))
+        store_check_merged(&merge->store->limits, merge->merged_samples, &merge->scan.error);
 }
 
 static void merge_service(Merge *merge)

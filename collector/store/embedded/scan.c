@@ -160,9 +160,9 @@ bool scan_charge(Scan *scan, uint64_t cost)
            fail_with(&scan->error, KILN_ERROR_CANCELLED, "the query was abandoned");
 }
 
-bool scan_refuse_tables(Scan *scan)
+bool scan_check_table(Scan *scan, size_t bytes)
 {
-    return store_refuse_tables(scan->error ? NULL : &scan->error);
+    return !scan->error && store_check_tables(&scan->store->base.limits, bytes, &scan->error);
 }
 
 Database *scan_open(Scan *scan, Source *source)

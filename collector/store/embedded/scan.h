@@ -37,8 +37,8 @@ void *scan_retry(void *(*attempt)(void *data, GError **error), void *data, GErro
 /* Counts work, and fails the scan if it is too costly or abandoned. */
 bool scan_charge(Scan *scan, uint64_t cost);
 
-/* Fails the scan for being past MAX_QUERY_TABLE_BYTES, and returns false. */
-bool scan_refuse_tables(Scan *scan);
+/* Fails the scan if a stack table of this size is past the limit. False if it has failed. */
+bool scan_check_table(Scan *scan, size_t bytes);
 
 Database *scan_open(Scan *scan, Source *source);
 void scan_close(Scan *scan, Source *source);

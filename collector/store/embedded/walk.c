@@ -208,8 +208,8 @@ static bool load_table(Walk *walk)
     if (!walk->map)
         return false;
     size_t bytes = service_table_bytes(walk->table);
-    if (bytes > MAX_QUERY_TABLE_BYTES)
-        return scan_refuse_tables(scan);
+    if (!scan_check_table(scan, bytes))
+        return false;
     if (tail_map_label_sets(walk->map).count >= MAX_LABEL_SETS)
         store_warn_of_label_sets(scan->query, service->name);
     return scan_charge(scan, (bytes - before) * COST_PER_LOADED_BYTE);

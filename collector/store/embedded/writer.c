@@ -273,12 +273,12 @@ int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
     return file ? file : id;
 }
 
-bool writer_has_room(Writer *writer, const Series *series, GError **error)
+bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error)
 {
-    return stack_table_bytes(service_of(writer, series)->table) < MAX_SERVICE_TABLE_BYTES ||
+    return stack_table_bytes(service_of(writer, series)->table) < max_bytes ||
            fail_with(error, KILN_ERROR_LIMIT,
                      "service \"%s\" is past the limit of %zu MiB of distinct stacks in an hour",
-                     labels_get(series->labels, "service"), MAX_SERVICE_TABLE_BYTES >> 20);
+                     labels_get(series->labels, "service"), max_bytes >> 20);
 }
 
 static void store_tail(Writer *writer, Service *service)

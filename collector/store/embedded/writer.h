@@ -6,9 +6,6 @@
 #include "collector/store/embedded/partition.h"
 #include "collector/store/engine.h"
 
-/* For one service in one partition. */
-#define MAX_SERVICE_TABLE_BYTES ((size_t)512 << 20)
-
 typedef struct Writer Writer;
 
 /* `state` says which name the file has. */
@@ -24,8 +21,8 @@ Database *writer_begin(Writer *writer, int64_t now);
 /* After a failure, all that is left to do is to close the writer. */
 bool writer_commit(Writer *writer, GError **error);
 
-/* Whether the series' service is below MAX_SERVICE_TABLE_BYTES. */
-bool writer_has_room(Writer *writer, const Series *series, GError **error);
+/* Whether the series' service has a table of less than `max_bytes`. */
+bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error);
 
 /* Samples on some other table. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 #include <sqlite3.h>
 
+#include "collector/ingest/batch_reader.h"
 #include "collector/store/embedded/writer.h"
 #include "lib/base/file.h"
 #include "lib/base/gzip.h"
@@ -317,6 +318,63 @@ static void test_a_selector_may_match_only_so_many_series(void **state)
     assert_error_contains(error, "limit of 200000 series");
 }
 
+#define WEB_IS_FULL "service \"web\" is past the limit of 1 MiB of distinct stacks in an hour"
+
+static void fill_web(Rig *rig)
+{
+    rig->now = T0 + NS_PER_MINUTE;
+    store_limits(rig->store)->service_bytes = 1 << 20;
+    g_autofree char *large = g_strdup_printf("f%0*d 1", 1 << 20, 0);
+    rig_put(rig, T0, "service=web,pod=large", large);
+}
+
+static void test_a_full_service_refuses_pushes_and_uploads_until_the_next_hour(void **state)
+{
+    Rig *rig = *state;
+    fill_web(rig);
+    g_autoptr(GError) push = NULL;
+    assert_false(rig_commit(rig, (StoreWindow){.start = T0}, "service=web", "pushed 1", &push));
+    assert_error_contains(push, WEB_IS_FULL);
+    assert_int_equal(push->code, KILN_ERROR_LIMIT);
+
+    g_autoptr(GPtrArray) file = profile_array_new();
+    Profile *profile = rig_profile(PROFILE_TYPE_CPU, "service=web", "uploaded 1");
+    profile->from = T0;
+    g_ptr_array_add(file, profile);
+    g_autoptr(GError) upload = NULL;
+    assert_null(store_import(rig->store, file, &upload));
+    assert_error_contains(upload, WEB_IS_FULL);
+    assert_int_equal(upload->code, KILN_ERROR_LIMIT);
+    assert_int_equal(rig_metric(rig, "kiln_store_writable"), 1);
+
+    rig_put(rig, T0 + NS_PER_HOUR, "service=web", "later 1");
+    assert_string_equal(rig_merged(rig, "{pod!='large'}", T0, DAY_END), "later 1");
+}
+
+static void test_a_full_service_costs_the_nodes_other_pods_nothing(void **state)
+{
+    Rig *rig = *state;
+    fill_web(rig);
+    g_autoptr(Profile) profile = rig_profile(PROFILE_TYPE_CPU, "node=n1", "f 1, g 2");
+    g_autoptr(GArray) entries = entry_array_new();
+    for (const char *const *name = (const char *[]){"web", "db", NULL}; *name; name++) {
+        labels_set(profile->labels, "service", *name);
+        StoreEntry entry = {series_new(profile->labels, profile->type), WINDOW_NS,
+                            g_array_ref(profile->samples)};
+        g_array_append_val(entries, entry);
+    }
+    StoreWindow window = {"run", "n1", T0, profile->table, .entries = entries};
+    g_autoptr(GPtrArray) windows = g_ptr_array_new();
+    g_ptr_array_add(windows, &window);
+    store_commit(rig->store, windows);
+
+    g_autoptr(GError) omission = window.omission;
+    assert_no_error(window.error);
+    assert_error_contains(omission, WEB_IS_FULL);
+    assert_string_equal(rig_merged(rig, "{node='n1'}", T0, DAY_END), "f 1, g 2");
+    assert_contains(rig_warnings(rig), "dropped 2 samples");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -334,6 +392,8 @@ int main(void)
         rig_test(test_a_store_of_version_1_is_read_and_written),
         rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),
         rig_test(test_a_selector_may_match_only_so_many_series),
+        rig_test(test_a_full_service_refuses_pushes_and_uploads_until_the_next_hour),
+        rig_test(test_a_full_service_costs_the_nodes_other_pods_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -332,6 +332,72 @@ static void test_a_query_stops_when_abandoned_or_past_a_limit(void **state)
     assert_int_equal(abandoned->code, KILN_ERROR_CANCELLED);
 }
 
+static void test_the_limits_start_as_documented(void **state)
+{
+    const StoreLimits *limits = store_limits(((Rig *)*state)->store);
+    assert_int_equal(limits->service_bytes, 512 << 20);
+    assert_int_equal(limits->query_bytes, 768 << 20);
+    assert_int_equal(limits->merged_samples, 30000000);
+    assert_int_equal(limits->listed, 2000000);
+}
+
+static void assert_merge_refused(Rig *rig, const char *selector, int64_t to, const char *part)
+{
+    g_autoptr(GError) error = NULL;
+    assert_null(store_merge(rig->store, rig_select(rig, selector, T0, to), &error));
+    assert_error_contains(error, part);
+    assert_int_equal(error->code, KILN_ERROR_LIMIT);
+}
+
+static void test_a_merge_past_the_limit_of_stacks_is_refused(void **state)
+{
+    Rig *rig = *state;
+    store_limits(rig->store)->query_bytes = 1 << 20;
+    const struct {
+        int64_t time;
+        const char *labels;
+    } puts[] = {{T0, "service=web"}, {T0, "service=db"}, {HOUR_END, "service=web"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(puts); i++) {
+        g_autofree char *samples = g_strdup_printf("f%0*zu 1", 600 << 10, i);
+        rig_put(rig, puts[i].time, puts[i].labels, samples);
+    }
+
+    assert_true(g_str_has_suffix(rig_merged(rig, "{service='db'}", T0, HOUR_END), "01 1"));
+    assert_merge_refused(rig, "{}", HOUR_END, "limit of 1 MiB of distinct stacks");
+    assert_merge_refused(rig, "{service='web'}", HOUR_END + WINDOW_NS,
+                         "limit of 1 MiB of distinct stacks");
+}
+
+static void test_a_merge_past_the_limit_of_samples_is_refused(void **state)
+{
+    Rig *rig = *state;
+    store_limits(rig->store)->merged_samples = 3;
+    rig_put(rig, T0, WEB "pod=a", "f 1, g 1, h 1");
+    rig_put(rig, T0, WEB "pod=b", "f 1, g 1");
+    rig_put(rig, T0, "service=db", "i 1");
+    assert_string_equal(rig_merged(rig, "{service='web'}", T0, HOUR_END), "f 2, g 2, h 1");
+    assert_merge_refused(rig, "{}", HOUR_END, "limit of 3 distinct samples");
+}
+
+static void test_a_list_past_the_limit_is_refused(void **state)
+{
+    Rig *rig = *state;
+    store_limits(rig->store)->listed = 3;
+    for (int i = 0; i < 4; i++)
+        rig_put(rig, T0 + i * WINDOW_NS, WEB "pod=a", "f{thread=io} 1");
+
+    for (const char *const *selector = (const char *[]){"{}", "{thread='io'}", NULL}; *selector;
+         selector++) {
+        g_autoptr(GArray) three =
+            store_list(rig->store, rig_select(rig, *selector, T0, T0 + 3 * WINDOW_NS), 0, NULL);
+        assert_int_equal(three->len, 3);
+        g_autoptr(GError) error = NULL;
+        assert_null(store_list(rig->store, rig_select(rig, *selector, T0, HOUR_END), 0, &error));
+        assert_error_contains(error, "limit of 3 profiles");
+        assert_int_equal(error->code, KILN_ERROR_LIMIT);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +417,10 @@ int main(void)
         any_engine_test(test_windows_past_retention_or_far_ahead_are_refused_for_good),
         any_engine_test(test_dropped_windows_warn_the_queries_that_miss_them),
         any_engine_test(test_a_query_stops_when_abandoned_or_past_a_limit),
+        any_engine_test(test_the_limits_start_as_documented),
+        any_engine_test(test_a_merge_past_the_limit_of_stacks_is_refused),
+        any_engine_test(test_a_merge_past_the_limit_of_samples_is_refused),
+        any_engine_test(test_a_list_past_the_limit_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
