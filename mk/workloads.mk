@@ -44,6 +44,7 @@ test-programs: portable-workloads $(addprefix $(WORKLOADS)/,shapes-musl shapes-m
 	uname.so)
 
 $(eval $(call workload,jit,jit.c,-static))
-test-programs: $(WORKLOADS)/jit
+$(eval $(call workload,paged-out,paged_out.c))
+test-programs: $(WORKLOADS)/jit $(WORKLOADS)/paged-out
 
 $(eval $(call workload,stages,gate/stages.c))

@@ -210,7 +210,7 @@ static void collect_waits(Sampler *sampler)
 {
     if (sampler->waits && targets_want_waits(sampler->targets))
         waits_scan(sampler->waits, false, SCAN_WAIT);
-    else if (!sampler->expects_waits)
+    else if (sampler->waits && !sampler->expects_waits && !waits_are_scanning(sampler->waits))
         g_clear_pointer(&sampler->waits, waits_free);
     sampler->expects_waits = false;
 }

@@ -14,7 +14,7 @@ struct Waits {
     GMutex mutex;
     GCond changed;
     uint64_t requested, finished;
-    bool last, stopping;
+    bool last, stopping, abandoned;
 };
 
 /* The programs print nothing: reading is what runs them. */
@@ -37,6 +37,15 @@ static void scan(Waits *waits, bool last)
     visit_threads(waits->iterator);
 }
 
+static void destroy(Waits *waits)
+{
+    g_cond_clear(&waits->changed);
+    g_mutex_clear(&waits->mutex);
+    sampler_bpf__destroy(waits->scanner);
+    sampler_bpf__destroy(waits->switches);
+    g_free(waits);
+}
+
 static void *serve(void *data)
 {
     Waits *waits = data;
@@ -54,7 +63,10 @@ static void *serve(void *data)
         waits->finished = request;
         g_cond_broadcast(&waits->changed);
     }
+    bool abandoned = waits->abandoned;
     g_mutex_unlock(&waits->mutex);
+    if (abandoned)
+        destroy(waits);
     return NULL;
 }
 
@@ -90,16 +102,25 @@ Waits *waits_new(const Programs *programs, KernelVersion kernel, GError **error)
 
 void waits_free(Waits *waits)
 {
+    GThread *thread = waits->thread;
     g_mutex_lock(&waits->mutex);
+    bool scanning = waits->finished != waits->requested;
     waits->stopping = true;
+    waits->abandoned = scanning;
     g_cond_broadcast(&waits->changed);
     g_mutex_unlock(&waits->mutex);
-    g_thread_join(waits->thread);
-    g_cond_clear(&waits->changed);
-    g_mutex_clear(&waits->mutex);
-    sampler_bpf__destroy(waits->scanner);
-    sampler_bpf__destroy(waits->switches);
-    g_free(waits);
+    if (scanning) {
+        g_thread_unref(thread);
+    } else {
+        g_thread_join(thread);
+        destroy(waits);
+    }
+}
+
+bool waits_are_scanning(Waits *waits)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&waits->mutex);
+    return waits->finished != waits->requested;
 }
 
 void waits_scan(Waits *waits, bool last, int64_t patience)

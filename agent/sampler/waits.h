@@ -6,9 +6,12 @@
 
 typedef struct Waits Waits;
 
-/* `programs` must outlive the result. */
 Waits *waits_new(const Programs *programs, KernelVersion kernel, GError **error);
+
+/* A scan can be stuck on a hung mount, so this waits for none: the programs then run until the scan
+ * ends, and new ones beside them would count time twice. */
 void waits_free(Waits *waits);
+bool waits_are_scanning(Waits *waits);
 
 /* Has the threads that are waiting report their time so far, and gives that up to `patience` ns.
  * With `last`, none holds its time back for a better stack. */

@@ -7,11 +7,24 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from sampler import meters
 from sampler.driver import WORKLOADS, Driver
 from sampler.java import talking_to
 from support.programs import needs_program, needs_root, run, wait_for
 
 pytestmark = [needs_root, needs_program("bindfs")]
+
+
+@contextmanager
+def fuse(served, mount_point):
+    """Gives the server, and the words that run a command where it is mounted."""
+    with subprocess.Popen(["unshare", "--mount", "bindfs", "-f", served, mount_point]) as server:
+        try:
+            mounts = Path(f"/proc/{server.pid}/mounts")
+            wait_for(lambda: str(mount_point) in mounts.read_text(), "the mount")
+            yield server, ["nsenter", f"--target={server.pid}", "--mount"]
+        finally:
+            server.kill()
 
 
 @contextmanager
@@ -23,24 +36,17 @@ def container(folder, mount_point):
     run("strip", "--strip-debug", WORKLOADS / "jit", "-o", root / "app/jit")
     (root / mount_point).rename(folder / "served")
     (root / mount_point).mkdir()
-    serve = ["unshare", "--mount", "bindfs", "-f", folder / "served", root / mount_point]
-    with subprocess.Popen(serve) as server:
+    with (
+        fuse(folder / "served", root / mount_point) as (server, inside),
+        talking_to(*inside, "chroot", root, "/app/jit") as jit,
+    ):
         try:
-            mounts = Path(f"/proc/{server.pid}/mounts")
-            wait_for(lambda: str(root) in mounts.read_text(), "the mount")
-            inside = ["nsenter", f"--target={server.pid}", "--mount", "chroot", root]
-            with talking_to(*inside, "/app/jit") as jit:
-                try:
-                    wait_for(
-                        lambda: "10000000-" in Path(f"/proc/{jit.pid}/maps").read_text(), "JIT"
-                    )
-                    tmp = folder / "served" if mount_point == "tmp" else root / "tmp"
-                    (tmp / f"perf-{jit.pid}.map").write_text("10000000 6 generated\n")
-                    yield jit.pid, server
-                finally:
-                    server.kill()  # first, so that nothing waits for it
+            wait_for(lambda: "10000000-" in Path(f"/proc/{jit.pid}/maps").read_text(), "JIT")
+            tmp = folder / "served" if mount_point == "tmp" else root / "tmp"
+            (tmp / f"perf-{jit.pid}.map").write_text("10000000 6 generated\n")
+            yield jit.pid, server
         finally:
-            server.kill()
+            server.kill()  # first, so that nothing waits for it
 
 
 def wait_for_whole_stacks(sampler, target):
@@ -75,3 +81,33 @@ def test_files_that_were_in_use_can_be_let_go(tmp_path, mount_point):
         assert_a_new_program_is_profiled(sampler)
         sampler.ask("start", 999)  # frees the sampler, and starts new children
         assert_a_new_program_is_profiled(sampler)
+
+
+def is_stuck_in_a_scan(pid):
+    stacks = map(meters.read, Path(f"/proc/{pid}/task").glob("*/stack"))
+    return any("bpf_copy_from_user_task" in stack and "fault" in stack for stack in stacks)
+
+
+@pytest.mark.parametrize("ending", ["target", "sampler"])
+def test_a_stuck_scan_for_waiting_threads_stalls_nothing_else(tmp_path, ending):
+    for name in ("served", "mount"):
+        (tmp_path / name).mkdir()
+    with (
+        Driver() as sampler,
+        fuse(tmp_path / "served", tmp_path / "mount") as (server, inside),
+        talking_to(*inside, WORKLOADS / "paged-out", tmp_path / "mount/stack") as sleeper,
+    ):
+        try:
+            assert sleeper.stdout.readline() == "ready\n"
+            sampler.ask("start", 999)
+            server.send_signal(signal.SIGSTOP)
+            sampler.ask("waits", target := sampler.ask("process", sleeper.pid, 99)["target"])
+            wait_for(lambda: (sampler.collect(), is_stuck_in_a_scan(sampler.process.pid))[1], "it")
+            sampler.ask(*(["remove", target] if ending == "target" else ["start", 999]))
+            assert_a_new_program_is_profiled(sampler)
+
+            server.send_signal(signal.SIGCONT)
+            sampler.ask("waits", sampler.ask("process", sleeper.pid, 99)["target"])
+            sampler.gather(1, lambda sample: ";sleep_for_ever;" in sample.stack)
+        finally:
+            server.kill()
