@@ -51,7 +51,8 @@ struct {
 } jvms SEC(".maps");
 
 struct hotspot_scratch {
-    __u8 bytes[HOTSPOT_BLOB_BYTES + sizeof(__u64)];
+    struct hotspot_header blob, constant, pool;
+    __u64 text[HOTSPOT_TEXT_WORDS];
 };
 
 struct {
@@ -83,9 +84,9 @@ static __always_inline __u64 leaf_register(const struct walk *walk, __u32 index)
     return value;
 }
 
-static __always_inline __u64 scratch_field(const struct hotspot_scratch *scratch, __u32 offset)
+static __always_inline bool read_header(struct hotspot_header *header, __u32 size, __u64 address)
 {
-    return *(const __u64 *)&scratch->bytes[offset & (HOTSPOT_BLOB_BYTES - 1)];
+    return !read_user(header->bytes, size & (HOTSPOT_HEADER_BYTES - 1), address);
 }
 
 static __always_inline bool in_code_cache(const struct hotspot_process *jvm, __u64 address)
@@ -137,6 +138,49 @@ __noinline int try_java_caller(struct walk *walk, const struct hotspot_process *
     return true;
 }
 
+__noinline __u64 mix_jvm_text(__u64 hash, __u64 address, __u64 size)
+{
+    __u32 zero = 0;
+    struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
+    if (!scratch)
+        return 0;
+    __u64 copied = size < HOTSPOT_TEXT_BYTES ? size : HOTSPOT_TEXT_BYTES;
+    scratch->text[copied / sizeof(__u64) % HOTSPOT_TEXT_WORDS] = 0;
+    read_user(scratch->text, copied, address);
+    return hotspot_mix_text(hash, scratch->text, size);
+}
+
+__noinline __u64 mix_symbol(const struct hotspot_process *jvm, __u64 hash, __u64 symbol)
+{
+    if (!jvm || !symbol || hotspot_in_archive(jvm, symbol))
+        return hotspot_mix(hash, symbol);
+    __u16 length = 0;
+    read_user(&length, sizeof length, symbol + jvm->layout.symbol_length);
+    return mix_jvm_text(hash, symbol + jvm->layout.symbol_body, length);
+}
+
+/* Of the ConstMethod at `constant`, whose header and whose pool's are in the scratch. */
+__noinline __u32 method_tag(const struct hotspot_process *jvm, __u64 constant, __u64 class_name)
+{
+    __u32 zero = 0;
+    const struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
+    if (!jvm || !scratch)
+        return 0;
+    const struct hotspot_layout *layout = &jvm->layout;
+    __u64 entries = hotspot_field(&scratch->constant, layout->const_pool) + layout->pool_size;
+    __u32 length = hotspot_field(&scratch->pool, layout->pool_length);
+    __u16 indexes[] = {hotspot_field(&scratch->constant, layout->const_name),
+                       hotspot_field(&scratch->pool, layout->pool_source_file)};
+    __u64 hash = mix_symbol(jvm, 0, class_name);
+    for (int i = 0; i < 2; i++) {
+        bool present = indexes[i] && indexes[i] < length;
+        hash = mix_symbol(jvm, hash, present ? jvm_word(entries + indexes[i] * sizeof entries) : 0);
+    }
+    __u16 code_size = hotspot_field(&scratch->constant, layout->const_code_size);
+    return mix_jvm_text(hash, constant + layout->const_size + code_size,
+                        hotspot_tables_size(layout, &scratch->constant));
+}
+
 /* The position is that of `bytecode` if it lies in the method, or else of `saved_bytecode`. */
 __noinline int push_interpreted(struct walk *walk, const struct hotspot_process *jvm, __u64 method,
                                 __u64 bytecode, __u64 saved_bytecode)
@@ -147,20 +191,17 @@ __noinline int push_interpreted(struct walk *walk, const struct hotspot_process 
         return false;
     const struct hotspot_layout *layout = &jvm->layout;
     __u64 constant = jvm_word(method + layout->method_const);
-    if (read_user(scratch->bytes, HOTSPOT_CONST_METHOD_BYTES, constant))
+    if (!read_header(&scratch->constant, layout->const_size, constant) ||
+        !read_header(&scratch->pool, layout->pool_size,
+                     hotspot_field(&scratch->constant, layout->const_pool)))
         return false;
-    __u64 holder = jvm_word(scratch_field(scratch, layout->const_pool) + layout->pool_class);
-    __u64 name = jvm_word(holder + layout->class_name);
+    __u64 name = jvm_word(hotspot_field(&scratch->pool, layout->pool_class) + layout->class_name);
     if (!name)
         return false;
-    __u64 header = jvm_word(name + layout->symbol_hash);
-    __u16 length = header >> 8 * (layout->symbol_length - layout->symbol_hash);
-    __u32 name_end = 0;
-    read_user(&name_end, sizeof name_end, name + layout->symbol_body + length - sizeof name_end);
-    __u32 tag = HOTSPOT_METHOD_TAG(header, name_end, scratch_field(scratch, layout->const_number));
+    __u32 tag = hotspot_in_archive(jvm, method) ? 0 : method_tag(jvm, constant, name);
 
     __u64 code = constant + layout->const_size;
-    __u16 size = scratch_field(scratch, layout->const_code_size);
+    __u16 size = hotspot_field(&scratch->constant, layout->const_code_size);
     __u64 index = bytecode - code < size ? bytecode - code : saved_bytecode - code;
     push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_INTERPRETED, method),
                     HOTSPOT_DETAIL(tag, index < size ? index : HOTSPOT_NO_POSITION));
@@ -269,25 +310,25 @@ __noinline int leave_java_frame(struct walk *walk, const struct hotspot_process 
 
 static __always_inline enum hotspot_step step_compiled(struct walk *walk,
                                                        const struct hotspot_process *jvm,
-                                                       const struct hotspot_scratch *blob,
+                                                       const struct hotspot_header *blob,
                                                        __u64 address, __u64 size)
 {
     const struct hotspot_layout *layout = &jvm->layout;
     __u64 pc = walk->pc;
     int state = FRAME_WHOLE;
     if (walk->interrupted) {
-        bool at_entry = pc <= scratch_field(blob, layout->nmethod_verified_entry);
+        bool at_entry = pc <= hotspot_field(blob, layout->nmethod_verified_entry);
         state = at_entry ? FRAME_ABSENT : frame_state_at(pc);
-    } else if (pc == scratch_field(blob, layout->nmethod_deopt_handler) ||
-               pc == scratch_field(blob, layout->nmethod_deopt_mh_handler)) {
+    } else if (pc == hotspot_field(blob, layout->nmethod_deopt_handler) ||
+               pc == hotspot_field(blob, layout->nmethod_deopt_mh_handler)) {
         /* Deoptimisation has redirected the return, and kept the real address in the frame. */
-        pc = stack_word(walk, walk->sp + (__s32)scratch_field(blob, layout->nmethod_original_pc));
+        pc = stack_word(walk, walk->sp + (__s32)hotspot_field(blob, layout->nmethod_original_pc));
     }
-    __u64 offset = pc + walk->interrupted - scratch_field(blob, layout->blob_code_begin);
+    __u64 offset = pc + walk->interrupted - hotspot_field(blob, layout->blob_code_begin);
     if (state != FRAME_WHOLE || offset > HOTSPOT_NO_POSITION)
         offset = HOTSPOT_NO_POSITION;
     push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_COMPILED, address),
-                    HOTSPOT_DETAIL((__u32)scratch_field(blob, layout->nmethod_id), offset));
+                    HOTSPOT_DETAIL(hotspot_code_tag(layout, blob), offset));
     return leave_java_frame(walk, jvm, size, state) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
 }
 
@@ -339,17 +380,17 @@ __noinline int step_hotspot(struct walk *walk)
     if (walk->pc - jvm->interpreter_start < jvm->interpreter_size)
         return step_interpreted(walk, jvm);
 
-    struct hotspot_scratch *blob = bpf_map_lookup_elem(&hotspot_scratches, &zero);
+    struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
     __u64 address = find_blob(jvm, walk->pc);
     const struct hotspot_layout *layout = &jvm->layout;
-    __u64 header_size = layout->nmethod_size & (HOTSPOT_BLOB_BYTES - 1);
-    if (!blob || !address || read_user(blob->bytes, header_size, address))
+    if (!scratch || !address || !read_header(&scratch->blob, layout->nmethod_size, address))
         return HOTSPOT_LOST;
-    __s32 words = scratch_field(blob, layout->blob_frame_size);
+    const struct hotspot_header *blob = &scratch->blob;
+    __s32 words = hotspot_field(blob, layout->blob_frame_size);
     __u64 size = words > 0 ? words * sizeof(__u64) : 0;
-    if ((__u32)scratch_field(blob, layout->blob_header_size) == header_size)
+    if ((__u32)hotspot_field(blob, layout->blob_header_size) == layout->nmethod_size)
         return step_compiled(walk, jvm, blob, address, size);
-    __u64 name = WORD_VALUE(scratch_field(blob, layout->blob_name));
+    __u64 name = WORD_VALUE(hotspot_field(blob, layout->blob_name));
     push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_STUB, name), HOTSPOT_DETAIL(0, 0));
     return leave_stub(walk, jvm, size) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
 }

@@ -88,7 +88,12 @@ def side_by_side(sampler: Driver, jvm: Work, verb: str, count: int) -> tuple[Cou
         return sum(n for stack, n in stacks.items() if "Work.main" in stack)
 
     target = sampler.ask("process", jvm.process.pid, 997)["target"]
-    jvm.ask(verb, 20)
+
+    def recognised() -> bool:
+        jvm.ask(verb, 20)
+        return any(s.target == target and "Work.main" in s.stack for s in sampler.drain())
+
+    wait_for(recognised, "Java frames")
     wait_for(lambda: (sampler.drain(), sampler.status["tables_pending"])[1] == 0, "tables")
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()

@@ -78,8 +78,10 @@ static struct hotspot_layout unwinding_layout(Tables *tables)
         .blob_header_size = fact(tables, "CodeBlob::_header_size"),
         .blob_frame_size = fact(tables, "CodeBlob::_frame_size"),
         .blob_code_begin = fact(tables, "CodeBlob::_code_begin"),
+        .blob_oop_maps = fact(tables, "CodeBlob::_oop_maps"),
         .nmethod_size = fact(tables, "nmethod"),
         .nmethod_id = fact(tables, "nmethod::_compile_id"),
+        .nmethod_method = fact(tables, "CompiledMethod::_method"),
         .nmethod_verified_entry = fact(tables, "nmethod::_verified_entry_point"),
         .nmethod_deopt_handler = fact(tables, "CompiledMethod::_deopt_handler_begin"),
         .nmethod_deopt_mh_handler = fact(tables, "CompiledMethod::_deopt_mh_handler_begin"),
@@ -88,10 +90,13 @@ static struct hotspot_layout unwinding_layout(Tables *tables)
         .const_size = fact(tables, "ConstMethod"),
         .const_pool = fact(tables, "ConstMethod::_constants"),
         .const_code_size = fact(tables, "ConstMethod::_code_size"),
-        .const_number = fact(tables, "ConstMethod::_method_idnum"),
+        .const_words = fact(tables, "ConstMethod::_constMethod_size"),
+        .const_name = fact(tables, "ConstMethod::_name_index"),
+        .pool_size = fact(tables, "ConstantPool"),
         .pool_class = fact(tables, "ConstantPool::_pool_holder"),
+        .pool_length = fact(tables, "ConstantPool::_length"),
+        .pool_source_file = fact(tables, "ConstantPool::_source_file_name_index"),
         .class_name = fact(tables, "Klass::_name"),
-        .symbol_hash = fact(tables, "Symbol::_hash_and_refcount"),
         .symbol_length = fact(tables, "Symbol::_length"),
         .symbol_body = fact(tables, "Symbol::_body"),
     };
@@ -100,8 +105,6 @@ static struct hotspot_layout unwinding_layout(Tables *tables)
 static NamingLayout naming_layout(Tables *tables, unsigned version)
 {
     return (NamingLayout){
-        .block_used = fact(tables, "HeapBlock::Header::_used"),
-        .nmethod_method = fact(tables, "CompiledMethod::_method"),
         .nmethod_metadata = fact(tables, "nmethod::_metadata_offset"),
         .nmethod_scopes = fact(tables, "CompiledMethod::_scopes_data_begin"),
         .nmethod_places = fact(tables, "nmethod::_scopes_pcs_offset"),
@@ -109,13 +112,8 @@ static NamingLayout naming_layout(Tables *tables, unsigned version)
         .place_size = fact(tables, "PcDesc"),
         .place_pc = fact(tables, "PcDesc::_pc_offset"),
         .place_scope = fact(tables, "PcDesc::_scope_decode_offset"),
-        .const_words = fact(tables, "ConstMethod::_constMethod_size"),
         .const_flags =
             fact(tables, version == 17 ? "ConstMethod::_flags" : "ConstMethod::_flags._flags"),
-        .const_name = fact(tables, "ConstMethod::_name_index"),
-        .pool_size = fact(tables, "ConstantPool"),
-        .pool_length = fact(tables, "ConstantPool::_length"),
-        .pool_source_file = fact(tables, "ConstantPool::_source_file_name_index"),
     };
 }
 
@@ -142,6 +140,9 @@ static bool locate_code(Tables *tables, struct hotspot_process *jvm)
     bool finished = jvm->interpreter_size == int_field(tables, queue, "StubQueue::_queue_end");
 
     jvm->call_stub_return = pointer_field(tables, 0, "StubRoutines::_call_stub_return_address");
+    jvm->archive_start = pointer_field(tables, 0, "MetaspaceObj::_shared_metaspace_base");
+    jvm->archive_size =
+        pointer_field(tables, 0, "MetaspaceObj::_shared_metaspace_top") - jvm->archive_start;
     jvm->code_start = pointer_field(tables, 0, "CodeCache::_low_bound");
     jvm->code_size = pointer_field(tables, 0, "CodeCache::_high_bound") - jvm->code_start;
     uint64_t list = pointer_field(tables, 0, "CodeCache::_heaps");
@@ -173,9 +174,10 @@ JvmState vm_structs_describe(JvmMemory *memory, const Binary *library, uint64_t 
     jvm->kernel.layout = unwinding_layout(&tables);
     jvm->naming = naming_layout(&tables, jvm->version);
     bool ready = locate_code(&tables, &jvm->kernel);
+    const struct hotspot_layout *layout = &jvm->kernel.layout;
     if (tables.incomplete || !jvm->naming.place_size ||
-        jvm->kernel.layout.nmethod_size >= HOTSPOT_BLOB_BYTES ||
-        jvm->kernel.layout.const_size > HOTSPOT_CONST_METHOD_BYTES)
+        MAX(layout->nmethod_size, MAX(layout->const_size, layout->pool_size)) >=
+            HOTSPOT_HEADER_BYTES)
         return JVM_UNSUPPORTED;
     return ready ? JVM_READY : JVM_STARTING;
 }

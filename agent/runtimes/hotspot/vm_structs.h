@@ -8,11 +8,9 @@
 
 /* The offsets that only naming needs. */
 typedef struct {
-    uint32_t block_used;
-    uint32_t nmethod_method, nmethod_metadata, nmethod_scopes, nmethod_places, nmethod_places_end;
+    uint32_t nmethod_metadata, nmethod_scopes, nmethod_places, nmethod_places_end;
     uint32_t place_size, place_pc, place_scope; /* a PcDesc */
-    uint32_t const_words, const_flags, const_name;
-    uint32_t pool_size, pool_length, pool_source_file;
+    uint32_t const_flags;
 } NamingLayout;
 
 typedef struct {

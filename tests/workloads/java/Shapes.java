@@ -98,31 +98,55 @@ public class Shapes {
         }
     }
 
+    /** Its copies keep the class's name, as a script's do, and differ in a method's. */
+    public static class Script implements LongUnaryOperator {
+        static long stepX(long value) {
+            for (long i = 0; i < 200; i++) value = value * 31 + (value >>> 7);
+            return value;
+        }
+
+        @Override
+        public long applyAsLong(long value) {
+            return stepX(value);
+        }
+    }
+
     static class Loader extends ClassLoader {
-        LongUnaryOperator tenant(char letter) throws Exception {
-            byte[] bytes = getSystemResourceAsStream("Shapes$TenantX.class").readAllBytes();
+        LongUnaryOperator copy(Class<?> model, char letter) throws Exception {
+            byte[] bytes = getSystemResourceAsStream(model.getName() + ".class").readAllBytes();
             String text = new String(bytes, StandardCharsets.ISO_8859_1);
-            bytes = text.replace("TenantX", "Tenant" + letter).getBytes(StandardCharsets.ISO_8859_1);
+            text = text.replace("TenantX", "Tenant" + letter).replace("stepX", "step" + letter);
+            bytes = text.getBytes(StandardCharsets.ISO_8859_1);
             Class<?> copy = defineClass(null, bytes, 0, bytes.length);
             return (LongUnaryOperator) copy.getConstructor().newInstance();
         }
     }
 
-    static void hostA(LongUnaryOperator tenant) {
-        for (int i = 0; i < 100_000; i++) sink = tenant.applyAsLong(sink);
+    static void hostA(LongUnaryOperator tenant, int calls) {
+        for (int i = 0; i < calls; i++) sink = tenant.applyAsLong(sink);
     }
 
-    static void hostB(LongUnaryOperator tenant) {
-        for (int i = 0; i < 100_000; i++) sink = tenant.applyAsLong(sink);
+    static void hostB(LongUnaryOperator tenant, int calls) {
+        for (int i = 0; i < calls; i++) sink = tenant.applyAsLong(sink);
+    }
+
+    static void takeTurns(Class<?> model, int calls) throws Exception {
+        hostA(new Loader().copy(model, 'A'), calls);
+        System.gc();
+        hostB(new Loader().copy(model, 'B'), calls);
+        System.gc();
     }
 
     static void reuse() throws Exception {
-        while (shape.equals("reuse")) {
-            hostA(new Loader().tenant('A'));
-            System.gc();
-            hostB(new Loader().tenant('B'));
-            System.gc();
-        }
+        while (shape.equals("reuse")) takeTurns(TenantX.class, 100_000);
+    }
+
+    static void churn() throws Exception {
+        while (shape.equals("churn")) takeTurns(TenantX.class, 500);
+    }
+
+    static void reload() throws Exception {
+        while (shape.equals("reload")) takeTurns(Script.class, 5_000);
     }
 
     static long descend(int depth) {
@@ -151,6 +175,8 @@ public class Shapes {
                 case "kernel" -> kernel();
                 case "deoptimised" -> deoptimised();
                 case "reuse" -> reuse();
+                case "churn" -> churn();
+                case "reload" -> reload();
                 case "deep" -> deep();
                 default -> Thread.sleep(10);
             }
