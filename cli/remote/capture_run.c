@@ -22,7 +22,8 @@ typedef struct {
     int64_t planned; /* the warm-up and the duration */
     int64_t created; /* monotonic, like the next */
     int64_t running_since;
-    char *phase; /* the last one told */
+    char *phase;   /* the last one told */
+    int frequency; /* 0 until the controller has set it */
     bool has_bar;
 } Run;
 
@@ -52,13 +53,15 @@ static void tell_phase(Run *run, const json_t *capture, const char *phase)
     int pods = (int)answer_number(capture, "status.podCount");
     int frequency = (int)answer_number(capture, "status.frequency");
     erase_bar(run);
+    /* In whichever phase first has the rate: a short capture can run between two looks. */
+    if (frequency && !run->frequency && frequency < answer_number(capture, "spec.frequency"))
+        report_warning("this cluster caps the frequency at %d Hz", frequency);
+    run->frequency = frequency;
     if (g_str_equal(phase, "WarmingUp") &&
         !g_str_equal(answer_text(capture, "spec.warmup"), "0s")) {
         report_note("Warming up for %s", answer_text(capture, "spec.warmup"));
     } else if (g_str_equal(phase, "Running")) {
         run->running_since = time_monotonic();
-        if (frequency < answer_number(capture, "spec.frequency"))
-            report_warning("this cluster caps the frequency at %d Hz", frequency);
         report_note("Sampling %d pod%s at %d Hz for %s", pods, pods == 1 ? "" : "s", frequency,
                     answer_text(capture, "spec.duration"));
     } else if (g_str_equal(phase, "Collecting")) {

@@ -165,10 +165,19 @@ def test_capture_writes_the_result_at_the_higher_rate(cluster, shop, tmp_path):
     assert "caps the frequency at 999 Hz" in progress
     top = json.loads(cluster.kiln("top", tmp_path / "web.pb.gz", "-ojson").stdout)
     assert "shop_heavy" in [row["name"] for row in top["functions"][:2]]
-    # Until the agent has changed the rate, a sample weighs the old period. The periods have no
-    # common factor, so the total tells how many such samples there were.
+    # Until the agent has changed the rate, a sample weighs the old period. The periods' least
+    # common multiple is hours, so the total tells how many such samples there were.
     fast, slow = 10**9 // 999, 10**9 // 49
     assert any((top["total"] - early) % fast == 0 for early in range(0, top["total"] // 2, slow))
+
+
+def test_the_cap_is_told_before_the_sampling(cluster, shop):
+    flags = ["--warmup=10m", "--frequency=5000"]
+    with started(cluster, "capture", "deploy/web", "-n", shop, *flags) as capture:
+        lines = [capture.stderr.readline() for _ in range(2)]
+        capture.send_signal(signal.SIGINT)
+        assert capture.wait() == 1
+    assert lines[1] == "warning: this cluster caps the frequency at 999 Hz\n"
 
 
 def test_ctrl_c_cancels_a_capture(cluster, shop):
