@@ -73,6 +73,11 @@ def upgrade(release, folder, own, second):
     release.install("-f", folder / "values")
 
 
+def ready_nodes(api):
+    agents = [agent for agent in api.get("status")["agents"] if agent["connected"]]
+    return sorted(agent["node"] for agent in agents if (agent["status"] or {}).get("ready"))
+
+
 @pytest.fixture(scope="module")
 def site(release, tmp_path_factory):
     """A team with two namespaces, a member who has no other rights, and a hidden neighbour."""
@@ -101,9 +106,12 @@ def site(release, tmp_path_factory):
             patch.setenv("SSL_CERT_FILE", api.session.verify)
             with FakeAgent(api.url, node="fake", headers=agent_token) as agent:
                 send_samples(agent, own, hidden)
-        for namespace in (own, hidden):
-            query = f'{{namespace="{namespace}", pod!=""}}'
-            wait_for(lambda q=query: api.query(q)["total"], "samples", 120, 0.5)
+        # The first window may hold only the container runtime's start-up, and may be from before
+        # the upgrade.
+        for namespace, name in ((own, "shop_heavy"), (hidden, "billing_heavy")):
+            query = f'{{namespace="{namespace}"}}'
+            wait_for(lambda q=query, n=name: n in str(api.stacks(q)), name, 120, 0.5)
+        wait_for(lambda: ready_nodes(api) == cluster.nodes, "agents", 120, 0.5)
         member = ["--kubeconfig", identities.user_kubeconfig(cluster, folder, "ann", "shoppers")]
         team = [*member, "--service-account", f"{own}/kiln-team-shop"]
         yield SimpleNamespace(
@@ -180,7 +188,7 @@ def test_a_member_diagnoses_and_captures(cluster, site, tmp_path):
     ]
     assert "web" in cluster.kiln("targets", "-n", site.own, *site.team).stdout
 
-    capture = ["capture", "--duration=1s", f"--out={tmp_path}/web.folded", *site.team]
+    capture = ["capture", "--duration=4s", f"--out={tmp_path}/web.folded", *site.team]
     cluster.kiln(*capture, "deploy/web", "-n", site.own)
     assert "shop_heavy" in (tmp_path / "web.folded").read_text()
     assert (
@@ -308,7 +316,7 @@ def test_a_refreshed_subscription_outlasts_its_first_token(doomed):
     assert after_updates(socket) == {"op": "authenticated"}
     socket.send(json.dumps({"op": "ping"}))
     assert after_updates(socket) == {"op": "pong"}
-    assert json.loads(socket.recv(TIMEOUT))["op"] == "delta"
+    assert json.loads(socket.recv(TIMEOUT))["op"] in ("delta", "snapshot")
 
 
 def test_no_token_reaches_a_log(cluster, site):

@@ -38,12 +38,13 @@ def store(release):
         static = cluster.state / "node1/static-pods/static.yaml"
         static.write_text(yaml.dump(workloads.pod(namespace, "static", burner("search"))))
         cluster.apply(
+            # First, or a pod's first samples could have its workload's name as their service.
+            workloads.service(namespace, "storefront", app="shop"),
+            workloads.service(namespace, "basket", app="cart"),
             private,
             workloads.pod(namespace, "measured", measured),
             workloads.deployment(namespace, "shop", burner("shop", container="web"), replicas=2),
             workloads.deployment(namespace, "cart", burner("cart", container="api")),
-            workloads.service(namespace, "storefront", app="shop"),
-            workloads.service(namespace, "basket", app="cart"),
         )
         cluster.rollout(namespace, "deployment/shop", "deployment/cart")
         ready = ["wait", "--for=condition=Ready", "--timeout=120s", "pod/private", "pod/measured"]

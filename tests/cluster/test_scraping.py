@@ -49,8 +49,9 @@ def test_locks_and_cpu_come_when_they_are_asked_for(shop):
 
 def test_scraped_profiles_have_the_labels_of_the_agents(shop):
     def labels(source):
-        words = ["list", f'{{pod="web", source="{source}"}}', "-n", shop.namespace, "-ojson"]
-        listed = shop.cluster.kiln(*words, status=None)
+        # The samples of the pod's sandbox have no container.
+        selector = f'{{pod="web", container="main", source="{source}"}}'
+        listed = shop.cluster.kiln("list", selector, "-n", shop.namespace, "-ojson", status=None)
         profiles = json.loads(listed.stdout)["profiles"] if listed.returncode == 0 else []
         return profiles and profiles[0]["labels"]
 

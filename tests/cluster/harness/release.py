@@ -3,9 +3,10 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from socket import create_connection
 
 from cluster.harness.cluster import Cluster
-from support.programs import ROOT
+from support.programs import ROOT, wait_for
 from websockets.sync.client import ClientConnection, connect
 
 CHART = ROOT / "charts/kiln"
@@ -27,6 +28,15 @@ class Release:
     def wait(self) -> None:
         workloads = ["statefulset,deployment,daemonset", "-l", self._selector("")]
         self.cluster.kubectl("-n", NAMESPACE, "rollout", "status", *workloads, timeout=480)
+        wait_for(self._service_answers, "route to the collector", timeout=120)
+
+    def _service_answers(self) -> bool:
+        """The Service's endpoints, and then the nodes' rules, follow a pod's readiness."""
+        host, port = self.collector_address().split(":")
+        with self.cluster.network(), contextlib.suppress(OSError):
+            create_connection((host, int(port)), timeout=2).close()
+            return True
+        return False
 
     def restart(self, component: str = "") -> None:
         """Replaces the pods of one component, or all."""
@@ -59,9 +69,10 @@ class Release:
         url = f"ws://{self.collector_address()}{path}"
         if "additional_headers" not in options:
             options["additional_headers"] = {"X-Kiln-Token": self.token()}
+        options |= {"proxy": None, "max_size": None, "ping_interval": None, "open_timeout": 120}
         with contextlib.ExitStack() as stack:
             with self.cluster.network():
-                socket = stack.enter_context(connect(url, proxy=None, max_size=None, **options))
+                socket = stack.enter_context(connect(url, **options))
             yield socket
 
     def top(self, *words: object) -> dict:

@@ -61,7 +61,8 @@ def namespace(cluster: Cluster, prefix: str) -> Iterator[str]:
     name = f"{prefix}-{secrets.token_hex(3)}"
     cluster.kubectl("create", "namespace", name)
     try:
-        cluster.kubectl("-n", name, "wait", "--for=create", "serviceaccount/default")
+        account = ["--for=create", "serviceaccount/default", "--timeout=110s"]
+        cluster.kubectl("-n", name, "wait", *account)
         yield name
     finally:
         cluster.kubectl("-n", name, "delete", "deployments,jobs,pods", "--all", "--wait=false")
