@@ -28,6 +28,7 @@ enum {
 #define FREE_SEGMENT 0xff
 #define MAX_PUSHED_WORDS 4 /* that compiled code keeps below its frame for a moment */
 #define MET_METHOD_BITS 14
+#define A_SYMBOL (~0ULL)
 
 enum hotspot_step {
     HOTSPOT_NOT_JAVA,
@@ -138,47 +139,51 @@ __noinline int try_java_caller(struct walk *walk, const struct hotspot_process *
     return true;
 }
 
-__noinline __u64 mix_jvm_text(__u64 hash, __u64 address, __u64 size)
+/* Adds `size` bytes to a Method's tag, or with A_SYMBOL, the Symbol at `address`. One function does
+ * both, since each level of calls costs Linux 6.1 at least 32 of a program's 512 bytes of stack. */
+__noinline __u64 mix_text(const struct hotspot_process *jvm, __u64 hash, __u64 address, __u64 size)
 {
     __u32 zero = 0;
     struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
-    if (!scratch)
+    if (!jvm || !scratch)
         return 0;
+    if (size == A_SYMBOL) {
+        if (!address || hotspot_in_archive(jvm, address))
+            return hotspot_mix(hash, address);
+        read_user(scratch->text, sizeof(__u16), address + jvm->layout.symbol_length);
+        size = (__u16)scratch->text[0];
+        address += jvm->layout.symbol_body;
+    }
     __u64 copied = size < HOTSPOT_TEXT_BYTES ? size : HOTSPOT_TEXT_BYTES;
     scratch->text[copied / sizeof(__u64) % HOTSPOT_TEXT_WORDS] = 0;
     read_user(scratch->text, copied, address);
     return hotspot_mix_text(hash, scratch->text, size);
 }
 
-__noinline __u64 mix_symbol(const struct hotspot_process *jvm, __u64 hash, __u64 symbol)
+/* The Symbol at `index` in the pool whose header is in `scratch`, or 0. */
+static __always_inline __u64 pool_symbol(const struct hotspot_layout *layout,
+                                         const struct hotspot_scratch *scratch, __u16 index)
 {
-    if (!jvm || !symbol || hotspot_in_archive(jvm, symbol))
-        return hotspot_mix(hash, symbol);
-    __u16 length = 0;
-    read_user(&length, sizeof length, symbol + jvm->layout.symbol_length);
-    return mix_jvm_text(hash, symbol + jvm->layout.symbol_body, length);
+    if (!index || index >= (__u32)hotspot_field(&scratch->pool, layout->pool_length))
+        return 0;
+    return jvm_word(hotspot_field(&scratch->constant, layout->const_pool) + layout->pool_size +
+                    index * sizeof(__u64));
 }
 
-/* Of the ConstMethod at `constant`, whose header and whose pool's are in the scratch. */
-__noinline __u32 method_tag(const struct hotspot_process *jvm, __u64 constant, __u64 class_name)
+/* Of the ConstMethod at `constant`, whose header and whose pool's are in `scratch`. */
+static __always_inline __u32 method_tag(const struct hotspot_process *jvm,
+                                        const struct hotspot_scratch *scratch, __u64 constant,
+                                        __u64 class_name)
 {
-    __u32 zero = 0;
-    const struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
-    if (!jvm || !scratch)
-        return 0;
     const struct hotspot_layout *layout = &jvm->layout;
-    __u64 entries = hotspot_field(&scratch->constant, layout->const_pool) + layout->pool_size;
-    __u32 length = hotspot_field(&scratch->pool, layout->pool_length);
-    __u16 indexes[] = {hotspot_field(&scratch->constant, layout->const_name),
-                       hotspot_field(&scratch->pool, layout->pool_source_file)};
-    __u64 hash = mix_symbol(jvm, 0, class_name);
-    for (int i = 0; i < 2; i++) {
-        bool present = indexes[i] && indexes[i] < length;
-        hash = mix_symbol(jvm, hash, present ? jvm_word(entries + indexes[i] * sizeof entries) : 0);
-    }
+    __u64 hash = mix_text(jvm, 0, class_name, A_SYMBOL);
+    __u16 name = hotspot_field(&scratch->constant, layout->const_name);
+    hash = mix_text(jvm, hash, pool_symbol(layout, scratch, name), A_SYMBOL);
+    __u16 file = hotspot_field(&scratch->pool, layout->pool_source_file);
+    hash = mix_text(jvm, hash, pool_symbol(layout, scratch, file), A_SYMBOL);
     __u16 code_size = hotspot_field(&scratch->constant, layout->const_code_size);
-    return mix_jvm_text(hash, constant + layout->const_size + code_size,
-                        hotspot_tables_size(layout, &scratch->constant));
+    return mix_text(jvm, hash, constant + layout->const_size + code_size,
+                    hotspot_tables_size(layout, &scratch->constant));
 }
 
 /* The position is that of `bytecode` if it lies in the method, or else of `saved_bytecode`. */
@@ -198,7 +203,7 @@ __noinline int push_interpreted(struct walk *walk, const struct hotspot_process 
     __u64 name = jvm_word(hotspot_field(&scratch->pool, layout->pool_class) + layout->class_name);
     if (!name)
         return false;
-    __u32 tag = hotspot_in_archive(jvm, method) ? 0 : method_tag(jvm, constant, name);
+    __u32 tag = hotspot_in_archive(jvm, method) ? 0 : method_tag(jvm, scratch, constant, name);
 
     __u64 code = constant + layout->const_size;
     __u16 size = hotspot_field(&scratch->constant, layout->const_code_size);
