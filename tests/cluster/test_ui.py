@@ -19,6 +19,13 @@ def browser(cluster):
         yield running
 
 
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as page:
+        page.set_default_timeout(60_000)
+        yield page
+
+
 @contextlib.contextmanager
 def served_by(cluster, *command):
     """The address that the command prints first."""
@@ -35,17 +42,15 @@ def expect_a_live_graph(page):
     expect(total).to_have_text(re.compile(r"[1-9].* m?s"), timeout=60_000)
 
 
-def test_through_kubectl_kiln_ui(cluster, browser):
+def test_through_kubectl_kiln_ui(cluster, page):
     with served_by(cluster, "kubectl", "kiln", "ui", "--no-browser", "--port=0") as url:
-        page = browser.new_page()
         Ui(page, url).open('{namespace="kiln"}', live="300s")
         expect_a_live_graph(page)
 
 
-def test_through_a_port_forward(release, browser):
+def test_through_a_port_forward(release, page):
     forward = ["kubectl", "-n", "kiln", "port-forward", "svc/kiln-collector", ":7070"]
     with served_by(release.cluster, *forward) as url:
-        page = browser.new_page()
         ui = Ui(page, url)
         ui.open('{namespace="kiln"}', live="300s")
         page.get_by_label("Token").fill(release.token())

@@ -11,6 +11,9 @@ from sampler import guest
 from sampler.driver import Driver, share
 from support.programs import wait_for
 
+# Beside the clusters, an emulated kernel can take minutes to boot and to build its first tables.
+pytestmark = pytest.mark.timeout(900)
+
 MACHINES = os.environ.get("KILN_TEST_MACHINES", "host amd64").split()
 
 # libc's inner functions have names only where its debug file is installed.

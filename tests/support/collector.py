@@ -63,7 +63,11 @@ class Collector:
             assert process.poll() is None, f"the collector exited:\n{self.log}"
             return re.search(r"listening on (\w+://(\S+))\n", self.log[earlier:])
 
-        self.url, self.address = wait_for(listening, "collector", interval=0.01).groups()
+        try:
+            self.url, self.address = wait_for(listening, "collector", interval=0.01).groups()
+        except BaseException:
+            process.kill()  # no __exit__ follows a failed __enter__
+            raise
         return self
 
     def stop(self) -> None:

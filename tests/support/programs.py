@@ -21,7 +21,7 @@ def needs_program(name):
     return pytest.mark.skipif(not shutil.which(name), reason=f"needs {name} on PATH")
 
 
-def run(*command, status=0, timeout=120, **options):
+def run(*command, status=0, timeout=240, **options):
     """Runs a command to its end and checks the exit status, unless that is None."""
     result = subprocess.run(
         [str(word) for word in command], capture_output=True, text=True, timeout=timeout, **options
@@ -40,7 +40,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what, timeout=60, interval=0.1):
+def wait_for(condition, what, timeout=120, interval=0.1):
     """Returns the first true result of condition()."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
