@@ -75,7 +75,9 @@ def test_a_capture_shows_where_a_pod_was_already_stuck(cluster, namespace, tmp_p
 
 def test_sleeping_functions_have_their_shares_in_a_pod(release, namespace):
     def top(kind):
-        return release.top("pod/sleepers", "-n", namespace, "--type", kind)
+        """Only the last windows. The time that waited for the interpreter's tables goes to one
+        function, and on a busy node it would skew a sum since the start for minutes."""
+        return release.top("pod/sleepers", "-n", namespace, "--type", kind, "--since=25s")
 
     def sleep_once_shares_match():
         found = totals(top("wall"))
