@@ -18,43 +18,55 @@ typedef enum {
     PART_COUNT
 } Part;
 
-/* Only later tails look these parts up, so they are always packed. */
-#define PACKED_PARTS STACKS
-
 typedef struct {
     uint32_t *ids;
     size_t capacity;
 } Ids;
 
+typedef struct {
+    IdList lists[STACKS]; /* for each part before the stacks */
+    StackList stacks;
+} Packed;
+
 struct TailMap {
     StackTable *table;
     uint32_t counts[PART_COUNT];
-    IdList packed[PACKED_PARTS];
-    Ids stacks, label_sets;
-    StackList *packed_stacks; /* in place of `stacks` */
+    Ids plain[PART_COUNT];
+    Packed *packed; /* or NULL; in place of all plain ids but those of label sets */
     bool broken;
 };
 
-static void reserve(Ids *ids, size_t count, size_t more)
+static bool is_packed(const TailMap *map, Part part)
 {
-    if (count + more > ids->capacity) {
+    return map->packed && part != LABEL_SETS;
+}
+
+static void reserve(TailMap *map, Part part, size_t more)
+{
+    Ids *ids = &map->plain[part];
+    size_t count = map->counts[part];
+    if (!is_packed(map, part) && count + more > ids->capacity) {
         ids->capacity = count + more + count / 4;
         ids->ids = g_renew(uint32_t, ids->ids, ids->capacity);
     }
 }
 
+/* Not for stacks. */
 static void put(TailMap *map, Part part, uint32_t id)
 {
-    id_list_append(&map->packed[part], id);
+    if (is_packed(map, part))
+        id_list_append(&map->packed->lists[part], id);
+    else
+        map->plain[part].ids[map->counts[part]] = id;
     map->counts[part]++;
 }
 
 static void put_stack(TailMap *map, StackId stack, StackId caller)
 {
-    if (map->packed_stacks)
-        stack_list_append(map->packed_stacks, stack, caller);
+    if (map->packed)
+        stack_list_append(&map->packed->stacks, stack, caller);
     else
-        map->stacks.ids[map->counts[STACKS]] = stack;
+        map->plain[STACKS].ids[map->counts[STACKS]] = stack;
     map->counts[STACKS]++;
 }
 
@@ -62,30 +74,32 @@ bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours)
 {
     if (theirs >= map->counts[STACKS])
         return false;
-    *ours = map->packed_stacks ? stack_list_get(map->packed_stacks, map->table, theirs)
-                               : map->stacks.ids[theirs];
+    *ours = map->packed ? stack_list_get(&map->packed->stacks, map->table, theirs)
+                        : map->plain[STACKS].ids[theirs];
     return true;
 }
 
-static uint32_t get(TailMap *map, Part part, uint32_t id)
+static inline uint32_t get(TailMap *map, Part part, uint32_t id)
 {
     map->broken |= id >= map->counts[part];
     if (map->broken || !id)
         return 0;
-    return part == LABEL_SETS ? map->label_sets.ids[id] : id_list_get(&map->packed[part], id);
+    return is_packed(map, part) ? id_list_get(&map->packed->lists[part], id)
+                                : map->plain[part].ids[id];
 }
 
-static TailMap *start_map(StackTable *table, StackList *packed_stacks)
+static TailMap *start_map(StackTable *table, Packed *packed)
 {
     TailMap *map = g_new0(TailMap, 1);
     map->table = stack_table_ref(table);
-    map->packed_stacks = packed_stacks;
-    for (Part part = 0; part < PACKED_PARTS; part++)
-        put(map, part, 0);
-    reserve(&map->stacks, 0, 1);
-    put_stack(map, STACK_ROOT, STACK_ROOT);
-    reserve(&map->label_sets, 0, 1);
-    map->label_sets.ids[map->counts[LABEL_SETS]++] = NO_LABELS;
+    map->packed = packed;
+    for (Part part = 0; part < PART_COUNT; part++) {
+        reserve(map, part, 1);
+        if (part == STACKS)
+            put_stack(map, STACK_ROOT, STACK_ROOT);
+        else
+            put(map, part, 0);
+    }
     return map;
 }
 
@@ -96,18 +110,18 @@ TailMap *tail_map_new(StackTable *table)
 
 TailMap *tail_map_new_packed(StackTable *table)
 {
-    return start_map(table, g_new0(StackList, 1));
+    return start_map(table, g_new0(Packed, 1));
 }
 
 void tail_map_free(TailMap *map)
 {
-    for (Part part = 0; part < PACKED_PARTS; part++)
-        id_list_clear(&map->packed[part]);
-    if (map->packed_stacks)
-        stack_list_clear(map->packed_stacks);
-    g_free(map->packed_stacks);
-    g_free(map->stacks.ids);
-    g_free(map->label_sets.ids);
+    for (Part part = 0; map->packed && part < STACKS; part++)
+        id_list_clear(&map->packed->lists[part]);
+    if (map->packed)
+        stack_list_clear(&map->packed->stacks);
+    g_free(map->packed);
+    for (Part part = 0; part < PART_COUNT; part++)
+        g_free(map->plain[part].ids);
     stack_table_unref(map->table);
     g_free(map);
 }
@@ -133,6 +147,7 @@ static bool starts_here(const TailMap *map, const Kiln__TableTail *tail)
 
 static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 {
+    reserve(map, STRINGS, tail->n_string_length);
     size_t at = 0;
     for (size_t i = 0; i < tail->n_string_length && !map->broken; i++) {
         size_t length = tail->string_length[i];
@@ -146,6 +161,7 @@ static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 {
+    reserve(map, FUNCTIONS, tail->n_function_name);
     for (size_t i = 0; i < tail->n_function_name && !map->broken; i++) {
         Function function = {
             .name = get(map, STRINGS, tail->function_name[i]),
@@ -159,6 +175,7 @@ static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_frames(TailMap *map, const Kiln__TableTail *tail)
 {
+    reserve(map, FRAMES, tail->n_frame_function);
     for (size_t i = 0; i < tail->n_frame_function && !map->broken; i++) {
         map->broken = tail->frame_kind[i] >= FRAME_KIND_COUNT;
         Frame frame = {
@@ -176,8 +193,7 @@ static void add_frames(TailMap *map, const Kiln__TableTail *tail)
 
 static void add_stacks(TailMap *map, const Kiln__TableTail *tail)
 {
-    if (!map->packed_stacks)
-        reserve(&map->stacks, map->counts[STACKS], tail->n_stack_frame);
+    reserve(map, STACKS, tail->n_stack_frame);
     for (size_t i = 0; i < tail->n_stack_frame && !map->broken; i++) {
         /* A distance of 0, or one past the root, gives an id that is not in the map. */
         StackId caller = STACK_ROOT;
@@ -188,19 +204,48 @@ static void add_stacks(TailMap *map, const Kiln__TableTail *tail)
     }
 }
 
+/* The same, faster where the table has most of them. It overwrites the tail's frames. */
+static void find_stacks(TailMap *map, Kiln__TableTail *tail, StackFinder *finder)
+{
+    const size_t count = tail->n_stack_frame, before = map->counts[STACKS];
+    const uint32_t *distances = tail->stack_caller_distance;
+    const IdMap known = {map->plain[FRAMES].ids, map->counts[FRAMES]};
+    FrameId *frames = tail->stack_frame;
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i] >= known.count || !distances[i] || distances[i] > before + i) {
+            map->broken = true;
+            return;
+        }
+        frames[i] = known.ids[frames[i]];
+    }
+
+    reserve(map, STACKS, count);
+    StackId *ids = map->plain[STACKS].ids + before;
+    stack_finder_find(finder, distances, frames, count, ids);
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] == STACK_NOT_FOUND)
+            ids[i] = stack_table_push(map->table, *(ids + i - distances[i]), frames[i]);
+    map->counts[STACKS] += count;
+}
+
 static void add_label_sets(TailMap *map, const Kiln__TableTail *tail)
 {
-    reserve(&map->label_sets, map->counts[LABEL_SETS], tail->n_label_rest);
+    reserve(map, LABEL_SETS, tail->n_label_rest);
     for (size_t i = 0; i < tail->n_label_rest && !map->broken; i++) {
         LabelSetId rest = get(map, LABEL_SETS, tail->label_rest[i]);
         StringId name = get(map, STRINGS, tail->label_name[i]);
         StringId value = get(map, STRINGS, tail->label_value[i]);
-        map->label_sets.ids[map->counts[LABEL_SETS]++] =
-            stack_table_add_label(map->table, rest, name, value);
+        put(map, LABEL_SETS, stack_table_add_label(map->table, rest, name, value));
     }
 }
 
 bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error)
+{
+    return tail_map_append_with(map, NULL, bytes, length, error);
+}
+
+bool tail_map_append_with(TailMap *map, StackFinder *finder, const void *bytes, size_t length,
+                          GError **error)
 {
     if (!length)
         return true;
@@ -214,7 +259,11 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
     add_strings(map, tail);
     add_functions(map, tail);
     add_frames(map, tail);
-    add_stacks(map, tail);
+    bool table_has_others = stack_table_size(map->table).stacks > map->counts[STACKS];
+    if (finder && table_has_others && !map->packed && !map->broken)
+        find_stacks(map, tail, finder);
+    else
+        add_stacks(map, tail);
     add_label_sets(map, tail);
     return !map->broken ||
            fail_with(error, KILN_ERROR_INVALID, "a stack table's tail does not continue the table");
@@ -222,20 +271,23 @@ bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **er
 
 IdMap tail_map_stacks(const TailMap *map)
 {
-    g_assert(!map->packed_stacks);
-    return (IdMap){map->stacks.ids, map->counts[STACKS]};
+    g_assert(!map->packed);
+    return (IdMap){map->plain[STACKS].ids, map->counts[STACKS]};
 }
 
 IdMap tail_map_label_sets(const TailMap *map)
 {
-    return (IdMap){map->label_sets.ids, map->counts[LABEL_SETS]};
+    return (IdMap){map->plain[LABEL_SETS].ids, map->counts[LABEL_SETS]};
 }
 
 size_t tail_map_bytes(const TailMap *map)
 {
-    size_t bytes =
-        sizeof *map + (map->stacks.capacity + map->label_sets.capacity) * sizeof(uint32_t);
-    for (Part part = 0; part < PACKED_PARTS; part++)
-        bytes += map->packed[part].bytes;
-    return bytes + (map->packed_stacks ? stack_list_bytes(map->packed_stacks) : 0);
+    size_t bytes = sizeof *map;
+    for (Part part = 0; part < PART_COUNT; part++)
+        bytes += map->plain[part].capacity * sizeof(uint32_t);
+    if (!map->packed)
+        return bytes;
+    for (Part part = 0; part < STACKS; part++)
+        bytes += sizeof(IdList) + map->packed->lists[part].bytes;
+    return bytes + stack_list_bytes(&map->packed->stacks);
 }

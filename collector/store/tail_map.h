@@ -3,7 +3,7 @@
  * that hold much the same stacks then cost at most four bytes an entry each. */
 #pragma once
 
-#include "lib/profile/stack_table.h"
+#include "collector/store/stack_finder.h"
 
 typedef struct TailMap TailMap;
 
@@ -25,6 +25,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TailMap, tail_map_free)
 
 /* Takes the next TableTail and checks every id in it. After a failure the map is of no use. */
 bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error);
+
+/* The same, with a finder of the map's table: faster if that table has most of the stacks. */
+bool tail_map_append_with(TailMap *map, StackFinder *finder, const void *bytes, size_t length,
+                          GError **error);
 
 /* False if their table has no such stack. */
 bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours);

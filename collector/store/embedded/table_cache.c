@@ -15,7 +15,10 @@ struct ServiceTable {
     StackTable *stacks;
     GHashTable *loaded; /* by the partition's stem */
     size_t map_bytes;
-    TailCodec *codec; /* while taken */
+
+    /* While taken. */
+    TailCodec *codec;
+    StackFinder *finder;
 
     /* Under the cache's lock. */
     bool taken;
@@ -90,12 +93,14 @@ ServiceTable *table_cache_take(TableCache *cache, const char *namespace, const c
     }
     table->taken = true;
     table->codec = tail_codec_new();
+    table->finder = stack_finder_new(table->stacks);
     return table;
 }
 
 void table_cache_give_back(TableCache *cache, ServiceTable *table)
 {
     g_clear_pointer(&table->codec, tail_codec_free);
+    g_clear_pointer(&table->finder, stack_finder_free);
     size_t room = memory_has_room(TABLE_CACHE_BYTES / 4, NULL) ? TABLE_CACHE_BYTES : 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     table->taken = false;
@@ -144,7 +149,7 @@ const TailMap *service_table_load(ServiceTable *table, const Partition *partitio
         const void *bytes = sqlite3_column_blob(rows, 1);
         const GByteArray *tail =
             tail_decompress(table->codec, bytes, sqlite3_column_bytes(rows, 1));
-        if (!tail || !tail_map_append(loaded->map, tail->data, tail->len, NULL))
+        if (!tail || !tail_map_append_with(loaded->map, table->finder, tail->data, tail->len, NULL))
             database_damaged(db, "a stack table cannot be read");
         loaded->last_tail = sqlite3_column_int64(rows, 0);
     }
