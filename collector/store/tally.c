@@ -37,6 +37,11 @@ static Sum *sum_for(Tally *tally, const Sample *sample)
     return &g_array_index(tally->sums, Sum, id);
 }
 
+Sum *tally_dense_sums(Tally *tally, const StackTable *table)
+{
+    return (Sum *)g_array_set_size(tally->sums, stack_table_size(table).stacks)->data;
+}
+
 void tally_add(Tally *tally, const GArray *array, const StackTable *table, int64_t weight)
 {
     const Sample *samples = (const Sample *)array->data;
@@ -49,7 +54,7 @@ void tally_add(Tally *tally, const GArray *array, const StackTable *table, int64
         return;
     }
 
-    Sum *sums = (Sum *)g_array_set_size(tally->sums, stack_table_size(table).stacks)->data;
+    Sum *sums = tally_dense_sums(tally, table);
     for (unsigned i = 0; i < count; i++)
         sums[samples[i].stack] += (Sum)samples[i].value * weight;
 }

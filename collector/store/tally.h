@@ -32,6 +32,9 @@ static inline int64_t tally_weight(int64_t count, double share)
 /* `weight` is 0 for plain sums, every time, or else never. */
 void tally_add(Tally *tally, const GArray *samples, const StackTable *table, int64_t weight);
 
+/* A dense tally's sum for each of the table's stacks, to add to until the table grows. */
+Sum *tally_dense_sums(Tally *tally, const StackTable *table);
+
 /* Translates the rounded sums and appends them. One that is too large for an int64 takes several
  * samples. */
 void tally_append_to(const Tally *tally, StackMap *map, GArray *samples);

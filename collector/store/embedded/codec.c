@@ -9,6 +9,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "collector/store/embedded/row_input.h"
+
 #define CHECKSUM_BYTES 4
 #define MAX_VARINT_BYTES 10
 #define MAX_TAIL_BYTES ((size_t)1 << 30)
@@ -151,51 +153,33 @@ void samples_encode(const GArray *array, GByteArray *out)
     g_byte_array_set_size(out, at - out->data + CHECKSUM_BYTES);
 }
 
-typedef struct {
-    const uint8_t *at, *end;
-    bool overrun;
-} Input;
-
-static inline uint64_t get_varint(Input *input)
+RowInput row_open(const uint8_t *bytes, size_t length)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; input->at < input->end && shift < 64; shift += 7) {
-        uint8_t byte = *input->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    input->overrun = true;
-    return 0;
+    if (length <= CHECKSUM_BYTES)
+        return (RowInput){.damaged = length != 0};
+    length -= CHECKSUM_BYTES;
+    uint32_t sum = checksum(bytes, length);
+    if (memcmp(&sum, bytes + length, CHECKSUM_BYTES) != 0)
+        return (RowInput){.damaged = true};
+    RowInput input = {bytes, bytes + length};
+    input.scale = row_varint(&input);
+    return input;
 }
 
 bool samples_decode(const uint8_t *bytes, size_t length, GArray *samples)
 {
-    if (length <= CHECKSUM_BYTES)
-        return length == 0;
-    length -= CHECKSUM_BYTES;
-    uint32_t sum = checksum(bytes, length);
-    if (memcmp(&sum, bytes + length, CHECKSUM_BYTES) != 0)
-        return false;
-
-    Input input = {bytes, bytes + length};
-    uint64_t scale = get_varint(&input);
-    while (input.at < input.end) {
-        LabelSetId labels = get_varint(&input);
-        uint64_t count = get_varint(&input);
-        if (!count || count > (size_t)(input.end - input.at))
-            return false;
+    RowInput input = row_open(bytes, length);
+    LabelSetId labels;
+    for (uint64_t count; (count = row_group(&input, &labels));) {
         g_array_set_size(samples, samples->len + count);
         Sample *end = (Sample *)samples->data + samples->len;
         StackId stack = 0;
         for (Sample *sample = end - count; sample < end; sample++) {
-            uint64_t head = get_varint(&input);
-            uint64_t zigzag = head & 1 ? get_varint(&input) : 2;
-            stack += head >> 1;
-            *sample = (Sample){stack, labels, (int64_t)(((zigzag >> 1) ^ -(zigzag & 1)) * scale)};
+            int64_t value = (int64_t)(row_sample(&input, &stack) * input.scale);
+            *sample = (Sample){stack, labels, value};
         }
     }
-    return !input.overrun;
+    return !input.damaged;
 }
 
 struct TailCodec {

@@ -57,11 +57,16 @@ static void add_row(Merge *merge, const Row *row)
     int64_t divisor = step->divisor[row->series];
     if (merge->type.kind == TYPE_SNAPSHOT && divisor <= 0)
         return;
+    if (!step->tally)
+        step->tally = tally_new(tally_kind(merge));
+    if (tally_kind(merge) == TALLY_DENSE && !divisor && !walk_filters(merge->walk, row->series)) {
+        walk_add_up(merge->walk, row, step->tally);
+        return;
+    }
+
     const GArray *samples = walk_samples(merge->walk, row);
     if (!samples->len)
         return;
-    if (!step->tally)
-        step->tally = tally_new(tally_kind(merge));
     double share =
         divisor ? lifetimes_share(merge->lifetimes, row->series, step - merge->steps) : 1;
     tally_add(step->tally, samples, walk_table(merge->walk), tally_weight(divisor, share));

@@ -160,15 +160,42 @@ bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt 
     return true;
 }
 
-void partition_read_samples(Database *db, int64_t id, GArray *samples)
+/* The bytes last until end_samples. */
+static sqlite3_stmt *find_samples(Database *db, int64_t id, const void **bytes, size_t *length)
 {
     sqlite3_stmt *rows =
         database_query(db, "SELECT data FROM samples WHERE id = ?", VALUES(NUMBER(id)));
-    const void *bytes = database_next(db, rows) ? sqlite3_column_blob(rows, 0) : NULL;
-    if (database_failed(db) || !sqlite3_data_count(rows) ||
-        !samples_decode(bytes, sqlite3_column_bytes(rows, 0), samples))
+    bool found = database_next(db, rows);
+    if (!found)
+        database_damaged(db, "a profile's samples are missing");
+    *bytes = found ? sqlite3_column_blob(rows, 0) : NULL;
+    *length = found ? sqlite3_column_bytes(rows, 0) : 0;
+    return rows;
+}
+
+static void end_samples(Database *db, sqlite3_stmt *rows, bool decoded)
+{
+    if (!decoded)
         database_damaged(db, "a profile's samples cannot be read");
     sqlite3_reset(rows);
+}
+
+void partition_read_samples(Database *db, int64_t id, GArray *samples)
+{
+    const void *bytes;
+    size_t length;
+    sqlite3_stmt *rows = find_samples(db, id, &bytes, &length);
+    end_samples(db, rows, samples_decode(bytes, length, samples));
+}
+
+uint64_t partition_add_up_samples(Database *db, int64_t id, RowAdder *adder)
+{
+    const void *bytes;
+    size_t length;
+    uint64_t added = 0;
+    sqlite3_stmt *rows = find_samples(db, id, &bytes, &length);
+    end_samples(db, rows, row_adder_add(adder, bytes, length, &added));
+    return added;
 }
 
 uint64_t partition_measure(const Partition *partition, PartitionState state)

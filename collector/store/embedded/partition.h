@@ -4,6 +4,7 @@
 
 #include "collector/store/embedded/database.h"
 #include "collector/store/embedded/plan.h"
+#include "collector/store/embedded/row_adder.h"
 
 typedef enum {
     PARTITION_UNFINISHED, /* being made; deleted if found at start */
@@ -72,6 +73,9 @@ bool partition_read_slot(const Partition *partition, Database *db, sqlite3_stmt 
 
 /* Appends the samples with this id. */
 void partition_read_samples(Database *db, int64_t id, GArray *samples);
+
+/* Gives them to an adder instead, and returns their number. */
+uint64_t partition_add_up_samples(Database *db, int64_t id, RowAdder *adder);
 
 /* The size of the file and its log; 0 if they are gone. */
 uint64_t partition_measure(const Partition *partition, PartitionState state);

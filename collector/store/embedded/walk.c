@@ -27,6 +27,7 @@ struct Walk {
     Source *source;
     int64_t service_id;
     const TailMap *map;
+    RowAdder *adder;
     GArray *rows;
     unsigned next_row;
 
@@ -93,6 +94,7 @@ static void leave_source(Walk *walk)
 {
     if (walk->source)
         scan_close(walk->scan, g_steal_pointer(&walk->source));
+    g_clear_pointer(&walk->adder, row_adder_finish);
     walk->map = NULL;
     walk->next_row = 0;
     g_array_set_size(walk->rows, 0);
@@ -169,13 +171,13 @@ static void enter_source(Walk *walk, Source *source)
 const Row *walk_next_row(Walk *walk)
 {
     Scan *scan = walk->scan;
-    while (walk->next_row == walk->rows->len || database_failed(walk->source->db)) {
+    while (scan->error || walk->next_row == walk->rows->len || database_failed(walk->source->db)) {
         leave_source(walk);
         if (scan->error || walk->next_source == scan->sources->len)
             return NULL;
         enter_source(walk, &g_array_index(scan->sources, Source, walk->next_source++));
     }
-    return scan->error ? NULL : &g_array_index(walk->rows, Row, walk->next_row++);
+    return &g_array_index(walk->rows, Row, walk->next_row++);
 }
 
 bool walk_filters(const Walk *walk, uint32_t series)
@@ -261,6 +263,17 @@ const GArray *walk_samples(Walk *walk, const Row *row)
     walk->scan->samples += walk->samples->len;
     scan_charge(walk->scan, walk->samples->len);
     return g_array_set_size(walk->samples, translate(walk, row->series));
+}
+
+void walk_add_up(Walk *walk, const Row *row, Tally *tally)
+{
+    if (!row->samples || (!walk->map && !load_table(walk)))
+        return;
+    if (!walk->adder)
+        walk->adder = row_adder_new(walk->map, tally_dense_sums(tally, walk_table(walk)));
+    uint64_t count = partition_add_up_samples(walk->source->db, row->samples, walk->adder);
+    walk->scan->samples += count;
+    scan_charge(walk->scan, count);
 }
 
 StackTable *walk_table(const Walk *walk)

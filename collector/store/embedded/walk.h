@@ -36,5 +36,10 @@ bool walk_has_sample_label(Walk *walk, const char *name);
 /* The row's samples that the selector passes, on walk_table. They last until the next call. */
 const GArray *walk_samples(Walk *walk, const Row *row);
 
+/* Adds those samples to a dense tally of plain sums. It is faster, and only for a series that the
+ * selector does not filter. A service's rows all go to one tally, which is complete after the last.
+ */
+void walk_add_up(Walk *walk, const Row *row, Tally *tally);
+
 /* This service's table, which grows as samples are read; NULL before the first are. */
 StackTable *walk_table(const Walk *walk);

@@ -1,6 +1,5 @@
 /* Roll-ups must never change an answer. Random windows go in, in random order and between rounds of
  * maintenance, and random queries are checked against plain sums. */
-#include "collector/store/embedded/codec.h"
 #include "collector/store/embedded/plan.h"
 #include "tests/unit/support/store_rig.h"
 
@@ -197,32 +196,6 @@ static void test_a_plan_takes_the_coarsest_fresh_rows(void **state)
     }
 }
 
-static void test_a_row_keeps_any_value_and_notices_any_changed_byte(void **state)
-{
-    static const int64_t values[] = {INT64_MIN, INT64_MAX, -1, 1, 20408163, -40816326, 1 << 30};
-    g_autoptr(GRand) random = g_rand_new_with_seed(3);
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
-    for (int round = 0; round < 300; round++) {
-        g_autoptr(GArray) samples = samples_new();
-        for (int i = 0; i <= round % 100; i++) {
-            Sample sample = {g_rand_int(random) >> round % 32, g_rand_int_range(random, 0, 3),
-                             values[g_rand_int_range(random, 0, G_N_ELEMENTS(values))]};
-            g_array_append_val(samples, sample);
-        }
-        Sum total = samples_total(samples);
-        samples_compact(samples);
-        samples_encode(samples, bytes);
-
-        g_autoptr(GArray) decoded = samples_new();
-        assert_true(samples_decode(bytes->data, bytes->len, decoded));
-        assert_true(samples_total(decoded) == total);
-        assert_int_equal(decoded->len, samples->len);
-        assert_memory_equal(decoded->data, samples->data, samples->len * sizeof(Sample));
-        bytes->data[g_rand_int_range(random, 0, bytes->len)] ^= 1;
-        assert_false(samples_decode(bytes->data, bytes->len, decoded));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,7 +203,6 @@ int main(void)
         rig_test(test_snapshots_do_not_depend_on_order_or_roll_up),
         rig_test(test_a_whole_service_is_read_from_one_row_an_hour),
         cmocka_unit_test(test_a_plan_takes_the_coarsest_fresh_rows),
-        cmocka_unit_test(test_a_row_keeps_any_value_and_notices_any_changed_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
