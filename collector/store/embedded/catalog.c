@@ -29,6 +29,8 @@ static int compare_partitions(const void *a, const void *b)
     const Partition *left = *(Partition *const *)a, *right = *(Partition *const *)b;
     if (left->start != right->start)
         return left->start < right->start ? -1 : 1;
+    if (left->level != right->level)
+        return partition_end(left) > partition_end(right) ? -1 : 1;
     return strcmp(right->stem, left->stem);
 }
 
@@ -150,6 +152,8 @@ Partition *catalog_find(Catalog *catalog, Level level, int64_t time)
 
 Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error)
 {
+    if (!folder_raise_version(catalog->folder, error))
+        return NULL;
     return partition_create(folder_path(catalog->folder), level, start, error);
 }
 
@@ -198,27 +202,31 @@ static bool retire(Catalog *catalog, Partition *partition, PartitionState to, GE
     return moved;
 }
 
-bool catalog_drop_day(Catalog *catalog, int64_t time, GError **error)
+bool catalog_drop_rollups(Catalog *catalog, int64_t time, GError **error)
 {
-    g_autoptr(Partition) day = catalog_find(catalog, LEVEL_DAY, time);
-    if (!day || retire(catalog, day, PARTITION_DELETED, error))
-        return true;
-    /* The next start would find the file again, so its hours must stay as they are. */
-    add(catalog, day, PARTITION_READY);
-    return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(FILE_ROLLUP_LEVELS); i++) {
+        g_autoptr(Partition) rollup = catalog_find(catalog, FILE_ROLLUP_LEVELS[i], time);
+        if (rollup && !retire(catalog, rollup, PARTITION_DELETED, error)) {
+            /* The next start would find the file again, so its hours must stay as they are. */
+            add(catalog, rollup, PARTITION_READY);
+            return false;
+        }
+    }
+    return true;
 }
 
-static void retire_with_day(Catalog *catalog, Partition *partition, PartitionState to)
+/* Every roll-up over the partition's start goes too. */
+static void retire_with_rollups(Catalog *catalog, Partition *partition, PartitionState to)
 {
     g_autoptr(GError) error = NULL;
-    if (!catalog_drop_day(catalog, partition->start, &error) ||
+    if (!catalog_drop_rollups(catalog, partition->start, &error) ||
         !retire(catalog, partition, to, &error))
         g_warning("%s", error->message);
 }
 
 void catalog_delete(Catalog *catalog, Partition *partition)
 {
-    retire_with_day(catalog, partition, PARTITION_DELETED);
+    retire_with_rollups(catalog, partition, PARTITION_DELETED);
 }
 
 static void set_aside(Catalog *catalog, Partition *partition, const char *damage)
@@ -228,10 +236,10 @@ static void set_aside(Catalog *catalog, Partition *partition, const char *damage
         partition->damage = g_strdup(damage);
     g_mutex_unlock(&catalog->lock);
 
-    bool derived = partition->level == LEVEL_DAY;
+    bool derived = partition_is_rollup(partition);
     g_warning("%s.db is damaged (%s): it is %s", partition->stem, damage,
               derived ? "made again from its hours" : "set aside, and the other hours answer");
-    retire_with_day(catalog, partition, derived ? PARTITION_DELETED : PARTITION_SET_ASIDE);
+    retire_with_rollups(catalog, partition, derived ? PARTITION_DELETED : PARTITION_SET_ASIDE);
 }
 
 void catalog_handle_error(Catalog *catalog, Partition *partition, GError *error)

@@ -17,7 +17,7 @@ typedef struct {
     PartitionFacts facts;
 } Listed;
 
-/* Of Listed: what is ready or set aside, oldest first, and a day before its hours. */
+/* Of Listed: what is ready or set aside, oldest first, and a roll-up before its parts. */
 GArray *catalog_list(Catalog *catalog);
 
 PartitionFacts catalog_facts(Catalog *catalog, const Partition *partition);
@@ -33,10 +33,10 @@ Partition *catalog_find(Catalog *catalog, Level level, int64_t time);
 Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error);
 bool catalog_publish(Catalog *catalog, Partition *partition, GError **error);
 
-/* Durably deletes the roll-up of the day that holds `time`, if there is one. */
-bool catalog_drop_day(Catalog *catalog, int64_t time, GError **error);
+/* Durably deletes the files that roll up the hour which holds `time`. */
+bool catalog_drop_rollups(Catalog *catalog, int64_t time, GError **error);
 
-/* Deletes a partition and, since that no longer agrees with its hours, their day's roll-up. */
+/* Deletes a partition and, since they no longer agree with their hours, the roll-ups over it. */
 void catalog_delete(Catalog *catalog, Partition *partition);
 
 /* Takes an error that came from a partition's file. A damaged file is set aside. When that, or

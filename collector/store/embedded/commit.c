@@ -83,7 +83,7 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
 {
     int64_t hour = hour_of(windows->pdata[0]);
     Writer *writer = writers_for_time(store->writers, hour, error);
-    if (!writer || !catalog_drop_day(store->catalog, hour, error))
+    if (!writer || !catalog_drop_rollups(store->catalog, hour, error))
         return false;
     note_windows(store, writer_partition(writer), windows);
 

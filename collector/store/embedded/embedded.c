@@ -3,8 +3,8 @@
 
 #define MAINTENANCE_MS 1000
 
-/* A day is costly to build, so one that failed waits this many rounds. */
-#define ROUNDS_AFTER_FAILED_DAY 600
+/* A roll-up's file is costly to build, so one that failed waits this many rounds. */
+#define ROUNDS_AFTER_FAILED_FILE 600
 
 /* Deletes the oldest files while they are too old or too large, but never the present hour's. */
 static void apply_retention(Embedded *store)
@@ -24,7 +24,7 @@ static void apply_retention(Embedded *store)
         catalog_delete(store->catalog, listed->partition);
         bytes -= MIN(bytes, listed->facts.bytes);
         embedded_count(store, &store->counters.partitions_deleted, 1);
-        /* A deleted day's hours are next in line, and it must not be built again. */
+        /* A deleted roll-up's hours are next in line, and it must not be built again. */
         if (!too_old)
             catalog_raise_horizon(store->catalog, listed->partition->level == LEVEL_HOUR
                                                       ? first_hour_end
@@ -54,7 +54,7 @@ void embedded_store_maintain(Store *base)
     Embedded *store = (Embedded *)base;
     apply_retention(store);
     build_hours(store, NULL);
-    rollup_days(store, NULL);
+    rollup_files(store, UINT_MAX, NULL);
 }
 
 static void report(const GError *error)
@@ -67,7 +67,7 @@ static void *maintain_until_stopped(void *data)
 {
     Embedded *store = data;
     bool failing = false;
-    unsigned days_wait = 0;
+    unsigned files_wait = 0;
     do {
         apply_retention(store);
         g_autoptr(GError) error = NULL;
@@ -75,10 +75,11 @@ static void *maintain_until_stopped(void *data)
             report(error);
         failing = error != NULL;
 
-        days_wait -= days_wait > 0;
-        if (!failing && !days_wait && !rollup_days(store, &error)) {
+        /* One at a time, so that a backlog of them does not hold up the rest. */
+        files_wait -= files_wait > 0;
+        if (!failing && !files_wait && !rollup_files(store, 1, &error)) {
             report(error);
-            days_wait = ROUNDS_AFTER_FAILED_DAY;
+            files_wait = ROUNDS_AFTER_FAILED_FILE;
         }
     } while (cancel_sleep(store->stopping, MAINTENANCE_MS));
     return NULL;

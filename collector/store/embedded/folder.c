@@ -8,6 +8,7 @@
 struct Folder {
     char *path;
     int fd;
+    int version;
 };
 
 /* 0 for a file that is not there, and -1 for one that holds no number. */
@@ -34,7 +35,7 @@ static bool save_number(const Folder *folder, const char *name, int64_t number, 
            fail_with(error, KILN_ERROR_FAILED, "%s", cause->message);
 }
 
-static bool check_version(const Folder *folder, GError **error)
+static bool check_version(Folder *folder, GError **error)
 {
     int64_t version = load_number(folder, "format-version");
     if (version < 0)
@@ -45,7 +46,17 @@ static bool check_version(const Folder *folder, GError **error)
                          "%s holds format version %" G_GINT64_FORMAT ", and this collector reads "
                          "up to %d: run a newer Kiln, or use another --data-dir",
                          folder->path, version, STORE_FORMAT_VERSION);
-    return version || save_number(folder, "format-version", STORE_FORMAT_VERSION, error);
+    folder->version = (int)version;
+    return version || folder_raise_version(folder, error);
+}
+
+bool folder_raise_version(Folder *folder, GError **error)
+{
+    if (g_atomic_int_get(&folder->version) < STORE_FORMAT_VERSION &&
+        !save_number(folder, "format-version", STORE_FORMAT_VERSION, error))
+        return false;
+    g_atomic_int_set(&folder->version, STORE_FORMAT_VERSION);
+    return true;
 }
 
 static bool lock(Folder *folder, GError **error)

@@ -5,7 +5,7 @@
 
 #include "lib/base/error.h"
 
-#define STORE_FORMAT_VERSION 1
+#define STORE_FORMAT_VERSION 2
 
 typedef struct Folder Folder;
 
@@ -14,6 +14,9 @@ Folder *folder_open(const char *path, GError **error);
 void folder_close(Folder *folder);
 
 const char *folder_path(const Folder *folder);
+
+/* Call it before making any file. Until then, an older collector can still open an older folder. */
+bool folder_raise_version(Folder *folder, GError **error);
 
 /* Makes the creation, renaming and removal of files durable. */
 bool folder_sync(const Folder *folder, GError **error);

@@ -50,7 +50,9 @@ static const char *const file_suffixes[] = {"-wal", "-journal", ""};
 static Partition *partition_new(const char *folder, Level level, int64_t start, uint32_t tag)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(start / NS_PER_SECOND);
-    g_autofree char *when = g_date_time_format(date, level == LEVEL_DAY ? "%FTday" : "%FT%H");
+    static const char *const formats[] = {
+        [LEVEL_HOUR] = "%FT%H", [LEVEL_SIX_HOURS] = "%FT%H+6h", [LEVEL_DAY] = "%FTday"};
+    g_autofree char *when = g_date_time_format(date, formats[level]);
     Partition *partition = g_atomic_rc_box_new(Partition);
     *partition = (Partition){start, level, tag, g_strdup_printf("%s/%s-%08x", folder, when, tag)};
     return partition;
@@ -72,15 +74,18 @@ Partition *partition_create(const char *folder, Level level, int64_t start, GErr
 
 Partition *partition_from_name(const char *folder, const char *name)
 {
-    g_auto(GStrv) parts = g_regex_split_simple("^(2[01]\\d\\d-\\d\\d-\\d\\d|19[7-9]\\d-\\d\\d-"
-                                               "\\d\\d)T(\\d\\d|day)-([0-9a-f]{8})(\\.\\w+)$",
-                                               name, G_REGEX_RAW, 0);
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^(2[01]\\d\\d-\\d\\d-\\d\\d|19[7-9]\\d-\\d\\d-"
+                             "\\d\\d)T(\\d\\d|(?:00|06|12|18)\\+6h|day)-([0-9a-f]{8})(\\.\\w+)$",
+                             name, G_REGEX_RAW, 0);
     if (g_strv_length(parts) < 5)
         return NULL;
 
-    Level level = g_str_equal(parts[2], "day") ? LEVEL_DAY : LEVEL_HOUR;
+    Level level = g_str_equal(parts[2], "day") ? LEVEL_DAY
+                  : strchr(parts[2], '+')      ? LEVEL_SIX_HOURS
+                                               : LEVEL_HOUR;
     g_autofree char *when =
-        g_strdup_printf("%sT%s:00:00Z", parts[1], level == LEVEL_DAY ? "00" : parts[2]);
+        g_strdup_printf("%sT%.2s:00:00Z", parts[1], level == LEVEL_DAY ? "00" : parts[2]);
     int64_t start;
     for (PartitionState state = 0; state < G_N_ELEMENTS(endings); state++) {
         if (!g_str_equal(parts[4], endings[state]) || !time_parse(when, 0, &start, NULL))

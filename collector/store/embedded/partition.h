@@ -1,5 +1,5 @@
-/* One SQLite file: an hour's profiles with their roll-ups, or a day's roll-up. It is shared by
- * reference, and outlives its file. */
+/* One SQLite file: an hour's profiles with their roll-ups, or the roll-up of six hours or a day. It
+ * is shared by reference, and outlives its file. */
 #pragma once
 
 #include "collector/store/embedded/database.h"
@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     int64_t start;
-    Level level;  /* LEVEL_HOUR or LEVEL_DAY */
+    Level level;  /* LEVEL_HOUR, or one of FILE_ROLLUP_LEVELS */
     uint32_t tag; /* random: a file made again for the same time shares no name or id */
     char *stem;   /* the path without its ending */
 
@@ -44,6 +44,12 @@ Partition *partition_from_name(const char *folder, const char *name);
 Partition *partition_ref(Partition *partition);
 void partition_unref(Partition *partition);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Partition, partition_unref)
+
+/* Whether it is made from hours, and can be made again. */
+static inline bool partition_is_rollup(const Partition *partition)
+{
+    return partition->level != LEVEL_HOUR;
+}
 
 static inline int64_t partition_end(const Partition *partition)
 {

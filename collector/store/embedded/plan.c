@@ -2,8 +2,8 @@
 
 int64_t level_span(Level level)
 {
-    static const int64_t spans[] = {WINDOW_NS, NS_PER_MINUTE, 10 * NS_PER_MINUTE, NS_PER_HOUR,
-                                    NS_PER_DAY};
+    static const int64_t spans[] = {WINDOW_NS,   NS_PER_MINUTE, 10 * NS_PER_MINUTE,
+                                    NS_PER_HOUR, NS_PER_DAY,    6 * NS_PER_HOUR};
     return spans[level];
 }
 

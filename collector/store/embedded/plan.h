@@ -3,22 +3,26 @@
 
 #include "lib/profile/profile.h"
 
-/* How much time one row holds. Stored as numbers. */
+/* How much time one row holds. Stored as numbers, so they are in no order after the hour. */
 typedef enum {
     LEVEL_WINDOW,
     LEVEL_MINUTE,
     LEVEL_TEN_MINUTES,
     LEVEL_HOUR,
     LEVEL_DAY,
+    LEVEL_SIX_HOURS,
 } Level;
 
 int64_t level_span(Level level);
+
+/* The levels whose roll-ups are files of their own, the shortest first. */
+static const Level FILE_ROLLUP_LEVELS[] = {LEVEL_SIX_HOURS, LEVEL_DAY};
 
 #define WINDOWS_PER_HOUR (NS_PER_HOUR / WINDOW_NS)
 
 /* The roll-ups of one service and hour that finer rows must stand in for. */
 typedef struct {
-    uint64_t minutes[LEVEL_DAY]; /* for each level, a bit for the minute at which one starts */
+    uint64_t minutes[LEVEL_HOUR + 1]; /* for each level, a bit for the minute at which one starts */
 } StaleSet;
 
 void stale_set_add(StaleSet *set, Level level, int64_t time);

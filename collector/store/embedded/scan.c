@@ -50,7 +50,7 @@ static void choose_sources(Scan *scan)
 {
     const StoreQuery *query = scan->query;
     g_autoptr(GArray) all = catalog_list(scan->store->catalog);
-    int64_t answered_until = 0; /* by a day's roll-up */
+    int64_t answered_until = 0; /* by a roll-up's file */
     for (unsigned i = 0; i < all->len; i++) {
         Partition *partition = g_array_index(all, Listed, i).partition;
         const PartitionFacts *facts = &g_array_index(all, Listed, i).facts;
@@ -62,9 +62,10 @@ static void choose_sources(Scan *scan)
             .from = query->from,
             .to = query->to,
         };
-        if (partition->level == LEVEL_DAY) {
-            source.profiles &= !query->ids && facts->state == PARTITION_READY &&
-                               steps_hold(steps_of(scan), partition->start, NS_PER_DAY);
+        if (partition_is_rollup(partition)) {
+            source.profiles &=
+                !query->ids && facts->state == PARTITION_READY &&
+                steps_hold(steps_of(scan), partition->start, level_span(partition->level));
             answered_until = source.profiles ? partition_end(partition) : answered_until;
         } else if (facts->state == PARTITION_SET_ASIDE &&
                    (source.imports ||
@@ -291,7 +292,8 @@ static void read_profiles(Scan *scan, const Source *source, int64_t service, GHa
                           GArray *rows)
 {
     const Partition *partition = source->partition;
-    Piece pieces[WINDOWS_PER_HOUR] = {{LEVEL_DAY, partition->start, partition_end(partition)}};
+    Piece pieces[WINDOWS_PER_HOUR] = {
+        {partition->level, partition->start, partition_end(partition)}};
     unsigned count = 1;
     if (partition->level == LEVEL_HOUR) {
         StaleSet stale = read_stale(source, service);

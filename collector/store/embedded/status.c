@@ -31,8 +31,8 @@ static Summary summarize(const GArray *all)
         const Listed *listed = &g_array_index(all, Listed, i);
         if (listed->facts.state != PARTITION_READY) {
             summary.set_aside++;
-        } else if (listed->partition->level == LEVEL_DAY) {
-            summary.days++;
+        } else if (partition_is_rollup(listed->partition)) {
+            summary.days += listed->partition->level == LEVEL_DAY;
         } else {
             summary.hours++;
             summary.stale_hours += listed->facts.has_stale;

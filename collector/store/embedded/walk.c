@@ -192,6 +192,18 @@ bool walk_has_sample_label(Walk *walk, const char *name)
                            VALUES(NUMBER(walk->service_id), TEXT(name)));
 }
 
+/* A roll-up keeps all that its hours had, and does not know whether one of them was full. */
+static void warn_of_label_sets(const Walk *walk)
+{
+    if (partition_is_rollup(walk->source->partition))
+        store_warn(walk->scan->query,
+                   "service \"%s\" had more than %d sets of sample labels; if it did so within one "
+                   "hour, some samples have none",
+                   walk->service->name, MAX_LABEL_SETS);
+    else
+        store_warn_of_label_sets(walk->scan->query, walk->service->name);
+}
+
 static bool load_table(Walk *walk)
 {
     Scan *scan = walk->scan;
@@ -213,7 +225,7 @@ static bool load_table(Walk *walk)
     if (!scan_check_table(scan, bytes))
         return false;
     if (tail_map_label_sets(walk->map).count >= MAX_LABEL_SETS)
-        store_warn_of_label_sets(scan->query, service->name);
+        warn_of_label_sets(walk);
     return scan_charge(scan, (bytes - before) * COST_PER_LOADED_BYTE);
 }
 

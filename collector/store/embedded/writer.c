@@ -204,7 +204,8 @@ static GArray *translate(Writer *writer, Service *service, ForeignSamples foreig
     for (unsigned i = 0; i < own->len; i++) {
         Sample sample = g_array_index(foreign.samples, Sample, i);
         if (sample.labels != last_foreign) {
-            bool room = stack_table_size(service->table).label_sets < MAX_LABEL_SETS;
+            bool room = partition_is_rollup(writer->partition) ||
+                        stack_table_size(service->table).label_sets < MAX_LABEL_SETS;
             last_own = room ? stack_map_labels(map, sample.labels) : NO_LABELS;
             last_foreign = sample.labels;
         }

@@ -56,6 +56,7 @@ static void test_the_oldest_hours_go_when_the_store_is_too_large(void **state)
     rig_reopen(rig);
     rig_advance(rig, NS_PER_HOUR);
     rig_reopen(rig);
+    assert_int_equal(count_files(rig, "*+6h-*"), 0);
     assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h3 1, h4 1");
     assert_contains(rig_warnings(rig), "before 2025-03-01T03:00:00Z is past the retention of");
     assert_contains(rig_warnings(rig), "KiB");
@@ -142,6 +143,20 @@ static void test_a_damaged_day_is_answered_by_its_hours_and_made_again(void **st
     assert_int_equal(count_files(rig, "*Tday-*.db"), 1);
 }
 
+static void test_damaged_six_hours_are_answered_by_their_hours_and_made_again(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 6);
+    rig_advance(rig, NS_PER_HOUR);
+    run_sql(rig, "*+6h-*.db", "DELETE FROM samples");
+    rig_reopen(rig);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1, h1 1, h2 1, h3 1, h4 1, h5 1");
+    assert_string_equal(rig_warnings(rig), "");
+    assert_int_equal(count_files(rig, "*+6h-*"), 0);
+    rig_advance(rig, NS_PER_MINUTE);
+    assert_int_equal(count_files(rig, "*+6h-*.db"), 1);
+}
+
 static void test_changed_bytes_anywhere_leave_the_other_hours_answering(void **state)
 {
     Rig *rig = *state;
@@ -199,12 +214,12 @@ static void test_a_newer_format_is_refused_untouched(void **state)
 {
     Rig *rig = *state;
     put_hours(rig, 1);
-    run_sql(rig, "*.db", "PRAGMA user_version = 2");
+    run_sql(rig, "*.db", "PRAGMA user_version = 3");
     check_refused_untouched(rig, "has a newer format");
 
     g_autoptr(GPtrArray) marker = rig_files(rig, "format-version");
-    assert_true(g_file_set_contents(marker->pdata[0], "2\r\n", -1, NULL));
-    check_refused_untouched(rig, "holds format version 2, and this collector reads up to 1");
+    assert_true(g_file_set_contents(marker->pdata[0], "3\r\n", -1, NULL));
+    check_refused_untouched(rig, "holds format version 3, and this collector reads up to 2");
 }
 
 static void test_a_second_collector_is_refused(void **state)
@@ -212,7 +227,8 @@ static void test_a_second_collector_is_refused(void **state)
     check_refused_untouched(*state, "another collector is using");
 }
 
-/* What tests/fixtures/store-v1 holds: every table, every level of roll-up, and one that is stale.
+/* What each tests/fixtures/store-vN holds: every table, every level of roll-up, and one that is
+ * stale.
  */
 static void put_fixture(Rig *rig)
 {
@@ -237,6 +253,8 @@ static void check_fixture(Rig *rig)
         assert_string_equal(
             rig_merged(rig, "{thread='io'}", T0, T0 + WINDOW_NS + level_span(level)),
             "main;scan 120");
+    assert_string_equal(rig_merged(rig, "{thread='io'}", T0, T0 + 6 * NS_PER_HOUR),
+                        "main;scan 120");
     assert_false(rig_commit(rig, (StoreWindow){"run", "n1", DAY_END + WINDOW_NS}, "service=web",
                             "next 2", NULL));
     rig_put(rig, T0, "service=web", "h0 1");
@@ -263,11 +281,9 @@ static void test_a_store_of_this_version_answers_as_the_fixture_must(void **stat
     check_fixture(rig);
 }
 
-static void test_a_store_of_version_1_is_read_and_written(void **state)
+static void open_fixture(Rig *rig, const char *fixture)
 {
-    Rig *rig = *state;
     rig_close(rig);
-    const char *fixture = "tests/fixtures/store-v1";
     g_autoptr(GDir) folder = g_dir_open(fixture, 0, NULL);
     assert_non_null(folder);
     for (const char *name; (name = g_dir_read_name(folder));) {
@@ -281,7 +297,68 @@ static void test_a_store_of_version_1_is_read_and_written(void **state)
     }
     rig->now = DAY_END + 4 * NS_PER_HOUR;
     rig_reopen(rig);
+}
+
+static void assert_marked_as(Rig *rig, const char *version)
+{
+    g_autoptr(GPtrArray) marker = rig_files(rig, "format-version");
+    g_autofree char *text = NULL;
+    assert_true(g_file_get_contents(marker->pdata[0], &text, NULL, NULL));
+    assert_string_equal(g_strstrip(text), version);
+}
+
+static void test_a_store_of_version_1_is_read_and_written(void **state)
+{
+    Rig *rig = *state;
+    open_fixture(rig, "tests/fixtures/store-v1");
     check_fixture(rig);
+    assert_marked_as(rig, "1");
+}
+
+static void test_a_store_of_version_1_becomes_version_2_with_its_first_new_file(void **state)
+{
+    Rig *rig = *state;
+    open_fixture(rig, "tests/fixtures/store-v1");
+    rig_advance(rig, 0);
+    assert_int_equal(count_files(rig, "*T00+6h-*.db"), 1);
+    assert_marked_as(rig, "2");
+    check_fixture(rig);
+}
+
+static void test_a_store_of_version_2_is_read_and_written(void **state)
+{
+    Rig *rig = *state;
+    open_fixture(rig, "tests/fixtures/store-v2");
+    assert_int_equal(count_files(rig, "*T00+6h-*.db"), 1);
+    check_fixture(rig);
+}
+
+static void test_a_roll_up_keeps_more_sample_labels_than_one_hour_may(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 4);
+    for (int hour = 0; hour < 2; hour++) {
+        g_autoptr(Profile) profile = rig_profile(PROFILE_TYPE_CPU, "service=db", "f 1");
+        StackTable *table = profile->table;
+        for (int i = 0; i < MAX_LABEL_SETS * 6 / 10; i++) {
+            g_autofree char *value = g_strdup_printf("%d-%d", hour, i);
+            LabelSetId set =
+                stack_table_add_label(table, NO_LABELS, stack_table_add_string(table, "request"),
+                                      stack_table_add_string(table, value));
+            profile_add(profile, profile_samples(profile)[0].stack, set, 1);
+        }
+        g_autoptr(Series) series = series_new(profile->labels, profile->type);
+        g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry));
+        g_array_append_vals(entries, &(StoreEntry){series, WINDOW_NS, profile->samples}, 1);
+        StoreWindow window = {.start = T0 + hour * NS_PER_HOUR, .table = table, .entries = entries};
+        g_autoptr(GPtrArray) windows = g_ptr_array_new();
+        g_ptr_array_add(windows, &window);
+        store_commit(rig->store, windows);
+    }
+    rig_advance(rig, NS_PER_DAY);
+    assert_int_equal(count_files(rig, "*Tday-*.db"), 1);
+    assert_string_equal(rig_merged(rig, "{request!=''}", T0, DAY_END), "f 120000");
+    assert_contains(rig_warnings(rig), "if it did so within one hour");
 }
 
 static void test_too_many_sample_labels_lose_the_labels_but_no_samples(void **state)
@@ -385,11 +462,15 @@ int main(void)
         rig_test(test_damage_that_sqlite_cannot_see_is_set_aside),
         rig_test(test_a_write_to_a_damaged_hour_goes_to_a_new_file),
         rig_test(test_a_damaged_day_is_answered_by_its_hours_and_made_again),
+        rig_test(test_damaged_six_hours_are_answered_by_their_hours_and_made_again),
         rig_test(test_changed_bytes_anywhere_leave_the_other_hours_answering),
         rig_test(test_a_newer_format_is_refused_untouched),
         rig_test(test_a_second_collector_is_refused),
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
         rig_test(test_a_store_of_version_1_is_read_and_written),
+        rig_test(test_a_store_of_version_1_becomes_version_2_with_its_first_new_file),
+        rig_test(test_a_store_of_version_2_is_read_and_written),
+        rig_test(test_a_roll_up_keeps_more_sample_labels_than_one_hour_may),
         rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),
         rig_test(test_a_selector_may_match_only_so_many_series),
         rig_test(test_a_full_service_refuses_pushes_and_uploads_until_the_next_hour),

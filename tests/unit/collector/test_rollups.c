@@ -21,10 +21,11 @@ typedef struct {
     bool first_thread_only;
 } Question;
 
-/* Three hours before T0's day, six of it and three after, with most windows in a few minutes. */
+/* Hours before, in and after T0's day, with three stretches of six hours that get a roll-up. Most
+ * windows are in a few minutes. */
 static int64_t random_time(GRand *random)
 {
-    static const int hours[] = {-3, -2, -1, 0, 1, 2, 11, 22, 23, 24, 25, 26};
+    static const int hours[] = {-5, -3, -2, -1, 0, 1, 2, 5, 11, 18, 20, 22, 23, 24, 26};
     int windows = g_rand_boolean(random) ? 18 : WINDOWS_PER_HOUR;
     return T0 + hours[g_rand_int_range(random, 0, G_N_ELEMENTS(hours))] * NS_PER_HOUR +
            g_rand_int_range(random, 0, windows) * WINDOW_NS;
@@ -146,6 +147,8 @@ static void check_any_order(Rig *rig, uint32_t seed)
         rig_advance(rig, 2 * NS_PER_MINUTE);
         g_autoptr(GPtrArray) days = rig_files(rig, "2025-03-01Tday-*.db");
         assert_int_equal(days->len, 1);
+        g_autoptr(GPtrArray) quarters = rig_files(rig, "*+6h-*.db");
+        assert_int_equal(quarters->len, 3);
         if (round == 1)
             rig_reopen(rig);
         ask_random(rig, random, stored);
@@ -178,6 +181,34 @@ static void test_a_whole_service_is_read_from_one_row_an_hour(void **state)
     assert_int_equal(rig_metric(rig, "kiln_store_samples_read_total"), 2 + 4 * 2);
 }
 
+static void assert_merge_reads(Rig *rig, int64_t from, int64_t to, const char *merged, int samples)
+{
+    double before = rig_metric(rig, "kiln_store_samples_read_total");
+    assert_string_equal(rig_merged(rig, "{}", from, to), merged);
+    assert_int_equal(rig_metric(rig, "kiln_store_samples_read_total") - before, samples);
+}
+
+static void test_any_24_hours_are_read_from_ten_files_and_late_data_counts(void **state)
+{
+    Rig *rig = *state;
+    rig->now = T0 + 2 * NS_PER_DAY;
+    for (int hour = 0; hour < 48; hour++)
+        rig_put(rig, T0 + hour * NS_PER_HOUR + 30 * NS_PER_MINUTE, "service=web", "f 1");
+    rig_advance(rig, 2 * NS_PER_MINUTE);
+    /* The tenth has nothing in the range. */
+    for (int hour = 0; hour < 24; hour++) {
+        int64_t from = T0 + hour * NS_PER_HOUR + NS_PER_MINUTE;
+        assert_merge_reads(rig, from, from + NS_PER_DAY, "f 24", 9);
+    }
+    assert_merge_reads(rig, T0, T0 + 30 * NS_PER_HOUR, "f 30", 2);
+
+    rig_put(rig, T0 + 7 * NS_PER_HOUR + 30 * NS_PER_MINUTE, "service=web", "late 1");
+    assert_merge_reads(rig, T0, T0 + NS_PER_DAY, "f 24, late 1", 3 + 6 + 1);
+    rig_advance(rig, 2 * NS_PER_MINUTE);
+    assert_merge_reads(rig, T0 + 6 * NS_PER_HOUR, T0 + 12 * NS_PER_HOUR, "f 6, late 1", 2);
+    assert_merge_reads(rig, T0, T0 + NS_PER_DAY, "f 24, late 1", 2);
+}
+
 static void test_a_plan_takes_the_coarsest_fresh_rows(void **state)
 {
     StaleSet stale = {0};
@@ -202,6 +233,7 @@ int main(void)
         rig_test(test_sums_do_not_depend_on_order_or_roll_up),
         rig_test(test_snapshots_do_not_depend_on_order_or_roll_up),
         rig_test(test_a_whole_service_is_read_from_one_row_an_hour),
+        rig_test(test_any_24_hours_are_read_from_ten_files_and_late_data_counts),
         cmocka_unit_test(test_a_plan_takes_the_coarsest_fresh_rows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

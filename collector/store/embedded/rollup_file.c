@@ -1,10 +1,10 @@
-/* A day's roll-up is a file of its own, so that a long range opens few files and loads few tables.
- * It is made aside, and kept only if none of its hours changed meanwhile. */
+/* The roll-up of six hours or of a day is a file of its own, so that a long range opens few files
+ * and loads few tables. It is made aside, and kept only if none of its hours changed meanwhile. */
 #include "collector/store/embedded/rollup.h"
 #include "collector/store/embedded/walk.h"
 
 /* Fewer hours are read as quickly one by one. */
-#define MIN_DAY_HOURS 4
+#define MIN_HOURS 4
 
 /* A service's series are added up some at a time, which bounds memory, in a bounded number of
  * passes over its rows. */
@@ -15,25 +15,27 @@ typedef struct {
     bool due;
     unsigned hours;
     uint64_t fingerprint; /* changes with any write to the hours, and with which there are */
-} DayState;
+} Readiness;
 
-static DayState day_state(Embedded *store, int64_t day)
+/* `all` is the catalog's list. */
+static Readiness readiness(Embedded *store, const GArray *all, Level level, int64_t start)
 {
-    int64_t quiet_since = embedded_now(store) - DAY_ROLLUP_QUIET;
-    DayState state = {.due = day + NS_PER_DAY <= quiet_since && day >= embedded_horizon(store)};
-    g_autoptr(GArray) all = catalog_list(store->catalog);
+    int64_t quiet_since = embedded_now(store) - FILE_ROLLUP_QUIET, end = start + level_span(level);
+    Readiness state = {.due = end <= quiet_since && start >= embedded_horizon(store)};
     for (unsigned i = 0; i < all->len; i++) {
         const Listed *listed = &g_array_index(all, Listed, i);
         const Partition *partition = listed->partition;
-        if (partition->start / NS_PER_DAY != day / NS_PER_DAY ||
+        if (partition->start < start || partition->start >= end ||
             listed->facts.state != PARTITION_READY)
             continue;
-        state.due &= partition->level == LEVEL_HOUR && !listed->facts.has_stale &&
-                     listed->facts.written_at <= quiet_since;
+        state.due &= partition->level != level;
+        if (partition_is_rollup(partition))
+            continue;
+        state.due &= !listed->facts.has_stale && listed->facts.written_at <= quiet_since;
         state.hours++;
         state.fingerprint += ((uint64_t)partition->tag << 32) + listed->facts.writes;
     }
-    state.due &= state.hours >= MIN_DAY_HOURS;
+    state.due &= state.hours >= MIN_HOURS;
     return state;
 }
 
@@ -55,14 +57,15 @@ static void add_row(Walk *walk, const Row *row, Pending *pending)
     }
 }
 
-/* Adds up and writes `count` of the service's series, and returns its id in the day, or 0. */
+/* Adds up and writes `count` of the service's series, and returns its id in the file, or 0. */
 static int64_t write_some(Writer *writer, Walk *walk, const GPtrArray *series,
                           const uint32_t *places, unsigned count)
 {
+    const Partition *file = writer_partition(writer);
     g_autoptr(GHashTable) by_place = g_hash_table_new(NULL, NULL);
     g_autofree Pending *pending = g_new0(Pending, count);
     for (unsigned i = 0; i < count; i++) {
-        pending[i] = (Pending){{LEVEL_DAY, writer_partition(writer)->start}, samples_new()};
+        pending[i] = (Pending){{file->level, file->start}, samples_new()};
         g_hash_table_insert(by_place, GUINT_TO_POINTER(places[i]), &pending[i]);
     }
 
@@ -95,7 +98,8 @@ static bool write_service(Writer *writer, Walk *walk, const GPtrArray *series, G
                                 MIN(per_pass, places->len - i));
         service = id ? id : service;
     }
-    rollup_families(writer, db, service, LEVEL_DAY, writer_partition(writer)->start);
+    const Partition *file = writer_partition(writer);
+    rollup_families(writer, db, service, file->level, file->start);
     bool written = writer_commit(writer, error);
     writer_forget_idle(writer, INT64_MAX, INT64_MAX);
     return written;
@@ -106,11 +110,11 @@ static bool is_stopping(void *store)
     return cancel_is_triggered(((Embedded *)store)->stopping);
 }
 
-static bool write_day(Embedded *store, Partition *day, GError **error)
+static bool write_file(Embedded *store, Partition *file, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    StoreQuery query = {.from = day->start,
-                        .to = partition_end(day),
+    StoreQuery query = {.from = file->start,
+                        .to = partition_end(file),
                         .max_cost = UINT64_MAX,
                         .abandoned = is_stopping,
                         .abandoned_data = store,
@@ -122,7 +126,7 @@ static bool write_day(Embedded *store, Partition *day, GError **error)
     Scan scan = scan_begin(&store->base, &query, 0);
     for (unsigned i = 0; i < scan.sources->len; i++)
         g_array_index(scan.sources, Source, i).imports = false;
-    g_autoptr(Writer) writer = writer_open(day, PARTITION_UNFINISHED);
+    g_autoptr(Writer) writer = writer_open(file, PARTITION_UNFINISHED);
     Walk *walk = walk_new(&scan, series, false);
     bool written = true;
     while (written && walk_next_service(walk))
@@ -131,35 +135,49 @@ static bool write_day(Embedded *store, Partition *day, GError **error)
     return scan_end(&scan, written ? error : NULL) && written;
 }
 
-static bool build_day(Embedded *store, int64_t start, DayState state, GError **error)
+static bool build_file(Embedded *store, Level level, int64_t start, Readiness state, GError **error)
 {
-    g_autoptr(Partition) day = catalog_create(store->catalog, LEVEL_DAY, start, error);
-    if (!day)
+    g_autoptr(Partition) file = catalog_create(store->catalog, level, start, error);
+    if (!file)
         return false;
-    bool written = write_day(store, day, error);
+    bool written = write_file(store, file, error);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
-    if (!written || day_state(store, start).fingerprint != state.fingerprint) {
-        partition_move(day, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    if (!written || readiness(store, all, level, start).fingerprint != state.fingerprint) {
+        partition_move(file, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
         return written;
     }
     embedded_count(store, &store->counters.rollups_built, 1);
-    return catalog_publish(store->catalog, day, error);
+    return catalog_publish(store->catalog, file, error);
 }
 
-bool rollup_days(Embedded *store, GError **error)
+/* The newest first. Takes each that it builds off `*left`. */
+static bool build_level(Embedded *store, Level level, unsigned *left, GError **error)
 {
     bool all_built = true;
-    int64_t today = embedded_now(store) / NS_PER_DAY * NS_PER_DAY, last = today;
+    int64_t span = level_span(level), last = embedded_now(store) / span * span;
     g_autoptr(GArray) all = catalog_list(store->catalog);
-    for (unsigned i = all->len; i-- > 0 && !is_stopping(store);) {
-        int64_t day = g_array_index(all, Listed, i).partition->start / NS_PER_DAY * NS_PER_DAY;
-        if (day >= last)
+    for (unsigned i = all->len; i-- > 0 && *left && !is_stopping(store);) {
+        int64_t start = g_array_index(all, Listed, i).partition->start / span * span;
+        if (start >= last)
             continue;
-        last = day;
-        DayState state = day_state(store, day);
-        if (state.due && !build_day(store, day, state, all_built ? error : NULL))
-            all_built = false;
+        last = start;
+        Readiness state = readiness(store, all, level, start);
+        if (!state.due)
+            continue;
+        bool built = build_file(store, level, start, state, all_built ? error : NULL);
+        all_built &= built;
+        *left -= built;
     }
+    return all_built;
+}
+
+/* A day comes after its parts, and so reads those instead of its hours. */
+bool rollup_files(Embedded *store, unsigned most, GError **error)
+{
+    bool all_built = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(FILE_ROLLUP_LEVELS); i++)
+        all_built &= build_level(store, FILE_ROLLUP_LEVELS[i], &most, all_built ? error : NULL);
     return all_built;
 }
