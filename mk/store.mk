@@ -12,5 +12,5 @@ test-programs: $(BUILD)/drivers/load
 bench: bench-store
 
 bench-store: test-tools $(BUILD)/drivers/load ## Measure the store; PYROSCOPE=URL adds that peer
-	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_store.py \
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_store.py $(BENCH_ARGS) \
 		$(if $(PYROSCOPE),--pyroscope $(PYROSCOPE))

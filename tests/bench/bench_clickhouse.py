@@ -157,11 +157,14 @@ def main():
     parts = {part.__name__: part for part in (sizes, fleet_history, fleet_live)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a fifth of the pods and nodes")
+    parser.add_argument(
+        "--pods", type=int, help="a multiple of 10; the live fleet has 5x as many nodes"
+    )
     parser.add_argument("--prepare", action="store_true", help="only fill the stores")
     parser.add_argument("--engine", choices=ENGINES, action="append")
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
-    options.pods = 20 if options.quick else 100
+    options.pods = options.pods or (20 if options.quick else 100)
     for name in options.only or parts:
         for engine in options.engine or ENGINES:
             parts[name](engine, options)

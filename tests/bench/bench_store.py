@@ -210,18 +210,22 @@ def flame_graphs(data, options):
     some = SELECTOR.replace("}", ', node!="node-0"}')
     warm, some_cold = time_query(data, data.hour(), HOUR, some)
     figures = f"warm {ms(warm)}, cold {ms(some_cold)}: {warm / bare:.2f}x the bare read"
-    row("The same without one node's pods, so that no whole-service row answers", figures, "none")
+    name = "The same without one node's pods, so that no whole-service row answers"
+    row(name, figures, "at most 4x the bare read")
+    against_the_hour("The same over 24 h", time_query(data, data.day(), DAY), (hour, cold))
 
-    for name, folder, seconds in [
-        ("The same over 24 h", data.day(), DAY),
-        ("The same hour in a store of ten such services", data.tenfold(), HOUR),
-    ]:
-        its_warm, its_cold = time_query(data, folder, seconds)
-        figures = (
-            f"warm {ms(its_warm)}: {its_warm / hour:.2f}x the hour's;"
-            f" cold {ms(its_cold)}: {its_cold / cold:.2f}x"
-        )
-        row(name, figures, "3x at most")
+
+def against_the_hour(name, times, hours_times):
+    figures = (
+        f"{state} {ms(its)}: {its / hour:.2f}x the hour's"
+        for state, its, hour in zip(("warm", "cold"), times, hours_times, strict=True)
+    )
+    row(name, "; ".join(figures), "3x at most")
+
+
+def tenfold(data, options):
+    times = [time_query(data, folder, HOUR) for folder in (data.tenfold(), data.hour())]
+    against_the_hour("Flame graph over 1 h in a store of ten such services", *times)
 
 
 def disk(data, options):
@@ -277,7 +281,8 @@ def fleet(data, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (against_pprof, flame_graphs, disk, wire, fleet)}
+    every = (against_pprof, flame_graphs, tenfold, disk, wire, fleet)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a fifth of the pods and nodes")
     parser.add_argument("--pyroscope", metavar="URL", help="a server that takes data days old")
