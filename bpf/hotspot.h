@@ -46,7 +46,7 @@ struct hotspot_header {
 static inline __u64 hotspot_field(const struct hotspot_header *header, __u32 offset)
 {
     __u64 value;
-#ifdef __bpf__
+#ifdef __bpf__ /* where a copy would be made a byte at a time */
     value = *(const __u64 *)&header->bytes[offset & (HOTSPOT_HEADER_BYTES - 1)];
 #else
     __builtin_memcpy(&value, &header->bytes[offset & (HOTSPOT_HEADER_BYTES - 1)], sizeof value);

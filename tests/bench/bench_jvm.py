@@ -2,10 +2,12 @@
 runtimes. docs/performance.md gives the method."""
 
 import argparse
+import random
 import shlex
 import statistics
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from bench_agent import after, agent_on, report
@@ -16,6 +18,8 @@ from support.programs import ROOT
 
 PAIRS = 20
 STUDENT_95 = 2.093  # for 19 degrees of freedom
+SLICE_SECONDS = 0.02
+PERIOD_SECONDS = 1 / 99
 
 
 def agreement(version: int, verb: str, folder: Path, count: int) -> None:
@@ -33,42 +37,90 @@ def interval(ratios: list[float]) -> str:
     return f"{statistics.mean(ratios) - 1:+.2%} ± {margin:.2%}"
 
 
-def slowdown(folder: Path, seconds: float) -> None:
-    """Kiln is switched off by dropping to 1 Hz, so that it keeps what it has learnt."""
+class Slices:
+    """Times one JVM on short slices of fixed work, since a machine's speed drifts within a second.
+    Kiln is switched off by dropping to 1 Hz, so that it keeps what it has learnt."""
+
+    def __init__(self, sampler: Driver, jvm: java.Work, warm_up: float) -> None:
+        self.sampler, self.jvm = sampler, jvm
+        self.random = random.Random(1)
+        self.target = sampler.ask("process", jvm.process.pid, 99)["target"]
+        jvm.start_profiler(99)  # its first start changes how the JVM compiles
+        jvm.stop_profiler()
+        warm = after(warm_up)
+        while not warm():
+            self.round_seconds = jvm.ask("library", 50) / 50
+            sampler.collect()
+        sampler.ask("frequency", self.target, 1)
+        sampler.drain()
+        self.samples, self.seconds = Counter(), Counter()
+
+    def rounds(self, seconds: float) -> int:
+        return max(1, round(seconds / self.round_seconds))
+
+    def run(self, profiler: str) -> float:
+        """An untimed lead-in of random length absorbs the switch, and puts the first sample
+        anywhere in its period."""
+        lead_in = self.jvm.ask(
+            "library", self.rounds(PERIOD_SECONDS * self.random.uniform(0.3, 1.3))
+        )
+        taken = self.jvm.ask("library", self.rounds(SLICE_SECONDS))
+        self.seconds[profiler] += lead_in + taken
+        return taken
+
+    def alone(self) -> float:
+        return self.run("none")
+
+    def under_kiln(self, frequency: int) -> float:
+        self.sampler.ask("frequency", self.target, frequency)
+        taken = self.run(f"Kiln at {frequency} Hz")
+        self.sampler.ask("frequency", self.target, 1)
+        return taken
+
+    def under_peer(self) -> float:
+        self.jvm.start_profiler(99)
+        taken = self.run("async-profiler")
+        stacks = self.jvm.stop_profiler()
+        self.samples["async-profiler"] += sum(n for s, n in stacks.items() if "Work.library" in s)
+        return taken
+
+    def pair(self, turns: int) -> dict[str, float]:
+        """Each way's typical time. A turn takes the ways in a random order, and then backwards."""
+        ways = {
+            "alone": self.alone,
+            "alone again": self.alone,
+            "kiln": lambda: self.under_kiln(99),
+            "fast kiln": lambda: self.under_kiln(999),
+            "peer": self.under_peer,
+        }
+        times = {name: [] for name in ways}
+        for _ in range(turns):
+            order = self.random.sample(list(ways), len(ways))
+            for name in order + order[::-1]:
+                times[name].append(ways[name]())
+        for sample, count in self.sampler.drain().items():
+            if "Work.library" in sample.stack:
+                self.samples[f"Kiln at {round(1e9 / sample.weight)} Hz"] += count
+        return {name: statistics.geometric_mean(taken) for name, taken in times.items()}
+
+
+def slowdown(folder: Path, warm_up: float, turns: int) -> None:
     with Driver() as sampler, java.work(21, folder) as jvm:
         sampler.ask("start", 1)
-        target = sampler.ask("process", jvm.process.pid, 99)["target"]
-        warm = after(10 * seconds)
-        while not warm():
-            rounds = max(5, round(50 * seconds / jvm.ask("library", 50)))
-            sampler.collect()
-        sampler.ask("frequency", target, 1)
-
-        def alone() -> float:
-            return jvm.ask("library", rounds)
-
-        def with_kiln() -> float:
-            sampler.ask("frequency", target, 99)
-            taken = alone()
-            sampler.ask("frequency", target, 1)
-            sampler.drain()
-            return taken
-
-        def with_peer() -> float:
-            jvm.start_profiler(99)
-            taken = alone()
-            jvm.stop_profiler()
-            return taken
-
-        order = [with_kiln, alone, with_peer]
-        times = [{way: way() for way in order[:: -1 if i % 2 else 1]} for i in range(PAIRS)]
+        slices = Slices(sampler, jvm, warm_up)
+        pairs = [slices.pair(turns) for _ in range(PAIRS)]
 
     for figure, way, base, goal in (
-        ("Slowdown under Kiln", with_kiln, alone, ""),
-        ("Slowdown under async-profiler", with_peer, alone, ""),
-        ("Kiln against async-profiler", with_kiln, with_peer, "not above 0"),
+        ("Slowdown under Kiln", "kiln", "alone", ""),
+        ("Slowdown under async-profiler", "peer", "alone", ""),
+        ("Kiln against async-profiler", "kiln", "peer", "not above 0"),
+        ("Control: alone against alone", "alone again", "alone", "0"),
+        ("Control: Kiln at 999 Hz", "fast kiln", "alone", ""),
     ):
-        report(figure, interval([pair[way] / pair[base] for pair in times]), goal)
+        report(figure, interval([pair[way] / pair[base] for pair in pairs]), goal)
+    for profiler in ("Kiln at 99 Hz", "async-profiler"):
+        rate = slices.samples[profiler] / slices.seconds[profiler]
+        report(f"Samples a second, {profiler}", f"{rate:.0f}", "99")
 
 
 def memory(folder: Path, seconds: float) -> None:
@@ -99,7 +151,7 @@ def main() -> None:
         for version in (17, 21):
             for verb in ("library", "javac"):
                 agreement(version, verb, Path(name), 1000 if quick else 5000)
-        slowdown(Path(name), 0.2 if quick else 0.7)
+        slowdown(Path(name), 2 if quick else 10, 1 if quick else 20)
         memory(Path(name), 10 if quick else 25)
 
 
