@@ -65,7 +65,8 @@ class Slices:
             "library", self.rounds(PERIOD_SECONDS * self.random.uniform(0.3, 1.3))
         )
         taken = self.jvm.ask("library", self.rounds(SLICE_SECONDS))
-        self.seconds[profiler] += lead_in + taken
+        # A timer that has just started is half a sample short, on average.
+        self.seconds[profiler] += lead_in + taken - PERIOD_SECONDS / 2
         return taken
 
     def alone(self) -> float:
@@ -84,8 +85,8 @@ class Slices:
         self.samples["async-profiler"] += sum(n for s, n in stacks.items() if "Work.library" in s)
         return taken
 
-    def pair(self, turns: int) -> dict[str, float]:
-        """Each way's typical time. A turn takes the ways in a random order, and then backwards."""
+    def pair(self, turns: int) -> dict[str, list[float]]:
+        """Each way's times. A turn takes the ways in a random order, and then backwards."""
         ways = {
             "alone": self.alone,
             "alone again": self.alone,
@@ -101,7 +102,12 @@ class Slices:
         for sample, count in self.sampler.drain().items():
             if "Work.library" in sample.stack:
                 self.samples[f"Kiln at {round(1e9 / sample.weight)} Hz"] += count
-        return {name: statistics.geometric_mean(taken) for name, taken in times.items()}
+        return times
+
+
+def typical_ratio(times: list[float], bases: list[float]) -> float:
+    """The median of neighbours' ratios, which passes over those that a change of speed split."""
+    return statistics.median(time / base for time, base in zip(times, bases, strict=True))
 
 
 def slowdown(folder: Path, warm_up: float, turns: int) -> None:
@@ -117,7 +123,9 @@ def slowdown(folder: Path, warm_up: float, turns: int) -> None:
         ("Control: alone against alone", "alone again", "alone", "0"),
         ("Control: Kiln at 999 Hz", "fast kiln", "alone", ""),
     ):
-        report(figure, interval([pair[way] / pair[base] for pair in pairs]), goal)
+        report(figure, interval([typical_ratio(pair[way], pair[base]) for pair in pairs]), goal)
+    totals = [sum(pair["kiln"]) / sum(pair["peer"]) for pair in pairs]
+    report("Kiln against async-profiler, by total time", interval(totals), "not above 0")
     for profiler in ("Kiln at 99 Hz", "async-profiler"):
         rate = slices.samples[profiler] / slices.seconds[profiler]
         report(f"Samples a second, {profiler}", f"{rate:.0f}", "99")
