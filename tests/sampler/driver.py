@@ -106,7 +106,7 @@ class Driver:
             kept.update({sample: n for sample, n in self.collect().items() if keep(sample)})
             return kept.total() >= count
 
-        wait_for(enough, f"{count} samples", timeout=120, interval=interval)
+        wait_for(enough, f"{count} samples", timeout=280, interval=interval)
         return kept
 
     def drain(self):

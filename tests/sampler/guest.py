@@ -97,11 +97,13 @@ def build_initramfs(machine, folder):
 
 def boot(machine, folder):
     (kernel,) = (machine.build / "debian/boot").glob("vmlinuz-*")
+    # The check counts early ticks, and panics if a busy host has kept qemu from delivering them.
+    options = "loglevel=1 panic=-1 mitigations=off no_timer_check"
     command = [
         *machine.qemu,
         *("-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults", "-no-reboot"),
         *("-display", "none", "-serial", "stdio"),
         *("-kernel", kernel, "-initrd", build_initramfs(machine, folder)),
-        *("-append", f"console={machine.console} loglevel=1 panic=-1 mitigations=off"),
+        *("-append", f"console={machine.console} {options}"),
     ]
     return Driver(command, Path("/workloads"), stderr=subprocess.STDOUT)

@@ -64,8 +64,12 @@ static KEEP_FRAME void serve_request(const Variant *variant, unsigned serial)
     NO_TAIL_CALL();
 }
 
-static void rest(double busy_seconds, double percent)
+/* By CPU time, so that being preempted brings no long silence after it. */
+static void rest(double percent)
 {
+    static double rested_for;
+    double busy_seconds = seconds_on(CLOCK_THREAD_CPUTIME_ID) - rested_for;
+    rested_for += busy_seconds;
     long ns = (long)(busy_seconds * (100 - percent) / percent * 1e9);
     nanosleep(&(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
 }
@@ -84,12 +88,11 @@ int main(int argc, char **argv)
     signal(SIGINT, on_signal);
     double end = seconds_on(CLOCK_MONOTONIC) + seconds;
     for (unsigned serial = 0; !stopping; serial++) {
-        double start = seconds_on(CLOCK_MONOTONIC);
-        if (seconds > 0 && start >= end)
+        if (seconds > 0 && seconds_on(CLOCK_MONOTONIC) >= end)
             break;
         serve_request(variants[count ? switches % count : 0], serial);
         if (percent > 0 && percent < 100)
-            rest(seconds_on(CLOCK_MONOTONIC) - start, percent);
+            rest(percent);
     }
     return 0;
 }
