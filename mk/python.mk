@@ -22,10 +22,13 @@ test-programs: $(BUILD)/workloads/switcher
 # The tests skip where the interpreters cannot be had.
 test-programs: $(if $(shell command -v micromamba),build/python/native.abi3.so build/python/embedded)
 
-.PHONY: bench bench-python
+.PHONY: bench bench-python bench-wall
 
-bench: bench-python
+bench: bench-python bench-wall
 
-bench-python: test-tools ## Measure Python profiles beside py-spy, and the cost of wall time (as root)
+bench-python: test-tools ## Measure Python profiles beside py-spy (as root)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade --target build/py-spy py-spy==0.4.2
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_python.py $(BENCH_ARGS)
+
+bench-wall: test-tools ## Measure what wall time costs a server that switches often (as root)
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_wall.py $(BENCH_ARGS)

@@ -2,7 +2,8 @@
 
 SAMPLER_DRIVER := $(BUILD)/tests/sampler/driver
 
-$(SAMPLER_DRIVER): $(BUILD)/obj/tests/sampler/driver.o $(BUILD)/libagent.a $(BUILD)/libkiln.a
+$(SAMPLER_DRIVER): $(call objects,$(call sources,tests/sampler)) $(BUILD)/libagent.a \
+		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 

@@ -1,10 +1,7 @@
-"""Python profiles beside py-spy's, and what wall time costs a server that switches often.
-
-docs/performance.md gives the method."""
+"""Python profiles beside py-spy's. docs/performance.md gives the method."""
 
 import argparse
 import re
-import statistics
 import subprocess
 import tempfile
 import time
@@ -13,7 +10,6 @@ from pathlib import Path
 
 from bench_agent import agent_on, report
 from runtimes.python import DEBIAN, SHAPES
-from runtimes.switcher import finish, waiting_switcher
 from sampler import meters
 from sampler.driver import Driver, share
 from sampler.real_programs import paused
@@ -22,7 +18,6 @@ from support.recording import started
 
 LIBRARY = SHAPES.with_name("library.py")
 PY_SPY = BUILD / "py-spy/bin/py-spy"
-SWITCHES_PER_SECOND = 50000
 
 
 def py_spy(pid: int, rate: int, seconds: float, out: Path):
@@ -80,48 +75,16 @@ def compare_cost(seconds: float, folder: Path) -> None:
     report("CPU cost for Python at 99 Hz", costs, "1/10")
 
 
-def time_server(driver: Driver | None, rounds: int, folder: Path) -> float:
-    """The CPU seconds for a second's worth of switches, which on its own core is its run time."""
-    with waiting_switcher(SWITCHES_PER_SECOND // 2, rounds, folder / "report") as process:
-        if not driver:
-            return finish(process, folder / "report")[2]
-        driver.ask("waits", target := driver.ask("process", process.pid, 99)["target"])
-        driver.steady(target, 1)
-        seconds = finish(process, folder / "report", driver.collect)[2]
-    driver.ask("remove", target)
-    driver.collect()  # unloads the programs for context switches
-    return seconds
-
-
-def measure_slowdown(pairs: int, folder: Path) -> None:
-    rounds = 10000
-    for _ in range(3):
-        rounds = round(rounds / time_server(None, rounds, folder))
-    with Driver() as driver:
-        driver.ask("start", 99)
-        slowdowns, bare = [], []
-        for pair in range(pairs):
-            order = (driver, None) if pair % 2 else (None, driver)
-            times = {each: time_server(each, rounds, folder) for each in order}
-            slowdowns.append(times[driver] / times[None] - 1)
-            bare.append(times[None])
-    mean, error = statistics.mean(slowdowns), 2.1 * statistics.stdev(slowdowns) / pairs**0.5
-    rate = f"{SWITCHES_PER_SECOND / statistics.mean(bare):.0f} switches a second"
-    report("Slowdown by wall time", f"{mean:.2%} ± {error:.2%} at {rate}", "3%")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer samples and shorter runs")
-    parser.add_argument("--only", choices=["shares", "cost", "wall"])
+    parser.add_argument("--only", choices=["shares", "cost"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if options.only in (None, "shares"):
             for workload in ("compare", "document"):
                 compare_shares(workload, 1000 if options.quick else 5000, folder)
-        if options.only in (None, "wall"):
-            measure_slowdown(6 if options.quick else 80, folder)
         if options.only in (None, "cost"):  # last, since timing BPF programs slows them
             meters.enable_bpf_run_time()
             compare_cost(10 if options.quick else 20, folder)

@@ -8,6 +8,7 @@
  *     process PID HZ | cgroup DIRECTORY HZ          {"target"}
  *     frequency TARGET HZ | remove TARGET
  *     waits TARGET                                  adds its time off the CPU
+ *     pause | resume                                takes the probes out, once there are waits
  *     collect                                       {"samples", "status"}
  *     problems TARGET                               {"lines"}
  *     metrics                                       {"text"} */
@@ -26,10 +27,12 @@
 #include "agent/symbols/parser_child.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"
+#include "tests/sampler/probes.h"
 
 typedef struct {
     Sampler *sampler;
     StackTable *table;
+    int paused_link;
 } Driver;
 
 static unsigned number(const char *text)
@@ -133,6 +136,21 @@ static json_t *add_waits(Driver *driver, char **words, GError **error)
     return json_object();
 }
 
+static json_t *pause_probes(Driver *driver, char **words, GError **error)
+{
+    driver->paused_link = probes_find_switch_link();
+    if (!probes_pause(driver->paused_link))
+        fail_with(error, KILN_ERROR_FAILED, "cannot pause: %s", g_strerror(errno));
+    return json_object();
+}
+
+static json_t *resume_probes(Driver *driver, char **words, GError **error)
+{
+    if (!probes_resume(driver->paused_link))
+        fail_with(error, KILN_ERROR_FAILED, "cannot resume: %s", g_strerror(errno));
+    return json_object();
+}
+
 static json_t *remove_target(Driver *driver, char **words, GError **error)
 {
     sampler_remove_target(driver->sampler, number(words[0]));
@@ -209,7 +227,8 @@ static const struct {
     {"cgroup", add_cgroup},    {"frequency", set_frequency},
     {"remove", remove_target}, {"collect", collect},
     {"metrics", metrics},      {"problems", problems},
-    {"waits", add_waits},
+    {"waits", add_waits},      {"pause", pause_probes},
+    {"resume", resume_probes},
 };
 
 static json_t *answer(Driver *driver, const char *line)

@@ -1,0 +1,109 @@
+"""What wall time costs a server that switches often. docs/performance.md gives the method."""
+
+import argparse
+import os
+import signal
+import statistics
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench_agent import report
+from runtimes.switcher import finish, waiting_switcher
+from sampler import meters
+from sampler.driver import Driver
+
+SWITCHES_PER_SECOND = 50000
+SLICE, SETTLING, REST = 0.015, 0.002, 0.25
+BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Work:
+    seconds: float = 0
+    switches: int = 0
+
+    def __add__(self, other: "Work") -> "Work":
+        return Work(self.seconds + other.seconds, self.switches + other.switches)
+
+    @property
+    def rate(self) -> float:
+        return self.switches / self.seconds
+
+
+def work_so_far(pid: int) -> Work:
+    """Each request is one read and two switches. On its own core, CPU time is run time."""
+    reads = meters.field(Path(f"/proc/{pid}/io").read_text(), "syscr")
+    return Work(meters.process_clock(pid), 2 * reads)
+
+
+def next_slice(pid: int) -> Work:
+    time.sleep(SETTLING)
+    before = work_so_far(pid)
+    time.sleep(SLICE)
+    after = work_so_far(pid)
+    return Work(after.seconds - before.seconds, after.switches - before.switches)
+
+
+def calibrated_rounds(report_file: Path) -> int:
+    rounds = 10000
+    for _ in range(4):
+        with waiting_switcher(SWITCHES_PER_SECOND // 2, rounds, report_file) as process:
+            rounds = round(rounds / finish(process, report_file)[2])
+    return rounds
+
+
+def compare(driver: Driver, pid: int, turns: int, pausing: bool) -> tuple[Work, Work]:
+    """The slices on either side of each pause, and those in it. Pauses are short and far apart,
+    since the sampler takes more stacks once it has seen fewer switches."""
+    around, within = Work(), Work()
+    for turn in range(turns):
+        if turn % 3 == 0:
+            driver.collect()
+        time.sleep(REST)
+        around += next_slice(pid)
+        if pausing:
+            driver.ask("pause")
+        within += next_slice(pid)
+        if pausing:
+            driver.ask("resume")
+        around += next_slice(pid)
+    return around, within
+
+
+def slowdown(blocks: list[tuple[Work, Work]]) -> str:
+    ratios = [within.rate / around.rate - 1 for around, within in blocks]
+    error = 2.09 * statistics.stdev(ratios) / BLOCKS**0.5  # Student's t, for 95%
+    return f"{statistics.mean(ratios):+.2%} ± {error:.2%}"
+
+
+def measure(turns: int, report_file: Path) -> None:
+    own_core, other_core = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, {other_core})
+    rounds = calibrated_rounds(report_file)
+    with waiting_switcher(10**12, rounds, report_file) as server, Driver() as driver:
+        os.sched_setaffinity(server.pid, {own_core})
+        driver.ask("start", 99)
+        driver.ask("waits", target := driver.ask("process", server.pid, 99)["target"])
+        server.send_signal(signal.SIGCONT)
+        driver.steady(target, 500)
+        real, control = [], []
+        for _ in range(BLOCKS):
+            real.append(compare(driver, server.pid, turns, pausing=True))
+            control.append(compare(driver, server.pid, max(turns // 3, 1), pausing=False))
+    rate = sum((within for _, within in real), Work()).rate
+    report("Slowdown by wall time", f"{slowdown(real)} at {rate:.0f} switches a second", "3%")
+    report("The same with no pauses", slowdown(control), "0")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="fewer slices")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        measure(3 if options.quick else 18, Path(folder) / "report")
+
+
+if __name__ == "__main__":
+    main()
