@@ -56,8 +56,17 @@ struct thread_struct {
 };
 #endif
 
+struct rq {
+    __u64 clock;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+};
+
 struct sched_entity {
     __u64 sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
 };
 
 struct task_struct {

@@ -228,15 +228,11 @@ static __always_inline bool stack_may_improve(const struct wait_state *state,
                      (state->cut_by_serial && state->cut_by_serial != code->serial)));
 }
 
-static __always_inline void start_wait(void *context, struct wait_state *state,
-                                       struct task_struct *task, __u64 now)
+static __always_inline void take_wait(void *context, struct wait_state *state,
+                                      struct task_struct *task, __u32 odds)
 {
-    state->started = now;
-    state->cpu_time = task->se.sum_exec_runtime;
-    __u32 odds = draw_wait(state, now);
     struct membership member = {};
-    struct walk *walk =
-        odds && wait_settings(task, &member) ? start_wait_sample(task, &member) : NULL;
+    struct walk *walk = wait_settings(task, &member) ? start_wait_sample(task, &member) : NULL;
     if (!walk || !send_sample(walk, capture_stack(context, walk, task, true, waits_use_tables)))
         return;
     note_stack(state, walk);
@@ -253,13 +249,24 @@ int follow_switch(__u64 *arguments)
     /* The verifier refuses the OR of two pointers, which is what the compiler would make. */
     __u64 tracked = (ending != NULL) + (starting != NULL);
     KEEP_IN_REGISTER(tracked);
-    __u64 now = tracked ? bpf_ktime_get_ns() : 0;
+    __u32 zero = 0;
+    struct cpu_state *cpu = tracked ? bpf_map_lookup_elem(&cpu_states, &zero) : NULL;
+    if (!cpu)
+        return 0;
+
+    struct instant now = switch_instant(&cpu->clock, leaving, roll(cpu) >> 16);
     if (ending)
         end_wait(ending, coming, now, false);
-    if (starting) {
-        end_wait(starting, leaving, now, true);
-        start_wait(arguments, starting, leaving, now);
-    }
+    if (!starting)
+        return 0;
+    end_wait(starting, leaving, now, true);
+    starting->started = now.time;
+    starting->cpu_time = leaving->se.sum_exec_runtime;
+    __u32 odds = draw_wait(starting, cpu, now.time);
+    if (odds)
+        take_wait(arguments, starting, leaving, odds);
+    else
+        starting->balance -= now.correction;
     return 0;
 }
 

@@ -8,14 +8,17 @@
 #pragma once
 
 #include "bpf/ring.bpf.h"
+#include "bpf/switch_clock.bpf.h"
 #include "bpf/targets.bpf.h"
 
 #define SHORT_WAIT_NS 10000000ULL
 #define LONG_AGO 1 /* the start of a wait that began before its thread was tracked */
 
 /* A load is a count of events that is halved every 2^27 ns. One up to its allowance is taken whole,
- * and above it about five times the allowance are taken each second. */
+ * and above it about five times the allowance are taken each second. From HEAVY_ODDS on, the
+ * switches themselves cost enough that half as many are. */
 #define LOAD_PERIOD_BITS 27
+#define HEAVY_ODDS 32
 #define LEAST_THREAD_ALLOWANCE 16
 #define CPU_ALLOWANCE 64
 #define SCAN_ALLOWANCE 16 /* of new waits that a scan finds without a stack */
@@ -55,12 +58,18 @@ struct {
     __type(value, struct wait_state);
 } wait_states SEC(".maps");
 
+struct cpu_state {
+    struct switch_clock clock;
+    struct load load;
+    __u64 dice;
+};
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct load);
-} cpu_loads SEC(".maps");
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
 
 /* Set by the agent for each scan. */
 struct wait_scan scan;
@@ -85,29 +94,38 @@ static __always_inline struct wait_state *track_thread(struct task_struct *task,
     return state;
 }
 
+/* A linear congruential generator, since a helper call at each switch costs far more. */
+static __always_inline __u32 roll(struct cpu_state *cpu)
+{
+    cpu->dice = cpu->dice * 6364136223846793005ULL + 1442695040888963407ULL;
+    return cpu->dice >> 32;
+}
+
 /* Returns the odds against the `level`th event if it is taken, else 0. */
-static __always_inline __u32 draw(__u32 level, __u32 allowance)
+static __always_inline __u32 draw(__u32 level, __u32 allowance, __u64 random)
 {
     if (level <= allowance || !allowance)
         return 1;
     __u32 odds = level / allowance;
-    return bpf_get_prandom_u32() % odds ? 0 : odds;
+    odds <<= odds >= HEAVY_ODDS;
+    return random * odds >> 32 ? 0 : odds;
 }
 
 static __always_inline __u32 add_load(struct load *load, __u64 now)
 {
     __u32 period = now >> LOAD_PERIOD_BITS, halvings = period - load->period;
+    if (halvings == -1U) /* the times of switches are rough, and may step back */
+        return ++load->level;
     load->level = (halvings < 32 ? load->level >> halvings : 0) + 1;
     load->period = period;
     return load->level;
 }
 
 /* A thread that switches often loses its own waits first, and only then do its neighbours. */
-static __always_inline __u32 draw_wait(struct wait_state *state, __u64 now)
+static __always_inline __u32 draw_wait(struct wait_state *state, struct cpu_state *cpu, __u64 now)
 {
-    __u32 zero = 0, odds = draw(add_load(&state->load, now), state->allowance);
-    struct load *cpu = odds ? bpf_map_lookup_elem(&cpu_loads, &zero) : NULL;
-    return cpu ? odds * draw(add_load(cpu, now), CPU_ALLOWANCE) : 0;
+    __u32 odds = draw(add_load(&state->load, now), state->allowance, roll(cpu));
+    return odds ? odds * draw(add_load(&cpu->load, now), CPU_ALLOWANCE, roll(cpu)) : 0;
 }
 
 /* Taking a stack makes that very wait longer, and likelier to be preempted, which the odds would
@@ -153,17 +171,20 @@ static __always_inline void send_wait_time(struct task_struct *task, __u64 now, 
 
 /* Some kernels now and then report no switch to a thread, so a wait may end only when the thread
  * next leaves the CPU. `has_run` then dates its end by the CPU time used since. */
-static __always_inline void end_wait(struct wait_state *state, struct task_struct *task, __u64 now,
-                                     bool has_run)
+static __always_inline void end_wait(struct wait_state *state, struct task_struct *task,
+                                     struct instant instant, bool has_run)
 {
     if (!state->started)
         return;
+    bool is_described = state->described == state->started;
+    __u64 now = is_described ? bpf_ktime_get_ns() : instant.time;
     __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
     if (state->started != LONG_AGO) {
         __u64 time = short_part(state, state->started, end);
         state->balance += time - (state->counted ? time * state->gain / UNIT_GAIN : 0);
+        state->balance += is_described ? 0 : instant.correction;
     }
-    if (state->described == state->started) {
+    if (is_described) {
         __u64 weight = wait_weight(state, __sync_lock_test_and_set(&state->counted, 0), end);
         send_wait_time(task, now, weight + __sync_lock_test_and_set(&state->owed, 0), true);
     }
@@ -181,10 +202,12 @@ static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 w
             return false;
     } else {
         __u64 from = scan.previous > waits_since ? scan.previous : waits_since;
-        if (now - state->started < SHORT_WAIT_NS || scan.time <= from)
+        if (now < state->started + SHORT_WAIT_NS || scan.time <= from)
             return false;
         bool is_new = state->started > scan.previous && state->started != LONG_AGO;
-        weight = (scan.time - from) * (is_new ? draw(++scan.new_waits, SCAN_ALLOWANCE) : 1);
+        weight = scan.time - from;
+        if (is_new)
+            weight *= draw(++scan.new_waits, SCAN_ALLOWANCE, bpf_get_prandom_u32());
     }
     __sync_fetch_and_add(&state->owed, weight);
     return weight;
