@@ -6,17 +6,18 @@ import signal
 import statistics
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench_agent import report
-from runtimes.switcher import finish, waiting_switcher
+from runtimes.switcher import waiting_switcher
 from sampler import meters
 from sampler.driver import Driver
 
 SWITCHES_PER_SECOND = 50000
 SLICE, SETTLING, REST = 0.015, 0.002, 0.25
-BLOCKS = 20
+CALIBRATING_BLOCKS, BLOCKS = 4, 20
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,6 @@ def next_slice(pid: int) -> Work:
     return Work(after.seconds - before.seconds, after.switches - before.switches)
 
 
-def calibrated_rounds(report_file: Path) -> int:
-    rounds = 10000
-    for _ in range(4):
-        with waiting_switcher(SWITCHES_PER_SECOND // 2, rounds, report_file) as process:
-            rounds = round(rounds / finish(process, report_file)[2])
-    return rounds
-
-
 def compare(driver: Driver, pid: int, turns: int, pausing: bool) -> tuple[Work, Work]:
     """The slices on either side of each pause, and those in it. Pauses are short and far apart,
     since the sampler takes more stacks once it has seen fewer switches."""
@@ -62,6 +55,7 @@ def compare(driver: Driver, pid: int, turns: int, pausing: bool) -> tuple[Work, 
         if turn % 3 == 0:
             driver.collect()
         time.sleep(REST)
+        next_slice(pid)  # the first after a rest is faster, with or without a profiler
         around += next_slice(pid)
         if pausing:
             driver.ask("pause")
@@ -78,20 +72,31 @@ def slowdown(blocks: list[tuple[Work, Work]]) -> str:
     return f"{statistics.mean(ratios):+.2%} ± {error:.2%}"
 
 
-def measure(turns: int, report_file: Path) -> None:
-    own_core, other_core = sorted(os.sched_getaffinity(0))[:2]
-    os.sched_setaffinity(0, {other_core})
-    rounds = calibrated_rounds(report_file)
-    with waiting_switcher(10**12, rounds, report_file) as server, Driver() as driver:
-        os.sched_setaffinity(server.pid, {own_core})
-        driver.ask("start", 99)
+@contextmanager
+def profiled_server(driver: Driver, rounds: int, core: int, folder: Path):
+    with waiting_switcher(10**12, rounds, folder / "report") as server:
+        os.sched_setaffinity(server.pid, {core})
         driver.ask("waits", target := driver.ask("process", server.pid, 99)["target"])
         server.send_signal(signal.SIGCONT)
-        driver.steady(target, 500)
-        real, control = [], []
-        for _ in range(BLOCKS):
-            real.append(compare(driver, server.pid, turns, pausing=True))
-            control.append(compare(driver, server.pid, max(turns // 3, 1), pausing=False))
+        driver.steady(target, 100)
+        yield server.pid
+        driver.ask("remove", target)
+
+
+def measure(turns: int, folder: Path) -> None:
+    """A machine's speed drifts, so each block's server does the work that suits the last one's."""
+    own_core, other_core = sorted(os.sched_getaffinity(0))[:2]
+    os.sched_setaffinity(0, {other_core})
+    rounds, real, control = 10000, [], []
+    with Driver() as driver:
+        driver.ask("start", 99)
+        for block in range(-CALIBRATING_BLOCKS, BLOCKS):
+            with profiled_server(driver, rounds, own_core, folder) as pid:
+                latest = compare(driver, pid, turns if block >= 0 else 2, pausing=True)
+                if block >= 0:
+                    real.append(latest)
+                    control.append(compare(driver, pid, turns // 3, pausing=False))
+            rounds = round(rounds * latest[1].rate / SWITCHES_PER_SECOND)
     rate = sum((within for _, within in real), Work()).rate
     report("Slowdown by wall time", f"{slowdown(real)} at {rate:.0f} switches a second", "3%")
     report("The same with no pauses", slowdown(control), "0")
@@ -102,7 +107,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="fewer slices")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(3 if options.quick else 18, Path(folder) / "report")
+        measure(3 if options.quick else 15, Path(folder))
 
 
 if __name__ == "__main__":
