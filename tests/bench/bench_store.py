@@ -26,6 +26,7 @@ PODS_PER_NODE = 10
 KEEP = ("--retention", "3650d", "--ping-interval", "10m")
 SELECTOR = '{namespace="bench", service="service-0"}'
 REPEATS = 9
+ROUNDS = 7
 
 
 def timed(action):
@@ -193,38 +194,65 @@ class Pyroscope:
         return median_time(self.flame_graph, 5)
 
 
+def in_turns(options, *measures):
+    """Each measure's results over several rounds. A virtual machine's speed drifts within a minute,
+    so only times that were taken side by side are compared."""
+    rounds = [[measure() for measure in measures] for _ in range(1 if options.quick else ROUNDS)]
+    return zip(*rounds, strict=True)
+
+
+def against(times, others, name):
+    ratios = [time / other for time, other in zip(times, others, strict=True)]
+    return (
+        f"{ms(statistics.median(times))}: {statistics.median(ratios):.2f}x {name}"
+        f" ({min(ratios):.2f}x to {max(ratios):.2f}x)"
+    )
+
+
+def against_the_hour(name, results, hours):
+    """Both hold (warm, cold) for each round."""
+    warm, cold = (
+        against([result[i] for result in results], [hour[i] for hour in hours], "the hour's")
+        for i in (0, 1)
+    )
+    row(name, f"warm {warm}; cold {cold}", "3x at most")
+
+
 def flame_graphs(data, options):
-    hour, cold = time_query(data, data.hour(), HOUR)
-    bare = time_bare_read(data.hour())
+    folder, day = data.hour(), data.day()
+    most = SELECTOR.replace("}", ', node!="node-0"}')
+    days, hours, bare, mosts = in_turns(
+        options,
+        lambda: time_query(data, day, DAY),
+        lambda: time_query(data, folder, HOUR),
+        lambda: time_bare_read(folder),
+        lambda: time_query(data, folder, HOUR, most),
+    )
+
+    def against_bare(results):
+        warm, cold = zip(*results, strict=True)
+        return f"warm {against(warm, bare, 'the bare read')}; cold {ms(statistics.median(cold))}"
+
     peer = "no --pyroscope URL was given"
     if options.pyroscope:
         seconds = Pyroscope(options.pyroscope, data).time_hour()
+        hour = statistics.median(warm for warm, _ in hours)
         peer = f"Pyroscope {ms(seconds)}: {seconds / hour:.0f}x faster"
     row(
         f"Flame graph of {data.pods} busy pods over 1 h ({data.pods * 360:,} profiles)",
-        f"warm {ms(hour)}, cold {ms(cold)}; {peer};"
-        f" bare SQLite read {ms(bare)}: {hour / bare:.2f}x its time",
+        f"{against_bare(hours)}; bare SQLite read {ms(statistics.median(bare))}; {peer}",
         "10x faster than Pyroscope, and at most 4x the bare read",
     )
-
-    some = SELECTOR.replace("}", ', node!="node-0"}')
-    warm, some_cold = time_query(data, data.hour(), HOUR, some)
-    figures = f"warm {ms(warm)}, cold {ms(some_cold)}: {warm / bare:.2f}x the bare read"
     name = "The same without one node's pods, so that no whole-service row answers"
-    row(name, figures, "at most 4x the bare read")
-    against_the_hour("The same over 24 h", time_query(data, data.day(), DAY), (hour, cold))
-
-
-def against_the_hour(name, times, hours_times):
-    figures = (
-        f"{state} {ms(its)}: {its / hour:.2f}x the hour's"
-        for state, its, hour in zip(("warm", "cold"), times, hours_times, strict=True)
-    )
-    row(name, "; ".join(figures), "3x at most")
+    row(name, against_bare(mosts), "at most 4x the bare read")
+    against_the_hour("The same over 24 h", days, hours)
 
 
 def tenfold(data, options):
-    times = [time_query(data, folder, HOUR) for folder in (data.tenfold(), data.hour())]
+    large, usual = data.tenfold(), data.hour()
+    times = in_turns(
+        options, lambda: time_query(data, large, HOUR), lambda: time_query(data, usual, HOUR)
+    )
     against_the_hour("Flame graph over 1 h in a store of ten such services", *times)
 
 
