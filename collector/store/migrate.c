@@ -75,6 +75,22 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
                            hour->corrupt ? ", and not the rest: its file is corrupt" : "");
 }
 
+/* Fails if any hour was corrupt, and names each such file. */
+static bool check_complete(const GArray *hours, GError **error)
+{
+    g_autoptr(GString) files = g_string_new(NULL);
+    for (unsigned i = 0; i < hours->len; i++) {
+        const ExportedHour *hour = &g_array_index(hours, ExportedHour, i);
+        if (hour->corrupt)
+            g_string_append_printf(files, "%s%s.corrupt", files->len ? ", " : "", hour->name);
+    }
+    return !files->len ||
+           fail_with(error, KILN_ERROR_INVALID,
+                     "skipped what is corrupt: %s. Every other hour is copied; to go without "
+                     "these, move them out of the folder",
+                     files->str);
+}
+
 static bool copy_hours(Migration *migration, GArray *hours, FILE *progress, GError **error)
 {
     uint64_t bytes = 0, bytes_done = 0;
@@ -100,7 +116,8 @@ static bool copy_hours(Migration *migration, GArray *hours, FILE *progress, GErr
     }
     fprintf(progress, "Hours in ClickHouse: %u of %u. Collectors build the roll-ups.\n",
             hours->len - corrupt, hours->len);
-    return true;
+    fflush(progress);
+    return check_complete(hours, error);
 }
 
 bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progress, GError **error)

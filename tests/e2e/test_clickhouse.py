@@ -309,7 +309,7 @@ def test_migrate_reads_the_oldest_format_and_names_what_it_cannot_copy(flags, tm
     folder = shutil.copytree(ROOT / "tests/fixtures/store-v1", tmp_path / "data")
     run("gunzip", *folder.iterdir())
     (folder / "2025-02-01T00-00000000.db").write_text("not a database" * 100)
-    assert "not copied: its file is corrupt" in run(*migrate, folder).stdout
+    assert "not copied: its file is corrupt" in run(*migrate, folder, status=1).stdout
 
     keep = ["--retention", "36500d"]
     with Collector(folder, *keep) as old, Collector(None, *flags, *keep) as new:
