@@ -104,16 +104,6 @@ void binary_free_if_unused(Binary *binary)
     g_free(binary);
 }
 
-const char *binary_path(const Binary *binary)
-{
-    return binary->path;
-}
-
-bool binary_inspected(const Binary *binary)
-{
-    return binary->inspected;
-}
-
 const char *binary_build_id(const Binary *binary)
 {
     return binary->build_id ? binary->build_id : "";

@@ -82,10 +82,7 @@ Binary *binary_ref(Binary *binary);
 void binary_unref(Binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
 
-const char *binary_path(const Binary *binary);
-
-/* Until this is true, a binary has no segments and its build id is "". */
-bool binary_inspected(const Binary *binary);
+/* Until it has been inspected, a binary has no segments and its build id is "". */
 const char *binary_build_id(const Binary *binary); /* in hex */
 const LoadSegment *binary_segments(const Binary *binary, size_t *count);
 Export binary_export(const Binary *binary, ExportName name);
