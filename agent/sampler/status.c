@@ -62,6 +62,9 @@ static json_t *warnings(const Sampler *sampler)
     json_t *lines = json_array();
     for (unsigned i = 0; i < sampler->warnings->len; i++)
         json_array_append_new(lines, json_text(sampler->warnings->pdata[i]));
+    const char *stuck = sampler->waits ? waits_problem(sampler->waits) : NULL;
+    if (stuck)
+        json_array_append_new(lines, json_string(stuck));
     const char *kernel_problem = symbolizer_kernel_problem(sampler->symbolizer);
     if (kernel_problem)
         json_array_append_new(lines, json_text(kernel_problem));

@@ -5,6 +5,8 @@
 
 #include "lib/base/time.h"
 
+#define STUCK_AFTER (10 * NS_PER_SECOND)
+
 struct Waits {
     Programs *switches, *scanner;
     struct bpf_link *iterator; /* the scanner's */
@@ -14,6 +16,7 @@ struct Waits {
     GMutex mutex;
     GCond changed;
     uint64_t requested, finished;
+    int64_t scanning_since; /* or 0 */
     bool last, stopping, abandoned;
 };
 
@@ -57,9 +60,11 @@ static void *serve(void *data)
             g_cond_wait(&waits->changed, &waits->mutex);
             continue;
         }
+        waits->scanning_since = time_monotonic();
         g_mutex_unlock(&waits->mutex);
         scan(waits, last);
         g_mutex_lock(&waits->mutex);
+        waits->scanning_since = 0;
         waits->finished = request;
         g_cond_broadcast(&waits->changed);
     }
@@ -121,6 +126,15 @@ bool waits_are_scanning(Waits *waits)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&waits->mutex);
     return waits->finished != waits->requested;
+}
+
+const char *waits_problem(Waits *waits)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&waits->mutex);
+    if (!waits->scanning_since || time_monotonic() - waits->scanning_since < STUCK_AFTER)
+        return NULL;
+    return "the scan for waiting threads is stuck, so time off the CPU is late, and missing for "
+           "new targets: look for a hung FUSE or network mount in a profiled container";
 }
 
 void waits_scan(Waits *waits, bool last, int64_t patience)

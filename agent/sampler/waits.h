@@ -13,6 +13,9 @@ Waits *waits_new(const Programs *programs, KernelVersion kernel, GError **error)
 void waits_free(Waits *waits);
 bool waits_are_scanning(Waits *waits);
 
+/* A warning for the status, or NULL. */
+const char *waits_problem(Waits *waits);
+
 /* Has the threads that are waiting report their time so far, and gives that up to `patience` ns.
  * With `last`, none holds its time back for a better stack. */
 void waits_scan(Waits *waits, bool last, int64_t patience);

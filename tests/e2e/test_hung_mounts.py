@@ -88,6 +88,11 @@ def is_stuck_in_a_scan(pid):
     return any("bpf_copy_from_user_task" in stack and "fault" in stack for stack in stacks)
 
 
+def warns_of_a_stuck_scan(sampler):
+    sampler.collect()
+    return any("waiting threads is stuck" in line for line in sampler.status["warnings"])
+
+
 @pytest.mark.parametrize("ending", ["target", "sampler"])
 def test_a_stuck_scan_for_waiting_threads_stalls_nothing_else(tmp_path, ending):
     for name in ("served", "mount"):
@@ -105,9 +110,12 @@ def test_a_stuck_scan_for_waiting_threads_stalls_nothing_else(tmp_path, ending):
             wait_for(lambda: (sampler.collect(), is_stuck_in_a_scan(sampler.process.pid))[1], "it")
             sampler.ask(*(["remove", target] if ending == "target" else ["start", 999]))
             assert_a_new_program_is_profiled(sampler)
+            if ending == "target":
+                wait_for(lambda: warns_of_a_stuck_scan(sampler), "a warning", interval=0.5)
 
             server.send_signal(signal.SIGCONT)
             sampler.ask("waits", sampler.ask("process", sleeper.pid, 99)["target"])
             sampler.gather(1, lambda sample: ";sleep_for_ever;" in sample.stack)
+            assert not warns_of_a_stuck_scan(sampler)
         finally:
             server.kill()
