@@ -182,7 +182,10 @@ static __always_inline void end_wait(struct wait_state *state, struct task_struc
     if (state->started != LONG_AGO) {
         __u64 time = short_part(state, state->started, end);
         state->balance += time - (state->counted ? time * state->gain / UNIT_GAIN : 0);
-        state->balance += is_described ? 0 : instant.correction;
+        /* The corrections are for rough times as they are, even if the end comes first. */
+        if (!is_described && !has_run)
+            state->balance +=
+                instant.correction + (end < state->started ? end - state->started : 0);
     }
     if (is_described) {
         __u64 weight = wait_weight(state, __sync_lock_test_and_set(&state->counted, 0), end);

@@ -16,7 +16,7 @@ from sampler import meters
 from sampler.driver import Driver
 
 SWITCHES_PER_SECOND = 50000
-SLICE, SETTLING, REST = 0.015, 0.002, 0.25
+SLICE, SETTLING, REST = 0.015, 0.010, 0.25
 CALIBRATING_BLOCKS, BLOCKS = 4, 20
 
 
@@ -40,6 +40,7 @@ def work_so_far(pid: int) -> Work:
 
 
 def next_slice(pid: int) -> Work:
+    """Not at once, since pausing and resuming patch the kernel's code."""
     time.sleep(SETTLING)
     before = work_so_far(pid)
     time.sleep(SLICE)

@@ -140,7 +140,8 @@ def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):
 
 
 @pytest.mark.alone
-def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path):
+@pytest.mark.parametrize("options", [[], ["apart"]], ids=["one CPU", "two CPUs"])
+def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path, options):
     """The estimate is random, so runs are added until it has converged, as a biased one cannot."""
     truth, samples, requests = Counter(), Counter(), 40000
     with Driver() as driver:
@@ -150,7 +151,7 @@ def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path):
             samples.update(driver.collect())
 
         def converged():
-            with waiting_switcher(requests, 5000, tmp_path / "report") as process:
+            with waiting_switcher(requests, 5000, tmp_path / "report", *options) as process:
                 driver.ask("waits", target := driver.ask("process", process.pid, 99)["target"])
                 driver.steady(target, 1)
                 in_short, in_long, _ = finish(process, tmp_path / "report", collect, 0.05)

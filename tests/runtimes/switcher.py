@@ -11,8 +11,8 @@ from support.recording import started
 
 
 @contextlib.contextmanager
-def waiting_switcher(requests: int, rounds: int, report: Path):
-    with started(BUILD / "workloads/switcher", requests, rounds, report) as process:
+def waiting_switcher(requests: int, rounds: int, report: Path, *options: str):
+    with started(BUILD / "workloads/switcher", requests, rounds, report, *options) as process:
         os.waitpid(process.pid, os.WUNTRACED)
         os.setpriority(os.PRIO_PROCESS, process.pid, -20)  # its waits should be its own
         yield process

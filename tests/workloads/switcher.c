@@ -1,8 +1,8 @@
 /* A client and a server thread that share one CPU, so that each request is two context switches.
- * It stops itself first. Once continued, it writes to FILE the seconds that the client spent in
- * ask_short and in ask_long, and the CPU seconds of both threads.
+ * With `apart`, they have a CPU each. It stops itself first. Once continued, it writes to FILE the
+ * seconds that the client spent in ask_short and in ask_long, and the CPU seconds of both threads.
  *
- *     switcher REQUESTS ROUNDS FILE */
+ *     switcher REQUESTS ROUNDS FILE [apart] */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -46,16 +46,20 @@ static KEEP_FRAME void ask_long(int socket, long rounds, double *seconds)
 int main(int argc, char **argv)
 {
     int sockets[2];
-    if (argc != 4 || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets))
+    if (argc < 4 || socketpair(AF_UNIX, SOCK_STREAM, 0, sockets))
         return 2;
     long requests = strtol(argv[1], NULL, 10), rounds = strtol(argv[2], NULL, 10);
     raise(SIGSTOP);
-    cpu_set_t cpus;
+    cpu_set_t cpus, others;
+    sched_getaffinity(0, sizeof others, &others);
     CPU_ZERO(&cpus);
     CPU_SET(sched_getcpu(), &cpus);
     sched_setaffinity(0, sizeof cpus, &cpus);
     pthread_t server;
     pthread_create(&server, NULL, serve, &sockets[1]);
+    CPU_XOR(&others, &others, &cpus);
+    if (argc > 4)
+        pthread_setaffinity_np(server, sizeof others, &others);
 
     double in_short = 0, in_long = 0, cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     for (long i = 0; i < requests; i += 2) {
