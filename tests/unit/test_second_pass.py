@@ -7,26 +7,43 @@ from pathlib import Path
 
 import pytest
 
-FAILS_AT_FIRST = """
+PRELUDE = """
 import pathlib, pytest
-@pytest.mark.xdist_group("some")
-@pytest.mark.parametrize("n", range({tests}))
-def test_it(n):
-    with pathlib.Path(f"runs{{n}}").open("a") as runs:
-        runs.write("x")
-        assert runs.tell() > {failures}
+
+def runs():
+    with pathlib.Path(__file__).with_suffix(".runs").open("a") as file:
+        file.write("x")
+        return file.tell()
+
+@pytest.fixture
+def ends_badly_at_first():
+    yield
+    assert runs() > 1
 """
+FAILS_AT_FIRST = "def test_it(): assert runs() > 1"
+CASES = {
+    "starved": ("e2e", 3, FAILS_AT_FIRST, 0, 2),
+    "broken": ("e2e", 1, "def test_it(): assert not runs()", 1, 2),
+    "by order": (
+        "e2e",
+        1,
+        "x = []\ndef test_a(): x.append(runs())\ndef test_b(): assert not x",
+        1,
+        2,
+    ),
+    "many": ("e2e", 4, FAILS_AT_FIRST, 1, 1),
+    "unit": ("unit", 1, FAILS_AT_FIRST, 1, 1),
+    "marked": ("e2e", 1, f"@pytest.mark.one_pass\n{FAILS_AT_FIRST}", 1, 1),
+    "teardown": ("e2e", 1, "def test_it(ends_badly_at_first): pass", 1, 1),
+}
 
 
-@pytest.mark.parametrize(
-    ("suite", "tests", "failures", "status", "runs"),
-    [("e2e", 4, 1, 0, 2), ("e2e", 1, 2, 1, 2), ("e2e", 5, 1, 1, 1), ("unit", 1, 1, 1, 1)],
-)
-def test_only_a_few_failures_of_real_programs_run_again(
-    tmp_path, suite, tests, failures, status, runs
-):
+@pytest.mark.parametrize("case", CASES)
+def test_only_what_may_have_starved_runs_again(tmp_path, case):
+    suite, files, code, status, runs = CASES[case]
     (folder := tmp_path / "tests" / suite).mkdir(parents=True)
-    (folder / "test_it.py").write_text(FAILS_AT_FIRST.format(tests=tests, failures=failures))
+    for number in range(files):
+        (folder / f"test_{number}.py").write_text(PRELUDE + code)
     (tmp_path / "pytest.ini").touch()
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "support.second_pass", "-n1", "--dist=loadgroup"],
@@ -36,5 +53,5 @@ def test_only_a_few_failures_of_real_programs_run_again(
         text=True,
     )
     assert result.returncode == status, result.stdout
-    assert (tmp_path / "runs0").read_text() == "x" * runs
+    assert (folder / "test_0.runs").read_text() == "x" * runs
     assert ("UNSTEADY" in result.stdout) == (status == 0)
