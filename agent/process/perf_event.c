@@ -7,6 +7,8 @@
 
 #include "lib/base/error.h"
 
+#define MAX_SPREAD_US 20000
+
 static void close_descriptor(void *fd)
 {
     close(*(int *)fd);
@@ -29,7 +31,8 @@ static void explain(int number, GError **error)
                   "seccomp, AppArmor or SELinux profile");
 }
 
-GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, GError **error)
+static GArray *open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, unsigned pause_us,
+                            GError **error)
 {
     attributes.type = PERF_TYPE_SOFTWARE;
     attributes.size = sizeof attributes;
@@ -41,6 +44,8 @@ GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, int cgroup_fd
         int fd = (int)syscall(SYS_perf_event_open, &attributes, cgroup_fd, cpu, -1, flags);
         if (fd >= 0) {
             g_array_append_val(descriptors, fd);
+            if (pause_us)
+                g_usleep(pause_us);
         } else if (errno != ENODEV) {
             explain(errno, error);
             return NULL;
@@ -51,4 +56,20 @@ GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, int cgroup_fd
         return NULL;
     }
     return g_steal_pointer(&descriptors);
+}
+
+GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, GError **error)
+{
+    return open_on_cpus(attributes, -1, 0, error);
+}
+
+GArray *perf_event_open_timers(uint32_t period, int cgroup_fd, GError **error)
+{
+    struct perf_event_attr attributes = {
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = period,
+        .exclude_idle = true,
+    };
+    unsigned spread_us = cgroup_fd < 0 ? MIN(period / 1000, MAX_SPREAD_US) : 0;
+    return open_on_cpus(attributes, cgroup_fd, spread_us / sysconf(_SC_NPROCESSORS_ONLN), error);
 }

@@ -80,7 +80,7 @@ ProcessEvents *process_events_new(GError **error)
         .watermark = true,
         .wakeup_watermark = BUFFER_BYTES / 4,
     };
-    GArray *descriptors = perf_event_open_on_cpus(attributes, -1, error);
+    GArray *descriptors = perf_event_open_on_cpus(attributes, error);
     if (!descriptors)
         return NULL;
 

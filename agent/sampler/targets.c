@@ -39,12 +39,7 @@ static GArray *start_timer(Targets *targets, uint32_t id, unsigned frequency, in
                            GError **error)
 {
     uint32_t period = NS_PER_SECOND / frequency;
-    struct perf_event_attr attributes = {
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period,
-        .exclude_idle = true,
-    };
-    g_autoptr(GArray) timer = perf_event_open_on_cpus(attributes, cgroup_fd, error);
+    g_autoptr(GArray) timer = perf_event_open_timers(period, cgroup_fd, error);
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = TIMER_COOKIE(id, period));
     for (unsigned i = 0; timer && i < timer->len; i++) {
         int *fd = &g_array_index(timer, int, i);

@@ -1,7 +1,9 @@
 #include "tests/unit/support/test.h"
 
 #include <linux/capability.h>
+#include <unistd.h>
 
+#include "agent/process/perf_event.h"
 #include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 #include "agent/sampler/task_labels.h"
@@ -114,6 +116,24 @@ static void test_each_target_has_a_quota_of_names(void **state)
     assert_string_equal(stack_table_label(table, labels_for(labels, 2, 999, 0), "process"), "p999");
 }
 
+static int64_t time_since_start(GArray *timers, unsigned index)
+{
+    int64_t time;
+    assert_int_equal(read(g_array_index(timers, int, index), &time, sizeof time), sizeof time);
+    return time;
+}
+
+/* A slow machine only widens the gap. */
+static void test_the_timers_of_different_cpus_are_out_of_step(void **state)
+{
+    if (geteuid() || sysconf(_SC_NPROCESSORS_ONLN) < 2)
+        skip();
+    g_autoptr(GArray) timers = perf_event_open_timers(20000000, -1, NULL);
+    assert_non_null(timers);
+    int64_t last = time_since_start(timers, timers->len - 1);
+    assert_true(time_since_start(timers, 0) - last > 9000000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +145,7 @@ int main(void)
         cmocka_unit_test(test_a_table_indexes_its_rows_by_page),
         cmocka_unit_test(test_rows_out_of_order_or_without_a_rule_give_no_table),
         cmocka_unit_test(test_each_target_has_a_quota_of_names),
+        cmocka_unit_test(test_the_timers_of_different_cpus_are_out_of_step),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
