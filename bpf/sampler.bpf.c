@@ -228,16 +228,20 @@ static __always_inline bool stack_may_improve(const struct wait_state *state,
                      (state->cut_by_serial && state->cut_by_serial != code->serial)));
 }
 
+/* The walk holds up the next thread, which may be the one waited for, so it is no part of the wait.
+ * If the CPU goes idle instead, whatever is waited for goes on meanwhile. */
 static __always_inline void take_wait(void *context, struct wait_state *state,
-                                      struct task_struct *task, __u32 odds)
+                                      struct task_struct *task, __u32 odds, bool goes_idle)
 {
+    __u64 before_walk = bpf_ktime_get_ns();
     struct membership member = {};
     struct walk *walk = wait_settings(task, &member) ? start_wait_sample(task, &member) : NULL;
     if (!walk || !send_sample(walk, capture_stack(context, walk, task, true, waits_use_tables)))
         return;
     note_stack(state, walk);
     state->gain = wait_gain(state, odds);
-    state->started = state->described = state->counted = bpf_ktime_get_ns();
+    state->started = state->described = state->counted =
+        goes_idle ? before_walk : bpf_ktime_get_ns();
 }
 
 SEC("tp_btf/sched_switch")
@@ -264,7 +268,7 @@ int follow_switch(__u64 *arguments)
     starting->cpu_time = leaving->se.sum_exec_runtime;
     __u32 odds = draw_wait(starting, cpu, now.time);
     if (odds)
-        take_wait(arguments, starting, leaving, odds);
+        take_wait(arguments, starting, leaving, odds, !coming->pid);
     else
         starting->balance -= now.correction;
     return 0;

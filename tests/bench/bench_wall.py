@@ -1,4 +1,6 @@
-"""What wall time costs a server that switches often. docs/performance.md gives the method."""
+"""What wall time costs a server that switches often, and how true its profile is.
+
+docs/performance.md gives the method."""
 
 import argparse
 import os
@@ -11,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench_agent import report
-from runtimes.switcher import waiting_switcher
+from runtimes.switcher import Comparison, waiting_switcher
 from sampler import meters
 from sampler.driver import Driver
 
@@ -103,11 +105,28 @@ def measure(turns: int, folder: Path) -> None:
     report("The same with no pauses", slowdown(control), "0")
 
 
+def measure_accuracy(duration: float, folder: Path) -> None:
+    for rounds, options in ((5000, []), (5000, ["apart"]), (20000, ["apart"]), (50000, ["apart"])):
+        with Driver() as driver:
+            driver.ask("start", 99)
+            comparison = Comparison(driver, folder / "report")
+            while comparison.in_both < duration:
+                comparison.add_run(10**9 // rounds, rounds, *options)
+        total, share = comparison.errors()
+        length = comparison.in_both / comparison.requests * 1e6
+        report(
+            f"Error on {'two CPUs' if options else 'one CPU'}, {length:.0f} us a request",
+            f"total {total:+.1%}, share {share * 100:+.1f} points",
+            "0",
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer slices")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        measure_accuracy(5 if options.quick else 45, Path(folder))
         measure(3 if options.quick else 15, Path(folder))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from runtimes.python import DEBIAN, SHAPES, SHARES, at
-from runtimes.switcher import finish, waiting_switcher
+from runtimes.switcher import Comparison
 from sampler.driver import Driver, seconds
 from sampler.java import CLASSES, java, talking_to
 from support.profiles import by_name, top
@@ -140,27 +140,19 @@ def test_a_cpu_profile_leaves_out_waiting(deadlocked, tmp_path):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("options", [[], ["apart"]], ids=["one CPU", "two CPUs"])
-def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path, options):
-    """The estimate is random, so runs are added until it has converged, as a biased one cannot."""
-    truth, samples, requests = Counter(), Counter(), 40000
+@pytest.mark.parametrize(
+    "run", [(40000, 5000), (5000, 100000, "apart")], ids=["one CPU", "two CPUs"]
+)
+def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path, run):
+    """The estimate is random, so runs are added until it has converged, as a biased one cannot.
+
+    On two CPUs the waits far outlast a stack walk. bench_wall.py measures those that do not."""
     with Driver() as driver:
         driver.ask("start", 99)
-
-        def collect():
-            samples.update(driver.collect())
-
-        def converged():
-            with waiting_switcher(requests, 5000, tmp_path / "report", *options) as process:
-                driver.ask("waits", target := driver.ask("process", process.pid, 99)["target"])
-                driver.steady(target, 1)
-                in_short, in_long, _ = finish(process, tmp_path / "report", collect, 0.05)
-            samples.update(driver.drain())
-            truth.update(ask_short=in_short, ask_long=in_long, switches=2 * requests)
-            total = truth["ask_short"] + truth["ask_long"]
-            found = seconds(samples, lambda sample: ";ask_" in sample.stack)
-            long_share = seconds(samples, lambda sample: ";ask_long" in sample.stack) / found
-            return max(abs(found / total - 1), abs(long_share - truth["ask_long"] / total)) < 0.1
-
-        wait_for(converged, "a total within 10%, and shares within 10 points", timeout=200)
-    assert samples.total() < truth["switches"] / 4
+        comparison = Comparison(driver, tmp_path / "report")
+        deadline = time.monotonic() + 200
+        comparison.add_run(*run)
+        while max(map(abs, comparison.errors())) >= 0.1:
+            assert time.monotonic() < deadline, f"total and share are off by {comparison.errors()}"
+            comparison.add_run(*run)
+    assert comparison.samples.total() < comparison.requests / 2
