@@ -13,11 +13,11 @@ from bench_store import HOUR, KEEP, SELECTOR, Data, folder_bytes, ms, timed, usa
 from clickhouse.servers import Current, Server
 from support.collector import Collector
 from support.programs import wait_for
-from support.replay import CACHE, HOURS, cached, replay
+from support.replay import CACHE, HOURS, cached, recordings, replay
 
 ENGINES = {"embedded": None, "clickhouse-18": Server, "clickhouse-current": Current}
 FLEET = {"pods": 30, "services": 50, "rate": 200, "novel": 0.01}
-REPEATS = 7
+REPEATS = 15
 
 
 class Store(contextlib.ExitStack):
@@ -81,9 +81,11 @@ def describe(cost):
     )
 
 
-def time_queries(store, data):
-    """The first request's time, in a new collector, and then each kind's median."""
-    collector, plain = store.collector, {"Accept-Encoding": "identity"}
+def time_queries(stores, data):
+    """For each store, the first request's time, in a new collector, and then each kind's median.
+
+    The stores take turns, since the machine's speed drifts."""
+    collectors, plain = [store.collector for store in stores], {"Accept-Encoding": "identity"}
     hour = {"from_": data.start, "to": data.start + HOUR, "query": SELECTOR}
     kinds = {
         "flame graph, 1 h": ("query", hour),
@@ -92,19 +94,24 @@ def time_queries(store, data):
         "timeline, 1 h": ("timeline", hour),
     }
 
-    def ask(path, params):
-        return timed(lambda: collector.call("GET", path, headers=plain, **params))
+    def ask_each(path, params):
+        return [
+            timed(lambda each=each: each.call("GET", path, headers=plain, **params))
+            for each in collectors
+        ]
 
-    times = {"first flame graph": ask("query", hour)}
-    top = collector.get("query", format="top", limit=1, **hour)
-    assert top["total"] == data.total(HOUR) and not top["warnings"]
+    times = {"first flame graph": ask_each("query", hour)}
+    for collector in collectors:
+        top = collector.get("query", format="top", limit=1, **hour)
+        assert top["total"] == data.total(HOUR) and not top["warnings"]
     for name, request in kinds.items():
-        times[name] = statistics.median(ask(*request) for _ in range(REPEATS))
+        turns = [ask_each(*request) for _ in range(REPEATS)]
+        times[name] = [statistics.median(each) for each in zip(*turns, strict=True)]
     return times
 
 
 def sizes(engine, options):
-    data, times = Data(options.pods), []
+    data, folders = Data(options.pods), []
     for services in (1, 10):
         profiles = services * data.pods * HOUR // 10
 
@@ -113,11 +120,12 @@ def sizes(engine, options):
 
         folder, cost = prepared(engine, f"{data.pods}x{services}", send, profiles)
         print(f"{engine}, {profiles:,} profiles: {describe(cost)}", flush=True)
-        if not options.prepare:
-            with Store(engine, folder) as store:
-                times.append(time_queries(store, data))
-    for name, usual in times[0].items() if times else ():
-        large = times[1][name]
+        folders.append(folder)
+    if options.prepare:
+        return
+    with Store(engine, folders[0]) as one, Store(engine, folders[1]) as ten:
+        times = time_queries([one, ten], data)
+    for name, (usual, large) in times.items():
         print(f"    {name}: {ms(usual)}; among ten services {ms(large)}, {large / usual:.2f}x")
 
 
@@ -165,6 +173,7 @@ def main():
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
     options.pods = options.pods or (20 if options.quick else 100)
+    recordings()  # before anything is timed
     for name in options.only or parts:
         for engine in options.engine or ENGINES:
             parts[name](engine, options)

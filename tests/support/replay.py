@@ -50,11 +50,14 @@ def record(folder: Path) -> None:
             kiln("record", "--frequency=999", "--out", out, "--", *command, **options)
 
 
+def recordings() -> list[Path]:
+    folder = cached(CACHE / "recordings", record)
+    return [folder / f"{name}.pb.gz" for name in PROGRAMS]
+
+
 def replay(**options: object) -> dict[str, Any]:
     """Runs tests/bench/load with these flags. Services take turns in replaying PROGRAMS."""
-    folder = cached(CACHE / "recordings", record)
     flags = [f"--{name.rstrip('_').replace('_', '-')}={value}" for name, value in options.items()]
-    recordings = [folder / f"{name}.pb.gz" for name in PROGRAMS]
-    made = json.loads(run(BUILD / "drivers/load", *flags, *recordings, timeout=HOURS).stdout)
+    made = json.loads(run(BUILD / "drivers/load", *flags, *recordings(), timeout=HOURS).stdout)
     assert made["windows_lost"] == 0
     return made
