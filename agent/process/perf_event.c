@@ -7,7 +7,7 @@
 
 #include "lib/base/error.h"
 
-#define MAX_SPREAD_US 20000
+#define MAX_SPREAD_US 2000 /* the caller waits, and a node may need timers for each of its pods */
 
 static void close_descriptor(void *fd)
 {
@@ -31,7 +31,7 @@ static void explain(int number, GError **error)
                   "seccomp, AppArmor or SELinux profile");
 }
 
-static GArray *open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, unsigned pause_us,
+static GArray *open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, unsigned spread_us,
                             GError **error)
 {
     attributes.type = PERF_TYPE_SOFTWARE;
@@ -40,12 +40,13 @@ static GArray *open_on_cpus(struct perf_event_attr attributes, int cgroup_fd, un
 
     g_autoptr(GArray) descriptors = g_array_new(false, false, sizeof(int));
     g_array_set_clear_func(descriptors, close_descriptor);
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
     for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
         int fd = (int)syscall(SYS_perf_event_open, &attributes, cgroup_fd, cpu, -1, flags);
         if (fd >= 0) {
             g_array_append_val(descriptors, fd);
-            if (pause_us)
-                g_usleep(pause_us);
+            if (spread_us && descriptors->len < online)
+                g_usleep(spread_us / online);
         } else if (errno != ENODEV) {
             explain(errno, error);
             return NULL;
@@ -71,5 +72,5 @@ GArray *perf_event_open_timers(uint32_t period, int cgroup_fd, GError **error)
         .exclude_idle = true,
     };
     unsigned spread_us = cgroup_fd < 0 ? MIN(period / 1000, MAX_SPREAD_US) : 0;
-    return open_on_cpus(attributes, cgroup_fd, spread_us / sysconf(_SC_NPROCESSORS_ONLN), error);
+    return open_on_cpus(attributes, cgroup_fd, spread_us, error);
 }

@@ -155,4 +155,4 @@ def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path, run):
         while max(map(abs, comparison.errors())) >= 0.1:
             assert time.monotonic() < deadline, f"total and share are off by {comparison.errors()}"
             comparison.add_run(*run)
-    assert comparison.samples.total() < comparison.requests / 2
+    assert comparison.samples.total() < 1500 * comparison.in_both

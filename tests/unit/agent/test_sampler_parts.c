@@ -7,6 +7,7 @@
 #include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 #include "agent/sampler/task_labels.h"
+#include "lib/base/error.h"
 
 static bool may_freeze(const char *release, const char *version)
 {
@@ -123,15 +124,24 @@ static int64_t time_since_start(GArray *timers, unsigned index)
     return time;
 }
 
-/* A slow machine only widens the gap. */
+/* A busy machine widens the gap, at times to a whole period, so it gets many tries. */
 static void test_the_timers_of_different_cpus_are_out_of_step(void **state)
 {
-    if (geteuid() || sysconf(_SC_NPROCESSORS_ONLN) < 2)
-        skip();
-    g_autoptr(GArray) timers = perf_event_open_timers(20000000, -1, NULL);
-    assert_non_null(timers);
-    int64_t last = time_since_start(timers, timers->len - 1);
-    assert_true(time_since_start(timers, 0) - last > 9000000);
+    const int64_t period = 2000000;
+    for (int64_t tries = 0, gap = period; gap >= period; tries++) {
+        assert_true(tries < 10000);
+        g_autoptr(GError) error = NULL;
+        g_autoptr(GArray) timers = perf_event_open_timers(period, -1, &error);
+        if (timers ? timers->len < 2 : error->code == KILN_ERROR_DENIED) {
+            g_clear_error(&error);
+            g_clear_pointer(&timers, g_array_unref);
+            skip();
+        }
+        assert_non_null(timers);
+        int64_t second = time_since_start(timers, 1);
+        gap = time_since_start(timers, 0) - second;
+        assert_true(gap > period / timers->len * 9 / 10);
+    }
 }
 
 int main(void)
