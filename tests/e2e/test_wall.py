@@ -150,9 +150,11 @@ def test_heavy_switching_is_sampled_and_still_adds_up(tmp_path, run):
     with Driver() as driver:
         driver.ask("start", 99)
         comparison = Comparison(driver, tmp_path / "report")
-        deadline = time.monotonic() + 200
-        comparison.add_run(*run)
-        while max(map(abs, comparison.errors())) >= 0.1:
-            assert time.monotonic() < deadline, f"total and share are off by {comparison.errors()}"
+
+        def converged():
             comparison.add_run(*run)
+            print("total and share are off by", errors := comparison.errors())
+            return max(map(abs, errors)) < 0.1
+
+        wait_for(converged, "total within 10%, with shares within 10 points", timeout=200)
     assert comparison.samples.total() < 1500 * comparison.in_both

@@ -20,17 +20,6 @@ def waiting_switcher(requests: int, rounds: int, report: Path, *options: str):
         yield process
 
 
-def finish(process, report: Path, each_tick=lambda: None, interval: float = 1) -> list[float]:
-    """The seconds in ask_short and in ask_long, and the CPU seconds."""
-    process.send_signal(signal.SIGCONT)
-    while process.poll() is None:
-        each_tick()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(interval)
-    assert process.returncode == 0
-    return [float(word) for word in report.read_text().split()]
-
-
 class Comparison:
     """Wall profiles of several runs, beside the times that the client measured itself."""
 
@@ -45,9 +34,13 @@ class Comparison:
         with waiting_switcher(requests, rounds, self.report, *options) as process:
             driver.ask("waits", target := driver.ask("process", process.pid, 99)["target"])
             driver.steady(target, 1)
-            in_short, in_long, _ = finish(
-                process, self.report, lambda: self.samples.update(driver.collect()), 0.05
-            )
+            process.send_signal(signal.SIGCONT)
+            while process.poll() is None:
+                self.samples.update(driver.collect())
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(0.05)
+            assert process.returncode == 0
+        in_short, in_long = map(float, self.report.read_text().split())
         self.samples.update(driver.drain())
         self.requests += requests
         self.in_both += in_short + in_long

@@ -1,6 +1,6 @@
 /* A client and a server thread that share one CPU, so that each request is two context switches.
  * With `apart`, they have a CPU each. It stops itself first. Once continued, it writes to FILE the
- * seconds that the client spent in ask_short and in ask_long, and the CPU seconds of both threads.
+ * seconds that the client spent in ask_short and in ask_long.
  *
  *     switcher REQUESTS ROUNDS FILE [apart] */
 #include <pthread.h>
@@ -61,7 +61,7 @@ int main(int argc, char **argv)
     if (argc > 4)
         pthread_setaffinity_np(server, sizeof others, &others);
 
-    double in_short = 0, in_long = 0, cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    double in_short = 0, in_long = 0;
     for (long i = 0; i < requests; i += 2) {
         ask_short(sockets[0], rounds, &in_short);
         ask_long(sockets[0], rounds, &in_long);
@@ -69,6 +69,6 @@ int main(int argc, char **argv)
     FILE *out = fopen(argv[3], "w");
     if (!out)
         return 1;
-    fprintf(out, "%f %f %f\n", in_short, in_long, seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+    fprintf(out, "%f %f\n", in_short, in_long);
     return fclose(out) != 0;
 }
