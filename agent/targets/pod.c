@@ -2,6 +2,7 @@
 
 #include "agent/targets/cgroups.h"
 #include "lib/base/time.h"
+#include "lib/profile/types.h"
 
 /* A container that has left the status keeps its name this long, for samples that come late. */
 #define CONTAINER_MEMORY_SECONDS 60
@@ -190,8 +191,10 @@ unsigned pod_frequency_at(const Pod *pod, int64_t second)
 
 static bool has_waits(const TargetSampling *sampling)
 {
-    const char *const *types = (const char *const *)sampling->types;
-    return g_strv_contains(types, "wall") || g_strv_contains(types, "offcpu");
+    for (char **name = sampling->types; *name; name++)
+        if (type_is_sampled(*name) && known_type(*name)->thread_states & THREAD_WAITS)
+            return true;
+    return false;
 }
 
 bool pod_wants_waits_at(const Pod *pod, int64_t second)

@@ -4,27 +4,13 @@
 
 #define ID_PARTS 5
 
-/* The ids that Pyroscope gives these, so that its dashboards go on working. */
-static const struct {
-    const char *type, *unit, *id;
-} KNOWN[] = {
-    {"cpu", "nanoseconds", "process_cpu:cpu:nanoseconds:cpu:nanoseconds"},
-    {"alloc_objects", "count", "memory:alloc_objects:count:space:bytes"},
-    {"alloc_space", "bytes", "memory:alloc_space:bytes:space:bytes"},
-    {"inuse_objects", "count", "memory:inuse_objects:count:space:bytes"},
-    {"inuse_space", "bytes", "memory:inuse_space:bytes:space:bytes"},
-    {"goroutines", "count", "goroutines:goroutine:count:goroutine:count"},
-    {"mutex_contentions", "count", "mutex:contentions:count:contentions:count"},
-    {"mutex_delay", "nanoseconds", "mutex:delay:nanoseconds:contentions:count"},
-    {"block_contentions", "count", "block:contentions:count:contentions:count"},
-    {"block_delay", "nanoseconds", "block:delay:nanoseconds:contentions:count"},
-};
-
+/* Where Pyroscope has an id, it is that one, so that its dashboards go on working. */
 char *dialect_type_id(ProfileType type)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(KNOWN); i++)
-        if (g_str_equal(KNOWN[i].type, type.name) && g_str_equal(KNOWN[i].unit, type.unit))
-            return g_strdup(KNOWN[i].id);
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+        if (known->pyroscope_id && g_str_equal(known->type.name, type.name) &&
+            g_str_equal(known->type.unit, type.unit))
+            return g_strdup(known->pyroscope_id);
     g_autofree char *name = g_uri_escape_string(type.name, NULL, TRUE);
     g_autofree char *unit = g_uri_escape_string(type.unit, NULL, TRUE);
     return g_strjoin(":", name, name, unit, name, unit, NULL);
@@ -37,15 +23,15 @@ static bool read_type_id(Question *question, const char *id, GError **error)
         /* The period says nothing more, and differs between Pyroscope's SDKs. */
         g_autofree char *start = g_strconcat(parts[0], ":", parts[1], ":", NULL);
         const char *name = parts[1];
-        for (size_t i = 0; i < G_N_ELEMENTS(KNOWN); i++)
-            if (g_str_has_prefix(KNOWN[i].id, start))
-                name = KNOWN[i].type;
+        for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+            if (known->pyroscope_id && g_str_has_prefix(known->pyroscope_id, start))
+                name = known->type.name;
         question->search.type = question->type = g_uri_unescape_string(name, NULL);
         question->unit = g_uri_unescape_string(parts[2], NULL);
     }
     return (question->type && question->unit) ||
            fail_with(error, KILN_ERROR_USAGE, "expected a profile type such as %s, not \"%s\"",
-                     KNOWN[0].id, id);
+                     KNOWN_TYPES->pyroscope_id, id);
 }
 
 const char *dialect_label(const char *name)

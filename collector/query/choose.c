@@ -35,12 +35,11 @@ GPtrArray *series_types(const GPtrArray *series)
 
 static const char *default_type(const GPtrArray *types)
 {
-    static const char *const PREFERRED[] = {"cpu", "wall", "inuse_space", "alloc_space"};
-    for (size_t rank = 0; rank < G_N_ELEMENTS(PREFERRED); rank++)
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
         for (unsigned i = 0; i < types->len; i++)
-            if (g_str_equal(((Series *)types->pdata[i])->type.name, PREFERRED[rank]))
-                return PREFERRED[rank];
-    return types->len ? ((Series *)types->pdata[0])->type.name : "cpu";
+            if (g_str_equal(((Series *)types->pdata[i])->type.name, known->type.name))
+                return known->type.name;
+    return (types->len ? ((Series *)types->pdata[0])->type : PROFILE_TYPE_CPU).name;
 }
 
 static void keep_series(Selection *selection, bool (*keep)(const Series *, void *), void *data)
@@ -87,13 +86,6 @@ void choose_type(Selection *selection)
         selection_warn(selection,
                        "%s is stored in more than one unit; only the profiles in %s are shown",
                        name, selection->type.unit);
-}
-
-ProfileType type_for_name(const char *name)
-{
-    bool time = g_strv_contains((const char *[]){"cpu", "wall", "offcpu", NULL}, name);
-    const char *unit = time ? "nanoseconds" : g_str_has_suffix(name, "_space") ? "bytes" : "count";
-    return (ProfileType){name, unit, type_kind_for_name(name)};
 }
 
 static const char *const SOURCES[] = {"ebpf", "scrape", "push", "upload"};

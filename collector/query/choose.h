@@ -6,9 +6,6 @@
 /* One series of each type and unit, by name. */
 GPtrArray *series_types(const GPtrArray *series);
 
-/* The usual unit and kind of a type, for where there is no data to say. Borrows the name. */
-ProfileType type_for_name(const char *name);
-
 /* Keeps the type that was asked for, or else the most useful one, in one unit. */
 void choose_type(Selection *selection);
 

@@ -16,18 +16,10 @@ void profile_file_free(ProfileFile *file)
     g_free(file);
 }
 
-TypeKind type_kind_for_name(const char *name)
-{
-    bool is_snapshot = g_str_has_prefix(name, "inuse_") || g_str_has_prefix(name, "goroutine") ||
-                       g_str_equal(name, "threadcreate") ||
-                       g_regex_match_simple("(^|[-_])live($|[-_])", name, 0, 0);
-    return is_snapshot ? TYPE_SNAPSHOT : TYPE_SUM;
-}
-
 Profile *profile_file_add(ProfileFile *file, const char *type, const char *unit)
 {
     Profile *profile =
-        profile_new((ProfileType){type, unit, type_kind_for_name(type)}, file->table);
+        profile_new((ProfileType){type, unit, type_for_name(type).kind}, file->table);
     g_ptr_array_add(file->profiles, profile);
     return profile;
 }

@@ -28,6 +28,3 @@ void profile_file_warn(ProfileFile *file, const char *format, ...) G_GNUC_PRINTF
 
 /* The borrowed profile of this type, or the default one for NULL. An error lists the types. */
 Profile *profile_file_pick(const ProfileFile *file, const char *type, GError **error);
-
-/* Snapshots are inuse_*, goroutine(s), threadcreate and names that hold "live". */
-TypeKind type_kind_for_name(const char *name);

@@ -4,33 +4,10 @@
 
 #include "lib/profile/units.h"
 
-static const struct {
-    ProfileType type;
-    const char *aliases[3];
-} TYPES[] = {
-    {{"cpu", "nanoseconds", TYPE_SUM}, {"itimer"}},
-    {{"wall", "nanoseconds", TYPE_SUM}},
-    {{"alloc_objects", "count", TYPE_SUM}},
-    {{"alloc_space", "bytes", TYPE_SUM}},
-    {{"alloc_in_new_tlab_objects", "count", TYPE_SUM}},
-    {{"alloc_in_new_tlab_bytes", "bytes", TYPE_SUM}},
-    {{"alloc_outside_tlab_objects", "count", TYPE_SUM}},
-    {{"alloc_outside_tlab_bytes", "bytes", TYPE_SUM}},
-    {{"inuse_objects", "count", TYPE_SNAPSHOT}},
-    {{"inuse_space", "bytes", TYPE_SNAPSHOT}},
-    {{"goroutines", "count", TYPE_SNAPSHOT}, {"goroutine"}},
-    {{"mutex_contentions", "count", TYPE_SUM}, {"mutex_count", "lock_count"}},
-    {{"mutex_delay", "nanoseconds", TYPE_SUM}, {"mutex_duration", "lock_duration"}},
-    {{"block_contentions", "count", TYPE_SUM}, {"block_count"}},
-    {{"block_delay", "nanoseconds", TYPE_SUM}, {"block_duration"}},
-};
-
 const ProfileType *runtime_type_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++)
-        if (g_str_equal(TYPES[i].type.name, name) || g_strv_contains(TYPES[i].aliases, name))
-            return &TYPES[i].type;
-    return NULL;
+    const KnownType *known = known_type(name);
+    return known ? &known->type : NULL;
 }
 
 void runtime_type_convert(Profile *profile, ProfileType type, double factor)

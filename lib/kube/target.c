@@ -1,6 +1,7 @@
 #include "lib/kube/target.h"
 
 #include "lib/base/time.h"
+#include "lib/profile/types.h"
 
 #define MAX_LIST_ITEMS 64
 #define MAX_NAME_BYTES 512
@@ -22,9 +23,6 @@ static const struct {
     {"cluster", offsetof(PodTarget, cluster)},
     {"warning", offsetof(PodTarget, warning)},
 };
-static const char *const TYPES[] = {"cpu", "wall", "offcpu", NULL};
-static const char *const PROFILES[] = {"heap",  "allocs", "goroutine", "mutex",
-                                       "block", "cpu",    NULL};
 
 #define STRING_AT(target, index) G_STRUCT_MEMBER(char *, target, STRINGS[index].offset)
 
@@ -129,8 +127,16 @@ static unsigned parse_number(const json_t *value, unsigned fallback, unsigned ma
     return MIN(number > 0 ? number : fallback, max);
 }
 
-/* The distinct strings that are in `known`, if that is given. `fallback` is separated by commas. */
-static char **parse_list(const json_t *array, const char *const *known, const char *fallback)
+static bool is_scraped(const char *profile)
+{
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+        if (g_strcmp0(known->scraped_from, profile) == 0)
+            return true;
+    return false;
+}
+
+/* The distinct strings that are `known`, if that is given. `fallback` is separated by commas. */
+static char **parse_list(const json_t *array, bool (*known)(const char *), const char *fallback)
 {
     if (!json_is_array(array))
         return g_strsplit(fallback, ",", -1);
@@ -138,7 +144,7 @@ static char **parse_list(const json_t *array, const char *const *known, const ch
     char **list = g_new0(char *, size + 1);
     for (size_t i = 0, count = 0; i < size; i++) {
         g_autofree char *item = parse_string(json_array_get(array, i), MAX_NAME_BYTES);
-        if (item && (!known || g_strv_contains(known, item)) &&
+        if (item && (!known || known(item)) &&
             !g_strv_contains((const char *const *)list, item))
             list[count++] = g_steal_pointer(&item);
     }
@@ -150,7 +156,7 @@ static TargetSampling parse_sampling(const json_t *object, unsigned max_frequenc
     return (TargetSampling){
         .frequency =
             parse_number(json_at(object, "frequency"), TARGET_DEFAULT_FREQUENCY, max_frequency),
-        .types = parse_list(json_at(object, "types"), TYPES, "cpu"),
+        .types = parse_list(json_at(object, "types"), type_is_sampled, "cpu"),
         .containers = parse_list(json_at(object, "containers"), NULL, ""),
     };
 }
@@ -183,7 +189,7 @@ static void parse_scrape(PodTarget *target, const json_t *object)
         .https = g_strcmp0(json_string_at(object, "scheme"), "https") == 0,
         .path = g_steal_pointer(&path),
         .profiles =
-            parse_list(json_at(object, "profiles"), PROFILES, "heap,allocs,goroutine,mutex,block"),
+            parse_list(json_at(object, "profiles"), is_scraped, "heap,allocs,goroutine,mutex,block"),
         .interval_seconds =
             parse_number(json_at(object, "intervalSeconds"), TARGET_DEFAULT_SCRAPE_SECONDS, 3600),
     };

@@ -4,24 +4,11 @@
 #include "lib/base/time.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/stack_table.h"
+#include "lib/profile/types.h"
 
 /* The unit of storage and acknowledgement: windows start at multiples of this. */
 #define WINDOW_SECONDS 10
 #define WINDOW_NS (WINDOW_SECONDS * NS_PER_SECOND)
-
-/* Stored and sent as numbers. */
-typedef enum {
-    TYPE_SUM,      /* adds up over time: cpu, alloc_space */
-    TYPE_SNAPSHOT, /* averaged over time and added across pods: inuse_space, goroutines */
-} TypeKind;
-
-typedef struct {
-    const char *name;
-    const char *unit; /* as in pprof: "nanoseconds", "bytes", "count" */
-    TypeKind kind;
-} ProfileType;
-
-#define PROFILE_TYPE_CPU ((ProfileType){"cpu", "nanoseconds", TYPE_SUM})
 
 typedef struct {
     StackId stack;
