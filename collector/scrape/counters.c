@@ -1,13 +1,17 @@
 #include "collector/scrape/counters.h"
 
+#include "lib/formats/runtime_types.h"
 #include "lib/profile/baseline.h"
 
 /* How long a new container may take to listen, and still count from its start. */
 #define START_ALLOWANCE (2 * NS_PER_MINUTE)
 
+/* How late a CPU scrape may be, and still stand for the time since the last. */
+#define CPU_LATENESS (2 * NS_PER_SECOND)
+
 typedef struct {
-    Baseline *baseline;
-    int64_t time;
+    Baseline *baseline; /* NULL unless the type is cumulative */
+    int64_t time;       /* where the profile ended */
 } Reading;
 
 struct Counters {
@@ -17,7 +21,7 @@ struct Counters {
 
 static void reading_free(void *reading)
 {
-    baseline_free(((Reading *)reading)->baseline);
+    g_clear_pointer(&((Reading *)reading)->baseline, baseline_free);
     g_free(reading);
 }
 
@@ -37,27 +41,51 @@ void counters_free(Counters *counters)
     g_free(counters);
 }
 
+static void cover(Profile *profile, int64_t from)
+{
+    profile->from = MIN(from, profile->to);
+    profile->pod_time = profile->to - profile->from;
+}
+
+/* A CPU profile is shorter than a long interval, and some time passes between any two. It stands
+ * for that time too, as a sample does for its period. */
+static void stretch(Profile *profile, int64_t from)
+{
+    double sampled = (double)(profile->to - profile->from);
+    cover(profile, from);
+    runtime_type_convert(profile, PROFILE_TYPE_CPU, (double)profile->pod_time / sampled);
+}
+
 bool counters_take(Counters *counters, const Endpoint *endpoint, Profile *profile)
 {
     int64_t now = profile->from, started = endpoint->started;
-    profile_drop_sample_labels(profile);
+    const Reading *last = g_hash_table_lookup(counters->stored, profile->type.name);
     Reading *reading = g_new(Reading, 1);
-    *reading = (Reading){baseline_new(profile), now};
+    *reading = (Reading){.time = profile->to};
     g_hash_table_insert(counters->pending, g_strdup(profile->type.name), reading);
 
-    const Reading *last = g_hash_table_lookup(counters->stored, profile->type.name);
-    if (!last) {
-        profile->pod_time = MAX(now - started, 0);
-        return started > counters->since && now - started < endpoint->interval + START_ALLOWANCE;
-    }
     /* The Pod may tell of a restart only after the counts have, so its start is compared with the
      * last reading's time: a restart is then never counted twice. A start in the future comes from
      * a node whose clock is wrong. */
-    bool restarted = started > last->time && started <= now;
-    profile->pod_time = MAX(now - (restarted ? started : last->time), 0);
-    if (!restarted && !baseline_was_reset(last->baseline, profile))
+    bool goes_on = last && (started <= last->time || started > now);
+    if (profile->type.kind == TYPE_SNAPSHOT) {
+        cover(profile, goes_on ? last->time : MAX(started, last ? 0 : now - endpoint->interval));
+        return true;
+    }
+    if (type_is_sampled(profile->type.name)) {
+        bool follows = goes_on && last->time < profile->to &&
+                       profile->to - last->time < endpoint->interval + CPU_LATENESS;
+        stretch(profile, follows ? last->time : now);
+        return true;
+    }
+
+    profile_drop_sample_labels(profile);
+    reading->baseline = baseline_new(profile);
+    cover(profile, goes_on ? last->time : started);
+    if (goes_on && !baseline_was_reset(last->baseline, profile))
         baseline_subtract(last->baseline, profile);
-    return true;
+    return last ||
+           (started > counters->since && now - started < endpoint->interval + START_ALLOWANCE);
 }
 
 void counters_settle(Counters *counters, bool stored)

@@ -9,27 +9,17 @@
 
 #define CONNECT_TIMEOUT_MS 2000
 
-/* Only these types are kept, so a pod cannot make up others. */
+/* One of the profiles that a policy names. */
 typedef struct {
-    const char *profile, *page;
-    bool cumulative;
-    const char *types[3];
-} Part;
-
-static const Part PARTS[] = {
-    {"heap", "heap", false, {"inuse_objects", "inuse_space"}},
-    {"allocs", "allocs", true, {"alloc_objects", "alloc_space"}},
-    {"goroutine", "goroutine", false, {"goroutines"}},
-    {"mutex", "mutex", true, {"mutex_contentions", "mutex_delay"}},
-    {"block", "block", true, {"block_contentions", "block_delay"}},
-    {"cpu", "profile", false, {"cpu"}},
-};
-#define PART_COUNT G_N_ELEMENTS(PARTS)
-
-typedef struct {
-    GBytes *body;
-    int64_t time;
+    const char *profile;
+    GBytes *body; /* NULL if it could not be fetched */
+    int64_t from, to;
 } Page;
+
+static void page_clear(void *page)
+{
+    g_bytes_unref(((Page *)page)->body);
+}
 
 static unsigned cpu_seconds(const Endpoint *endpoint)
 {
@@ -48,12 +38,11 @@ static GBytes *body_of(HttpResponse *response, GError **error)
     return http_response_ok(response) ? g_bytes_new(response->body, response->size) : NULL;
 }
 
-static bool fetch(const Harvester *harvester, const Endpoint *endpoint, const Part *part,
-                  Page *page, GError **error)
+static bool fetch(const Harvester *harvester, const Endpoint *endpoint, Page *page, GError **error)
 {
-    unsigned seconds = g_str_equal(part->profile, "cpu") ? cpu_seconds(endpoint) : 0;
+    unsigned seconds = g_str_equal(page->profile, "cpu") ? cpu_seconds(endpoint) : 0;
     g_autoptr(GString) url = g_string_new(endpoint->url);
-    url_append_segment(url, part->page);
+    url_append_segment(url, seconds ? "profile" : page->profile);
     if (seconds)
         g_string_append_printf(url, "?seconds=%u", seconds);
     unsigned timeout_ms = harvester->timeout_ms + 1000 * seconds;
@@ -68,14 +57,16 @@ static bool fetch(const Harvester *harvester, const Endpoint *endpoint, const Pa
         .max_bytes = MAX_SCRAPE_BYTES,
         .cancel = harvester->cancel,
     };
-    page->time = time_now();
+    page->from = time_now();
+    page->to = page->from + seconds * NS_PER_SECOND;
     g_autoptr(HttpResponse) response = http_client_send(harvester->http, &request, error);
     page->body = response ? body_of(response, error) : NULL;
     return page->body;
 }
 
-static ProfileFile *read_page(GBytes *body, const Part *part, GError **error)
+static ProfileFile *read_page(const Page *page, GError **error)
 {
+    GBytes *body = page->body;
     g_autoptr(GBytes) plain = gzip_recognize(body)
                                   ? gzip_decompress(body, MAX_SCRAPE_PLAIN_BYTES, error)
                                   : g_bytes_ref(body);
@@ -87,79 +78,94 @@ static ProfileFile *read_page(GBytes *body, const Part *part, GError **error)
     }
     ProfileFile *file = pprof_decode(plain, error);
     if (file)
-        runtime_types_apply(file, part->profile, 0);
+        runtime_types_apply(file, page->profile, 0);
     return file;
 }
 
+/* Only the listed types are kept, so a pod cannot make up others. */
 static bool add_profiles(GPtrArray *profiles, const Endpoint *endpoint, Counters *counters,
-                         const Part *part, Page page, GError **error)
+                         const Page *page, GError **error)
 {
-    g_autoptr(ProfileFile) file = read_page(page.body, part, error);
+    g_autoptr(ProfileFile) file = read_page(page, error);
     if (!file)
         return false;
     bool found = false;
-    for (const char *const *type = part->types; *type; type++) {
-        Profile *picked = profile_file_pick(file, *type, NULL);
+    const char *expected = NULL;
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++) {
+        if (g_strcmp0(known->scraped_from, page->profile) != 0)
+            continue;
+        expected = expected ?: known->type.name;
+        Profile *picked = profile_file_pick(file, known->type.name, NULL);
         unsigned index;
-        if (!picked || !g_ptr_array_find(file->profiles, picked, &index))
+        if (!picked || !g_str_equal(picked->type.unit, known->type.unit) ||
+            !g_ptr_array_find(file->profiles, picked, &index))
             continue;
         found = true;
         g_autoptr(Profile) profile = g_ptr_array_steal_index(file->profiles, index);
         labels_merge(profile->labels, endpoint->labels);
-        profile->from = profile->to = page.time;
-        profile->pod_time =
-            g_str_equal(*type, "cpu") ? cpu_seconds(endpoint) * NS_PER_SECOND : endpoint->interval;
+        profile->from = page->from;
+        profile->to = page->to;
         /* Go labels a heap sample with its size, which splits a stack into hundreds. */
-        if (g_str_equal(part->profile, "heap"))
+        if (g_str_equal(page->profile, "heap"))
             profile_drop_sample_labels(profile);
-        if (!part->cumulative || counters_take(counters, endpoint, profile))
+        if (counters_take(counters, endpoint, profile))
             g_ptr_array_add(profiles, g_steal_pointer(&profile));
     }
-    return found || fail_with(error, KILN_ERROR_INVALID, "the profile has no %s", part->types[0]);
+    return found || fail_with(error, KILN_ERROR_INVALID, "the profile has no %s", expected);
 }
 
-static void keep_first(GError **first, GError *error, const Part *part)
+static void keep_first(GError **first, GError *error, const Page *page)
 {
     if (*first)
         g_error_free(error);
     else
-        g_propagate_prefixed_error(first, error, "%s: ", part->profile);
+        g_propagate_prefixed_error(first, error, "%s: ", page->profile);
 }
 
-static void fetch_pages(const Harvester *harvester, const Endpoint *endpoint, Page *pages,
-                        GError **first)
+static const Page *find_page(const GArray *pages, const char *profile)
 {
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        if (!endpoint_wants(endpoint, PARTS[i].profile))
+    for (unsigned i = 0; i < pages->len; i++)
+        if (g_str_equal(g_array_index(pages, Page, i).profile, profile))
+            return &g_array_index(pages, Page, i);
+    return NULL;
+}
+
+static GArray *fetch_pages(const Harvester *harvester, const Endpoint *endpoint, GError **first)
+{
+    GArray *pages = g_array_new(FALSE, FALSE, sizeof(Page));
+    g_array_set_clear_func(pages, page_clear);
+    bool unreachable = false;
+    for (const KnownType *known = KNOWN_TYPES; known->type.name && !unreachable; known++) {
+        Page page = {known->scraped_from};
+        if (!page.profile || !endpoint_wants(endpoint, page.profile) ||
+            find_page(pages, page.profile))
             continue;
         /* Go's heap and allocs pages hold the same samples. */
-        if (g_str_equal(PARTS[i].profile, "allocs") && pages[0].body) {
-            pages[i] = (Page){g_bytes_ref(pages[0].body), pages[0].time};
-            continue;
-        }
+        const Page *heap = g_str_equal(page.profile, "allocs") ? find_page(pages, "heap") : NULL;
         GError *error = NULL;
-        if (fetch(harvester, endpoint, &PARTS[i], &pages[i], &error))
-            continue;
-        bool unreachable = error->code == KILN_ERROR_UNAVAILABLE;
-        keep_first(first, error, &PARTS[i]);
-        if (unreachable)
-            return;
+        if (heap && heap->body) {
+            page = (Page){page.profile, g_bytes_ref(heap->body), heap->from, heap->to};
+        } else if (!fetch(harvester, endpoint, &page, &error)) {
+            unreachable = error->code == KILN_ERROR_UNAVAILABLE;
+            keep_first(first, error, &page);
+        }
+        g_array_append_val(pages, page);
     }
+    return pages;
 }
 
 bool harvest(Harvester *harvester, const Endpoint *endpoint, Counters *counters, GError **error)
 {
     GError *first = NULL;
-    Page pages[PART_COUNT] = {0};
-    fetch_pages(harvester, endpoint, pages, &first);
+    g_autoptr(GArray) pages = fetch_pages(harvester, endpoint, &first);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&harvester->reading);
     g_autoptr(GPtrArray) profiles = profile_array_new();
-    for (size_t i = 0; i < PART_COUNT; i++) {
-        g_autoptr(GBytes) body = pages[i].body;
+    for (unsigned i = 0; i < pages->len; i++) {
+        const Page *page = &g_array_index(pages, Page, i);
         GError *problem = NULL;
-        if (body && !add_profiles(profiles, endpoint, counters, &PARTS[i], pages[i], &problem))
-            keep_first(&first, problem, &PARTS[i]);
+        if (page->body && !add_profiles(profiles, endpoint, counters, page, &problem))
+            keep_first(&first, problem, page);
     }
     g_autoptr(GError) refusal = NULL;
     bool stored = !profiles->len || harvester->sink(harvester->sink_data, profiles, &refusal);

@@ -2,10 +2,17 @@
 
 #include "lib/base/gzip.h"
 #include "lib/formats/pprof.h"
+#include "lib/formats/proto_fields.h"
+#include "lib/profile/units.h"
 #include "lib/push/push.h"
 
-/* Some SDKs write a time that counts from the start of the process. */
-#define FIRST_REAL_TIME (365 * NS_PER_DAY)
+/* Fields of pprof's Profile, and of its ValueType. */
+enum {
+    STRING_TABLE = 6,
+    PERIOD_TYPE = 11,
+    PERIOD = 12,
+    VALUE_UNIT = 2
+};
 
 Push push_from_request(const HttpRequest *request)
 {
@@ -49,6 +56,28 @@ ProfileFile *push_read_pprof(GBytes *bytes, GError **error)
     return NULL;
 }
 
+/* The field with this number that follows `skip` others; all zeros if there is none. */
+static ProtoFields find_field(GBytes *message, uint32_t number, uint64_t skip)
+{
+    for (ProtoFields field = proto_fields_start(message); proto_fields_next(&field);)
+        if (field.number == number && skip-- == 0)
+            return field;
+    return (ProtoFields){0};
+}
+
+int64_t push_pprof_period(GBytes *bytes, const char *unit)
+{
+    ProtoFields period = find_field(bytes, PERIOD, 0), type = find_field(bytes, PERIOD_TYPE, 0);
+    g_autoptr(GBytes) value_type = g_bytes_new_static(type.data, type.data ? type.value : 0);
+    ProtoFields text = find_field(bytes, STRING_TABLE, find_field(value_type, VALUE_UNIT, 0).value);
+    g_autofree char *stated = text.data ? g_strndup((const char *)text.data, text.value) : NULL;
+    double factor;
+    const char *base = unit_base(stated && *stated ? stated : unit, &factor);
+    if (period.data || !g_str_equal(base, "nanoseconds"))
+        return 0;
+    return (int64_t)MIN((double)period.value * factor, 0x1p62);
+}
+
 bool push_tag(Labels *tags, const char *name, const char *value, GError **error)
 {
     labels_set(tags, name, value);
@@ -74,25 +103,15 @@ static Labels *labels_for_tags(const Labels *tags)
     }
     labels_set(labels, "service", *service ? service : "unknown_service");
     labels_set(labels, "source", "push");
-    /* The snapshots of one series are averaged, so replicas must differ to be added up. */
-    if (!*labels_get(labels, "pod") && !*labels_get(labels, "session"))
-        labels_set(labels, "session", labels_get(tags, "__session_id__"));
+    /* It tells the processes of a pod, and a restarted one, apart. */
+    const char *session = labels_get(tags, "__session_id__");
+    if (*session)
+        labels_set(labels, *labels_get(labels, "session") ? "session_id" : "session", session);
     return labels;
 }
 
-static void set_times(Profile *profile, int64_t from, int64_t until, int64_t now)
-{
-    if (from > 0)
-        profile->pod_time = until > from ? until - from : profile->pod_time;
-    else
-        from = profile->from >= FIRST_REAL_TIME ? profile->from : now;
-    profile->pod_time = CLAMP(profile->pod_time, 0, MIN(NS_PER_DAY, INT64_MAX - from));
-    profile->from = from;
-    profile->to = from + profile->pod_time;
-}
-
-bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, int64_t from,
-                    int64_t until, GError **error)
+bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, StatedTimes times,
+                    GError **error)
 {
     g_autoptr(Labels) labels = labels_for_tags(tags);
     if (!labels_validate(labels, error))
@@ -102,9 +121,10 @@ bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, int
                          MAX_PUSH_PROFILES);
     while (file->profiles->len) {
         Profile *profile = g_ptr_array_steal_index(file->profiles, 0);
-        labels_merge(profile->labels, labels);
-        set_times(profile, from, until, batch->now);
         g_ptr_array_add(batch->profiles, profile);
+        labels_merge(profile->labels, labels);
+        if (!coverage_set(profile, times, batch->now, error))
+            return false;
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/formats/profile_file.h"
+#include "lib/push/coverage.h"
 
 typedef struct {
     GPtrArray *profiles;
@@ -19,10 +20,13 @@ GBytes *push_batch_unzip(PushBatch *batch, GBytes *bytes, GError **error);
 /* Reads uncompressed pprof. */
 ProfileFile *push_read_pprof(GBytes *bytes, GError **error);
 
-/* Moves the file's profiles into the batch. `tags` are the SDK's, with its own names. `from` is 0
- * to keep the file's times. */
-bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, int64_t from,
-                    int64_t until, GError **error);
+/* The nanoseconds that one sample of uncompressed pprof stands for; 0 if its period is no time.
+ * `unit` is assumed for a period that has none. */
+int64_t push_pprof_period(GBytes *bytes, const char *unit);
+
+/* Moves the file's profiles into the batch. `tags` are the SDK's, with its own names. */
+bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, StatedTimes times,
+                    GError **error);
 
 /* Sets one of the SDK's tags, within MAX_LABELS. */
 bool push_tag(Labels *tags, const char *name, const char *value, GError **error);

@@ -1,4 +1,6 @@
 /* POST /ingest */
+#include <math.h>
+
 #include "lib/formats/folded.h"
 #include "lib/formats/jfr.h"
 #include "lib/formats/pprof.h"
@@ -56,6 +58,26 @@ static bool read_parts(PushBatch *batch, const Push *push, Parts *parts, GError 
            take_part(batch, g_hash_table_lookup(form, "labels"), &parts->labels, error);
 }
 
+static bool check_config(json_t *config, GError **error)
+{
+    const char *type;
+    json_t *entry;
+    json_object_foreach (config, type, entry) {
+        const json_t *cumulative = json_at(entry, "cumulative");
+        bool averaged;
+        if (!json_is_object(entry) ||
+            (cumulative && !json_is_boolean(cumulative) && !json_is_null(cumulative)))
+            return fail_with(error, KILN_ERROR_INVALID,
+                             "sample_type_config: %s must be an object, whose \"cumulative\" is "
+                             "true or false",
+                             type);
+        if (!ingest_read_aggregation("sample_type_config: aggregation",
+                                     json_string_at(entry, "aggregation") ?: "", &averaged, error))
+            return false;
+    }
+    return true;
+}
+
 static json_t *read_config(GBytes *bytes, GError **error)
 {
     size_t size = bytes ? g_bytes_get_size(bytes) : 0;
@@ -64,7 +86,7 @@ static json_t *read_config(GBytes *bytes, GError **error)
     g_autoptr(json_t) config =
         size <= MAX_CONFIG_BYTES ? json_loadb(g_bytes_get_data(bytes, NULL), size, 0, NULL) : NULL;
     if (json_is_object(config))
-        return g_steal_pointer(&config);
+        return check_config(config, error) ? g_steal_pointer(&config) : NULL;
     fail_with(error, KILN_ERROR_INVALID,
               "sample_type_config must be a JSON object of at most %d bytes", MAX_CONFIG_BYTES);
     return NULL;
@@ -83,7 +105,8 @@ static bool subtract_previous(Profile *profile, const ProfileFile *previous)
     return true;
 }
 
-static void apply_config(ProfileFile *file, const json_t *config, const ProfileFile *previous)
+static void apply_config(ProfileFile *file, const json_t *config, const ProfileFile *previous,
+                         bool averaged)
 {
     for (unsigned i = file->profiles->len; i-- > 0;) {
         Profile *profile = file->profiles->pdata[i];
@@ -96,7 +119,8 @@ static void apply_config(ProfileFile *file, const json_t *config, const ProfileF
         const char *shown = json_string_at(entry, "display-name");
         if (shown && *shown)
             type.name = shown;
-        if (g_strcmp0(json_string_at(entry, "aggregation"), "average") == 0)
+        const char *aggregation = json_string_at(entry, "aggregation");
+        if (aggregation ? g_str_equal(aggregation, "average") : averaged)
             type.kind = TYPE_SNAPSHOT;
         /* Go's CPU profile shows its count as "cpu", beside the time of that name. */
         if (!g_str_equal(profile->type.name, "samples") || !g_str_equal(type.name, "cpu"))
@@ -112,8 +136,11 @@ static ProfileFile *read_pprof(const Parts *parts, const IngestParams *params, G
         file && parts->previous ? push_read_pprof(parts->previous, error) : NULL;
     if (!file || (parts->previous && !previous))
         return NULL;
-    apply_config(file, config, previous);
-    runtime_types_apply(file, params->type ? params->type->name : NULL, params->period);
+    apply_config(file, config, previous, params->averaged);
+    int64_t period = llround(params->period) ?: push_pprof_period(parts->profile, "");
+    if (!period && !params->zero_rate)
+        period = NS_PER_SECOND / DEFAULT_SAMPLE_RATE;
+    runtime_types_apply(file, params->type ? params->type->name : NULL, period);
     return g_steal_pointer(&file);
 }
 
@@ -144,26 +171,44 @@ static GBytes *lines_to_folded(GBytes *lines)
     return g_string_free_to_bytes(folded);
 }
 
+/* How much of the type's unit a count of 1 in text stands for. */
+static bool worth_of_count(const IngestParams *params, ProfileType type, double *worth,
+                           GError **error)
+{
+    *worth = 1;
+    if (params->unit && !g_str_equal(unit_base(params->unit, worth), type.unit) &&
+        !(type_is_sampled(type.name) && g_str_equal(params->units, "count")))
+        return fail_with(
+            error, KILN_ERROR_USAGE,
+            "name: with units=%s it must end with a type%s, such as .alloc_space or .lock_count",
+            params->units, params->type ? " that has those" : "");
+    if (params->averaged && type.kind != TYPE_SNAPSHOT)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "aggregationType: %s adds up over time; for an average, end the name "
+                         "with a type such as .inuse_space",
+                         type.name);
+    if (!type_is_sampled(type.name) || (params->unit && !g_str_equal(params->unit, "count")))
+        return true;
+    *worth = params->period ?: (double)NS_PER_SECOND / DEFAULT_SAMPLE_RATE;
+    return !params->zero_rate ||
+           fail_with(error, KILN_ERROR_USAGE, "sampleRate: must be above 0 for %s", type.name);
+}
+
 static ProfileFile *read_text(GBytes *text, const IngestParams *params, GError **error)
 {
-    if (!params->type && *params->units && !g_str_equal(params->units, "samples")) {
-        fail_with(
-            error, KILN_ERROR_USAGE,
-            "name: with units=%s it must end with a type, such as .alloc_space or .lock_count",
-            params->units);
+    ProfileType type = params->type ? *params->type : PROFILE_TYPE_CPU;
+    double worth;
+    if (!worth_of_count(params, type, &worth, error))
         return NULL;
-    }
     g_autoptr(GBytes) folded =
         g_str_equal(params->format, "lines") ? lines_to_folded(text) : g_bytes_ref(text);
     ProfileFile *file = folded_decode(folded, error);
     if (!file)
         return NULL;
     Profile *profile = file->profiles->pdata[0];
-    ProfileType type = params->type ? *params->type : PROFILE_TYPE_CPU;
-    bool sampled = g_str_equal(type.name, "cpu") || g_str_equal(type.name, "wall");
     double factor;
     unit_base(profile->type.unit, &factor);
-    runtime_type_convert(profile, type, sampled ? factor * (double)params->period : factor);
+    runtime_type_convert(profile, type, factor * worth);
     return file;
 }
 
@@ -197,7 +242,7 @@ GPtrArray *push_decode_ingest(const Push *push, GError **error)
         !read_parts(&batch, push, &parts, error))
         return NULL;
     g_autoptr(ProfileFile) file = read_file(push, &parts, &params, error);
-    return file && push_batch_add(&batch, file, params.tags, params.from, params.until, error)
+    return file && push_batch_add(&batch, file, params.tags, params.times, error)
                ? g_steal_pointer(&batch.profiles)
                : NULL;
 }

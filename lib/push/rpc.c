@@ -1,19 +1,19 @@
 /* push.v1.PusherService/Push */
-#include "lib/formats/proto_fields.h"
 #include "lib/formats/runtime_types.h"
 #include "lib/net/server/connect.h"
 #include "lib/push/batch.h"
 #include "lib/push/push.h"
 #include "proto/pyroscope.pb-c.h"
 
-#define PPROF_PERIOD 12
-
-static int64_t pprof_period(GBytes *bytes)
+/* Whether __name__ is that of a type whose samples stand for time. */
+static bool samples_time(const char *family)
 {
-    for (ProtoFields field = proto_fields_start(bytes); proto_fields_next(&field);)
-        if (field.number == PPROF_PERIOD && !field.data)
-            return (int64_t)MIN(field.value, INT64_MAX);
-    return 0;
+    g_autofree char *prefix = g_strconcat(family, ":", NULL);
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+        if (g_str_equal(known->type.name, family) ||
+            g_str_has_prefix(known->pyroscope_id ?: "", prefix))
+            return known->thread_states;
+    return false;
 }
 
 static bool read_file(PushBatch *batch, const Labels *tags, ProtobufCBinaryData raw, GError **error)
@@ -24,9 +24,9 @@ static bool read_file(PushBatch *batch, const Labels *tags, ProtobufCBinaryData 
     if (!file)
         return false;
     const char *family = labels_get(tags, "__name__");
-    bool is_time = g_str_equal(family, "process_cpu") || g_str_equal(family, "wall");
-    runtime_types_apply(file, family, is_time ? pprof_period(plain) : 0);
-    return push_batch_add(batch, file, tags, 0, 0, error);
+    runtime_types_apply(file, family,
+                        samples_time(family) ? push_pprof_period(plain, "nanoseconds") : 0);
+    return push_batch_add(batch, file, tags, (StatedTimes){0}, error);
 }
 
 static bool read_series(PushBatch *batch, const Pyro__PushedSeries *series, GError **error)

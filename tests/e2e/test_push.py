@@ -45,7 +45,27 @@ def labels_of(api, service):
     ("name", "params", "body", "kind", "value"),
     [
         ("plain", {}, b"a;b 3\n", "cpu", 30_000_000),
-        ("with.dots", {"sampleRate": "fast"}, b"\xef\xbb\xbfa;b 3 \r\n", "cpu", 30_000_000),
+        ("with.dots", {"sampleRate": ""}, b"\xef\xbb\xbfa;b 3 \r\n", "cpu", 30_000_000),
+        ("decimal", {"sampleRate": "1000.0"}, b"a;b 3", "cpu", 3_000_000),
+        ("exponent", {"sampleRate": "1e3"}, b"a;b 3", "cpu", 3_000_000),
+        ("rare", {"sampleRate": "0.5"}, b"a;b 3", "cpu", 6 * SECOND),
+        ("odd", {"sampleRate": "7"}, b"a;b 7", "cpu", SECOND),
+        ("micros.cpu", {"units": "microseconds"}, b"a;b 3", "cpu", 3000),
+        ("away.offcpu", {}, b"a;b 3", "offcpu", 30_000_000),
+        (
+            "kilos.alloc_space",
+            {"units": "kilobytes", "sampleRate": 0},
+            b"a;b 3",
+            "alloc_space",
+            3072,
+        ),
+        (
+            "periodic",
+            {},
+            pprof_of({"a;b": [2]}, ["samples/count"], period=500, period_unit="microseconds"),
+            "cpu",
+            1_000_000,
+        ),
         ("slow.wall", {"sampleRate": 4}, b"a;b 1.5", "wall", 375_000_000),
         ("heap.alloc_space", {"units": "bytes"}, b"a;b 4096", "alloc_space", 4096),
         ("jvm.lock_duration", {}, b"a;b 70", "mutex_delay", 70),
@@ -91,6 +111,13 @@ def test_tags_become_labels_and_cannot_claim_another_source(api):
         "exported_source": "ebpf",
         "exported_service": "x",
     }
+
+
+def test_the_session_is_kept_beside_a_pod(api):
+    api.call("POST", "/ingest", body=b"a 1", name="forked{pod=web,__session_id__=7}")
+    api.call("POST", "/ingest", body=b"a 1", name="own{session=mine,__session_id__=7}")
+    assert labels_of(api, "forked").items() >= {"pod": "web", "session": "7"}.items()
+    assert labels_of(api, "own").items() >= {"session": "mine", "session_id": "7"}.items()
 
 
 def test_a_push_is_filed_at_its_start_and_always_counts(api):
@@ -165,6 +192,7 @@ def test_an_empty_push_succeeds(api):
 
 CUT_OFF = form(profile=b"a 1")
 CUT_OFF["body"] = CUT_OFF["body"][:-12]
+BAD_RATES = ["fast", "100Hz", "1,000", "-5", "nan", "inf", "0x10", "1e99", "."]
 TOO_MANY = ",".join(f"l{n}=1" for n in range(70))
 
 
@@ -179,7 +207,25 @@ TOO_MANY = ",".join(f"l{n}=1" for n in range(70))
         ({"format": "pprof"}, "not pprof"),
         ({"format": "jfr"}, "not a JFR file"),
         ({"units": "bytes"}, "must end with a type"),
-        ({"from_": "yesterday"}, "from: "),
+        ({"units": "bytes", "name": "bad.cpu"}, "must end with a type that has those"),
+        ({"units": "furlongs"}, "units: expected"),
+        *[({"sampleRate": rate}, "sampleRate: expected") for rate in BAD_RATES],
+        ({"sampleRate": "0"}, "sampleRate: must be above 0"),
+        ({"sampleRate": [100, 1000]}, "given twice"),
+        ({"sample_rate": 1000}, "is called sampleRate"),
+        ({"to": "now"}, "is called until"),
+        ({"aggregationType": "max"}, "expected sum or average"),
+        ({"aggregationType": "average"}, "cpu adds up over time"),
+        ({"from_": "now-1m", "until": "now-2m"}, "until: must not be before from"),
+        ({"from_": "1960-01-01T00:00:00Z"}, "before 1970"),
+        ({"until": "soon"}, "until: "),
+        (
+            form(
+                profile=pprof_of({"a": [1]}), sample_type_config=b'{"cpu": {"cumulative": "yes"}}'
+            ),
+            "true or false",
+        ),
+        ({"from_": "whenever"}, "from: "),
         ({"from_": "now+2h"}, "clocks"),
         ({"body": gzip.compress(bytes(33 << 20))}, "limit"),
         (form(other=b"a 1"), "part named profile or jfr"),

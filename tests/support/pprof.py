@@ -5,7 +5,7 @@ import gzip
 from support.fake_agent import message_classes
 
 
-def pprof_of(stacks, types=("cpu/nanoseconds",), **fields):
+def pprof_of(stacks, types=("cpu/nanoseconds",), period_unit="", **fields):
     """`stacks` maps folded text to a value for each type."""
     profile = message_classes("proto/pprof.proto")["pprof.Profile"](strings=[b""], **fields)
 
@@ -13,6 +13,8 @@ def pprof_of(stacks, types=("cpu/nanoseconds",), **fields):
         profile.strings.append(text.encode())
         return len(profile.strings) - 1
 
+    if period_unit:
+        profile.period_type.unit = string(period_unit)
     for kind in types:
         name, unit = kind.split("/")
         profile.sample_types.add(name=string(name), unit=string(unit))

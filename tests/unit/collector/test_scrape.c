@@ -59,7 +59,8 @@ static void assert_deltas(const Step *steps)
     for (const Step *step = steps; step->counts; step++) {
         Endpoint endpoint = {.interval = 30 * NS_PER_SECOND, .started = SECONDS(step->started)};
         g_autoptr(Profile) profile = profile_from_folded(step->counts);
-        profile->from = SECONDS(step->time);
+        profile_set_type(profile, type_for_name("alloc_objects"));
+        profile->from = profile->to = SECONDS(step->time);
         assert_int_equal(counters_take(counters, &endpoint, profile), step->expected != NULL);
         g_autofree char *delta = profile_to_folded(profile);
         if (step->expected)
@@ -95,6 +96,64 @@ static void test_what_could_not_be_stored_comes_with_the_next_scrape(void **stat
                                  {40, -5, "a 110", "a 10\n", .lost = true},
                                  {70, -5, "a 115", "a 15\n"},
                                  {0}});
+}
+
+/* Times are in seconds. Each scrape reads "a 600", and a CPU profile lasts 60 s. */
+typedef struct {
+    int time, started;
+    int from, to, total;
+    bool lost;
+} Cover;
+
+static void assert_covers(const char *type, int interval, const Cover *steps)
+{
+    g_autoptr(Counters) counters = counters_new(SECONDS(0));
+    for (const Cover *step = steps; step->time; step++) {
+        Endpoint endpoint = {.interval = interval * NS_PER_SECOND,
+                             .started = SECONDS(step->started)};
+        g_autoptr(Profile) profile = profile_from_folded("a 600");
+        profile_set_type(profile, type_for_name(type));
+        profile->from = SECONDS(step->time);
+        profile->to = SECONDS(step->time + (g_str_equal(type, "cpu") ? 60 : 0));
+        assert_true(counters_take(counters, &endpoint, profile));
+        assert_int_equal(profile->from, SECONDS(step->from));
+        assert_int_equal(profile->to, SECONDS(step->to));
+        assert_int_equal(profile->pod_time, profile->to - profile->from);
+        assert_int_equal(profile_total(profile), step->total);
+        counters_settle(counters, !step->lost);
+    }
+}
+
+static void test_a_delta_covers_the_time_since_the_last_stored_scrape(void **state)
+{
+    assert_covers("alloc_space", 30,
+                  (const Cover[]){{10, 5, 5, 10, 600},
+                                  {40, 5, 10, 40, 0, .lost = true},
+                                  {70, 5, 10, 70, 0},
+                                  {100, 92, 92, 100, 600},
+                                  {0}});
+}
+
+static void test_a_snapshot_never_reaches_back_before_its_container(void **state)
+{
+    assert_covers("inuse_space", 30,
+                  (const Cover[]){{10, 5, 5, 10, 600},
+                                  {41, 5, 10, 41, 600},
+                                  {100, 5, 41, 100, 600},
+                                  {130, 122, 122, 130, 600},
+                                  {0}});
+    assert_covers("goroutines", 30, (const Cover[]){{100, -900, 70, 100, 600}, {0}});
+}
+
+static void test_a_cpu_profile_stands_for_its_interval_but_not_for_an_outage(void **state)
+{
+    assert_covers("cpu", 300,
+                  (const Cover[]){{100, 5, 100, 160, 600},
+                                  {400, 5, 160, 460, 3000},
+                                  {701, 5, 460, 761, 3010},
+                                  {1300, 5, 1300, 1360, 600},
+                                  {1600, 1500, 1600, 1660, 600},
+                                  {0}});
 }
 
 static bool refuse_profiles(void *data, const GPtrArray *profiles, GError **error)
@@ -146,6 +205,9 @@ int main(void)
         cmocka_unit_test(test_a_new_process_counts_from_its_start),
         cmocka_unit_test(test_a_restart_that_the_pod_reports_late_counts_once),
         cmocka_unit_test(test_what_could_not_be_stored_comes_with_the_next_scrape),
+        cmocka_unit_test(test_a_delta_covers_the_time_since_the_last_stored_scrape),
+        cmocka_unit_test(test_a_snapshot_never_reaches_back_before_its_container),
+        cmocka_unit_test(test_a_cpu_profile_stands_for_its_interval_but_not_for_an_outage),
         cmocka_unit_test(test_a_bad_answer_is_an_error_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

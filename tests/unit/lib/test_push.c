@@ -1,5 +1,6 @@
 #include "lib/base/gzip.h"
 #include "lib/formats/pprof.h"
+#include "lib/push/coverage.h"
 #include "lib/push/push.h"
 #include "tests/unit/support/folded_profile.h"
 #include "tests/unit/support/test.h"
@@ -106,10 +107,66 @@ static void test_json_of_many_small_values_is_refused_before_it_is_parsed(void *
     assert_error_contains(error, "limit of 200000 JSON values");
 }
 
+/* Milliseconds after NOW, which is a whole minute. */
+#define AT(ms) (NOW + (ms)*NS_PER_MS)
+
+static void test_a_push_covers_the_time_that_was_profiled(void **state)
+{
+    const struct {
+        const char *what, *type;
+        StatedTimes stated;
+        int64_t time, duration_ms; /* the file's */
+        int64_t from, to;
+    } cases[] = {
+        {"Go", "cpu", {AT(6590), AT(21595), true}, AT(6591), 15004, AT(6590), AT(21595)},
+        {"Go's heap",
+         "inuse_space",
+         {AT(6590), AT(21590), true},
+         AT(21601),
+         0,
+         AT(6590),
+         AT(21590)},
+        {"Go's first", "inuse_space", {AT(0), AT(21590), true}, AT(21613), 0, AT(6590), AT(21590)},
+        {"Go's first of 10 s",
+         "alloc_space",
+         {AT(10000), AT(22500), true},
+         AT(22510),
+         0,
+         AT(12500),
+         AT(22500)},
+        {"Go's Flush", "inuse_space", {AT(6590), AT(0), true}, AT(9000), 0, AT(6590), AT(9000)},
+        {"Java", "cpu", {AT(1000), AT(11000)}, AT(2040), 9031, AT(2040), AT(11071)},
+        {"Java's heap", "live_bytes", {AT(1000), AT(11000)}, AT(2040), 9031, AT(1000), AT(11000)},
+        {"Node", "wall", {AT(7000), AT(18000)}, AT(18020), 10036, AT(7984), AT(18020)},
+        {"Node each second", "wall", {AT(7000), AT(8000)}, AT(8400), 1000, AT(7400), AT(8400)},
+        {"Node's heap", "inuse_space", {AT(7000), AT(17000)}, AT(17536), 0, AT(7000), AT(17000)},
+        {"Python", "cpu", {0}, AT(6940), 10002, AT(6940), AT(16942)},
+        {"another time", "cpu", {AT(60000), AT(70000)}, AT(500), 10000, AT(60000), AT(70000)},
+        {"only from", "cpu", {AT(60000)}, AT(500), 3000, AT(60000), AT(63000)},
+        {"only until", "cpu", {0, AT(60000)}, AT(500), 3000, AT(57000), AT(60000)},
+        {"no duration", "inuse_space", {AT(500)}, 0, 0, AT(500), AT(500)},
+        {"only a duration", "cpu", {0}, 0, 3000, AT(-3000), NOW},
+        {"nothing", "cpu", {0}, 0, 0, NOW, NOW},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Profile) profile = profile_new(type_for_name(cases[i].type), NULL);
+        profile->pod_time = cases[i].duration_ms * NS_PER_MS;
+        profile->from = cases[i].time;
+        profile->to = cases[i].time ? cases[i].time + profile->pod_time : 0;
+        assert_true(coverage_set(profile, cases[i].stated, NOW, NULL));
+        if (profile->from != cases[i].from || profile->to != cases[i].to)
+            fail_msg("%s: from %d to %d ms", cases[i].what,
+                     (int)((profile->from - NOW) / NS_PER_MS),
+                     (int)((profile->to - NOW) / NS_PER_MS));
+        assert_int_equal(profile->pod_time, profile->to - profile->from);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_rarer_spellings_of_forms_and_json_are_read),
+        cmocka_unit_test(test_a_push_covers_the_time_that_was_profiled),
         cmocka_unit_test(test_a_damaged_body_gives_valid_profiles_or_an_error),
         cmocka_unit_test(test_json_of_many_small_values_is_refused_before_it_is_parsed),
     };
