@@ -1,34 +1,17 @@
 #include "lib/formats/folded.h"
 
-#include <math.h>
-
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 #include "lib/formats/file_builder.h"
-#include "lib/profile/call_tree.h"
+#include "lib/formats/folded_survey.h"
 #include "lib/profile/id_cache.h"
-#include "lib/profile/units.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define MILLION 1000000
-
-typedef struct {
-    const char *start, *end;
-} Span;
-
-typedef struct {
-    int64_t whole;
-    int32_t millionths;
-} Count;
 
 typedef struct {
     ProfileFile *file;
     FileBuilder *builder;
-    Profile *profile;
+    Counts columns[3]; /* a comparison has before, after and the change */
     IdCache frame_for_text;
-    GArray *frames;     /* of the line being read */
-    GArray *millionths; /* of int32_t, one for each sample */
-    size_t skipped, first_skipped_line;
+    GArray *frames; /* of the line being read */
+    size_t first_damaged;
 } Reader;
 
 static void reader_clear(Reader *reader)
@@ -37,44 +20,10 @@ static void reader_clear(Reader *reader)
     g_clear_pointer(&reader->file, profile_file_free);
     id_cache_clear(&reader->frame_for_text);
     g_array_unref(reader->frames);
-    g_array_unref(reader->millionths);
+    for (size_t i = 0; i < G_N_ELEMENTS(reader->columns); i++)
+        counts_clear(&reader->columns[i]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
-
-static bool starts_with(Span text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return (size_t)(text.end - text.start) >= length && memcmp(text.start, prefix, length) == 0;
-}
-
-static Span trim(Span text)
-{
-    while (text.start < text.end && g_ascii_isspace(*text.start))
-        text.start++;
-    while (text.start < text.end && g_ascii_isspace(text.end[-1]))
-        text.end--;
-    return text;
-}
-
-/* Reads "12", "12.5" or "1.2e6". */
-static bool parse_count(Span text, Count *count)
-{
-    char number[64], *end;
-    size_t length = text.end - text.start;
-    if (!length || length >= sizeof number)
-        return false;
-    memcpy(number, text.start, length);
-    number[length] = '\0';
-
-    *count = (Count){0};
-    if (strspn(number, G_CSET_DIGITS) == length)
-        return g_ascii_string_to_signed(number, 10, 0, INT64_MAX, &count->whole, NULL);
-    double value = g_ascii_strtod(number, &end);
-    if (strspn(number, G_CSET_DIGITS ".eE+-") != length || *end || value < 0 || value > 9e18)
-        return false;
-    *count = (Count){(int64_t)value, (int32_t)round((value - floor(value)) * MILLION)};
-    return true;
-}
 
 /* Removes a suffix such as "_[k]", which flamegraph.pl and async-profiler use for a frame's kind.
  */
@@ -109,136 +58,108 @@ static FrameId frame_for(Reader *reader, Span name)
 static StackId stack_for(Reader *reader, Span text)
 {
     g_array_set_size(reader->frames, 0);
-    while (text.start < text.end) {
-        const char *semicolon = memchr(text.start, ';', text.end - text.start);
-        Span name = trim((Span){text.start, semicolon ? semicolon : text.end});
-        if (name.start < name.end) {
+    while (span_length(text)) {
+        Span name = span_trim(span_take_until(&text, ';'));
+        if (span_length(name)) {
             FrameId frame = frame_for(reader, name);
             g_array_append_val(reader->frames, frame);
         }
-        text.start = semicolon ? semicolon + 1 : text.end;
     }
     return file_builder_stack(reader->builder, (FrameId *)reader->frames->data, reader->frames->len,
                               false);
 }
 
-static void read_line(Reader *reader, Span line, size_t number)
+static void add_line(Reader *reader, FoldedLine line)
 {
-    /* On any line, as files get joined with cat. */
-    if (starts_with(line, BYTE_ORDER_MARK))
-        line.start += strlen(BYTE_ORDER_MARK);
-    bool indented = line.start < line.end && *line.start == ' ';
-    line = trim(line);
-    if (line.start == line.end || starts_with(line, "#") || starts_with(line, "//"))
+    StackId stack = stack_for(reader, line.stack);
+    Count before = line.counts[0], after = line.counts[1];
+    counts_add(&reader->columns[0], stack, NO_LABELS, before);
+    if (!reader->columns[1].profile)
         return;
-
-    const char *last_word = line.end;
-    while (last_word > line.start && !g_ascii_isspace(last_word[-1]))
-        last_word--;
-    /* " 12" is samples with no stack. */
-    Count count;
-    if ((last_word > line.start || indented) && parse_count((Span){last_word, line.end}, &count)) {
-        profile_add(reader->profile, stack_for(reader, (Span){line.start, last_word}), NO_LABELS,
-                    count.whole);
-        g_array_append_val(reader->millionths, count.millionths);
-    } else if (!reader->skipped++) {
-        reader->first_skipped_line = number;
-    }
+    counts_add(&reader->columns[1], stack, NO_LABELS, after);
+    counts_add(&reader->columns[2], stack, NO_LABELS, after);
+    counts_add(&reader->columns[2], stack, NO_LABELS, (Count){-before.whole, -before.millionths});
 }
 
-/* Moves to the coarsest unit that holds every fraction, if there are any. */
-static bool apply_fractions(Reader *reader, GError **error)
+static bool read_lines(Reader *reader, Span text, unsigned columns, FoldedForm form, GError **error)
 {
-    const int32_t *millionths = (const int32_t *)reader->millionths->data;
-    int32_t step = MILLION;
-    for (unsigned i = 0; i < reader->millionths->len; i++)
-        while (millionths[i] % step)
-            step /= 1000;
-
-    Sample *samples = profile_samples(reader->profile);
-    for (unsigned i = 0; i < reader->millionths->len; i++)
-        if (__builtin_mul_overflow(samples[i].value, MILLION / step, &samples[i].value) ||
-            __builtin_add_overflow(samples[i].value, millionths[i] / step, &samples[i].value))
-            return fail_with(error, KILN_ERROR_LIMIT,
-                             "its counts are too large to keep their fractions: round them");
-    if (step != MILLION)
-        profile_set_type(reader->profile,
-                         (ProfileType){"samples", step == 1 ? "microcount" : "millicount"});
+    for (Lines lines = {text}; lines_next(&lines);) {
+        FoldedLine line = folded_line_parse(lines.line, columns);
+        if (line.kind == LINE_IGNORED)
+            continue;
+        bool negative = line.counts[0].whole < 0 || line.counts[0].millionths < 0;
+        if (line.kind == LINE_OTHER || (negative && form != FOLDED_ANY)) {
+            profile_file_skip(reader->file, lines.number);
+            continue;
+        }
+        if (!reader->first_damaged &&
+            !g_utf8_validate_len(line.stack.start, span_length(line.stack), NULL))
+            reader->first_damaged = lines.number;
+        add_line(reader, line);
+        if (!file_builder_check(reader->builder, error))
+            return false;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(reader->columns); i++)
+        if (!counts_finish(&reader->columns[i], error))
+            return false;
     return true;
 }
 
-static bool read_lines(Reader *reader, Span text, GError **error)
+static bool check_survey(FoldedSurvey survey, FoldedForm form, GError **error)
 {
-    for (size_t number = 1; text.start < text.end; number++) {
-        const char *end = text.start;
-        while (end < text.end && *end != '\n' && *end != '\r')
-            end++;
-        if (!g_utf8_validate_len(text.start, end - text.start, NULL))
-            return fail_with(error, KILN_ERROR_INVALID,
-                             "line %zu is not UTF-8 text: save the file as UTF-8", number);
-        read_line(reader, (Span){text.start, end}, number);
-        if (!file_builder_check(reader->builder, error))
-            return false;
-        text.start = end + (starts_with((Span){end, text.end}, "\r\n") ? 2 : end < text.end);
-    }
-    return reader->profile->samples->len ||
-           fail_with(error, KILN_ERROR_INVALID,
+    if (survey.columns == 2 && form != FOLDED_ANY)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "this is a comparison, with two counts on each line: keep one of them");
+    if (survey.foreign)
+        return fail_with(error, KILN_ERROR_INVALID, "this is %s", survey.foreign);
+    if (survey.is_folded)
+        return true;
+    if (survey.stacks && survey.others > survey.stacks)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "this is not a profile: most lines are not folded stacks, starting with "
+                         "line %zu; if the rest are, keep only those",
+                         survey.first_other);
+    return fail_with(error, KILN_ERROR_INVALID,
                      "this is not a profile: expected pprof, JFR or folded stacks (lines like "
                      "\"main;parse 12\")");
 }
 
-ProfileFile *folded_decode(GBytes *bytes, GError **error)
+static void add_profiles(Reader *reader, unsigned columns)
 {
-    size_t size;
-    const char *data = g_bytes_get_data(bytes, &size);
-    Span text = {data, size ? data + size : data};
-    if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")) {
-        fail_with(error, KILN_ERROR_INVALID,
-                  "the text is UTF-16, not UTF-8: convert it with iconv -f UTF-16 -t UTF-8");
-        return NULL;
+    static const char *const COMPARED[] = {"before", "after", "change"};
+    ProfileFile *file = reader->file;
+    if (columns < 2) {
+        reader->columns[0].profile = profile_file_add(file, "samples", "count");
+        file->is_untyped = true;
+        return;
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(COMPARED); i++)
+        reader->columns[i].profile = profile_file_add(file, COMPARED[i], "count");
+    file->default_index = 1;
+    profile_warn(reader->columns[1].profile,
+                 "each line has two counts, and this is the second; the types before and change "
+                 "have the first and the difference");
+}
+
+ProfileFile *folded_decode(GBytes *bytes, FoldedForm form, GError **error)
+{
+    Span text = span_of_bytes(bytes);
+    FoldedSurvey survey = folded_survey(text, form != FOLDED_LINES);
+    if (!check_survey(survey, form, error))
+        return NULL;
 
     ProfileFile *file = profile_file_new();
     g_auto(Reader) reader = {file, file_builder_new(file),
-                             profile_file_add(file, "samples", "count"),
-                             .frames = g_array_new(FALSE, FALSE, sizeof(FrameId)),
-                             .millionths = g_array_new(FALSE, FALSE, sizeof(int32_t))};
-    if (!read_lines(&reader, text, error) || !apply_fractions(&reader, error))
+                             .frames = g_array_new(FALSE, FALSE, sizeof(FrameId))};
+    add_profiles(&reader, survey.columns);
+    if (!read_lines(&reader, text, survey.columns, form, error))
         return NULL;
-    if (reader.skipped)
-        profile_file_warn(
-            file, "skipped %zu %s that did not end in a count, starting with line %zu",
-            reader.skipped, reader.skipped == 1 ? "line" : "lines", reader.first_skipped_line);
+    profile_file_warn_of_lines(file, "a stack and a count");
+    if (reader.first_damaged)
+        profile_file_warn(file,
+                          "line %zu is not UTF-8 text, so names show \uFFFD for some bytes: save "
+                          "the file as UTF-8",
+                          reader.first_damaged);
     file_builder_finish(reader.builder);
     return g_steal_pointer(&reader.file);
-}
-
-GBytes *folded_encode(const Profile *profile, Granularity by)
-{
-    g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){.by = by});
-    g_auto(GStrv) names = g_new0(char *, tree->site_count + 1);
-    for (uint32_t site = 0; site < tree->site_count; site++) {
-        g_autofree char *text = site_to_string(&tree->sites[site]);
-        names[site] = g_strdelimit(text_printable(text), ";", ':');
-    }
-
-    GString *out = g_string_new(NULL);
-    g_autoptr(GString) path = g_string_new(NULL);
-    g_autofree size_t *path_lengths = g_new0(size_t, tree->count);
-    for (uint32_t id = 0; id < tree->count; id++) {
-        CallNode node = tree->nodes[id];
-        g_string_truncate(path, path_lengths[node.parent]);
-        if (id)
-            g_string_append(g_string_append(path, node.parent ? ";" : ""), names[node.site]);
-        path_lengths[id] = path->len;
-        if (!tree->values[id].self)
-            continue;
-        /* A leading ";" keeps a root such as "#<lambda>" from reading as a comment. */
-        if (g_str_has_prefix(path->str, "#") || g_str_has_prefix(path->str, "//"))
-            g_string_append_c(out, ';');
-        g_string_append_c(g_string_append_len(out, path->str, path->len), ' ');
-        value_append_exact(out, tree->values[id].self, profile->type.unit);
-        g_string_append_c(out, '\n');
-    }
-    return g_string_free_to_bytes(out);
 }

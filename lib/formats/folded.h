@@ -4,8 +4,15 @@
 #include "lib/formats/profile_file.h"
 #include "lib/profile/site_tree.h"
 
-/* Gives one profile, of the type "samples". */
-ProfileFile *folded_decode(GBytes *bytes, GError **error);
+typedef enum {
+    FOLDED_ANY,    /* also negative counts, and the two counts of a comparison */
+    FOLDED_COUNTS, /* one count on each line, which is not negative */
+    FOLDED_LINES,  /* no counts: each line is one sample */
+} FoldedForm;
+
+/* Gives one profile, of the type "samples"; a comparison gives "before", "after" and "change".
+ * Text that is something else is refused, by name where that is known. */
+ProfileFile *folded_decode(GBytes *bytes, FoldedForm form, GError **error);
 
 /* Root first and sorted. A ";" in a name becomes ":", and a control character U+FFFD. */
 GBytes *folded_encode(const Profile *profile, Granularity by);

@@ -1,7 +1,7 @@
 /* Reads a profile file of any kind, recognised by content, and writes any output format. */
 #pragma once
 
-#include "lib/formats/profile_file.h"
+#include "lib/formats/folded.h"
 #include "lib/profile/diff.h"
 
 /* Reads pprof, JFR, folded stacks or Kiln's own form, gzipped or not. */
@@ -9,6 +9,10 @@ ProfileFile *format_decode(GBytes *bytes, GError **error);
 
 /* The same for a path, or standard input for "-". Errors start with the path. */
 ProfileFile *format_load(const char *path, GError **error);
+
+/* Reads only folded stacks of this form, not gzipped. Anything else is refused, by name where that
+ * is known. The file's `skipped` and `first_skipped_line` tell of lines that were left out. */
+ProfileFile *format_decode_folded(GBytes *bytes, FoldedForm form, GError **error);
 
 typedef enum {
     OUTPUT_PPROF,

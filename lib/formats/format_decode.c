@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/gzip.h"
-#include "lib/formats/folded.h"
+#include "lib/formats/foreign.h"
 #include "lib/formats/jfr.h"
 #include "lib/formats/native.h"
 #include "lib/formats/pprof.h"
@@ -20,17 +20,52 @@ static ProfileFile *native_decode_file(GBytes *bytes, GError **error)
     return file;
 }
 
+typedef struct {
+    const char *name;
+    bool (*recognize)(GBytes *bytes);
+    ProfileFile *(*decode)(GBytes *bytes, GError **error);
+} Reader;
+
+/* Folded stacks have no mark to be known by, and are what is left. */
+static const Reader READERS[] = {
+    {"a JFR recording", jfr_recognize, jfr_decode},
+    {"a Kiln profile", native_recognize, native_decode_file},
+    {"a pprof profile", pprof_recognize, pprof_decode},
+};
+
+/* Leaves `reader` NULL for what may be folded stacks. */
+static bool find_reader(GBytes *bytes, const Reader **reader, GError **error)
+{
+    *reader = NULL;
+    if (g_bytes_get_size(bytes) == 0)
+        return fail_with(error, KILN_ERROR_INVALID, "the file is empty");
+    const char *foreign = foreign_binary(bytes);
+    if (foreign)
+        return fail_with(error, KILN_ERROR_INVALID, "this is %s", foreign);
+    for (size_t i = 0; i < G_N_ELEMENTS(READERS) && !*reader; i++)
+        if (READERS[i].recognize(bytes))
+            *reader = &READERS[i];
+    return true;
+}
+
 static ProfileFile *decode_plain(GBytes *bytes, GError **error)
 {
-    if (g_bytes_get_size(bytes) == 0) {
-        fail_with(error, KILN_ERROR_INVALID, "the file is empty");
+    const Reader *reader;
+    if (!find_reader(bytes, &reader, error))
         return NULL;
-    }
-    if (jfr_recognize(bytes))
-        return jfr_decode(bytes, error);
-    if (native_recognize(bytes))
-        return native_decode_file(bytes, error);
-    return pprof_recognize(bytes) ? pprof_decode(bytes, error) : folded_decode(bytes, error);
+    return reader ? reader->decode(bytes, error) : folded_decode(bytes, FOLDED_ANY, error);
+}
+
+ProfileFile *format_decode_folded(GBytes *bytes, FoldedForm form, GError **error)
+{
+    const Reader *reader;
+    if (!find_reader(bytes, &reader, error))
+        return NULL;
+    if (!reader)
+        return folded_decode(bytes, form, error);
+    fail_with(error, KILN_ERROR_INVALID,
+              "this is %s, not folded stacks: store it with `kiln upload`", reader->name);
+    return NULL;
 }
 
 ProfileFile *format_decode(GBytes *bytes, GError **error)

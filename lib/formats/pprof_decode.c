@@ -14,7 +14,7 @@
 typedef struct {
     ProfileFile *file;
     FileBuilder *builder;
-    size_t frames_read, unreadable_samples, missing_locations;
+    size_t frames_read, missing_locations;
     FrameId frames[MAX_STACK_DEPTH + 1]; /* filled from the end, as a sample starts at its leaf */
 } Reader;
 
@@ -57,7 +57,7 @@ static void read_sample(Reader *reader, PprofIndex *index, const Pprof__Sample *
 {
     GPtrArray *profiles = reader->file->profiles;
     if (!sample || sample->n_values != profiles->len) {
-        reader->unreadable_samples++;
+        reader->file->skipped++;
         return;
     }
     StackId stack = read_stack(reader, index, sample);
@@ -111,10 +111,10 @@ ProfileFile *pprof_decode(GBytes *bytes, GError **error)
     Reader reader = {.file = file, .builder = builder};
     if (!read_samples(&reader, index, bytes, error))
         return NULL;
-    if (reader.unreadable_samples)
+    if (file->skipped)
         profile_file_warn(file,
                           "skipped samples that were damaged or lacked a value for each type: %zu",
-                          reader.unreadable_samples);
+                          file->skipped);
     if (reader.missing_locations)
         profile_file_warn(file, "frames that refer to a missing location show as [unknown]: %zu",
                           reader.missing_locations);

@@ -34,6 +34,20 @@ void profile_file_warn(ProfileFile *file, const char *format, ...)
         profile_warn(file->profiles->pdata[i], "%s", warning);
 }
 
+void profile_file_skip(ProfileFile *file, size_t line)
+{
+    if (!file->skipped++)
+        file->first_skipped_line = line;
+}
+
+void profile_file_warn_of_lines(ProfileFile *file, const char *expected)
+{
+    if (file->skipped)
+        profile_file_warn(file, "skipped %zu %s not %s, starting with line %zu", file->skipped,
+                          file->skipped == 1 ? "line that was" : "lines that were", expected,
+                          file->first_skipped_line);
+}
+
 Profile *profile_file_pick(const ProfileFile *file, const char *type, GError **error)
 {
     if (!type)

@@ -1,7 +1,7 @@
 /* POST /ingest */
 #include <math.h>
 
-#include "lib/formats/folded.h"
+#include "lib/formats/format.h"
 #include "lib/formats/jfr.h"
 #include "lib/formats/pprof.h"
 #include "lib/formats/runtime_types.h"
@@ -153,56 +153,14 @@ static ProfileFile *read_jfr(const Parts *parts, GError **error)
     return file;
 }
 
-/* Each line is one sample. */
-static GBytes *lines_to_folded(GBytes *lines)
-{
-    size_t size;
-    const char *text = g_bytes_get_data(lines, &size);
-    GString *folded = g_string_sized_new(size);
-    bool has_stack = false;
-    for (size_t i = 0; i <= size; i++) {
-        bool ends = i == size || text[i] == '\n' || text[i] == '\r';
-        if (!ends)
-            g_string_append_c(folded, text[i]);
-        else
-            g_string_append(folded, has_stack ? " 1\n" : "\n");
-        has_stack = !ends && (has_stack || !g_ascii_isspace(text[i]));
-    }
-    return g_string_free_to_bytes(folded);
-}
-
-/* How much of the type's unit a count of 1 in text stands for. */
-static bool worth_of_count(const IngestParams *params, ProfileType type, double *worth,
-                           GError **error)
-{
-    *worth = 1;
-    if (params->unit && !g_str_equal(unit_base(params->unit, worth), type.unit) &&
-        !(type_is_sampled(type.name) && g_str_equal(params->units, "count")))
-        return fail_with(
-            error, KILN_ERROR_USAGE,
-            "name: with units=%s it must end with a type%s, such as .alloc_space or .lock_count",
-            params->units, params->type ? " that has those" : "");
-    if (params->averaged && type.kind != TYPE_SNAPSHOT)
-        return fail_with(error, KILN_ERROR_USAGE,
-                         "aggregationType: %s adds up over time; for an average, end the name "
-                         "with a type such as .inuse_space",
-                         type.name);
-    if (!type_is_sampled(type.name) || (params->unit && !g_str_equal(params->unit, "count")))
-        return true;
-    *worth = params->period ?: (double)NS_PER_SECOND / DEFAULT_SAMPLE_RATE;
-    return !params->zero_rate ||
-           fail_with(error, KILN_ERROR_USAGE, "sampleRate: must be above 0 for %s", type.name);
-}
-
 static ProfileFile *read_text(GBytes *text, const IngestParams *params, GError **error)
 {
     ProfileType type = params->type ? *params->type : PROFILE_TYPE_CPU;
     double worth;
     if (!worth_of_count(params, type, &worth, error))
         return NULL;
-    g_autoptr(GBytes) folded =
-        g_str_equal(params->format, "lines") ? lines_to_folded(text) : g_bytes_ref(text);
-    ProfileFile *file = folded_decode(folded, error);
+    FoldedForm form = g_str_equal(params->format, "lines") ? FOLDED_LINES : FOLDED_COUNTS;
+    ProfileFile *file = format_decode_folded(text, form, error);
     if (!file)
         return NULL;
     Profile *profile = file->profiles->pdata[0];

@@ -30,8 +30,8 @@ static void test_fractional_counts_add_up_exactly(void **state)
 
 static void test_skipped_lines_are_reported(void **state)
 {
-    g_autoptr(Profile) profile = profile_from_folded("a 1\r\nstack count\r\nb 1,5\r\n");
-    assert_folded_equal(profile, "a 1\n");
+    g_autoptr(Profile) profile = profile_from_folded("a;b 1\r\nstack count\r\nb 1,5\r\na 2");
+    assert_folded_equal(profile, "a 2\na;b 1\n");
     assert_contains(profile->warnings->pdata[0], "skipped 2 lines");
     assert_contains(profile->warnings->pdata[0], "line 2");
 }
@@ -39,7 +39,6 @@ static void test_skipped_lines_are_reported(void **state)
 static void test_unreadable_files_name_the_cause(void **state)
 {
     const char *cases[][2] = {{"", "empty"},
-                              {"a 1\ncaf\xe9 2\n", "line 2 is not UTF-8"},
                               {"\xff\xfe"
                                "a",
                                "UTF-16"},

@@ -7,7 +7,7 @@ Profile *profile_from_folded(const char *text)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
-    g_autoptr(ProfileFile) file = folded_decode(bytes, &error);
+    g_autoptr(ProfileFile) file = folded_decode(bytes, FOLDED_ANY, &error);
     assert_no_error(error);
     return g_ptr_array_steal_index(file->profiles, 0);
 }
