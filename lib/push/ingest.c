@@ -153,6 +153,29 @@ static ProfileFile *read_jfr(const Parts *parts, GError **error)
     return file;
 }
 
+/* How much of the type's unit a count of 1 in text stands for. */
+static bool worth_of_count(const IngestParams *params, ProfileType type, double *worth,
+                           GError **error)
+{
+    *worth = 1;
+    if (params->unit && !g_str_equal(unit_base(params->unit, worth), type.unit) &&
+        !(type_is_sampled(type.name) && g_str_equal(params->units, "count")))
+        return fail_with(
+            error, KILN_ERROR_USAGE,
+            "name: with units=%s it must end with a type%s, such as .alloc_space or .lock_count",
+            params->units, params->type ? " that has those" : "");
+    if (params->averaged && type.kind != TYPE_SNAPSHOT)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "aggregationType: %s adds up over time; for an average, end the name "
+                         "with a type such as .inuse_space",
+                         type.name);
+    if (!type_is_sampled(type.name) || (params->unit && !g_str_equal(params->unit, "count")))
+        return true;
+    *worth = params->period ?: (double)NS_PER_SECOND / DEFAULT_SAMPLE_RATE;
+    return !params->zero_rate ||
+           fail_with(error, KILN_ERROR_USAGE, "sampleRate: must be above 0 for %s", type.name);
+}
+
 static ProfileFile *read_text(GBytes *text, const IngestParams *params, GError **error)
 {
     ProfileType type = params->type ? *params->type : PROFILE_TYPE_CPU;
