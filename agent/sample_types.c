@@ -17,7 +17,9 @@ ProfileType sample_type_profile(SampleType type)
 
 bool sample_type_includes(SampleType type, SampleType event)
 {
-    ThreadState state = event == SAMPLE_CPU ? THREAD_RUNS : event == SAMPLE_OFFCPU ? THREAD_WAITS : 0;
+    ThreadState state = event == SAMPLE_CPU      ? THREAD_RUNS
+                        : event == SAMPLE_OFFCPU ? THREAD_WAITS
+                                                 : 0;
     return type == event || known_type(NAMES[type])->thread_states & state;
 }
 

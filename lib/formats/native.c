@@ -47,6 +47,7 @@ GBytes *native_encode(const Profile *profile)
         .from = profile->from,
         .to = profile->to,
         .pod_time = profile->pod_time,
+        .covered = profile->covered,
         .n_warnings = profile->warnings->len,
         .warnings = (char **)profile->warnings->pdata,
         .table = {g_bytes_get_size(table), (uint8_t *)g_bytes_get_data(table, NULL)},
@@ -108,6 +109,7 @@ Profile *native_decode(GBytes *bytes, GError **error)
     profile->from = MAX(message->from, 0);
     profile->to = MAX(message->to, profile->from);
     profile->pod_time = MAX(message->pod_time, 0);
+    profile->covered = MAX(message->covered, 0);
     for (size_t i = 0; i < MIN(message->n_warnings, 1000); i++)
         profile_warn(profile, "%s", message->warnings[i]);
     return g_steal_pointer(&profile);

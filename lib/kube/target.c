@@ -144,8 +144,7 @@ static char **parse_list(const json_t *array, bool (*known)(const char *), const
     char **list = g_new0(char *, size + 1);
     for (size_t i = 0, count = 0; i < size; i++) {
         g_autofree char *item = parse_string(json_array_get(array, i), MAX_NAME_BYTES);
-        if (item && (!known || known(item)) &&
-            !g_strv_contains((const char *const *)list, item))
+        if (item && (!known || known(item)) && !g_strv_contains((const char *const *)list, item))
             list[count++] = g_steal_pointer(&item);
     }
     return list;
@@ -188,8 +187,8 @@ static void parse_scrape(PodTarget *target, const json_t *object)
         .container = parse_string(json_at(object, "container"), MAX_NAME_BYTES),
         .https = g_strcmp0(json_string_at(object, "scheme"), "https") == 0,
         .path = g_steal_pointer(&path),
-        .profiles =
-            parse_list(json_at(object, "profiles"), is_scraped, "heap,allocs,goroutine,mutex,block"),
+        .profiles = parse_list(json_at(object, "profiles"), is_scraped,
+                               "heap,allocs,goroutine,mutex,block"),
         .interval_seconds =
             parse_number(json_at(object, "intervalSeconds"), TARGET_DEFAULT_SCRAPE_SECONDS, 3600),
     };

@@ -26,32 +26,23 @@ const char *normalize_name(Normalize normalize)
     return NAMES[normalize];
 }
 
-static bool is_time(const Profile *profile)
+/* What one pod used, for each of the profile's values, or 0 where that is unknown. A snapshot is an
+ * average over time already, so it is divided by the average number of pods. */
+static double pod_scale(const Profile *profile)
 {
-    double factor;
-    return g_str_equal(unit_base(profile->type.unit, &factor), "nanoseconds");
-}
-
-/* What a side is divided by to give the figure for one pod, or 0 where that is unknown. A snapshot
- * is an average over time already, so it is divided by the average number of pods. */
-static double pod_divisor(const Profile *profile)
-{
-    if (profile->type.kind == TYPE_SNAPSHOT)
-        return profile->to > profile->from
-                   ? (double)profile->pod_time / ((double)profile->to - (double)profile->from)
-                   : 0;
-    return (double)profile->pod_time / (is_time(profile) ? 1 : NS_PER_SECOND);
+    double pods = profile->type.kind == TYPE_SNAPSHOT ? profile_average_pods(profile) : 1;
+    return profile->pod_time > 0 && pods > 0
+               ? type_rate(profile->type, 1, (double)profile->pod_time) / pods
+               : 0;
 }
 
 static double scale_of(const Profile *profile, Normalize normalize)
 {
-    double factor, divisor = 1;
+    double factor, total = fabs((double)profile_total(profile));
     unit_base(profile->type.unit, &factor);
     if (normalize == NORMALIZE_SHARE)
-        divisor = fabs((double)profile_total(profile)) * factor;
-    else if (normalize == NORMALIZE_POD)
-        divisor = pod_divisor(profile);
-    return divisor > 0 ? factor / divisor : 0;
+        return total > 0 ? 1 / total : 0;
+    return normalize == NORMALIZE_POD ? pod_scale(profile) : factor;
 }
 
 static char *unit_of(const Profile *profile, Normalize normalize)
@@ -60,9 +51,7 @@ static char *unit_of(const Profile *profile, Normalize normalize)
     const char *base = unit_base(profile->type.unit, &factor);
     if (normalize == NORMALIZE_SHARE)
         return g_strdup("share");
-    if (normalize == NORMALIZE_TOTAL || profile->type.kind == TYPE_SNAPSHOT)
-        return g_strdup(base);
-    return is_time(profile) ? g_strdup("cores") : g_strconcat(base, "/s", NULL);
+    return normalize == NORMALIZE_TOTAL ? g_strdup(base) : type_rate_unit(profile->type);
 }
 
 static int by_change(const void *a, const void *b)
@@ -98,7 +87,7 @@ static void add_warnings(Diff *diff, const char *side, const Profile *profile)
 /* An empty side is zero for each pod, however many there were. */
 static bool can_divide_by_pod(const Profile *profile)
 {
-    return pod_divisor(profile) > 0 || profile->samples->len == 0;
+    return pod_scale(profile) > 0 || profile->samples->len == 0;
 }
 
 Diff *diff_new(const Profile *base, const Profile *profile, Normalize normalize, Granularity by,

@@ -21,6 +21,7 @@ static void merge_description(Profile *profile, const Profile *other)
     if (other->from && (!profile->from || other->from < profile->from))
         profile->from = other->from;
     profile->to = MAX(profile->to, other->to);
+    profile->covered = MAX(profile->covered, other->covered);
     if (__builtin_add_overflow(profile->pod_time, other->pod_time, &profile->pod_time))
         profile->pod_time = INT64_MAX;
     for (unsigned i = 0; i < other->warnings->len; i++)
@@ -113,6 +114,13 @@ int64_t profile_total(const Profile *profile)
     for (unsigned i = 0; i < profile->samples->len; i++)
         total += samples[i].value;
     return total;
+}
+
+double profile_average_pods(const Profile *profile)
+{
+    double time =
+        profile->covered ? (double)profile->covered : (double)profile->to - (double)profile->from;
+    return time > 0 ? (double)profile->pod_time / time : 0;
 }
 
 static int compare_samples(const void *a, const void *b)

@@ -21,6 +21,7 @@ typedef struct {
     ProfileType type;    /* the strings are the profile's: change it with profile_set_type */
     int64_t from, to;    /* the time covered, [from, to); 0 where unknown */
     int64_t pod_time;    /* how long its pods ran, added up over them; 0 where unknown */
+    int64_t covered;     /* how much of [from, to) a snapshot is the average of; 0 for all of it */
     StackTable *table;   /* may be shared with other profiles */
     GArray *samples;     /* of Sample, in any order; a stack may repeat */
     GPtrArray *warnings; /* of char *: what the reader of this profile should be told */
@@ -60,6 +61,9 @@ static inline Sample *profile_samples(const Profile *profile)
 void profile_fit(Profile *profile);
 
 int64_t profile_total(const Profile *profile);
+
+/* How many pods held a snapshot, on average; 0 where unknown. */
+double profile_average_pods(const Profile *profile);
 
 /* Sorts the samples by (labels, stack), adds up equal ones and drops those worth 0. */
 void profile_compact(Profile *profile);

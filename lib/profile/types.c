@@ -72,8 +72,8 @@ ProfileType type_for_name(const char *name)
     const KnownType *known = known_type(name);
     if (known)
         return (ProfileType){name, known->type.unit, known->type.kind};
-    bool is_snapshot = g_regex_match_simple("^inuse_|^goroutine|(^|[-_])live($|[-_])", name,
-                                            G_REGEX_RAW, 0);
+    bool is_snapshot =
+        g_regex_match_simple("^inuse_|^goroutine|(^|[-_])live($|[-_])", name, G_REGEX_RAW, 0);
     bool is_size = g_str_has_suffix(name, "_space") || g_str_has_suffix(name, "_bytes");
     return (ProfileType){name, is_size ? "bytes" : "count", is_snapshot ? TYPE_SNAPSHOT : TYPE_SUM};
 }

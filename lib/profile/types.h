@@ -23,8 +23,8 @@ typedef enum {
 
 typedef struct {
     ProfileType type;
-    const char *aliases[3];   /* what runtimes and SDKs call it; NULL-terminated */
-    unsigned thread_states;   /* those whose time the agent counts in it; 0 if it has no such type */
+    const char *aliases[3]; /* what runtimes and SDKs call it; NULL-terminated */
+    unsigned thread_states; /* those whose time the agent counts in it; 0 if it has no such type */
     const char *scraped_from; /* the profile of /debug/pprof, as a policy names it, or NULL */
     const char *pyroscope_id; /* or NULL */
 } KnownType;
