@@ -57,11 +57,15 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
         if (!collector->scraper)
             return NULL;
     }
+    if ((options->watch_pods || options->scrape) &&
+        !(collector->pods = pod_directory_new(options->kubeconfig, error)))
+        return NULL;
     return g_steal_pointer(&collector);
 }
 
 void collector_free(Collector *collector)
 {
+    g_clear_pointer(&collector->pods, pod_directory_free);
     g_clear_pointer(&collector->scraper, scraper_free);
     if (collector->fleet)
         fleet_stop(collector->fleet);

@@ -6,6 +6,7 @@
 #include "collector/ingest/ingest.h"
 #include "collector/live/live.h"
 #include "collector/options.h"
+#include "collector/pods/directory.h"
 #include "collector/scrape/scraper.h"
 #include "lib/net/server/origin.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     Live *live;
     Fleet *fleet;              /* NULL with the embedded store */
     Scraper *scraper;          /* NULL without --scrape */
+    PodDirectory *pods;        /* NULL without that or --watch-pods */
     GAsyncQueue *import_slots; /* an import holds one while it runs */
 } Collector;
 

@@ -59,6 +59,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "With --kube-auth: the file NAME here holds the tokens of the user kiln:NAME", "DIR"},
         {"scrape", 0, 0, G_OPTION_ARG_NONE, &options->scrape,
          "Scrape /debug/pprof from the cluster's pods that ask for it"},
+        {"watch-pods", 0, 0, G_OPTION_ARG_NONE, &options->watch_pods,
+         "Give pushes the labels of the pods that they come from; --scrape does so too"},
         {"no-auth", 0, 0, G_OPTION_ARG_NONE, &options->no_auth,
          "Serve beyond loopback with no tokens"},
         {"allow-origin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->allowed_origins,

@@ -15,7 +15,7 @@ typedef struct {
     char *token_file;
     gboolean kube_auth;
     char *kubeconfig, *static_tokens;
-    gboolean scrape;
+    gboolean scrape, watch_pods;
     gboolean no_auth;
     char **allowed_origins;
     char *tls_cert_file, *tls_key_file;

@@ -122,7 +122,7 @@ metadata:
     app.kubernetes.io/instance: "kiln"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  # To find the endpoints that the controller has marked.
+  # To find the endpoints that the controller has marked, and the pod that a push comes from.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 # Source: kiln/templates/controller/rbac.yaml

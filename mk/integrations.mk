@@ -22,4 +22,9 @@ build/clients/sdk build/clients/querier &: $(wildcard tests/clients/go/go.* test
 	@echo "  GO  build/clients"
 	@cd tests/clients/go && $(GO_STATIC) $(GO_QUICKLY) -o $(abspath build/clients)/ ./...
 
-test-programs: build/workloads/scraped $(addprefix build/clients/,pyroscope.jar sdk querier)
+# For the cluster's image.
+build/workloads/sdk: build/clients/sdk
+	@cp $< $@
+
+test-programs: build/workloads/scraped build/workloads/sdk
+test-programs: $(addprefix build/clients/,pyroscope.jar sdk querier)

@@ -92,6 +92,8 @@ collector:
   retentionSize: ""
   # Scrapes /debug/pprof where a policy or an annotation asks. It lets the collector list pods.
   scrape: true
+  # Gives an SDK's pushes the labels of its pod. It lets the collector list pods; scrape implies it.
+  watchPods: true
   persistence:
     # If false, profiles last only as long as the pod.
     enabled: true

@@ -194,6 +194,15 @@ static char *home_of(const char *user)
     return g_strndup(namespace, strcspn(namespace, ":"));
 }
 
+/* For a service account's token, whose claims its review has proved. */
+static void note_bound_pod(Scope *scope, const char *token)
+{
+    g_autoptr(json_t) claims = read_claims(token);
+    const json_t *bound = json_object_get(claims, "kubernetes.io");
+    scope->pod = g_strdup(json_string_at(bound, "pod.name"));
+    scope->pod_uid = g_strdup(json_string_at(bound, "pod.uid"));
+}
+
 Scope *cluster_access_check(ClusterAccess *access, const char *token, Permission permission,
                             GError **error)
 {
@@ -205,5 +214,7 @@ Scope *cluster_access_check(ClusterAccess *access, const char *token, Permission
         g_str_equal(grant, EVERY_NAMESPACE) ? NULL : g_strsplit(grant, " ", -1);
     Scope *scope = scope_new((const char *const *)namespaces);
     scope->home = home_of(json_string_at(user, "user"));
+    if (scope->home && permission == PERMISSION_WRITE)
+        note_bound_pod(scope, token);
     return scope;
 }

@@ -25,6 +25,8 @@ static void scope_clear(void *scope)
 {
     g_strfreev(((Scope *)scope)->namespaces);
     g_free(((Scope *)scope)->home);
+    g_free(((Scope *)scope)->pod);
+    g_free(((Scope *)scope)->pod_uid);
 }
 
 void scope_unref(Scope *scope)

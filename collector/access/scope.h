@@ -4,8 +4,9 @@
 #include "lib/profile/selector.h"
 
 typedef struct {
-    char **namespaces; /* sorted and NULL-terminated; NULL for all, and for data with none */
-    char *home;        /* the caller's own namespace, if it has one */
+    char **namespaces;   /* sorted and NULL-terminated; NULL for all, and for data with none */
+    char *home;          /* the caller's own namespace, if it has one */
+    char *pod, *pod_uid; /* the pod in `home` that the token is bound to, if any */
 } Scope;
 
 /* Copies `namespaces`. */

@@ -101,7 +101,7 @@ static Labels *labels_for_tags(const Labels *tags)
         g_autofree char *value = g_utf8_make_valid(tag->value, -1);
         labels_set(labels, name, value);
     }
-    labels_set(labels, "service", *service ? service : "unknown_service");
+    labels_set(labels, "service", *service ? service : UNKNOWN_SERVICE);
     labels_set(labels, "source", "push");
     /* It tells the processes of a pod, and a restarted one, apart. */
     const char *session = labels_get(tags, "__session_id__");
@@ -110,11 +110,25 @@ static Labels *labels_for_tags(const Labels *tags)
     return labels;
 }
 
+/* An SDK takes notice only of a refusal, and one that stores nothing lets its sender try again. */
+static bool check_whole(const ProfileFile *file, GError **error)
+{
+    if (file->first_skipped_line)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "line %zu cannot be read (%zu in all), so nothing is stored; write each "
+                         "like \"main;parse 12\"",
+                         file->first_skipped_line, file->skipped);
+    return !file->skipped ||
+           fail_with(error, KILN_ERROR_INVALID,
+                     "the profile has samples that cannot be read (%zu), so nothing is stored",
+                     file->skipped);
+}
+
 bool push_batch_add(PushBatch *batch, ProfileFile *file, const Labels *tags, StatedTimes times,
                     GError **error)
 {
     g_autoptr(Labels) labels = labels_for_tags(tags);
-    if (!labels_validate(labels, error))
+    if (!check_whole(file, error) || !labels_validate(labels, error))
         return false;
     if (batch->profiles->len + file->profiles->len > MAX_PUSH_PROFILES)
         return fail_with(error, KILN_ERROR_LIMIT, "the push is past the limit of %d profiles",

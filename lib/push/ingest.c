@@ -136,6 +136,7 @@ static ProfileFile *read_pprof(const Parts *parts, const IngestParams *params, G
         file && parts->previous ? push_read_pprof(parts->previous, error) : NULL;
     if (!file || (parts->previous && !previous))
         return NULL;
+    file->skipped += previous ? previous->skipped : 0;
     apply_config(file, config, previous, params->averaged);
     int64_t period = llround(params->period) ?: push_pprof_period(parts->profile, "");
     if (!period && !params->zero_rate)

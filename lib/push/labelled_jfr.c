@@ -14,7 +14,8 @@ static void add_labels(FileBuilder *builder, StackTable *table, int64_t context_
 {
     const Index *index = data;
     const Pyro__Context *context = g_hash_table_lookup(index->contexts, &context_id);
-    for (size_t i = 0; context && i < MIN(context->n_labels, MAX_SAMPLE_LABEL_NAMES); i++) {
+    /* One past the limit, for the builder to warn of it. */
+    for (size_t i = 0; context && i < MIN(context->n_labels, MAX_SAMPLE_LABEL_NAMES + 1); i++) {
         const char *name = g_hash_table_lookup(index->strings, &context->labels[i]->name);
         const char *value = g_hash_table_lookup(index->strings, &context->labels[i]->value);
         if (name && value)

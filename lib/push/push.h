@@ -14,6 +14,9 @@
 #define MAX_PUSH_BYTES ((size_t)32 << 20)
 #define MAX_PUSH_PROFILES 1024
 
+/* The `service` of a push that names none. */
+#define UNKNOWN_SERVICE "unknown_service"
+
 /* All borrowed. */
 typedef struct {
     const json_t *params; /* the query string: an array of strings for each name */

@@ -197,7 +197,15 @@ def test_scrapes_are_let_into_the_named_namespaces_and_ports():
     (peer,) = rule["from"]
     assert (policy["metadata"]["namespace"], rule["ports"]) == ("shop", [{"port": 6060}])
     assert peer["podSelector"]["matchLabels"]["app.kubernetes.io/component"] == "collector"
-    assert "ClusterRole/kiln-collector-scrape" not in render({"collector": {"scrape": False}})
+
+
+def test_the_collector_may_list_pods_only_to_scrape_or_to_label_pushes():
+    objects = render({"collector": {"scrape": False}})
+    assert "--watch-pods" in container(objects, "StatefulSet/kiln-collector")["args"]
+    assert "ClusterRole/kiln-collector-scrape" in objects
+    objects = render({"collector": {"scrape": False, "watchPods": False}})
+    assert "--watch-pods" not in container(objects, "StatefulSet/kiln-collector")["args"]
+    assert "ClusterRole/kiln-collector-scrape" not in objects
 
 
 CLICKHOUSE = {"url": "https://clickhouse.db.svc:8443"}

@@ -185,6 +185,15 @@ def test_a_call_with_one_bad_series_stores_nothing(api):
     assert stored(api, "half", "cpu") == {}
 
 
+def test_what_a_limit_costs_is_told_in_the_answer(api):
+    body = pprof_of({";".join(["f"] * 9000): [5]})
+    answer = api.request("POST", "/ingest", body=body, name="deep")
+    assert answer.status_code == 200
+    assert "lost their outermost" in answer.headers["X-Kiln-Warning"]
+    assert answer.text == f"warning: {answer.headers['X-Kiln-Warning']}\n"
+    assert sum(stored(api, "deep", "cpu").values()) == 5
+
+
 def test_an_empty_push_succeeds(api):
     assert api.call("POST", "/ingest", body=b"", name="idle", format="pprof") == b""
     assert api.call("POST", PUSH, body=b"", headers={"Content-Type": "application/proto"}) == b""
@@ -218,6 +227,9 @@ TOO_MANY = ",".join(f"l{n}=1" for n in range(70))
         ({"aggregationType": "average"}, "cpu adds up over time"),
         ({"from_": "now-1m", "until": "now-2m"}, "until: must not be before from"),
         ({"from_": "1960-01-01T00:00:00Z"}, "before 1970"),
+        ({"body": b"a;b 1\n" * 20 + b"a;c\n"}, "line 21 cannot be read"),
+        ({"body": pprof_of({"a": [1], "b": []})}, "samples that cannot be read"),
+        ({"body": b"<html><body>\nError 502\n</body></html>"}, "HTML"),
         ({"until": "soon"}, "until: "),
         (
             form(

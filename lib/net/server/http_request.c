@@ -1,3 +1,4 @@
+#include <netdb.h>
 #include <poll.h>
 
 #include "lib/net/server/http_private.h"
@@ -90,6 +91,28 @@ guint64 http_request_declared_bytes(const HttpRequest *request)
 {
     const char *length = http_request_header(request, "Content-Length");
     return length ? g_ascii_strtoull(length, NULL, 10) : 0;
+}
+
+static char *host_of(const struct sockaddr *address)
+{
+    char host[NI_MAXHOST];
+    socklen_t length =
+        address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
+    return getnameinfo(address, length, host, sizeof host, NULL, 0, NI_NUMERICHOST) == 0
+               ? g_strdup(host)
+               : NULL;
+}
+
+char *http_request_peer(const HttpRequest *request)
+{
+    /* The socket itself forgets the address once the client has hung up. */
+    g_autofree char *peer =
+        host_of(MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                    ->client_addr);
+    struct sockaddr_storage address = {0};
+    getsockname(request->socket, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    g_autofree char *own = host_of((struct sockaddr *)&address);
+    return g_strcmp0(peer, own) == 0 ? NULL : g_steal_pointer(&peer);
 }
 
 /* libmicrohttpd does not watch a suspended connection, so the socket is asked directly. */

@@ -17,6 +17,9 @@ const char *http_request_path(const HttpRequest *request);
 /* NULL when absent. */
 const char *http_request_header(const HttpRequest *request, const char *name);
 
+/* The client's IP address, to g_free. NULL if it is the server's own, as a sidecar's is. */
+char *http_request_peer(const HttpRequest *request);
+
 /* The query string: an object with an array of strings for each name. */
 json_t *http_request_params(const HttpRequest *request);
 

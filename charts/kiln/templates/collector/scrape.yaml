@@ -1,4 +1,4 @@
-{{- if .Values.collector.scrape }}
+{{- if or .Values.collector.scrape .Values.collector.watchPods }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -6,7 +6,7 @@ metadata:
   labels:
     {{- include "kiln.labels" (list . "collector") | nindent 4 }}
 rules:
-  # To find the endpoints that the controller has marked.
+  # To find the endpoints that the controller has marked, and the pod that a push comes from.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -18,6 +18,8 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kiln-collector-scrape}
 subjects:
   - {kind: ServiceAccount, name: kiln-collector, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
+{{- if .Values.collector.scrape }}
 {{- range .Values.networkPolicy.scrapeInto }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -79,6 +79,8 @@ spec:
             {{- end }}
             {{- if $collector.scrape }}
             - --scrape
+            {{- else if $collector.watchPods }}
+            - --watch-pods
             {{- end }}
             - --retention={{ $collector.retention }}
             {{- if (($collector.resources).limits).memory }}

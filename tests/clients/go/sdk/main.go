@@ -1,5 +1,5 @@
-// A service that has Pyroscope's SDK, with its defaults: sdk URL TOKEN. It works, keeps 64 MiB,
-// and then pushes once and ends.
+// A service that has Pyroscope's SDK, with its defaults: sdk URL TOKEN [stay]. It works, keeps
+// 64 MiB, and then pushes once and ends, or stays and works a little.
 package main
 
 import (
@@ -21,8 +21,8 @@ func keepMemory() {
 }
 
 //go:noinline
-func spin() (sum int) {
-	for i := range 1_000_000_000 {
+func spin(rounds int) (sum int) {
+	for i := range rounds {
 		sum += i
 	}
 	return sum
@@ -40,7 +40,11 @@ func main() {
 	}
 	time.Sleep(200 * time.Millisecond) // the SDK starts its CPU profile in the background
 	keepMemory()
-	spin()
+	for len(os.Args) > 3 {
+		spin(20_000_000)
+		time.Sleep(100 * time.Millisecond)
+	}
+	spin(1_000_000_000)
 	runtime.GC()
 	profiler.Flush(true)
 }
