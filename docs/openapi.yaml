@@ -302,6 +302,7 @@ components:
       properties:
         name: *string
         kind: {enum: [native, kernel, inlined, python, jvm, jit]}
+        label: {type: string, description: Tells it from other functions of its name}
         file: *string
         line: &integer {type: integer}
     Row:

@@ -53,10 +53,11 @@ static void add_side(Tally *tally, SideIndex side, const GPtrArray *runs)
         unit_base(profile->type.unit, &factor);
         for (unsigned j = 0; j < profile->samples->len; j++) {
             Sample sample = profile_samples(profile)[j];
+            if (sample.value <= 0)
+                continue;
             TallySample counted = {site_map_stack(map, sample.stack),
                                    (double)sample.value * factor};
-            if (sample.value > 0)
-                g_array_append_val(samples, counted);
+            g_array_append_val(samples, counted);
         }
         tally->runs[tally->run_count++] = (TallyRun){side, samples};
     }
@@ -65,7 +66,11 @@ static void add_side(Tally *tally, SideIndex side, const GPtrArray *runs)
 Tally *tally_new(const GPtrArray *base, const GPtrArray *runs)
 {
     Tally *tally = g_new0(Tally, 1);
-    tally->tree = site_tree_new(BY_FUNCTION);
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_ptr_array_extend(all, (GPtrArray *)base, NULL, NULL);
+    g_ptr_array_extend(all, (GPtrArray *)runs, NULL, NULL);
+    tally->tree = site_tree_new(
+        BY_FUNCTION, namesakes_new((const Profile *const *)all->pdata, all->len, base->len));
     tally->runs = g_new(TallyRun, base->len + runs->len);
     add_side(tally, SIDE_BASE, base);
     add_side(tally, SIDE_NEW, runs);

@@ -34,9 +34,9 @@ static Top top_from_json(const json_t *snapshot, unsigned limit, Site **sites)
     *sites = g_new0(Site, top.count);
     for (unsigned i = 0; i < top.count; i++) {
         const json_t *row = json_array_get(functions, i);
-        (*sites)[i] =
-            (Site){answer_text(row, "name"), answer_text(row, "file"),
-                   (uint32_t)answer_number(row, "line"), kind_named(answer_text(row, "kind"))};
+        (*sites)[i] = (Site){answer_text(row, "name"), answer_text(row, "file"),
+                             (uint32_t)answer_number(row, "line"),
+                             kind_named(answer_text(row, "kind")), json_string_at(row, "label")};
         top.rows[i] = (TopRow){&(*sites)[i], json_integer_value(json_at(row, "self")),
                                json_integer_value(json_at(row, "total"))};
     }

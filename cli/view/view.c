@@ -67,23 +67,45 @@ Granularity view_granularity(const Args *args)
     return g_strcmp0(args_text(args, "by"), "line") == 0 ? BY_LINE : BY_FUNCTION;
 }
 
+/* Whether it is a label that another answer may have given to one of these functions. */
+static bool is_label_in(const Profile *profile, const char *text)
+{
+    if (!label_is_possible(text))
+        return false;
+    g_autoptr(CallTree) tree =
+        call_tree_new(profile, &(TreeOptions){.shape = TREE_CALLEES, .function = text});
+    return tree->count > 1;
+}
+
 char *view_find_function(const Profile *profile, const char *part, GError **error)
 {
+    if (is_label_in(profile, part))
+        return g_strdup(part);
     g_autoptr(Top) top = top_new(profile, BY_FUNCTION);
     top_sort_by_total(top);
     g_autoptr(GString) names = g_string_new(NULL);
+    bool is_name = false;
+    for (const TopRow *row = top->rows; row < top->rows + top->count; row++)
+        is_name |= g_str_equal(row->site->name, part);
     unsigned count = 0;
     for (const TopRow *row = top->rows; row < top->rows + top->count; row++) {
-        if (g_str_equal(row->site->name, part))
-            return g_strdup(part);
-        if (strstr(row->site->name, part) && ++count <= MAX_CANDIDATES)
-            g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", row->site->name);
+        const char *name = site_function(row->site);
+        bool matches = is_name ? g_str_equal(row->site->name, part) : strstr(name, part) != NULL;
+        if (matches && ++count <= MAX_CANDIDATES)
+            g_string_append_printf(names, "%s%s", count > 1 ? ", " : "", name);
     }
+    const char *more = count > MAX_CANDIDATES ? ", ..." : "";
     if (count == 1)
         return g_strdup(names->str);
+    if (is_name) {
+        report_warning(
+            "%u functions are named \"%s\", and all count; for one, give its label: %s%s", count,
+            part, names->str, more);
+        return g_strdup(part);
+    }
     if (count)
         fail_with(error, KILN_ERROR_FAILED, "\"%s\" is part of %u names: pick one of %s%s", part,
-                  count, names->str, count > MAX_CANDIDATES ? ", ..." : "");
+                  count, names->str, more);
     else
         fail_with(error, KILN_ERROR_NOT_FOUND,
                   "no function has \"%s\" in its name: top --limit 0 lists them", part);
@@ -126,7 +148,8 @@ char *view_heading(const Profile *profile, const char *subject)
 char *view_site_text(const Site *site)
 {
     g_autofree char *text = site_to_string(site);
-    return g_strconcat(text, site->kind == FRAME_KERNEL ? " [kernel]" : NULL, NULL);
+    bool needs_mark = site->kind == FRAME_KERNEL && !g_str_has_suffix(text, " (kernel)");
+    return g_strconcat(text, needs_mark ? " [kernel]" : NULL, NULL);
 }
 
 void view_value_cells(Table *table, double value, double total, const char *unit)

@@ -97,7 +97,8 @@ bool call_site_matches(const StackTable *table, StackId stack, void *call_site)
         if (depth >= site->n_call_site)
             continue;
         g_autofree char *name = frame_name(table, nodes[stack].frame, BY_FUNCTION);
-        if (!g_str_equal(name, site->call_site[depth]->name))
+        const char *wanted = site->call_site[depth]->name;
+        if (!g_str_equal(name, wanted) && !label_fits_frame(wanted, table, nodes[stack].frame))
             return false;
     }
     return true;

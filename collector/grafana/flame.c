@@ -52,7 +52,8 @@ static json_t *flame_json(const CallTree *tree)
     for (uint32_t i = 0; i < tree->count; i++) {
         CallNode node = tree->nodes[i];
         NodeValue value = tree->values[i];
-        add_node(&flame, node.depth, tree->sites[node.site].name, value.total, value.self);
+        add_node(&flame, node.depth, site_function(&tree->sites[node.site]), value.total,
+                 value.self);
         if (value.folded)
             add_node(&flame, node.depth + 1, "other", value.folded, value.folded);
     }

@@ -310,16 +310,15 @@ bool feed_step(Feed *feed, int64_t now, GError **error)
     g_hash_table_foreach_remove(feed->notices, has_lapsed, &now);
     drop_idle_maps(feed);
     feed->renumbered = ++feed->steps % STEPS_BETWEEN_PRUNES == 0 && prune(feed);
-    feed->before = feed->size;
+    feed->renumbered |= live_tree_publish(feed->tree);
     feed->size = stack_table_size(feed->tree->table);
     return selector_check(feed->topic->selector, error);
 }
 
 size_t feed_bytes(const Feed *feed)
 {
-    size_t entries = g_hash_table_size(feed->matches) + g_hash_table_size(feed->tree->frames);
+    size_t entries = g_hash_table_size(feed->matches);
     for (unsigned i = 0; i < feed->tapped_maps->len; i++)
         entries += g_hash_table_size(g_array_index(feed->tapped_maps, TappedMap, i).map->stacks);
-    return sliding_bytes(feed->sliding) + stack_table_bytes(feed->tree->table) +
-           entries * HASH_ENTRY_BYTES;
+    return sliding_bytes(feed->sliding) + live_tree_bytes(feed->tree) + entries * HASH_ENTRY_BYTES;
 }

@@ -16,9 +16,9 @@ typedef struct {
 
     /* What the last step left, which messages describe. */
     int64_t from, to;
-    GArray *changes;        /* from sliding_move */
-    TableSize before, size; /* the tree's, one step earlier and now */
-    bool renumbered;        /* if so, no delta leads here */
+    GArray *changes; /* from sliding_move */
+    TableSize size;  /* that of the tree's table at the last step */
+    bool renumbered; /* if so, no delta leads here */
 
     GArray *tapped_maps; /* one for each table that seconds came on lately */
     GHashTable *matches; /* Series *, to its SeriesMatch */

@@ -1,47 +1,78 @@
 #include "collector/live/live_tree.h"
 
+#include "lib/profile/sightings.h"
+
 #define MAX_REMEMBERED_STACKS (2 * MAX_LIVE_NODES)
+
+/* About how much memory publishing takes. */
+#define PUBLISHED_NODE_BYTES 24
+#define PUBLISHED_SITE_BYTES 160
+
+static void start_publishing(LiveTree *tree, Namesakes *namesakes)
+{
+    tree->namesakes = namesakes;
+    tree->published = site_tree_new(tree->by, namesakes);
+    tree->nodes = site_map_new(tree->table, tree->published);
+    tree->covered = EMPTY_TABLE_SIZE;
+}
+
+static void stop_publishing(LiveTree *tree)
+{
+    site_map_free(tree->nodes);
+    site_tree_free(tree->published);
+}
 
 LiveTree *live_tree_new(Granularity by)
 {
     LiveTree *tree = g_new(LiveTree, 1);
-    *tree = (LiveTree){by, stack_table_new(),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *tree = (LiveTree){by, stack_table_new(), .size = {1, 1}, .before = {1, 1}};
+    start_publishing(tree, namesakes_of_table(tree->table));
     return tree;
 }
 
 void live_tree_free(LiveTree *tree)
 {
+    stop_publishing(tree);
     stack_table_unref(tree->table);
-    g_hash_table_unref(tree->frames);
     g_free(tree);
 }
 
-static Site site_of(const StackTable *table, FrameId id)
+static bool changes_labels(const LiveTree *tree, Namesakes *namesakes)
 {
-    const Frame *frame = &stack_table_frames(table)[id];
-    const Function *function = &stack_table_functions(table)[frame->function];
-    return (Site){stack_table_string(table, function->name),
-                  stack_table_string(table, function->file), frame->line, frame->kind};
+    for (FrameId id = 1; id < tree->covered.frames; id++)
+        if (g_strcmp0(namesakes_label(tree->namesakes, tree->table, id),
+                      namesakes_label(namesakes, tree->table, id)) != 0)
+            return true;
+    return false;
 }
 
-Site live_tree_site(const LiveTree *tree, FrameId frame)
+bool live_tree_publish(LiveTree *tree)
 {
-    return frame ? site_of(tree->table, frame) : (Site){.name = "total", .file = ""};
+    TableSize size = stack_table_size(tree->table);
+    tree->before = tree->size;
+    if (size.stacks == tree->covered.stacks)
+        return false;
+
+    Namesakes *namesakes = namesakes_of_table(tree->table);
+    bool renumbered = changes_labels(tree, namesakes);
+    if (renumbered) {
+        stop_publishing(tree);
+        start_publishing(tree, namesakes);
+    } else {
+        site_tree_set_namesakes(tree->published, tree->namesakes = namesakes);
+    }
+    for (StackId id = tree->covered.stacks; id < size.stacks; id++)
+        site_map_stack(tree->nodes, id);
+    tree->covered = size;
+    site_tree_sites(tree->published, &tree->size.sites);
+    site_tree_nodes(tree->published, &tree->size.nodes);
+    return renumbered;
 }
 
-static FrameId add_site(LiveTree *tree, Site site)
+size_t live_tree_bytes(const LiveTree *tree)
 {
-    g_autofree char *key = site_to_string(&site);
-    FrameId id = GPOINTER_TO_UINT(g_hash_table_lookup(tree->frames, key));
-    if (id)
-        return id;
-    Function function = {.name = stack_table_add_string(tree->table, site.name),
-                         .file = stack_table_add_string(tree->table, site.file)};
-    id = stack_table_add_frame(tree->table, (Frame){stack_table_add_function(tree->table, function),
-                                                    site.line, site.kind});
-    g_hash_table_insert(tree->frames, g_steal_pointer(&key), GUINT_TO_POINTER(id));
-    return id;
+    return stack_table_bytes(tree->table) + (size_t)tree->size.nodes * PUBLISHED_NODE_BYTES +
+           (size_t)tree->size.sites * PUBLISHED_SITE_BYTES;
 }
 
 LiveMap *live_map_new(StackTable *from, LiveTree *to, const ProfileFilter *filter)
@@ -62,17 +93,38 @@ void live_map_free(LiveMap *map)
     g_free(map);
 }
 
+static StringId copy_string(const LiveMap *map, StringId id)
+{
+    return stack_table_add_string(map->to->table, stack_table_string(map->from, id));
+}
+
+static FrameId copy_frame(const LiveMap *map, FrameId id)
+{
+    const Frame *frame = &stack_table_frames(map->from)[id];
+    const Function *from = &stack_table_functions(map->from)[frame->function];
+    StackTable *table = map->to->table;
+    g_autofree char *name = frame_name(map->from, id, map->to->by);
+    Function function = {stack_table_add_string(table, name), copy_string(map, from->system_name),
+                         copy_string(map, from->file), from->start_line};
+    /* By function, one line stands for all that are astray. */
+    uint32_t astray = line_is_astray(frame->line, from->start_line) ? UINT32_MAX : 0;
+    Frame copy = {
+        .function = stack_table_add_function(table, function),
+        .line = map->to->by == BY_LINE ? frame->line : astray,
+        .kind = frame->kind,
+        .binary = copy_string(map, frame->binary),
+        .build_id = from->file ? copy_string(map, frame->build_id) : 0,
+    };
+    return stack_table_add_frame(table, copy);
+}
+
 static FrameId map_frame(LiveMap *map, FrameId from)
 {
     FrameId id = GPOINTER_TO_UINT(g_hash_table_lookup(map->frames, GUINT_TO_POINTER(from)));
-    if (id)
-        return id;
-    g_autofree char *name = frame_name(map->from, from, map->to->by);
-    Site site = site_of(map->from, from);
-    site.name = name;
-    site.line = map->to->by == BY_LINE ? site.line : 0;
-    id = add_site(map->to, site);
-    g_hash_table_insert(map->frames, GUINT_TO_POINTER(from), GUINT_TO_POINTER(id));
+    if (!id) {
+        id = copy_frame(map, from);
+        g_hash_table_insert(map->frames, GUINT_TO_POINTER(from), GUINT_TO_POINTER(id));
+    }
     return id;
 }
 
@@ -84,8 +136,9 @@ static StackId add_stack(LiveMap *map, StackId stack)
     LiveTree *tree = map->to;
     if (stack_table_size(tree->table).stacks + path->len >= MAX_LIVE_NODES) {
         tree->overflowed = true;
-        return stack_table_push(tree->table, STACK_ROOT,
-                                add_site(tree, (Site){.name = OTHER_FRAME_NAME, .file = ""}));
+        return stack_table_push(
+            tree->table, STACK_ROOT,
+            stack_table_add_named_frame(tree->table, OTHER_FRAME_NAME, FRAME_NATIVE));
     }
     StackId node = STACK_ROOT;
     for (unsigned i = 0; i < path->len; i++)

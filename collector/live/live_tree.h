@@ -1,5 +1,6 @@
-/* The tree that a feed's subscribers mirror: a stack table with one frame for each function (or
- * line), holding only the stacks that were brought into it. Its ids are those on the wire. */
+/* A feed's stacks, twice. Its samples are on a stack table that holds only the stacks that were
+ * brought into it, with no more of a frame than it takes to tell which function (or line) it is.
+ * Subscribers mirror the tree of sites that is published from that, whose ids are on the wire. */
 #pragma once
 
 #include "lib/profile/filter.h"
@@ -9,16 +10,29 @@
 #define OTHER_FRAME_NAME "[other]"
 
 typedef struct {
+    uint32_t sites, nodes;
+} PublishedSize;
+
+typedef struct {
     Granularity by;
     StackTable *table;
-    GHashTable *frames; /* site_to_string, to its FrameId */
-    bool overflowed;    /* whether it was full, and counted a stack as OTHER_FRAME_NAME */
+    bool overflowed; /* whether it was full, and counted a stack as OTHER_FRAME_NAME */
+
+    SiteTree *published;
+    SiteMap *nodes;             /* from the table's stacks to the published nodes */
+    Namesakes *namesakes;       /* those of `published`, which owns them */
+    TableSize covered;          /* how much of the table is published */
+    PublishedSize size, before; /* now, and before the last live_tree_publish */
 } LiveTree;
 
 LiveTree *live_tree_new(Granularity by);
 void live_tree_free(LiveTree *tree);
 
-Site live_tree_site(const LiveTree *tree, FrameId frame);
+/* Publishes the table's new stacks. Returns true if that took new ids for the earlier ones, since a
+ * function turned out to have a namesake. */
+bool live_tree_publish(LiveTree *tree);
+
+size_t live_tree_bytes(const LiveTree *tree);
 
 /* Brings one table's stacks into a tree. Its memory follows what it was asked, not the size of the
  * table, which all agents may share. */

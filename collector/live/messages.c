@@ -40,7 +40,7 @@ static Profile *describe(const Feed *feed)
 }
 
 /* The summary, and the frames and nodes from the given ones on. */
-static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_node)
+static json_t *tree_since(const Feed *feed, PublishedSize first)
 {
     g_autoptr(Profile) profile = describe(feed);
     json_t *message =
@@ -49,36 +49,36 @@ static json_t *tree_since(const Feed *feed, FrameId first_frame, StackId first_n
                   time_json(feed->from), "to", time_json(feed->to), "warnings",
                   texts_json(profile->warnings), "nodes");
 
+    const LiveTree *tree = feed->tree;
     json_t *sites = json_add_array(message, "frames");
-    for (FrameId frame = first_frame; frame < feed->size.frames; frame++) {
-        Site site = live_tree_site(feed->tree, frame);
-        json_array_append_new(sites, site_json(&site));
-    }
+    for (uint32_t site = first.sites; site < tree->size.sites; site++)
+        json_array_append_new(sites, site_json(&site_tree_sites(tree->published, NULL)[site]));
     json_t *parents = json_add_array(json_object_get(message, "nodes"), "parent");
     json_t *frames = json_add_array(json_object_get(message, "nodes"), "frame");
-    const StackNode *nodes = stack_table_stacks(feed->tree->table);
-    for (StackId node = first_node; node < feed->size.stacks; node++) {
-        json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].caller : -1));
-        json_array_append_new(frames, json_integer(node ? nodes[node].frame : 0));
+    const SiteNode *nodes = site_tree_nodes(tree->published, NULL);
+    for (uint32_t node = first.nodes; node < tree->size.nodes; node++) {
+        json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].parent : -1));
+        json_array_append_new(frames, json_integer(nodes[node].site));
     }
     return message;
 }
 
 GBytes *message_snapshot(const Feed *feed)
 {
-    const StackNode *nodes = stack_table_stacks(feed->tree->table);
-    g_autofree int64_t *sums = g_new0(int64_t, feed->size.stacks);
-    for (StackId node = feed->size.stacks; node-- > 0;) {
-        sums[node] += sliding_sum(feed->sliding, node);
-        if (node != STACK_ROOT)
-            sums[nodes[node].caller] += sums[node];
-    }
+    const LiveTree *tree = feed->tree;
+    g_autofree int64_t *own = g_new0(int64_t, tree->size.nodes);
+    for (StackId stack = 0; stack < feed->size.stacks; stack++)
+        own[site_map_stack(tree->nodes, stack)] += sliding_sum(feed->sliding, stack);
+    const SiteNode *nodes = site_tree_nodes(tree->published, NULL);
+    g_autofree int64_t *sums = g_memdup2(own, tree->size.nodes * sizeof *own);
+    for (uint32_t node = tree->size.nodes - 1; node > 0; node--)
+        sums[nodes[node].parent] += sums[node];
 
-    g_autoptr(json_t) message = tree_since(feed, 0, 0);
+    g_autoptr(json_t) message = tree_since(feed, (PublishedSize){0});
     json_t *selves = json_add_array(json_object_get(message, "nodes"), "self");
     json_t *totals = json_add_array(json_object_get(message, "nodes"), "total");
-    for (StackId node = 0; node < feed->size.stacks; node++) {
-        json_array_append_new(selves, json_integer(sliding_sum(feed->sliding, node)));
+    for (uint32_t node = 0; node < tree->size.nodes; node++) {
+        json_array_append_new(selves, json_integer(own[node]));
         json_array_append_new(totals, json_integer(sums[node]));
     }
     return message_body(message);
@@ -86,13 +86,13 @@ GBytes *message_snapshot(const Feed *feed)
 
 GBytes *message_delta(const Feed *feed)
 {
-    g_autoptr(json_t) message = tree_since(feed, feed->before.frames, feed->before.stacks);
+    g_autoptr(json_t) message = tree_since(feed, feed->tree->before);
     json_t *changes = json_object();
     json_object_set_new(message, "changes", changes);
     json_t *nodes = json_add_array(changes, "node"), *selves = json_add_array(changes, "self");
     for (unsigned i = 0; i < feed->changes->len; i++) {
         Sample change = g_array_index(feed->changes, Sample, i);
-        json_array_append_new(nodes, json_integer(change.stack));
+        json_array_append_new(nodes, json_integer(site_map_stack(feed->tree->nodes, change.stack)));
         json_array_append_new(selves, json_integer(change.value));
     }
     return message_body(message);

@@ -9,11 +9,15 @@ typedef struct {
     const QueryContext *context;
     const UsageOptions *options;
     StackFilter *filter;
+    Namesakes *namesakes; /* where the function may be given by its label */
     bool abandoned;
 } StackTest;
 
-static bool frame_is(const StackTable *table, FrameId frame, const char *function)
+static bool frame_is(const StackTest *test, const StackTable *table, FrameId frame)
 {
+    const char *function = test->options->function;
+    if (test->namesakes && namesakes_select(test->namesakes, function, table, frame))
+        return true;
     const Function *named =
         &stack_table_functions(table)[stack_table_frames(table)[frame].function];
     if (named->name)
@@ -32,7 +36,7 @@ static bool stack_counts(const StackTable *table, StackId stack, void *data)
     const char *function = test->options->function;
     unsigned depth = frames->len;
     for (unsigned i = test->options->self && depth ? depth - 1 : 0; function && i < depth; i++)
-        if (frame_is(table, g_array_index(frames, FrameId, i), function))
+        if (frame_is(test, table, g_array_index(frames, FrameId, i)))
             return true;
     return !function;
 }
@@ -44,7 +48,14 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
         return g_ptr_array_new();
     const ProfileFilter *patterns = &selection->search->filter;
     g_autoptr(StackFilter) filter = stack_filter_new(patterns);
-    StackTest test = {selection->context, options, filter};
+    g_autoptr(Namesakes) namesakes = NULL;
+    if (options->function && label_is_possible(options->function)) {
+        g_autoptr(Profile) whole = store_merge(selection->context->store, &selection->query, error);
+        if (!whole)
+            return NULL;
+        namesakes = namesakes_new((const Profile *const[]){whole}, 1, 1);
+    }
+    StackTest test = {selection->context, options, filter, namesakes};
     bool tested = options->function || !profile_filter_is_empty(patterns);
     StoreGrouping grouping = {options->step, options->group_by, tested ? stack_counts : NULL,
                               &test};

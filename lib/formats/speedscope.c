@@ -9,6 +9,8 @@ static json_t *frames_json(const CallTree *tree)
     for (uint32_t site = 0; site < tree->site_count; site++) {
         json_t *frame = site_json(&tree->sites[site]);
         json_object_del(frame, "kind");
+        json_object_del(frame, "label");
+        json_object_set_new(frame, "name", json_string(site_function(&tree->sites[site])));
         json_array_append_new(frames, frame);
     }
     return frames;

@@ -50,14 +50,14 @@ static int compare_siblings(const void *a, const void *b, void *data)
     return order ? order : site_compare(site_of(layout, left), site_of(layout, right));
 }
 
-static uint32_t find_focus(const Layout *layout, uint64_t focus)
+static uint32_t find_focus(const Layout *layout, uint64_t focus, KeyExtender extend)
 {
     if (!focus)
         return 0;
     g_autofree uint64_t *keys = g_new(uint64_t, layout->tree->count);
     keys[0] = ROOT_KEY;
     for (uint32_t id = 1; id < layout->tree->count; id++) {
-        keys[id] = path_key_extend(keys[layout->tree->nodes[id].parent], site_of(layout, id));
+        keys[id] = extend(keys[layout->tree->nodes[id].parent], site_of(layout, id));
         if (keys[id] == focus)
             return id;
     }
@@ -86,7 +86,9 @@ static void choose_nodes(Layout *layout, const TreeOptions *options)
 {
     const SummedTree *tree = layout->tree;
     layout->kept = g_new0(bool, tree->count);
-    uint32_t top = find_focus(layout, options->focus);
+    uint32_t top = find_focus(layout, options->focus, path_key_extend);
+    if (!top)
+        top = find_focus(layout, options->focus, path_key_extend_by_name);
     if (options->max_nodes && options->max_nodes < tree->count) {
         keep_heaviest(layout, top, options->max_nodes);
     } else {
@@ -143,9 +145,9 @@ static void write_depth_first(Layout *layout, CallTree *out)
 
 static CallTree *build(const Profile *const *profiles, unsigned sides, const TreeOptions *options)
 {
-    g_auto(SummedTree) summed = summed_tree_build(profiles, sides, options->by);
+    g_auto(SummedTree) summed = summed_tree_build(profiles, sides, options);
     if (options->shape == TREE_CALLEES)
-        summed_tree_keep_callees(&summed, options->function);
+        summed_tree_keep_callees(&summed);
     else if (options->shape != TREE_TOP_DOWN)
         summed_tree_reverse(&summed, options);
 

@@ -22,7 +22,7 @@ typedef enum {
 typedef struct {
     Granularity by;
     TreeShape shape;
-    const char *function; /* an exact name; a recursive call counts once, at the outermost */
+    const char *function; /* a name or label; a recursive call counts once, at the outermost */
     TreeOrder order;
     uint32_t max_nodes; /* keep only the heaviest, the root among them; 0 keeps all */
 

@@ -32,11 +32,15 @@ bool profile_filter_is_empty(const ProfileFilter *filter)
     return filter_size(filter) == 0;
 }
 
-static uint32_t matching_patterns(char **patterns, const char *name, const char *file)
+static uint32_t matching_patterns(char **patterns, const char *name, const StackTable *table,
+                                  FrameId frame)
 {
+    FunctionId function = stack_table_frames(table)[frame].function;
+    const char *file = stack_table_string(table, stack_table_functions(table)[function].file);
     uint32_t bits = 0;
     for (unsigned i = 0; patterns && patterns[i]; i++)
-        if (strstr(name, patterns[i]) || strstr(file, patterns[i]))
+        if (strstr(name, patterns[i]) || strstr(file, patterns[i]) ||
+            label_fits_frame(patterns[i], table, frame))
             bits |= UINT32_C(1) << i;
     return bits;
 }
@@ -44,13 +48,11 @@ static uint32_t matching_patterns(char **patterns, const char *name, const char 
 static Matches match_frame(const ProfileFilter *filter, const StackTable *table, FrameId id)
 {
     g_autofree char *name = frame_name(table, id, BY_FUNCTION);
-    FunctionId function = stack_table_frames(table)[id].function;
-    const char *file = stack_table_string(table, stack_table_functions(table)[function].file);
     return (Matches){
-        .show = matching_patterns(filter->show, name, file),
-        .hide = matching_patterns(filter->hide, name, file),
-        .show_from = matching_patterns(filter->show_from, name, file),
-        .hide_frames = matching_patterns(filter->hide_frames, name, file),
+        .show = matching_patterns(filter->show, name, table, id),
+        .hide = matching_patterns(filter->hide, name, table, id),
+        .show_from = matching_patterns(filter->show_from, name, table, id),
+        .hide_frames = matching_patterns(filter->hide_frames, name, table, id),
         .known = true,
     };
 }

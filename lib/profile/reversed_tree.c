@@ -62,16 +62,15 @@ static void expand(Reversal *reversal, uint32_t node)
     }
 }
 
-static void start_walks(Reversal *reversal, const char *function)
+static void start_walks(Reversal *reversal)
 {
     const SummedTree *from = reversal->from;
-    const Site *sites = site_tree_sites(from->owner, NULL);
     g_autofree bool *inside = g_new0(bool, from->count); /* of a call of the function */
     for (uint32_t id = 0; id < from->count; id++) {
         SiteNode node = from->nodes[id];
         bool starts = from->values[0][id].self || from->values[from->sides - 1][id].self;
         if (reversal->shape == TREE_CALLERS) {
-            starts = id && !inside[node.parent] && g_strcmp0(sites[node.site].name, function) == 0;
+            starts = id && !inside[node.parent] && from->chosen && from->chosen[node.site];
             inside[id] = starts || inside[node.parent];
         }
         if (starts) {
@@ -82,7 +81,7 @@ static void start_walks(Reversal *reversal, const char *function)
 }
 
 /* Expands the nodes above the one with this key, and returns it; else the root. */
-static uint32_t reach_focus(Reversal *reversal, uint64_t focus)
+static uint32_t reach_focus(Reversal *reversal, uint64_t focus, KeyExtender extend)
 {
     const SiteNode *nodes = reversal->from->nodes;
     const Site *sites = site_tree_sites(reversal->from->owner, NULL);
@@ -90,7 +89,7 @@ static uint32_t reach_focus(Reversal *reversal, uint64_t focus)
         uint32_t start = g_array_index(reversal->walks, Walk, number).start, end = start;
         uint64_t key = ROOT_KEY;
         for (; end && key != focus; end = nodes[end].parent)
-            key = path_key_extend(key, &sites[nodes[end].site]);
+            key = extend(key, &sites[nodes[end].site]);
         if (key != focus)
             continue;
 
@@ -126,13 +125,17 @@ void summed_tree_reverse(SummedTree *tree, const TreeOptions *options)
     for (unsigned side = 0; side < tree->sides; side++)
         reversal.values[side] = g_array_new(FALSE, TRUE, sizeof(NodeValue));
     add_node(&reversal, (SiteNode){0});
-    start_walks(&reversal, options->function);
+    start_walks(&reversal);
 
-    if (options->max_nodes)
-        expand_heaviest(&reversal, reach_focus(&reversal, options->focus), options->max_nodes);
-    else
+    if (options->max_nodes) {
+        uint32_t top = reach_focus(&reversal, options->focus, path_key_extend);
+        if (!top)
+            top = reach_focus(&reversal, options->focus, path_key_extend_by_name);
+        expand_heaviest(&reversal, top, options->max_nodes);
+    } else {
         for (uint32_t node = 0; node < reversal.tree.count; node++)
             expand(&reversal, node);
+    }
 
     for (unsigned side = 0; side < tree->sides; side++)
         reversal.tree.values[side] = (NodeValue *)g_array_free(reversal.values[side], FALSE);

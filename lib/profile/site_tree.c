@@ -4,10 +4,12 @@
 
 #include "lib/profile/id_cache.h"
 #include "lib/profile/intern.h"
+#include "lib/profile/source_path.h"
 
 /* What tells sites apart. */
 typedef struct {
-    StringId name, file;
+    StringId function;  /* its label or name, so that a label read from folded stacks matches */
+    StringId file_name; /* by line; the folder is the function's, or differs by build */
     uint32_t line;
 } SiteKey;
 
@@ -16,20 +18,26 @@ struct SiteTree {
     StackTable *strings;
     InternArray keys, nodes;
     GArray *sites;
+    Namesakes *namesakes;
 };
 
 struct SiteMap {
     StackTable *from;
     SiteTree *to;
-    IdCache functions, frames, stacks;
+    IdCache frames, stacks;
+    IdCache functions; /* by function, the last frame of each that was looked up */
     PendingIds pending;
 };
 
-SiteTree *site_tree_new(Granularity by)
+SiteTree *site_tree_new(Granularity by, Namesakes *namesakes)
 {
     SiteTree *tree = g_new(SiteTree, 1);
-    *tree = (SiteTree){by, stack_table_new(), INTERN_ARRAY_OF(SiteKey), INTERN_TREE_OF(SiteNode),
-                       g_array_new(FALSE, FALSE, sizeof(Site))};
+    *tree = (SiteTree){by,
+                       stack_table_new(),
+                       INTERN_ARRAY_OF(SiteKey),
+                       INTERN_TREE_OF(SiteNode),
+                       g_array_new(FALSE, FALSE, sizeof(Site)),
+                       namesakes};
     /* No frame has an empty name, so none shares the root's key. */
     intern_append(&tree->keys, &(SiteKey){0});
     g_array_append_vals(tree->sites, &(Site){.name = "total", .file = ""}, 1);
@@ -43,7 +51,14 @@ void site_tree_free(SiteTree *tree)
     intern_clear(&tree->keys);
     intern_clear(&tree->nodes);
     g_array_unref(tree->sites);
+    namesakes_free(tree->namesakes);
     g_free(tree);
+}
+
+void site_tree_set_namesakes(SiteTree *tree, Namesakes *namesakes)
+{
+    namesakes_free(tree->namesakes);
+    tree->namesakes = namesakes;
 }
 
 const Site *site_tree_sites(const SiteTree *tree, uint32_t *count)
@@ -80,10 +95,15 @@ char *frame_name(const StackTable *table, FrameId id, Granularity by)
     return *binary == '[' ? g_steal_pointer(&binary) : g_strdup_printf("[%s]", binary);
 }
 
+const char *site_function(const Site *site)
+{
+    return site->label ? site->label : site->name;
+}
+
 char *site_to_string(const Site *site)
 {
     if (!site->line)
-        return g_strdup(site->name);
+        return g_strdup(site_function(site));
     return g_strdup_printf("%s %s:%" PRIu32, site->name, site->file, site->line);
 }
 
@@ -93,7 +113,10 @@ static void describe_site(Site *site, FrameKind kind, const char *file)
 {
     if (kind != FRAME_INLINED && (site->kind == FRAME_INLINED || kind < site->kind))
         site->kind = kind;
-    if (*file && (!*site->file || strcmp(file, site->file) < 0))
+    if (!*file || file == site->file)
+        return;
+    int order = *site->file ? (int)source_path_role(file) - (int)source_path_role(site->file) : -1;
+    if (order < 0 || (order == 0 && strcmp(file, site->file) < 0))
         site->file = file;
 }
 
@@ -105,16 +128,24 @@ static uint32_t add_site(SiteTree *tree, const StackTable *table, FrameId id)
     StringId file =
         stack_table_add_string(tree->strings, stack_table_string(table, function->file));
 
-    SiteKey key = {stack_table_add_string(tree->strings, name)};
+    const char *path = stack_table_string(tree->strings, file);
+    const char *label = namesakes_label(tree->namesakes, table, id);
+
+    SiteKey key = {stack_table_add_string(tree->strings, label ? label : name)};
     if (tree->by == BY_LINE && frame->line)
-        key = (SiteKey){key.name, file, frame->line};
+        key = (SiteKey){key.function, stack_table_add_string(tree->strings, source_path_base(path)),
+                        frame->line};
+    const char *shown = stack_table_string(tree->strings, key.function);
     uint32_t site = intern_add(&tree->keys, &key);
-    if (site == tree->sites->len) {
-        Site added = {stack_table_string(tree->strings, key.name), "", key.line, frame->kind};
-        g_array_append_val(tree->sites, added);
+    if (site == tree->sites->len)
+        g_array_append_vals(tree->sites, &(Site){shown, "", key.line, frame->kind}, 1);
+    Site *described = &g_array_index(tree->sites, Site, site);
+    if (label) {
+        described->name =
+            stack_table_string(tree->strings, stack_table_add_string(tree->strings, name));
+        described->label = shown;
     }
-    describe_site(&g_array_index(tree->sites, Site, site), frame->kind,
-                  stack_table_string(tree->strings, file));
+    describe_site(described, frame->kind, path);
     return site;
 }
 
@@ -135,7 +166,7 @@ void site_map_free(SiteMap *map)
     g_free(map);
 }
 
-/* By function, all the lines of a named one are one site, so its name is looked up once. */
+/* By function, all the lines of a named one in one binary are one site, which is looked up once. */
 static uint32_t site_of_frame(SiteMap *map, FrameId id)
 {
     const Frame *frame = &stack_table_frames(map->from)[id];
@@ -143,13 +174,14 @@ static uint32_t site_of_frame(SiteMap *map, FrameId id)
     if (map->to->by == BY_LINE || !*stack_table_string(map->from, function->name))
         return add_site(map->to, map->from, id);
 
-    uint32_t *site =
+    FrameId *last =
         id_cache_at(&map->functions, frame->function, stack_table_size(map->from).functions);
-    if (*site)
-        describe_site(&g_array_index(map->to->sites, Site, *site), frame->kind, "");
-    else
-        *site = add_site(map->to, map->from, id);
-    return *site;
+    const Frame *other = &stack_table_frames(map->from)[*last];
+    if (*last && other->kind == frame->kind && other->binary == frame->binary &&
+        other->build_id == frame->build_id)
+        return map->frames.results[*last];
+    *last = id;
+    return add_site(map->to, map->from, id);
 }
 
 uint32_t site_map_stack(SiteMap *map, StackId stack)
@@ -174,9 +206,24 @@ uint32_t site_map_stack(SiteMap *map, StackId stack)
     return node;
 }
 
+void site_map_choose(SiteMap *map, const char *function, bool *chosen)
+{
+    const Site *sites = site_tree_sites(map->to, NULL);
+    bool is_label = label_is_possible(function);
+    for (FrameId id = 0; id < map->frames.size; id++) {
+        uint32_t site = map->frames.results[id];
+        if (site && !chosen[site])
+            chosen[site] =
+                g_str_equal(sites[site].name, function) ||
+                (is_label && namesakes_select(map->to->namesakes, function, map->from, id));
+    }
+}
+
 int site_compare(const Site *a, const Site *b)
 {
     int order = strcmp(a->name, b->name);
+    if (!order)
+        order = g_strcmp0(a->label, b->label);
     if (!order)
         order = strcmp(a->file, b->file);
     return order ? order : (a->line > b->line) - (a->line < b->line);

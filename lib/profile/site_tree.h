@@ -2,20 +2,21 @@
  * their lines. Like a stack table it only grows, so its ids suit a live subscription. */
 #pragma once
 
-#include "lib/profile/stack_table.h"
+#include "lib/profile/namesakes.h"
 
 typedef enum {
     BY_FUNCTION,
     BY_LINE
 } Granularity;
 
-/* A function, or one line of one. Functions of one name are one site. A frame with no name shows
- * as "[libfoo.so]", or by line as "libfoo.so+0x1a2b". */
+/* A function, or one line of one. A frame with no name shows as "[libfoo.so]", or by line as
+ * "libfoo.so+0x1a2b". */
 typedef struct {
     const char *name;
     const char *file; /* or "" */
     uint32_t line;    /* 0 by function */
     FrameKind kind;
+    const char *label; /* where another function has its name, else NULL; see namesakes.h */
 } Site;
 
 /* Node 0 is the root, with site 0, "total". A parent's id is below its children's. */
@@ -26,9 +27,13 @@ typedef struct {
 
 typedef struct SiteTree SiteTree;
 
-SiteTree *site_tree_new(Granularity by);
+/* Takes `namesakes`, which must know the stacks that will be brought in. */
+SiteTree *site_tree_new(Granularity by, Namesakes *namesakes);
 void site_tree_free(SiteTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteTree, site_tree_free)
+
+/* Takes others, for stacks still to come. They must give the earlier frames the same labels. */
+void site_tree_set_namesakes(SiteTree *tree, Namesakes *namesakes);
 
 /* The arrays, indexed by id. Adding to the tree may move them. */
 const Site *site_tree_sites(const SiteTree *tree, uint32_t *count);
@@ -46,11 +51,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteMap, site_map_free)
 
 uint32_t site_map_stack(SiteMap *map, StackId stack);
 
+/* Sets `chosen`, by site, for the frames brought in so far whose function has this name or label.
+ */
+void site_map_choose(SiteMap *map, const char *function, bool *chosen);
+
 /* The name that a frame has in views. Free it. */
 char *frame_name(const StackTable *table, FrameId frame, Granularity by);
 
-/* "name", or by line "name file:line". Free it. */
+/* Its function's label, or else name. */
+const char *site_function(const Site *site);
+
+/* That, or by line "name file:line". Free it. */
 char *site_to_string(const Site *site);
 
-/* By name, then file, then line. */
+/* By name, then label, file and line. */
 int site_compare(const Site *a, const Site *b);

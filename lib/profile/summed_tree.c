@@ -10,20 +10,33 @@ void summed_tree_clear(SummedTree *tree)
 {
     g_clear_pointer(&tree->owner, site_tree_free);
     g_free(tree->nodes);
+    g_free(tree->chosen);
     for (unsigned side = 0; side < tree->sides; side++)
         g_free(tree->values[side]);
 }
 
-static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides, Granularity by)
+static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides,
+                                 const TreeOptions *options)
 {
-    SummedTree tree = {.owner = site_tree_new(by), .sides = sides};
+    SummedTree tree = {.owner = site_tree_new(options->by, namesakes_new(profiles, sides, 1)),
+                       .sides = sides};
+    SiteMap *maps[MAX_SIDES];
     uint32_t *leaves[MAX_SIDES];
     for (unsigned side = 0; side < sides; side++) {
-        g_autoptr(SiteMap) map = site_map_new(profiles[side]->table, tree.owner);
+        SiteMap *map = maps[side] = site_map_new(profiles[side]->table, tree.owner);
         const Sample *samples = profile_samples(profiles[side]);
         leaves[side] = g_new(uint32_t, profiles[side]->samples->len);
         for (unsigned i = 0; i < profiles[side]->samples->len; i++)
             leaves[side][i] = samples[i].value ? site_map_stack(map, samples[i].stack) : 0;
+    }
+
+    uint32_t site_count;
+    site_tree_sites(tree.owner, &site_count);
+    tree.chosen = options->function ? g_new0(bool, site_count) : NULL;
+    for (unsigned side = 0; side < sides; side++) {
+        if (tree.chosen)
+            site_map_choose(maps[side], options->function, tree.chosen);
+        site_map_free(maps[side]);
     }
 
     const SiteNode *nodes = site_tree_nodes(tree.owner, &tree.count);
@@ -50,22 +63,22 @@ static void add_totals(SummedTree *tree)
     }
 }
 
-SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides, Granularity by)
+SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides,
+                             const TreeOptions *options)
 {
-    SummedTree tree = merge_profiles(profiles, sides, by);
+    SummedTree tree = merge_profiles(profiles, sides, options);
     add_totals(&tree);
     return tree;
 }
 
-void summed_tree_keep_callees(SummedTree *tree, const char *function)
+void summed_tree_keep_callees(SummedTree *tree)
 {
-    const Site *sites = site_tree_sites(tree->owner, NULL);
     InternArray shaped = INTERN_TREE_OF(SiteNode);
     intern_append(&shaped, &(SiteNode){0});
     g_autofree uint32_t *places = g_new0(uint32_t, tree->count); /* 0 where a node is left out */
     for (uint32_t id = 1; id < tree->count; id++) {
         SiteNode node = tree->nodes[id];
-        if (places[node.parent] || g_strcmp0(sites[node.site].name, function) == 0)
+        if (places[node.parent] || (tree->chosen && tree->chosen[node.site]))
             places[id] = intern_add(&shaped, &(SiteNode){places[node.parent], node.site});
     }
 
@@ -161,7 +174,12 @@ bool summed_tree_queue_pop(const SummedTree *tree, GArray *queue, uint32_t *node
 uint64_t path_key_extend(uint64_t key, const Site *site)
 {
     g_autofree char *with_line = site->line ? site_to_string(site) : NULL;
-    for (const char *text = with_line ? with_line : site->name; *text; text++)
+    for (const char *text = with_line ? with_line : site_function(site); *text; text++)
         key = (key ^ (unsigned char)*text) * FNV_PRIME;
     return (key ^ '\n') * FNV_PRIME;
+}
+
+uint64_t path_key_extend_by_name(uint64_t key, const Site *site)
+{
+    return path_key_extend(key, &(Site){site->name, site->file, site->line});
 }

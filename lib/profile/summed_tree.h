@@ -11,15 +11,17 @@ typedef struct {
     uint32_t count;
     unsigned sides;
     NodeValue *values[MAX_SIDES]; /* for each side, one for each node */
+    bool *chosen; /* by site, whether it is in TreeOptions.function; NULL without one */
 } SummedTree;
 
 /* Top down. */
-SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides, Granularity by);
+SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides,
+                             const TreeOptions *options);
 void summed_tree_clear(SummedTree *tree);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SummedTree, summed_tree_clear)
 
 /* Replaces a top-down tree with the shape TREE_CALLEES. */
-void summed_tree_keep_callees(SummedTree *tree, const char *function);
+void summed_tree_keep_callees(SummedTree *tree);
 
 /* Heaviest first, by the larger of a node's shares of each side. */
 int summed_tree_compare_weights(const SummedTree *tree, uint32_t a, uint32_t b);
@@ -33,3 +35,8 @@ bool summed_tree_queue_pop(const SummedTree *tree, GArray *queue, uint32_t *node
 /* The keys of TreeOptions.focus: the root's, and a child's from its parent's. */
 #define ROOT_KEY UINT64_C(0xcbf29ce484222325)
 uint64_t path_key_extend(uint64_t key, const Site *site);
+
+/* The same with names in place of labels, which finds a node too. */
+uint64_t path_key_extend_by_name(uint64_t key, const Site *site);
+
+typedef uint64_t (*KeyExtender)(uint64_t key, const Site *site);

@@ -46,6 +46,8 @@ json_t *site_json(const Site *site)
 {
     json_t *object =
         json_pack("{s:s, s:s}", "name", site->name, "kind", frame_kind_name(site->kind));
+    if (site->label)
+        json_object_set_new(object, "label", json_string(site->label));
     if (*site->file)
         json_object_set_new(object, "file", json_string(site->file));
     if (site->line)

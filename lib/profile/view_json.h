@@ -14,7 +14,7 @@ json_t *texts_json(const GPtrArray *texts);
  * null where unknown. The three views below start with these members. */
 json_t *profile_summary_json(const Profile *profile);
 
-/* {"name", "kind"}, with "file" and "line" where known. */
+/* {"name", "kind"}, with "label", "file" and "line" where it has them. */
 json_t *site_json(const Site *site);
 
 /* Adds "functions": [{site, "self", "total"}], at most `limit` of them, or all for 0. */

@@ -154,7 +154,7 @@ class Subscriber:
         if message["op"] == "snapshot":
             self.names, self.nodes, self.selves = [], [], []
         nodes = message["nodes"]
-        self.names += [frame["name"] for frame in message["frames"]]
+        self.names += [frame.get("label", frame["name"]) for frame in message["frames"]]
         self.nodes += zip(nodes["parent"], nodes["frame"], strict=True)
         self.selves += nodes.get("self", [0] * len(nodes["parent"]))
         if changes := message.get("changes"):

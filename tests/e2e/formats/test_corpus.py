@@ -40,6 +40,13 @@ def test_totals_and_top_functions_match_the_reference(file, sample_type):
     functions = by_name(answer)
     for row in expected["top"]:
         self, total = functions[tidy(row["name"])]
+        if namesakes := [
+            own for own in answer["functions"] if "label" in own and own["name"] == row["name"]
+        ]:
+            # The reference goes by name alone.
+            flags = ["--type", answer["type"], "--callees", row["name"], "--limit=1", "-ojson"]
+            total = json.loads(kiln("tree", CORPUS / file, *flags).stdout)["root"]["total"]
+            self = sum(own["self"] for own in namesakes)
         assert (self, total) == pytest.approx((row["self"], row.get("total", total)), rel=1e-15)
 
 

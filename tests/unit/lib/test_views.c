@@ -94,7 +94,7 @@ static void test_inverting_deep_stacks_makes_no_node_for_each_frame(void **state
     for (int leaf = 0; leaf < 500; leaf++)
         g_string_append_printf(text, "%sleaf%d 1\n", g_string_append(calls, "f;")->str, leaf);
     g_autoptr(Profile) profile = profile_from_folded(text->str);
-    g_auto(SummedTree) tree = summed_tree_build((const Profile *[]){profile}, 1, BY_FUNCTION);
+    g_auto(SummedTree) tree = summed_tree_build((const Profile *[]){profile}, 1, &(TreeOptions){0});
     summed_tree_reverse(&tree, &(TreeOptions){.shape = TREE_INVERTED, .max_nodes = 100});
     assert_in_range(tree.count, 501, 600); /* of 125,751 */
 }
