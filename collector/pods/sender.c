@@ -122,6 +122,17 @@ static bool label_profile(const Sender *sender, Profile *profile, GError **error
     return !named || !agrees(tags, named) || adopt(profile, named, started, error);
 }
 
+/* Only Go's SDK sends a session. Without one or a pod, replicas would be one series, whose
+ * snapshots are averaged and not added. One with no duration is held until its series' next, so it
+ * would count twice if the address changed. */
+static void tell_hosts_apart(Profile *profile, const char *address)
+{
+    Labels *labels = profile->labels;
+    if (profile->type.kind == TYPE_SNAPSHOT && profile->pod_time && labels->count < MAX_LABELS &&
+        !*labels_get(labels, "pod") && !*labels_get(labels, "session"))
+        labels_set(labels, "session", address);
+}
+
 bool sender_label_profiles(PodDirectory *directory, const HttpRequest *request, const Scope *scope,
                            const GPtrArray *profiles, GError **error)
 {
@@ -136,6 +147,7 @@ bool sender_label_profiles(PodDirectory *directory, const HttpRequest *request, 
         Profile *profile = profiles->pdata[i];
         if (!label_profile(&sender, profile, error))
             return false;
+        tell_hosts_apart(profile, address);
         if (stale && !*labels_get(profile->labels, "node"))
             profile_warn(profile, "it is stored without its pod's labels, as the collector "
                                   "cannot watch pods; see the collector's log");

@@ -1,6 +1,7 @@
 """Pyroscope's Go SDK in real pods, told only a name, the address and a token."""
 
 import json
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -67,35 +68,41 @@ def test_pushes_have_the_labels_of_the_agents(shop, matcher):
 
 @pytest.mark.parametrize("workload", ["web", "shy"])
 def test_a_workload_has_its_pushed_memory_whether_or_not_it_is_sampled(shop, workload):
-    profile = shop.profiles(f'{{workload="{workload}"}}', "inuse_space")[0]
-    top = shop.top(f"deploy/{workload}", "--type=inuse_space", "--to", profile["to"])
-    assert 0 < kept(top) < KEPT * 1.01
+    shop.profiles(f'{{workload="{workload}"}}', "inuse_space")
+    assert kept(shop.top(f"deploy/{workload}", "--type=inuse_space")) == pytest.approx(KEPT, 0.01)
 
 
 def test_the_sdks_time_is_not_added_to_the_agents(shop, figure):
-    pushed = shop.profiles('{workload="web", source="push"}')[0]
+    def listed(source):
+        return shop.profiles(f'{{workload="web", container="main", source="{source}"}}')
+
+    def time_of(profile, end):
+        return datetime.fromisoformat(profile[end])
+
+    # The agent may have started after the pod, and only the SDK tells of the time before that.
+    begun = time_of(listed("ebpf")[-1], "to") + timedelta(seconds=10)
+    wait_for(lambda: time_of(listed("push")[0], "from") > begun, "later push", 180, interval=1)
+    pushed = listed("push")[0]
     wait_for(
-        lambda: shop.profiles('{workload="web", source="ebpf"}')[0]["from"] > pushed["to"],
-        "later samples",
-        interval=1,
+        lambda: time_of(listed("ebpf")[0], "from") > time_of(pushed, "to"), "samples", interval=1
     )
     span = ["--from", pushed["from"], "--to", pushed["to"]]
     agent, sdk_alone, shown = (
-        shop.top(f'{{workload="web"{source}}}', *span)["total"]
+        shop.top(f'{{workload="web", container="main"{source}}}', *span)["total"]
         for source in (', source="ebpf"', ', source="push"', "")
     )
     figure(
         f"CPU: agent {agent / 1e9:.2f} s, SDK {sdk_alone / 1e9:.2f} s, shown {shown / 1e9:.2f} s"
     )
     assert agent and sdk_alone
-    assert agent <= shown < agent + sdk_alone / 2
+    assert shown == agent
 
 
-def test_pushed_memory_is_compared_with_the_previous_revisions(shop, figure):
+def test_pushed_memory_is_compared_with_the_previous_revisions(shop):
     shop.profiles('{workload="web", revision="1"}', "inuse_space")
     shop.cluster.kubectl("-n", shop.name, "rollout", "restart", "deployment/web")
     shop.profiles('{workload="web", revision="2"}', "inuse_space")
     words = ["deploy/web", "--previous", "--type=inuse_space", "-n", shop.name, "-ojson"]
     diff = json.loads(shop.cluster.kiln("diff", *words).stdout)
-    figure(json.dumps(diff)[:1500])
-    assert 0 < kept(shop.top("deploy/web", "--type=inuse_space")) < KEPT * 1.01
+    (row,) = (row for row in diff["functions"] if row["name"] == "main.keepMemory")
+    assert (row["base_self"], row["self"]) == pytest.approx((KEPT, KEPT), 0.01)

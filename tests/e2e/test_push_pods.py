@@ -217,6 +217,26 @@ def test_the_container_is_named_only_where_it_can_be_known(site):
         assert (labels.get("container"), labels.get("image")) == expected
 
 
+def test_the_memory_of_hosts_that_are_no_pods_is_added(site):
+    start = window_start(-120)
+    for address in (new_address(), new_address()):
+        assert (
+            site.send(address, "vm.inuse_space", **{"from": start, "until": start + 10})[0] == 200
+        )
+    assert site.api.stacks('{service="vm"}', from_=start, to=start + 10) == {"a;b": 2}
+
+
+def test_a_snapshot_does_not_reach_back_before_its_pod(site):
+    address, new = new_address(), pod("young", started=-60)
+    new["status"]["podIP"] = address
+    site.tell(new)
+    assert site.send(address, "young.inuse_space", **{"from": "now-5m", "until": "now"})[0] == 200
+    (profile,) = site.api.get("profiles", query='{pod="young"}', type="inuse_space")["profiles"]
+    assert datetime.fromisoformat(profile["from"]) == datetime.fromisoformat(
+        new["status"]["startTime"]
+    )
+
+
 def test_too_many_labels_with_the_pods_are_refused(site, web):
     tags = ",".join(f"t{number}=1" for number in range(60))
     status, text = site.send(web, f"crowded{{{tags}}}")

@@ -40,6 +40,7 @@ func main() {
 	}
 	time.Sleep(200 * time.Millisecond) // the SDK starts its CPU profile in the background
 	keepMemory()
+	runtime.GC() // a heap profile is as of the last collection
 	for len(os.Args) > 3 {
 		spin(20_000_000)
 		time.Sleep(100 * time.Millisecond)
