@@ -15,8 +15,13 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(params=STORES)
-def new_collector(request, tmp_path_factory):
-    server = request.getfixturevalue("server") if request.param == "clickhouse" else None
+def store(request):
+    return request.param
+
+
+@pytest.fixture
+def new_collector(request, store, tmp_path_factory):
+    server = request.getfixturevalue("server") if store == "clickhouse" else None
     return lambda: empty_collector(tmp_path_factory.mktemp("data"), server)
 
 

@@ -152,3 +152,8 @@ def some_to_resend(parcels, rng):
         for parcel in parcels
         if (parcel.profile.start >= since if parcel.way == "agent" else rng.random() < 0.3)
     ]
+
+
+def send_late_and_again(collector, scenario, rng):
+    again = set(some_to_resend(scenario.parcels, rng))
+    send(collector, scenario, [p for p in scenario.parcels if p.late or p in again], rng)

@@ -66,7 +66,7 @@ class Report:
         count = sum(map(len, self.found.values()))
         lines = [f"{count} of {self.checks} checks disagree"]
         for kind, examples in sorted(self.found.items()):
-            lines += [f"{kind} ({len(examples)} times)", *examples[:EXAMPLES]]
+            lines += [f"{kind} ({len(examples)} times)", *sorted(examples)[:EXAMPLES]]
         return "\n".join(lines)
 
     def settle(self):

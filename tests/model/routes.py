@@ -348,6 +348,8 @@ def bounds(exam, question, describe):
 
 def check_names(what, exam, question, describe, got):
     must, may = bounds(exam, question, describe)
+    if what == "names":
+        may.add("thread")  # the labels of samples are known for a whole service
     holds(what, must <= set(got) <= may, f"all of {sorted(must)}, only of {sorted(may)}", got)
 
 

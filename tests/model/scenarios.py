@@ -242,6 +242,8 @@ class Author:
         interval = random_interval(rng, end - start)
         if rng.random() < 0.3:
             start = start // SECOND * SECOND
+        if SOURCE_OF[way] == "push" and rng.random() < 0.4:
+            labels = {"session": "s"} | labels
         runs = [(start, end)]
         if end - start > 4 * SECOND and rng.random() < 0.3:
             stop = rng.randrange(start + SECOND, end - SECOND)

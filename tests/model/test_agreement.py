@@ -1,5 +1,6 @@
 """Every route, Grafana's methods and the plugin give the model's answers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
@@ -8,11 +9,13 @@ from model import feed, grafana, routes, scenarios
 from model.clients import Api, Plugin
 from model.examiner import Examiner
 from model.report import Report
-from model.stores import await_rollups
+from model.stores import roll_up
 
 pytestmark = [pytest.mark.one_pass, pytest.mark.timeout(0)]
 
+SEEDS_BY_DEFAULT = {"embedded": 50, "clickhouse": 10}
 SEEDS_PER_COLLECTOR = 200
+SEEDS_AT_ONCE = 3
 CHECKS_PER_STAGE = 10
 
 
@@ -32,27 +35,31 @@ def examine(report, collector, scenario, parcels, stage):
 
 
 def run_batch(report, collector, batch):
-    on_time = {each.name: [p for p in each.parcels if not p.late] for each in batch}
-    for scenario in batch:
-        feed.send(collector, scenario, on_time[scenario.name], Random(scenario.seed))
-        examine(report, collector, scenario, on_time[scenario.name], "just sent")
-    await_rollups(collector)
-    for scenario in batch:
-        examine(report, collector, scenario, on_time[scenario.name], "rolled up")
+    def on_time(scenario):
+        return [parcel for parcel in scenario.parcels if not parcel.late]
 
-    for scenario in batch:
-        rng = Random(scenario.seed)
-        again = feed.some_to_resend(scenario.parcels, rng)
-        parcels = [parcel for parcel in scenario.parcels if parcel.late or parcel in again]
-        feed.send(collector, scenario, parcels, rng)
+    def send_first(scenario):
+        feed.send(collector, scenario, on_time(scenario), Random(scenario.seed))
+        examine(report, collector, scenario, on_time(scenario), "just sent")
+
+    def send_rest(scenario):
+        feed.send_late_and_again(collector, scenario, Random(scenario.seed))
         examine(report, collector, scenario, scenario.parcels, "after late and resent data")
-    await_rollups(collector)
-    for scenario in batch:
-        examine(report, collector, scenario, scenario.parcels, "rolled up again")
+
+    def for_all(work):
+        with ThreadPoolExecutor(SEEDS_AT_ONCE) as pool:
+            list(pool.map(work, batch))
+
+    for_all(send_first)
+    roll_up(collector)
+    for_all(lambda each: examine(report, collector, each, on_time(each), "rolled up"))
+    for_all(send_rest)
+    roll_up(collector)
+    for_all(lambda each: examine(report, collector, each, each.parcels, "rolled up again"))
 
 
-def test_answers_agree_with_the_model(new_collector, seeds):
-    report, chosen = Report(), seeds(20)
+def test_answers_agree_with_the_model(store, new_collector, seeds):
+    report, chosen = Report(), seeds(SEEDS_BY_DEFAULT[store])
     for first in range(0, len(chosen), SEEDS_PER_COLLECTOR):
         batch = [scenarios.make(seed) for seed in chosen[first : first + SEEDS_PER_COLLECTOR]]
         with new_collector() as collector:

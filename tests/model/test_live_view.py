@@ -44,13 +44,10 @@ class View:
         stacks, unit = self.subscriber.stacks(), unit_of(message)
         answer, reading = api.get("query", **params_of(question)), exam.read(question)
         queried = routes.scaled(views.from_flamegraph(answer), unit_of(answer))
-        # Data from the store is rounded as it enters, a window at a time.
-        windows = 1 if question.type in SNAPSHOTS else (question.end - question.start) // WINDOW + 1
-        rounding = windows * max(unit, exam.finest_unit(reading))
-        slacks = exam.slacks(reading, rounding + unit_of(answer))
+        slacks = exam.slacks(reading, unit + unit_of(answer))
         all_near("against a query", queried, routes.scaled(stacks, unit), slacks)
         if question.type not in SNAPSHOTS or exam.scenario.seed % 2 == 0:
-            routes.check_stacks(exam, reading, stacks, unit, rounding)
+            routes.check_stacks(exam, reading, stacks, unit)
 
     def await_agreement(self, api, deadline):
         while time.monotonic() < deadline:
@@ -71,9 +68,7 @@ def watch(report, collector, seeds):
             feed.send(collector, exam.scenario, on_time, exam.rng)
         running = [View(sockets, collector, exam) for exam in exams for _ in range(2)]
         for exam in exams:
-            again = feed.some_to_resend(exam.scenario.parcels, exam.rng)
-            parcels = [p for p in exam.scenario.parcels if p.late or p in again]
-            feed.send(collector, exam.scenario, parcels, exam.rng)
+            feed.send_late_and_again(collector, exam.scenario, exam.rng)
 
         for exam in exams * 2:
             view = View(sockets, collector, exam)
