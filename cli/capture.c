@@ -10,6 +10,17 @@
 
 #define MAX_CAPTURE_FREQUENCY 10000
 
+static bool check_type(const char *type, GError **error)
+{
+    if (type_is_sampled(type))
+        return true;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+        if (known->thread_states)
+            g_string_append_printf(names, "%s%s", names->len ? "|" : "", known->type.name);
+    return fail_with(error, KILN_ERROR_USAGE, "--type takes %s, not \"%s\"", names->str, type);
+}
+
 /* The same bounds as the resource's schema, in the words of the flags. */
 static bool check_flags(const Args *args, GError **error)
 {
@@ -22,6 +33,8 @@ static bool check_flags(const Args *args, GError **error)
     if (frequency < 1 || frequency > MAX_CAPTURE_FREQUENCY)
         return fail_with(error, KILN_ERROR_USAGE, "--frequency must be from 1 to %d",
                          MAX_CAPTURE_FREQUENCY);
+    if (!check_type(args_text(args, "type"), error))
+        return false;
     return !(args_given(args, "out") || args_given(args, "format")) ||
            save_check(args, NULL, error);
 }
@@ -48,14 +61,19 @@ static json_t *spec_from_flags(const Args *args, const LiveResource *target)
 static Profile *fetch_result(const Args *args, Remote *remote, const json_t *status, GError **error)
 {
     g_autoptr(Source) source = source_new(args, remote, answer_text(status, "selector"), error);
-    g_autofree char *from = time_format(answer_time(status, "startTime") - WINDOW_NS);
-    g_autofree char *to = time_format(answer_time(status, "endTime") + WINDOW_NS);
+    /* Wider, for nodes whose clocks differ from the controller's. */
+    int64_t start = answer_time(status, "startTime"), end = answer_time(status, "endTime");
+    g_autofree char *from = time_format(start - WINDOW_NS);
+    g_autofree char *to = time_format(end + WINDOW_NS);
     if (!source || !range_init(&source->range, from, to, 0, "", error))
         return NULL;
     source->wants_sample_labels = true;
     g_autoptr(Profile) profile = source_fetch(source, error);
     if (!profile)
         return NULL;
+    profile->from = start;
+    profile->to = end;
+    profile->covered = MIN(profile->covered, end - start);
 
     for (unsigned i = 0; i < profile->warnings->len; i++)
         query_warn(profile->warnings->pdata[i]);
@@ -115,7 +133,7 @@ static const FlagGroup flags = {
         {"duration", 0, FLAG_DURATION, "DURATION", "30s", "How long to sample, up to 1h"},
         {"frequency", 0, FLAG_NUMBER, "HZ", "999", "Samples a second, up to the cluster's cap"},
         {"warmup", 0, FLAG_DURATION, "DURATION", "0s", "How long to wait first"},
-        {"type", 0, FLAG_CHOICE, "cpu|wall|offcpu", "cpu", "What to measure"},
+        {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure, such as cpu, wall or offcpu"},
         {"container", 'c', FLAG_TEXT, "NAME", NULL, "Only this container"},
         {"namespace", 'n', FLAG_TEXT, "NAME", NULL, "The namespace, if not the context's"},
         {0},

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/source/query.h"
 #include "lib/base/text.h"
+#include "lib/profile/types.h"
 
 /* A shell that hangs on Tab is worse than one that offers nothing. */
 #define TIME_LIMIT_SECONDS 5
@@ -103,7 +104,12 @@ static Directive complete_value(Completion *completion, const Flag *flag)
         offer_labels(completion, "container");
     } else if (g_str_equal(flag->name, "format")) {
         offer_words(completion, "pprof|folded|html|svg|speedscope|csv");
-    } else if (g_str_equal(flag->name, "type") && flag->kind != FLAG_CHOICE) {
+    } else if (g_str_equal(flag->name, "type") && flag->fallback) {
+        /* Only the commands that sample have a default type. */
+        for (const KnownType *known = KNOWN_TYPES; known->type.name; known++)
+            if (known->thread_states)
+                offer_words(completion, known->type.name);
+    } else if (g_str_equal(flag->name, "type")) {
         g_autoptr(Source) source = source_so_far(completion);
         offer_strings(completion, source ? source_types(source, NULL) : NULL);
     }

@@ -15,13 +15,11 @@ static bool has_base_range(const Args *args)
 static bool set_base_range(Source *base, const Source *source, GError **error)
 {
     const char *from = args_text(base->args, "base-from"), *to = args_text(base->args, "base-to");
-    int64_t length = range_length(&source->range), start = 0;
+    int64_t length = range_length(&source->range);
     if (!length)
         length = args_duration(base->args, "since");
-    g_autofree char *end = NULL;
-    if (!to && time_parse(from, time_now(), &start, NULL) && start < INT64_MAX - length)
-        to = end = time_format((start + length) / NS_PER_SECOND * NS_PER_SECOND);
-    return range_init(&base->range, from, to, length, "base-", error);
+    return to ? range_init(&base->range, from, to, length, "base-", error)
+              : range_init_after(&base->range, from, length, "base-", error);
 }
 
 static bool set_sides(Source *base, Source *source, GError **error)
@@ -144,6 +142,9 @@ static int run(const Args *args, GError **error)
         base ? source_new(args, remote, args_operand(args, args_count(args) - 1), error) : NULL;
     if (!source || !set_sides(base, source, error) || !check_out(args, error))
         return STATUS_FAILED;
+    if (has_base_range(args) || source->kind != SOURCE_QUERY)
+        range_echo(&base->range, "Base range");
+    range_echo(&source->range, "Range");
     return compare(base, source, error);
 }
 

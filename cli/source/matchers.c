@@ -3,10 +3,20 @@
 #include <string.h>
 
 #include "cli/frame/report.h"
+#include "lib/base/local_time.h"
+
+static void echo_times(const Selector *selector)
+{
+    g_autofree char *from = selector->from > INT64_MIN ? local_time_format(selector->from) : NULL;
+    g_autofree char *to = selector->to < INT64_MAX ? local_time_format(selector->to) : NULL;
+    report_note("Timestamps:%s%s%s%s", from ? " from " : "", from ? from : "", to ? " to " : "",
+                to ? to : "");
+}
 
 bool matchers_add(Selector *selector, const char *text, GError **error)
 {
-    g_autoptr(Selector) parsed = selector_parse(text, time_now(), error);
+    bool is_local = false;
+    g_autoptr(Selector) parsed = selector_parse_local(text, time_now(), &is_local, error);
     if (!parsed) {
         /* The shell strips the quotes of {a="b"}, and splits {a="b",c="d"} into two words. */
         if (!strchr(text, '"'))
@@ -19,6 +29,8 @@ bool matchers_add(Selector *selector, const char *text, GError **error)
                           (const char *const *)matcher->values, error))
             return false;
     }
+    if (is_local)
+        echo_times(parsed);
     selector->from = MAX(selector->from, parsed->from);
     selector->to = MIN(selector->to, parsed->to);
     return true;

@@ -20,7 +20,8 @@ const FlagGroup range_flags = {
     "Selecting",
     (const Flag[]){
         {"since", 0, FLAG_DURATION, "DURATION", DEFAULT_SINCE, "How far back to look"},
-        {"from", 0, FLAG_TEXT, "TIME", NULL, "The start: RFC 3339, Unix time or now-1h"},
+        {"from", 0, FLAG_TEXT, "TIME", NULL,
+         "The start: '2026-01-31 09:00' or a date (local), RFC 3339, Unix time or now-1h"},
         {"to", 0, FLAG_TEXT, "TIME", NULL, "The end, if not now"},
         {0},
     },
@@ -167,7 +168,7 @@ Source *source_new(const Args *args, Remote *remote, const char *text, GError **
     return g_steal_pointer(&source);
 }
 
-Source *source_from_operands(const Args *args, Remote *remote, unsigned first, GError **error)
+static Source *from_operands(const Args *args, Remote *remote, unsigned first, GError **error)
 {
     const char *text = args_operand(args, first), *next = args_operand(args, first + 1);
     if (!next)
@@ -180,6 +181,14 @@ Source *source_from_operands(const Args *args, Remote *remote, unsigned first, G
     }
     g_autofree char *joined = g_strconcat(text, "/", next, NULL);
     return source_new(args, remote, joined, error);
+}
+
+Source *source_from_operands(const Args *args, Remote *remote, unsigned first, GError **error)
+{
+    Source *source = from_operands(args, remote, first, error);
+    if (source)
+        range_echo(&source->range, "Range");
+    return source;
 }
 
 Source *source_query_from_operands(const Args *args, Remote *remote, unsigned first, GError **error)

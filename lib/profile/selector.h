@@ -38,6 +38,9 @@ Selector *selector_new(void);
  * was expected there. `now` is what a timestamp of "now" means. */
 Selector *selector_parse(const char *text, int64_t now, GError **error);
 
+/* Given `is_local`, a timestamp may also be in local time, which sets it; see local_time_parse. */
+Selector *selector_parse_local(const char *text, int64_t now, bool *is_local, GError **error);
+
 Selector *selector_copy(const Selector *selector);
 void selector_free(Selector *selector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selector, selector_free)

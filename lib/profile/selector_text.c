@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "lib/base/local_time.h"
 
 static const char *const OPERATORS[] = {
     [MATCH_EQUAL] = "=", [MATCH_NOT_EQUAL] = "!=", [MATCH_REGEX] = "=~", [MATCH_NOT_REGEX] = "!~"};
@@ -13,6 +14,7 @@ typedef struct {
     const char *at;
     int64_t now;
     GError **error;
+    bool *is_local; /* NULL unless local times are taken */
 } Parser;
 
 /* Puts the position in front of the error that was just set. */
@@ -106,7 +108,10 @@ static bool parse_timestamp(Parser *parser, Selector *selector)
     int64_t time;
     if (!values)
         return false;
-    if (!time_parse(values[0], parser->now, &time, parser->error))
+    if (!(parser->is_local
+              ? local_time_parse(values[0], parser->now, is_end ? RANGE_END : RANGE_START, &time,
+                                 parser->is_local, parser->error)
+              : time_parse(values[0], parser->now, &time, parser->error)))
         return fail_at(parser, start);
 
     time += inclusive == is_end && time < INT64_MAX;
@@ -171,7 +176,12 @@ static bool check_text(const char *text, GError **error)
 
 Selector *selector_parse(const char *text, int64_t now, GError **error)
 {
-    Parser parser = {text, text, now, error};
+    return selector_parse_local(text, now, NULL, error);
+}
+
+Selector *selector_parse_local(const char *text, int64_t now, bool *is_local, GError **error)
+{
+    Parser parser = {text, text, now, error, is_local};
     g_autoptr(Selector) selector = selector_new();
     if (!check_text(text, error) || !parse_selector(&parser, selector))
         return NULL;
