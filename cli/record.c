@@ -156,7 +156,7 @@ static const FlagGroup flags = {
         {"duration", 0, FLAG_DURATION, "DURATION", NULL, "Stop sampling after this long"},
         {"frequency", 0, FLAG_NUMBER, "HZ", NULL,
          "Samples a second on each CPU (default 999 with --out, else 49)"},
-        {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure: cpu, wall or offcpu"},
+        {"type", 0, FLAG_TEXT, "TYPE", "cpu", "What to measure, such as cpu, wall or offcpu"},
         {"label", 0, FLAG_TEXT, "NAME=VALUE", NULL, "Label the profile; may repeat"},
         {0},
     },

@@ -1,6 +1,7 @@
 #include "controller/resource.h"
 
 #include "lib/base/time.h"
+#include "lib/profile/types.h"
 
 void resource_init(Resource *resource, json_t *object, unsigned default_frequency)
 {
@@ -17,7 +18,8 @@ void resource_init(Resource *resource, json_t *object, unsigned default_frequenc
         .selector = label_selector_from_json(json_at(object, "spec.selector"), &error),
         .sampling.frequency =
             json_integer_value(json_at(object, "spec.frequency")) ?: default_frequency,
-        .sampling.types = types ? strings_from_json(types) : g_strsplit("cpu", ",", -1),
+        .sampling.types =
+            types ? strings_from_json(types) : g_strsplit(PROFILE_TYPE_CPU.name, ",", -1),
         .sampling.containers = strings_from_json(json_at(object, "spec.containers")),
     };
     if (error)

@@ -317,7 +317,7 @@ static bool finish_type(Folder *folder, const Profile *like, HtmlReport *report,
     g_autoptr(Profile) merged = merge(runs);
     g_autoptr(Profile) whole = wholes->len ? merge(wholes) : NULL;
     g_autofree char *spread =
-        g_str_equal(like->type.name, "cpu") ? profiles_describe_spread(runs) : NULL;
+        g_str_equal(like->type.name, PROFILE_TYPE_CPU.name) ? profiles_describe_spread(runs) : NULL;
     if (spread) {
         report_warning("%s", spread);
         profile_warn(merged, "%s", spread);
@@ -333,7 +333,7 @@ bool folder_finish(Folder *folder, const char *title, GError **error)
     if (!write_runs(folder, error))
         return false;
     g_autoptr(HtmlReport) report = html_report_new(title);
-    const Profile *cpu = profiles_find(folder->profiles, "cpu");
+    const Profile *cpu = profiles_find(folder->profiles, PROFILE_TYPE_CPU.name);
     if (cpu && !finish_type(folder, cpu, report, error))
         return false;
     for (unsigned i = 0; i < folder->profiles->len; i++) {

@@ -101,7 +101,8 @@ static bool start_sampling(Runner *runner, pid_t pid, Recorder **recorder, GErro
     RecorderOptions options = {
         .pid = pid,
         .frequency = args_number(args, "frequency"),
-        .types = (const char *[]){"cpu", args_switch(args, "wall") ? "wall" : NULL, NULL},
+        .types = (const char *[]){PROFILE_TYPE_CPU.name, args_switch(args, "wall") ? "wall" : NULL,
+                                  NULL},
         .warmup = args_duration(args, "warmup"),
         .start_file = runner->start_file,
         .keep = true,
@@ -160,7 +161,7 @@ static unsigned add_pushed(Runner *runner, int64_t start, Run *run)
 
 static bool is_empty(const Runner *runner, const Run *run)
 {
-    const Profile *cpu = profiles_find(run->profiles, "cpu");
+    const Profile *cpu = profiles_find(run->profiles, PROFILE_TYPE_CPU.name);
     if (!cpu || run->profiles->len > 1 || runner->why_not_sampling)
         return run->profiles->len == 0;
     return profile_total(cpu) <

@@ -18,8 +18,8 @@ static void file_free(void *file)
 static const char *usual_type(const GPtrArray *files)
 {
     for (unsigned i = 0; i < files->len; i++)
-        if (profile_file_pick(files->pdata[i], "cpu", NULL))
-            return "cpu";
+        if (profile_file_pick(files->pdata[i], PROFILE_TYPE_CPU.name, NULL))
+            return PROFILE_TYPE_CPU.name;
     return profile_file_pick(files->pdata[0], NULL, NULL)->type.name;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/frame/report.h"
 #include "cli/view/answer.h"
 #include "lib/kube/target.h"
+#include "lib/profile/types.h"
 
 #define MAX_ERRORS_SHOWN 10
 
@@ -12,9 +13,11 @@ bool scrapes_are_the_source(const json_t *pod, const char *type)
     g_autoptr(PodTarget) target = pod_target_from_pod(pod, TARGET_DEFAULT_FREQUENCY);
     if (!target || !target->scrape_count)
         return false;
-    if (!type || g_str_equal(type, "cpu"))
-        return !g_strv_contains((const char *const *)target->sampling.types, "cpu");
-    return !g_str_equal(type, "wall") && !g_str_equal(type, "offcpu");
+    const KnownType *known = known_type(type ? type : PROFILE_TYPE_CPU.name);
+    if (!known || !known->thread_states)
+        return true;
+    return known->scraped_from &&
+           !g_strv_contains((const char *const *)target->sampling.types, known->type.name);
 }
 
 static bool check_endpoint(Checklist *list, const json_t *endpoint, int64_t now, Verdict verdict)

@@ -6,21 +6,31 @@
 #include "cli/source/query.h"
 #include "cli/view/answer.h"
 #include "lib/kube/target.h"
+#include "lib/profile/types.h"
 
 #define MAX_NAMESPACES_NAMED 5
 
 /* How a service comes to have profiles of this type, or NULL for a type that Kiln does not know. */
 static const char *how_to_get(const char *type)
 {
-    static const char *const from_runtime[] = {"alloc", "inuse",      "heap",  "mem",  "goroutine",
-                                               "mutex", "contention", "block", "lock", "delay"};
-    if (g_str_equal(type, "cpu") || g_str_equal(type, "wall") || g_str_equal(type, "offcpu"))
+    const KnownType *known = known_type(type);
+    if (!known)
+        return NULL;
+    if (known->thread_states)
         return "the agent samples the types in spec.types of the pod's ProfilingPolicy: add it "
                "there, or take it once with \"capture --type\"";
-    for (size_t i = 0; i < G_N_ELEMENTS(from_runtime); i++)
-        if (g_str_has_prefix(type, from_runtime[i]))
-            return "this type comes from the program itself: name its /debug/pprof port in "
-                   "spec.scrape of a ProfilingPolicy, push with a Pyroscope SDK, or upload a file";
+    if (known->scraped_from)
+        return "this type comes from the program itself: name its /debug/pprof port in "
+               "spec.scrape of a ProfilingPolicy, push with a Pyroscope SDK, or upload a file";
+    return "this type comes from the program itself: push with a Pyroscope SDK, or upload a file";
+}
+
+/* For a word such as "heap" or "alloc": the first type that is scraped from it, or starts so. */
+static const char *type_meant_by(const char *word)
+{
+    for (const KnownType *known = KNOWN_TYPES; !known_type(word) && known->type.name; known++)
+        if (g_strcmp0(known->scraped_from, word) == 0 || g_str_has_prefix(known->type.name, word))
+            return known->type.name;
     return NULL;
 }
 
@@ -39,6 +49,9 @@ static void explain_types(const Source *source, const json_t *types, GError **er
             error_hint(error, "did you mean --type %s?", suggestion.best);
         else if (how_to_get(source->type))
             error_hint(error, "%s", how_to_get(source->type));
+        else if (type_meant_by(source->type))
+            error_hint(error, "did you mean --type %s? If so, %s", type_meant_by(source->type),
+                       how_to_get(type_meant_by(source->type)));
     } else if (query_has_filters(source->args)) {
         error_append(error, ": no stack passes the filters");
         error_hint(error, "filters match part of a function's name or file, and case matters");
@@ -115,7 +128,7 @@ void empty_explain(Source *source, GError **error)
 {
     g_autofree char *subject = source_describe(source);
     fail_with(error, KILN_ERROR_NOT_FOUND, "no samples of type %s for %s",
-              source->type ? source->type : "cpu", subject);
+              source->type ? source->type : PROFILE_TYPE_CPU.name, subject);
 
     const json_t *types = source_types(source, NULL);
     if (json_array_size(types)) {

@@ -49,3 +49,25 @@ void answer_exact_cell(Table *table, const json_t *number)
     else
         table_text(table, NULL);
 }
+
+bool answer_is_snapshot(const json_t *answer)
+{
+    const char *unit = answer_text(answer, "rate_unit");
+    return *unit && !g_str_equal(unit, "cores") && !g_str_has_suffix(unit, "/s");
+}
+
+bool answer_has_namespaces(const json_t *groups)
+{
+    return json_string_at(json_array_get(groups, 0), "namespace");
+}
+
+bool answer_spans_namespaces(const json_t *groups)
+{
+    const char *first = answer_text(json_array_get(groups, 0), "namespace");
+    size_t index;
+    const json_t *group;
+    json_array_foreach (groups, index, group)
+        if (!g_str_equal(answer_text(group, "namespace"), first))
+            return true;
+    return false;
+}

@@ -18,3 +18,12 @@ char *answer_join(const json_t *array, const char *separator);
 
 /* A cell with all of a number's digits, for CSV; empty if `number` is none. */
 void answer_exact_cell(Table *table, const json_t *number);
+
+/* Whether a ranking or timeline is of a snapshot type, whose totals are averages over time. */
+bool answer_is_snapshot(const json_t *answer);
+
+/* Whether any of a ranking's rows or a timeline's lines has a "namespace" member. */
+bool answer_has_namespaces(const json_t *groups);
+
+/* Whether they are in more than one. */
+bool answer_spans_namespaces(const json_t *groups);

@@ -89,13 +89,21 @@ static void print_table(const Source *source, const json_t *answer, const char *
     g_autofree char *times =
         axis(answer, json_array_size(json_at(json_array_get(lines, 0), "points")));
     g_autoptr(GString) columns = g_string_new(NULL);
-    g_string_printf(columns, "%s%s>AVERAGE,>PEAK,%s", label ? label : "", label ? "," : "", times);
+    bool has_namespaces = answer_spans_namespaces(json_at(answer, "lines"));
+    g_string_printf(columns, "%s%s%s>AVERAGE,>PEAK,%s", label ? label : "", label ? "," : "",
+                    has_namespaces ? "NAMESPACE," : "", times);
     g_autoptr(Table) table = table_new(g_string_ascii_up(columns)->str);
     json_array_foreach (lines, index, line) {
         Summary summary = summarize(line);
         if (label)
-            table_text(table, *answer_text(line, "value") ? answer_text(line, "value") : "(none)");
-        table_take(table, value_format(summary.average, unit));
+            view_label_cell(table, answer_text(line, "value"));
+        if (has_namespaces && json_string_at(line, "namespace"))
+            view_label_cell(table, answer_text(line, "namespace"));
+        else if (has_namespaces)
+            table_text(table, NULL);
+        table_take(table, answer_is_snapshot(answer) ? value_format(answer_number(line, "total"),
+                                                                    answer_text(answer, "unit"))
+                                                     : value_format(summary.average, unit));
         table_take(table, value_format(summary.peak, unit));
         table_take(table, bars(line, peak));
     }
@@ -110,7 +118,9 @@ static void print_table(const Source *source, const json_t *answer, const char *
 
 static void print_csv(const json_t *answer, const char *label)
 {
-    g_autofree char *columns = g_strconcat("time,>rate,unit", label ? "," : NULL, label, NULL);
+    bool has_namespaces = answer_has_namespaces(json_at(answer, "lines"));
+    g_autofree char *columns = g_strconcat("time,>rate,unit", label ? "," : NULL, label,
+                                           has_namespaces ? ",namespace" : NULL, NULL);
     g_autoptr(Table) table = table_new(columns);
     g_autoptr(json_t) lines = all_lines(answer);
     int64_t from = answer_time(answer, "from");
@@ -124,6 +134,8 @@ static void print_csv(const json_t *answer, const char *label)
             table_text(table, answer_text(answer, "rate_unit"));
             if (label)
                 table_text(table, answer_text(line, "value"));
+            if (has_namespaces)
+                table_text(table, answer_text(line, "namespace"));
         }
     }
     table_print_csv(table);

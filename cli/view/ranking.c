@@ -74,27 +74,36 @@ static void print_table(const Source *source, const json_t *answer, const char *
     const json_t *rows = json_at(answer, "rows"), *first = json_array_get(rows, 0), *row;
     const char *unit = answer_text(answer, "unit"), *rate_unit = answer_text(answer, "rate_unit");
     bool in_hours = json_is_number(json_at(first, "core_hours"));
-    bool has_rates = *rate_unit && !g_str_equal(rate_unit, unit);
-    g_autofree char *columns = g_strconcat(">TOTAL,>SHARE,", in_hours ? ">CORE-HOURS," : "",
-                                           has_rates ? ">AVERAGE,>PER-POD," : "", label, NULL);
+    bool is_snapshot = answer_is_snapshot(answer), has_rates = *rate_unit;
+    bool has_namespaces = answer_spans_namespaces(rows);
+    g_autofree char *columns =
+        g_strconcat(is_snapshot ? ">AVERAGE" : ">TOTAL", ",>SHARE,", in_hours ? ">CORE-HOURS," : "",
+                    has_rates && !is_snapshot ? ">AVERAGE," : "", has_rates ? ">PER-POD," : "",
+                    has_namespaces ? "NAMESPACE," : "", label, NULL);
     g_autofree char *headings = g_ascii_strup(columns, -1);
     g_autoptr(Table) table = table_new(headings);
 
     size_t index;
     json_array_foreach (rows, index, row) {
-        view_value_cells(table, answer_number(row, "total"), answer_number(answer, "total"), unit);
+        table_take(table, value_format(answer_number(row, "total"), unit));
+        table_cell(table, "%.1f%%", 100 * answer_number(row, "share"));
         if (in_hours)
             table_cell(table, "%.4f", answer_number(row, "core_hours"));
-        if (has_rates) {
+        if (has_rates && !is_snapshot)
             table_take(table, value_format(answer_number(row, "rate"), rate_unit));
+        if (has_rates && json_is_number(json_at(row, "rate_per_pod")))
             table_take(table, value_format(answer_number(row, "rate_per_pod"), rate_unit));
-        }
-        table_text(table, *answer_text(row, "value") ? answer_text(row, "value") : "(none)");
+        else if (has_rates)
+            table_text(table, "-");
+        if (has_namespaces)
+            view_label_cell(table, answer_text(row, "namespace"));
+        view_label_cell(table, answer_text(row, "value"));
     }
 
     g_autofree char *subject = source_describe(source);
     g_autofree char *total = value_format(answer_number(answer, "total"), unit);
-    output_line("%s of %s: %s", answer_text(answer, "type"), subject, total);
+    output_line("%s of %s: %s%s", answer_text(answer, "type"), subject, total,
+                is_snapshot ? " on average" : "");
     output_line("%s", "");
     table_print(table);
     view_print_more((unsigned)answer_number(answer, "count"), json_array_size(rows));
@@ -104,8 +113,10 @@ static void print_csv(const json_t *answer, const char *label)
 {
     static const char *const numbers[] = {"total", "share",       "core_hours",
                                           "rate",  "pod_seconds", "rate_per_pod"};
+    bool has_namespaces = answer_has_namespaces(json_at(answer, "rows"));
     g_autofree char *columns = g_strconcat(
-        label, ",>total,>share,>core_hours,>rate,>pod_seconds,>rate_per_pod,unit,rate_unit", NULL);
+        label, ",>total,>share,>core_hours,>rate,>pod_seconds,>rate_per_pod,unit,rate_unit",
+        has_namespaces ? ",namespace" : NULL, NULL);
     g_autoptr(Table) table = table_new(columns);
     size_t index;
     const json_t *row;
@@ -115,6 +126,8 @@ static void print_csv(const json_t *answer, const char *label)
             answer_exact_cell(table, json_at(row, numbers[i]));
         table_text(table, answer_text(answer, "unit"));
         table_text(table, answer_text(answer, "rate_unit"));
+        if (has_namespaces)
+            table_text(table, answer_text(row, "namespace"));
     }
     table_print_csv(table);
 }

@@ -138,7 +138,8 @@ char *view_heading(const Profile *profile, const char *subject)
     g_string_printf(heading, "%s of %s: %s", profile->type.name, subject, amount);
 
     bool is_time = g_str_equal(unit_base(profile->type.unit, &factor), "nanoseconds");
-    if (is_time && total > 0 && profile->pod_time > 0 && g_str_equal(profile->type.name, "cpu")) {
+    if (is_time && total > 0 && profile->pod_time > 0 &&
+        g_str_equal(profile->type.name, PROFILE_TYPE_CPU.name)) {
         g_autofree char *cores = value_format(total * factor / (double)profile->pod_time, "cores");
         g_string_append_printf(heading, " (%s per instance)", cores);
     }
@@ -156,6 +157,11 @@ void view_value_cells(Table *table, double value, double total, const char *unit
 {
     table_take(table, value_format(value, unit));
     table_cell(table, "%.1f%%", value != 0 && total != 0 ? 100 * value / total : 0);
+}
+
+void view_label_cell(Table *table, const char *value)
+{
+    table_text(table, *value ? value : "(none)");
 }
 
 void view_exact_cell(Table *table, int64_t value, const char *unit)
@@ -176,7 +182,11 @@ bool view_check_label(const char *flag, const char *label, GError **error)
 
 void view_warn_if_unlabelled(const json_t *groups, const char *label)
 {
-    if (json_array_size(groups) == 1 &&
-        g_strcmp0(json_string_at(json_array_get(groups, 0), "value"), "") == 0)
+    size_t index;
+    const json_t *group;
+    json_array_foreach (groups, index, group)
+        if (g_strcmp0(json_string_at(group, "value"), "") != 0)
+            return;
+    if (json_array_size(groups))
         report_warning("nothing here has the label \"%s\"", label);
 }

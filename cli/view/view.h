@@ -40,11 +40,14 @@ char *view_site_text(const Site *site);
 /* Two cells: the value as people read it, and its share of `total`. */
 void view_value_cells(Table *table, double value, double total, const char *unit);
 
+/* A label's value, or "(none)". */
+void view_label_cell(Table *table, const char *value);
+
 /* A cell with all of the value's digits, for CSV. */
 void view_exact_cell(Table *table, int64_t value, const char *unit);
 
 /* Whether `label`, the value of `flag`, can be a label's name. */
 bool view_check_label(const char *flag, const char *label, GError **error);
 
-/* Warns if grouping by `label` gave one group, with no "value": the name is probably wrong. */
+/* Warns if grouping by `label` gave no group with a "value": the name is probably wrong. */
 void view_warn_if_unlabelled(const json_t *groups, const char *label);

@@ -1,5 +1,7 @@
 // Editing a selector's text. The collector is what parses it.
 
+import type { Group } from "./types";
+
 const MATCHER = /(\w+)\s*(=~|!~|!=|<=|>=|[=<>])\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)/g;
 
 export function quote(value: string): string {
@@ -14,6 +16,12 @@ export function withoutLabel(selector: string, name: string): string[] {
 /** The selector narrowed to one value of a label. */
 export function withLabel(selector: string, name: string, value: string): string {
   return `{${[...withoutLabel(selector, name), `${name}=${quote(value)}`].join(", ")}}`;
+}
+
+/** The selector narrowed to one row of a ranking, or line of a timeline. */
+export function withGroup(selector: string, name: string, { value, namespace }: Group): string {
+  const within = namespace === undefined ? selector : withLabel(selector, "namespace", namespace);
+  return withLabel(within, name, value);
 }
 
 /** What is being typed at the caret: a label's name, or a value of `label`. */

@@ -2,6 +2,8 @@
 
 export interface Frame {
   name: string;
+  /** Where another function has the name. Requests take it in place of the name. */
+  label?: string;
   kind: string;
   file?: string;
   line?: number;
@@ -62,8 +64,13 @@ export interface DiffAnswer extends GraphAnswer {
   functions: ChangeRow[];
 }
 
-export interface Line {
+/** One value of a label. A service, workload, pod or revision is one in each namespace. */
+export interface Group {
   value: string;
+  namespace?: string;
+}
+
+export interface Line extends Group {
   total: number;
   points: (number | null)[];
 }
@@ -76,12 +83,11 @@ export interface TimelineAnswer extends Answer {
   other: Line | null;
 }
 
-export interface RankingRow {
-  value: string;
+export interface RankingRow extends Group {
   total: number;
   share: number;
   rate: number;
-  rate_per_pod: number;
+  rate_per_pod?: number;
 }
 
 export interface RankingAnswer extends Answer {
@@ -107,6 +113,10 @@ export interface ProfilesAnswer extends Answer {
 export interface LabelsAnswer {
   names?: string[];
   values?: string[];
+}
+
+export interface TypesAnswer {
+  types: { name: string; unit: string; kind: "sum" | "snapshot" }[];
 }
 
 export interface UploadAnswer {

@@ -14,6 +14,9 @@ export function parseDuration(text: string): number {
 function parseTime(text: string, now: number): number {
   if (text === "now") return now;
   if (text.startsWith("now-")) return now - parseDuration(text.slice("now-".length));
+  // With no zone it is the reader's time. Date.parse takes a date alone as UTC, so that gets a time.
+  const local = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?))?$/.exec(text);
+  if (local) return Date.parse(`${local[1]}T${local[2] ?? "00:00"}`);
   if (!/^\d+(\.\d+)?$/.test(text)) return Number.NaN;
   // Unix time is in seconds, or in ms, µs or ns by its size.
   let seconds = Number(text);
@@ -21,7 +24,7 @@ function parseTime(text: string, now: number): number {
   return Math.round(seconds * 1000);
 }
 
-/** "now-1h" or a Unix time as RFC 3339. Other text stays, for the collector to read or refuse. */
+/** "now-1h", a local time or a Unix time as RFC 3339. Other text stays, for the collector to read or refuse. */
 export function absoluteTime(text: string, now: number): string {
   const time = new Date(parseTime(text, now)).getTime();
   return Number.isNaN(time) ? text : isoTime(time);

@@ -2,8 +2,13 @@
 
 import type { Frame, GraphAnswer, Nodes } from "../api/types";
 
+/** What stands for the frame's function in a request. */
+export function functionOf(frame: Frame): string {
+  return frame.label ?? frame.name;
+}
+
 export function frameLabel(frame: Frame): string {
-  return frame.line ? `${frame.name} ${frame.file ?? ""}:${frame.line}` : frame.name;
+  return frame.line ? `${frame.name} ${frame.file ?? ""}:${frame.line}` : functionOf(frame);
 }
 
 /** "http/server.go:12": a build machine's folders say little. */
@@ -132,8 +137,8 @@ export class Graph {
   /** For each frame, whether its name or file holds one of the texts, in any case. */
   matching(texts: string[]): boolean[] {
     const wanted = texts.map((text) => text.toLowerCase());
-    return this.answer.frames.map(({ name, file }, frame) => {
-      const text = `${name}\n${file ?? ""}`.toLowerCase();
+    return this.answer.frames.map(({ name, label, file }, frame) => {
+      const text = `${label ?? name}\n${file ?? ""}`.toLowerCase();
       return frame !== this.nodes.frame[0] && wanted.some((part) => text.includes(part));
     });
   }

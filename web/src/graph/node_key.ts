@@ -1,7 +1,7 @@
 // A node's key names it in a URL and in the API's `focus`: the 64-bit FNV-1a hash of its path.
 // It is kept as two 32-bit halves, since BigInt is too slow for a whole graph.
 
-import type { Graph } from "./graph";
+import { frameLabel, type Graph } from "./graph";
 
 const OFFSET_HIGH = 0xcbf29ce4;
 const OFFSET_LOW = 0x84222325;
@@ -46,6 +46,17 @@ export function findNode(graph: Graph, key: string): number {
   const known = lastFound.get(graph);
   if (known?.[0] === key) return known[1];
 
+  // The key may be from an answer in which a function had not met its namesake.
+  const names = () =>
+    graph.answer.frames.map((frame) => frameLabel({ ...frame, label: undefined }));
+  let found = search(graph, key, graph.labels);
+  if (found < 0 && graph.answer.frames.some(({ label }) => label))
+    found = search(graph, key, names());
+  lastFound.set(graph, [key, found]);
+  return found;
+}
+
+function search(graph: Graph, key: string, texts: string[]): number {
   const high = Number.parseInt(key.slice(0, 8), 16);
   const low = Number.parseInt(key.slice(8), 16);
   const labels: Uint8Array[] = [];
@@ -54,10 +65,9 @@ export function findNode(graph: Graph, key: string): number {
   let found = -1;
   for (let id = 1; id < graph.count && found < 0; id++) {
     const frame = graph.nodes.frame[id];
-    labels[frame] ??= encoder.encode(`${graph.labels[frame]}\n`);
+    labels[frame] ??= encoder.encode(`${texts[frame]}\n`);
     extend(hashes, graph.nodes.parent[id], id, labels[frame]);
     if (hashes[2 * id] === high && hashes[2 * id + 1] === low) found = id;
   }
-  lastFound.set(graph, [key, found]);
   return found;
 }

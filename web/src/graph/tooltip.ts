@@ -1,6 +1,6 @@
 // What a frame's tooltip says. Names are other people's text, so they go in only as text.
 
-import { type Graph, shortPlace } from "./graph";
+import { functionOf, type Graph, shortPlace } from "./graph";
 import { formatChange, formatShare, formatValue } from "./units";
 
 export function element<K extends keyof HTMLElementTagNameMap>(
@@ -37,11 +37,11 @@ function figures(graph: Graph, id: number): [name: string, value: string, share:
 }
 
 export function describeNode(graph: Graph, id: number): HTMLElement[] {
-  const { name, kind } = graph.frame(id);
+  const { kind } = graph.frame(id);
   const place = [kind, shortPlace(graph.frame(id))].filter(Boolean).join(" · ");
   const cells = figures(graph, id).flatMap((row) => row.map((text) => element("span", "", text)));
   return [
-    element("div", "flame-tip-name", name),
+    element("div", "flame-tip-name", functionOf(graph.frame(id))),
     element("div", "flame-tip-place", id ? place : ""),
     element("div", "flame-tip-figures", ...cells),
   ];

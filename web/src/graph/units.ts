@@ -27,6 +27,11 @@ function formatNumber(value: number): string {
   return digits ? value.toFixed(digits) : Math.round(value).toLocaleString("en-US");
 }
 
+/** A snapshot type's points are in its own unit, and its totals are averages over time. */
+export function isSnapshot({ rate_unit }: { rate_unit: string }): boolean {
+  return rate_unit !== "cores" && !rate_unit.endsWith("/s");
+}
+
 export function formatShare(share: number): string {
   return `${(Number.isFinite(share) ? share * 100 : 0).toFixed(1)}%`;
 }
@@ -36,6 +41,8 @@ export function formatValue(value: number, unit: string): string {
   if (unit === "share") return `${formatNumber(value * 100)}%`;
   if (unit === "cores") return `${formatNumber(value)} cores`;
   if (unit.endsWith("/s")) return `${formatValue(value, unit.slice(0, -2))}/s`;
+  if (unit === "millicount") return formatValue(value / 1e3, "count");
+  if (unit === "microcount") return formatValue(value / 1e6, "count");
 
   const known = UNITS.get(unit);
   if (!known) {

@@ -2,7 +2,7 @@
 
 import { useMemo } from "preact/hooks";
 import { quote, withLabel } from "../api/selector";
-import type { DiffAnswer, LabelsAnswer, ProfilesAnswer } from "../api/types";
+import type { DiffAnswer, LabelsAnswer, ProfilesAnswer, StoredProfile } from "../api/types";
 import { type Commit, forOneRun, groupByCommit, shortCommit } from "../app/commits";
 import { useRequest } from "../app/request";
 import { go, Route } from "../app/route";
@@ -20,6 +20,7 @@ import { bind, SearchBox, type ViewProps } from "./merge_views";
 
 const CI_RUNS = '{source="upload", branch!="", commit!=""}';
 const RANGE = { from: "now-90d", to: "now+1d" };
+const NO_NAMESPACE = "(none)";
 const LISTED = 5000;
 const MOST_NODES = 50_000;
 
@@ -200,7 +201,19 @@ export function CiPage({ route }: ViewProps) {
         }
       : undefined,
   );
-  const branches = new Set(list.data?.profiles.map(({ labels }) => labels.branch));
+  // Services of one name in two namespaces are two services.
+  const namespaceOf = ({ labels }: StoredProfile) => labels.namespace ?? NO_NAMESPACE;
+  const namespaces = [...new Set(list.data?.profiles.map(namespaceOf))];
+  const namespace = namespaces.find((name) => name === route.get("namespace")) ?? namespaces[0];
+  const answer = useMemo(
+    () =>
+      list.data && {
+        ...list.data,
+        profiles: list.data.profiles.filter((run) => namespaceOf(run) === namespace),
+      },
+    [list.data, namespace],
+  );
+  const branches = new Set(answer?.profiles.map(({ labels }) => labels.branch));
   const isEmpty = service ? list.data?.profiles.length === 0 : services.data;
   return (
     <div class="ci">
@@ -212,6 +225,14 @@ export function CiPage({ route }: ViewProps) {
             options={plainOptions(services.data?.values)}
             onChange={(picked) => go(Route.of({ page: "ci", service: picked }))}
           />
+          {namespaces.length > 1 && (
+            <Select
+              label="Namespace"
+              value={namespace}
+              options={plainOptions(namespaces.toSorted())}
+              onChange={bind(route, "namespace", ["branch", "base", "new", "zoom"]).onChange}
+            />
+          )}
           <Select
             label="Branch"
             {...bind(route, "branch", ["base", "new", "zoom"])}
@@ -230,7 +251,7 @@ export function CiPage({ route }: ViewProps) {
           </p>
         </div>
       ) : (
-        list.data && <Commits route={route} answer={list.data} />
+        answer && <Commits route={route} answer={answer} />
       )}
     </div>
   );

@@ -206,10 +206,7 @@ export function ComparePage({ route }: ViewProps) {
       <div class="toolbar">
         <Presets route={route} />
         <span class="end">
-          <TypeSelect
-            route={route}
-            answer={answer && { type: answer.type, types: answer.new?.types }}
-          />
+          <TypeSelect route={route} answer={answer?.new} />
           <Select label="Normalize" {...bind(route, "normalize")} options={NORMALIZE} />
         </span>
       </div>

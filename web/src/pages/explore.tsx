@@ -1,8 +1,8 @@
 // One selection of profiles: its timeline, and the views of its merge.
 
 import type { ComponentType } from "preact";
-import { withLabel } from "../api/selector";
-import type { LabelsAnswer, TimelineAnswer } from "../api/types";
+import { withGroup } from "../api/selector";
+import type { Answer, LabelsAnswer, TimelineAnswer, TypesAnswer } from "../api/types";
 import { useRequest } from "../app/request";
 import { go, recentRange } from "../app/route";
 import { parseDuration } from "../app/times";
@@ -76,21 +76,37 @@ function LiveControls({ route }: ViewProps) {
   );
 }
 
-export function TypeSelect({
-  route,
-  answer,
-}: ViewProps & { answer?: { type: string; types?: string[] } }) {
+const MEASURES = [
+  ["sum", "Allocated"],
+  ["snapshot", "In use"],
+];
+
+/** The two types that measure one thing, if the answer has both: its sum, and its snapshot. */
+function useMemoryTypes(type: string, answer?: Partial<Answer>): Options {
+  const thing = (name: string) => name.split("_")[1];
+  const alike = (name: string) => thing(name) && thing(name) === thing(type);
+  const { query, from, to, types = [] } = answer ?? {};
+  const params = { query, from: from ?? "", to: to ?? "" };
+  const known = useRequest<TypesAnswer>(
+    "types",
+    types.filter(alike).length > 1 ? params : undefined,
+  );
+  return MEASURES.flatMap(([kind, title]): Options => {
+    const names = (known.data?.types ?? [])
+      .filter((other) => other.kind === kind && alike(other.name))
+      .map(({ name }) => name);
+    return names.length ? [[names.includes(type) ? type : names[0], title]] : [];
+  });
+}
+
+export function TypeSelect({ route, answer }: ViewProps & { answer?: Partial<Answer> }) {
   const { onChange } = bind(route, "type", ["zoom"]);
   const type = route.get("type") || (answer?.type ?? "cpu");
-  const measure = /^(?:alloc|inuse)(_.*)/.exec(type)?.[1];
-  const memory: Options = [
-    [`alloc${measure}`, "Allocated"],
-    [`inuse${measure}`, "In use"],
-  ];
+  const memory = useMemoryTypes(type, answer);
   return (
     <>
       <Select label="Type" value={type} options={plainOptions(answer?.types)} onChange={onChange} />
-      {memory.every(([name]) => answer?.types?.includes(name)) && (
+      {memory.length === MEASURES.length && (
         <Segments label="Memory" value={type} options={memory} onChange={onChange} />
       )}
     </>
@@ -136,7 +152,7 @@ export function ExplorePage({ route }: ViewProps) {
             onSelect={(picked) => go(route.with({ ...picked, live: "", paused: "" }))}
             onPick={
               group
-                ? (value) => go(route.with({ query: withLabel(query, group, value) }))
+                ? (picked) => go(route.with({ query: withGroup(query, group, picked) }))
                 : undefined
             }
           />

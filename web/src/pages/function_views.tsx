@@ -2,11 +2,12 @@
 
 import type { ComponentChildren } from "preact";
 import { useId, useMemo } from "preact/hooks";
-import { withLabel } from "../api/selector";
-import type { TimelineAnswer, TopAnswer } from "../api/types";
+import { withGroup } from "../api/selector";
+import type { Group, TimelineAnswer, TopAnswer } from "../api/types";
 import { mergeParams } from "../app/merge";
 import { useRequest } from "../app/request";
 import { go, type Route } from "../app/route";
+import { functionOf } from "../graph/graph";
 import { Chart, MOST_LINES } from "../parts/chart";
 import { Form, Segments } from "../parts/controls";
 import { FilterChips } from "../parts/filters";
@@ -21,7 +22,7 @@ const SUGGESTED_FUNCTIONS = 500;
 function useFunction(route: Route) {
   const params = mergeParams(route.with({ by: "" }), { format: "top", limit: SUGGESTED_FUNCTIONS });
   const top = useRequest<TopAnswer>("query", params);
-  const names = top.data?.functions.map(({ name }) => name) ?? [];
+  const names = top.data?.functions.map(functionOf) ?? [];
   return { top, names, name: route.get("function") || (names[0] ?? "") };
 }
 
@@ -59,8 +60,11 @@ function Lines({ route, name }: ViewProps & { name: string }) {
     route.refreshMs,
   );
   const answer = useMemo(() => {
-    const functions = request.data?.functions.filter((row) => row.name === name && row.line);
-    return request.data && functions?.length ? { ...request.data, functions } : undefined;
+    const rows = request.data?.functions.filter((row) => row.line) ?? [];
+    const exact = rows.filter((row) => row.name === name || row.label === name);
+    // With its namesakes' stacks left out, the function has a shorter label, or none.
+    const functions = exact.length ? exact : rows.filter((row) => name.startsWith(`${row.name} (`));
+    return request.data && functions.length ? { ...request.data, functions } : undefined;
   }, [request.data, name]);
   return (
     <>
@@ -152,8 +156,8 @@ export function HistoryTab({ route }: ViewProps) {
     limit: MOST_LINES,
   };
   const history = useRequest<TimelineAnswer>("history", name ? params : undefined, route.refreshMs);
-  const narrow = (value: string) =>
-    go(route.with({ query: withLabel(route.get("query"), group, value) }));
+  const narrow = (picked: Group) =>
+    go(route.with({ query: withGroup(route.get("query"), group, picked) }));
   return (
     <>
       <div class="toolbar">

@@ -1,10 +1,10 @@
 // The first page: services, costliest first.
 
-import { withLabel } from "../api/selector";
-import type { RankingAnswer, RankingRow, StatusAnswer, TimelineAnswer } from "../api/types";
+import { withGroup } from "../api/selector";
+import type { Group, RankingAnswer, RankingRow, StatusAnswer, TimelineAnswer } from "../api/types";
 import { useRequest } from "../app/request";
 import { go, Route, recentRange } from "../app/route";
-import { formatValue } from "../graph/units";
+import { formatValue, isSnapshot } from "../graph/units";
 import { Link } from "../parts/link";
 import { Notices } from "../parts/notices";
 import { RangePicker } from "../parts/range_picker";
@@ -15,6 +15,8 @@ import { bind, type ViewProps } from "./merge_views";
 
 const REFRESH_MS = 5000;
 const SPARKLINES = 300;
+
+const keyOf = ({ namespace, value }: Group) => JSON.stringify([namespace, value]);
 
 function Sparkline({ points }: { points: (number | null)[] }) {
   const most = Math.max(...points.map(Number)) || 1;
@@ -69,8 +71,8 @@ export function StartPage({ route }: ViewProps) {
     { ...params, points: 60, limit: SPARKLINES },
     every,
   );
-  const lines = new Map(timeline.data?.lines.map((line) => [line.value, line.points]));
-  const { rows = [], total = 0, unit = "", rate_unit = "" } = ranking.data ?? {};
+  const lines = new Map(timeline.data?.lines.map((line) => [keyOf(line), line.points]));
+  const { rows = [], unit = "", rate_unit = "" } = ranking.data ?? {};
 
   const explore = (query: string) =>
     Route.of({
@@ -79,32 +81,46 @@ export function StartPage({ route }: ViewProps) {
       type: route.get("type"),
       ...(chosenRange ? range : recentRange()),
     });
-  const rate = (title: string, order: (row: RankingRow) => number): Column<RankingRow> => ({
+  const rate = (
+    title: string,
+    value: (row: RankingRow) => number | undefined,
+  ): Column<RankingRow> => ({
     title,
-    order,
+    order: (row) => value(row) ?? 0,
     class: "number",
-    cell: (row) =>
-      row.total ? formatValue(order(row), rate_unit) : <span class="faint">idle</span>,
+    cell(row) {
+      const amount = value(row);
+      if (!row.total) return <span class="faint">idle</span>;
+      return amount === undefined ? "" : formatValue(amount, rate_unit);
+    },
   });
+  const namespace: Column<RankingRow> = {
+    title: "Namespace",
+    order: (row) => row.namespace ?? "",
+    cell: (row) => row.namespace,
+  };
+  const snapshot = isSnapshot({ rate_unit });
+  const cost = snapshot ? "Average" : "Total";
   const columns: Column<RankingRow>[] = [
     {
       title: "Service",
       class: "wide",
       order: (row) => row.value,
-      cell: ({ value }) => (
-        <Link class="service" to={explore(withLabel("", "service", value))}>
-          {value || "(no service)"}
+      cell: (row) => (
+        <Link class="service" to={explore(withGroup("", "service", row))}>
+          {row.value || "(no service)"}
         </Link>
       ),
     },
-    { title: "Over time", cell: ({ value }) => <Sparkline points={lines.get(value) ?? [null]} /> },
-    rate("Average", (row) => row.rate),
+    ...(new Set(rows.map((row) => row.namespace)).size > 1 ? [namespace] : []),
+    { title: "Over time", cell: (row) => <Sparkline points={lines.get(keyOf(row)) ?? [null]} /> },
+    ...(snapshot ? [] : [rate("Average", (row) => row.rate)]),
     rate("For each pod", (row) => row.rate_per_pod),
     {
-      title: "Total",
+      title: cost,
       class: "amounts",
       order: (row) => row.total,
-      cell: (row) => <Amount value={row.total} whole={total} unit={unit} />,
+      cell: (row) => <Amount value={row.total} share={row.share} unit={unit} />,
     },
   ];
 
@@ -130,7 +146,7 @@ export function StartPage({ route }: ViewProps) {
           label="Services"
           columns={columns}
           rows={rows}
-          sort={route.get("sort") || "Total"}
+          sort={route.get("sort") || cost}
           onSort={bind(route, "sort").onChange}
         />
       ) : (

@@ -2,9 +2,9 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import type { Line, TimelineAnswer } from "../api/types";
+import type { Group, Line, TimelineAnswer } from "../api/types";
 import { isDark, onThemeChange } from "../graph/flame_view";
-import { formatTime, formatValue, isoTime } from "../graph/units";
+import { formatTime, formatValue, isoTime, isSnapshot } from "../graph/units";
 import type { Range } from "./range_picker";
 
 /** Okabe and Ito's palette, which colour-blind readers tell apart. */
@@ -22,7 +22,7 @@ interface Props {
   height: number;
   onSelect: (range: Range) => void;
   /** Given where the lines are the values of a label. */
-  onPick?: (value: string) => void;
+  onPick?: (group: Group) => void;
 }
 
 /** A point lasts a whole step, so the last one is repeated at the range's end. */
@@ -129,8 +129,10 @@ export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
     };
   }, [answer, height, theme]);
 
+  const spansNamespaces = new Set(answer.lines.map(({ namespace }) => namespace)).size > 1;
   const figure = ({ points, total }: Line) => {
-    if (hovered === undefined) return formatValue(total, answer.unit);
+    if (hovered === undefined)
+      return formatValue(total, answer.unit) + (isSnapshot(answer) ? " on average" : "");
     const point = points[hovered] ?? null;
     return point === null ? "no data" : formatValue(point, answer.rate_unit);
   };
@@ -142,7 +144,8 @@ export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
           <span class="entry" key={i}>
             <span class="swatch" style={{ background: COLORS[i] }} />
             {onPick && line !== answer.other ? (
-              <button type="button" class="link" onClick={() => onPick(line.value)}>
+              <button type="button" class="link" onClick={() => onPick(line)}>
+                {spansNamespaces && line.namespace && `${line.namespace}/`}
                 {line.value || "(none)"}
               </button>
             ) : (

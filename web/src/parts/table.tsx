@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Frame } from "../api/types";
-import { shortPlace } from "../graph/graph";
+import { functionOf, shortPlace } from "../graph/graph";
 import { formatShare, formatValue } from "../graph/units";
 
 const PAGE = 100;
@@ -88,30 +88,31 @@ export function Table<Row>({ label, columns, rows, sort = "", onSort }: Props<Ro
   );
 }
 
-/** A value, its share of `whole`, and a bar for that. */
-export function Amount({ value, whole, unit }: { value: number; whole: number; unit: string }) {
-  const share = whole ? Math.min(Math.abs(value / whole), 1) : 0;
+/** A value, its share of the whole, and a bar for that. */
+export function Amount({ value, share, unit }: { value: number; share: number; unit: string }) {
+  const width = Number.isFinite(share) ? Math.min(Math.abs(share), 1) : 0;
   return (
     <span class={value ? "amount" : "amount faint"}>
       <span>{formatValue(value, unit)}</span>
-      <span class="faint">{formatShare(value / whole)}</span>
+      <span class="faint">{formatShare(share)}</span>
       <span class="bar">
-        <span style={{ width: `${share * 100}%` }} />
+        <span style={{ width: `${width * 100}%` }} />
       </span>
     </span>
   );
 }
 
 export function FrameName({ frame, onPick }: { frame: Frame; onPick?: (name: string) => void }) {
+  const name = frame.line ? frame.name : functionOf(frame);
   const place = frame.line ? `${frame.file ?? ""}:${frame.line}` : frame.file;
   return (
     <span class="frame" title={place ? `${frame.name}\n${place}` : frame.name}>
       {onPick ? (
-        <button type="button" class="link" onClick={() => onPick(frame.name)}>
-          {frame.name}
+        <button type="button" class="link" onClick={() => onPick(functionOf(frame))}>
+          {name}
         </button>
       ) : (
-        <span>{frame.name}</span>
+        <span>{name}</span>
       )}
       {frame.kind !== "native" && <span class="tag">{frame.kind}</span>}
       {place && <span class="place">{shortPlace(frame)}</span>}

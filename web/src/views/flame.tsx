@@ -5,7 +5,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { type ColorMode, changeColor, hueColor, KIND_HUES } from "../graph/colors";
 import { type FlameOptions, FlameView } from "../graph/flame_view";
-import type { Graph } from "../graph/graph";
+import { functionOf, type Graph } from "../graph/graph";
 import { zoomedNode } from "../graph/node_key";
 import { formatShare, formatValue } from "../graph/units";
 
@@ -101,7 +101,7 @@ export function Flame({ graph, zoom, onZoom, patterns, upward, actions, ...props
             <button type="button" onClick={() => onZoom("")}>
               Reset zoom
             </button>
-            {actions?.(graph.frame(node).name)}
+            {actions?.(functionOf(graph.frame(node)))}
           </span>
         )}
         <Legend graph={graph} color={color} />

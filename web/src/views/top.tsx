@@ -17,7 +17,10 @@ interface Props<Answer> {
 function useMatching<Row extends Frame>(rows: Row[], search: string): Row[] {
   const wanted = search.toLowerCase();
   return useMemo(
-    () => rows.filter(({ name, file }) => `${name}\n${file ?? ""}`.toLowerCase().includes(wanted)),
+    () =>
+      rows.filter(({ name, label, file }) =>
+        `${label ?? name}\n${file ?? ""}`.toLowerCase().includes(wanted),
+      ),
     [rows, wanted],
   );
 }
@@ -36,7 +39,9 @@ export function TopTable({ answer, search, sort, onSort, onPick }: Props<TopAnsw
     title,
     order,
     class: "amounts",
-    cell: (row) => <Amount value={order(row)} whole={answer.total} unit={answer.unit} />,
+    cell: (row) => (
+      <Amount value={order(row)} share={order(row) / answer.total} unit={answer.unit} />
+    ),
   });
   const columns = [
     amount("Self", (row) => row.self),

@@ -102,7 +102,9 @@ export function CallTree({ graph, zoom, onZoom, search, onPick }: Props) {
     {
       title: "Total",
       class: "amounts",
-      cell: ({ id }) => <Amount value={graph.total(id)} whole={total} unit={unit} />,
+      cell: ({ id }) => (
+        <Amount value={graph.total(id)} share={graph.total(id) / total} unit={unit} />
+      ),
     },
     {
       title: "Self",
