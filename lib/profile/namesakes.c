@@ -270,7 +270,7 @@ static const char *place_of(const Sighting *sighting, GHashTable *tails)
     if (!*sighting->path)
         return place_without_file(sighting->kind, sighting->binary);
     const char *tail;
-    for (unsigned parts = 1;
+    for (unsigned parts = source_path_is_index(sighting->path) ? 2 : 1;
          parts <= MAX_LABEL_PARTS && (tail = source_path_tail(sighting->path, parts)); parts++)
         if (g_hash_table_lookup(tails, tail) != SHARED_TAIL)
             return tail;

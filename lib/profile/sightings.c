@@ -289,7 +289,7 @@ typedef enum {
     REALM_LIBRARY,
     REALM_EXECUTABLE,
     REALM_RUNTIME, /* an interpreter's or a virtual machine's */
-    REALM_UNKNOWN, /* only a name, as in folded stacks */
+    REALM_UNKNOWN, /* only a name, as in folded stacks, or a name that says it all */
 } Realm;
 
 static Realm realm_of(const Sighting *sighting)
@@ -299,7 +299,10 @@ static Realm realm_of(const Sighting *sighting)
         return REALM_KERNEL;
     if (sighting->kind > FRAME_INLINED)
         return REALM_RUNTIME;
-    if (!*binary)
+    /* pprof files do not keep a frame's kind. */
+    if (!*binary && *sighting->path && source_path_role(sighting->path) == SOURCE_OTHER)
+        return REALM_RUNTIME;
+    if (!*binary || (!*sighting->path && strchr(sighting->name, '.')))
         return REALM_UNKNOWN;
     return g_str_has_suffix(binary, ".so") || strstr(binary, ".so.") ? REALM_LIBRARY
                                                                      : REALM_EXECUTABLE;

@@ -106,6 +106,12 @@ const char *source_path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool source_path_is_index(const char *path)
+{
+    static const char *const NAMES[] = {"__init__.py", "index.js", "index.ts", "mod.rs", NULL};
+    return g_strv_contains(NAMES, source_path_base(path));
+}
+
 bool source_path_ends_with(const char *path, const char *tail)
 {
     g_autofree char *clean = source_path_clean(path);

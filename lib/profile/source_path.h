@@ -17,6 +17,9 @@ const char *source_path_tail(const char *path, unsigned parts);
 
 const char *source_path_base(const char *path);
 
+/* Whether the file stands for its folder, as __init__.py does. */
+bool source_path_is_index(const char *path);
+
 /* Whether `tail` is the last whole parts of `path`, whatever their versions. */
 bool source_path_ends_with(const char *path, const char *tail);
 

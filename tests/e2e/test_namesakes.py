@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from support.collector import Subscriber
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
-from support.programs import kiln, needs_program, needs_root, run
+from support.pprof import pprof_of
+from support.programs import BUILD, kiln, needs_program, needs_root, run
 from support.recording import top
 
 SPIN = """
@@ -161,3 +162,32 @@ def test_a_live_view_labels_a_function_once_it_meets_its_namesake(collector):
         with FakeAgent(collector.url, node="node-2") as other:
             other.send_window(window_start(), {WEB: {f"{SOCKET};send": SECOND}})
         live.wait_for(LABELLED)
+
+
+def test_grafana_shows_labels_and_takes_them_back(api):
+    def ask(**more):
+        cpu = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+        times = {"start": window_start(-600) * 1000, "end": window_start() * 1000}
+        text = json.dumps({"profileTypeID": cpu, "labelSelector": "{}", **times, **more})
+        answer = run(BUILD / "clients/querier", api.url, "", "json", "SelectMergeStacktraces", text)
+        return json.loads(answer.stdout)["flamegraph"]
+
+    assert {"flush (journal.c)", "flush (socket.c)"} <= set(ask()["names"])
+    site = {"callSite": [{"name": "main"}, {"name": "flush (socket.c)"}]}
+    assert int(ask(stackTraceSelector=site)["total"]) == SECOND
+
+
+def test_the_gate_sees_one_grow_while_its_namesake_shrinks(tmp_path):
+    for side, journal, socket in (("base", 300, 100), ("new", 200, 200)):
+        (tmp_path / side).mkdir()
+        for number in range(5):
+            counts = {
+                f"main;flush@/ci/{side}{number}/journal.c": journal + number,
+                f"main;flush@/ci/{side}{number}/socket.c": socket - number,
+                **{f"main;step{i}": 400 + (number + i) % 3 for i in range(4)},
+            }
+            stacks = {stack: [count * SECOND // 1000] for stack, count in counts.items()}
+            (tmp_path / side / f"{number}.pb.gz").write_bytes(pprof_of(stacks))
+    result = kiln("ci", "compare", tmp_path / "base", tmp_path / "new", status=3)
+    (line,) = [line for line in result.stdout.splitlines() if "flush (socket.c)" in line]
+    assert "regression" in line.lower()

@@ -127,6 +127,7 @@ static void test_scripts_of_one_program_are_told_apart(void **state)
           "run (v1/t.py)=3, run (v2/t.py)=1");
     check(SERVER "run,/app/billing/t.py 3\n" SERVER "run,/app/mail/t.py 1",
           "run (billing/t.py)=3, run (mail/t.py)=1");
+    check("run,/app/t.py 3\nrun,/app/db/__init__.py 1", "run (t.py)=3, run (db/__init__.py)=1");
     check("run,t.py 3\nrun,mail/t.py 1", "run (t.py)=3, run (mail/t.py)=1");
     check("run,/app/utils.py 3\nrun,/v/site-packages/click/utils.py 1",
           "run (app/utils.py)=3, run (click/utils.py)=1");
@@ -153,6 +154,8 @@ static void test_a_frame_with_no_file_joins_the_one_that_it_can_be(void **state)
     check("read,/app/io.py 4\nread 2 libc.so.6 1\nread,kernel 1",
           "read (io.py)=4, read (libc.so.6)=2, read (kernel)=1");
     check(TWO_FLUSHES "\nflush 2 app 2", "flush (journal.c)=3, flush (app)=2, flush (socket.c)=1");
+    check("read,/app/io.js 4\nread 2 libc.so.6 1", "read (io.js)=4, read (libc.so.6)=2");
+    check("Shop.pay,Shop.java 4\nShop.pay 2 java 1", "Shop.pay=6");
     check_diff("flush 4 app 2", TWO_FLUSHES, "flush=4>4");
 }
 
