@@ -84,21 +84,25 @@ bool collector_deposit(void *data, const GPtrArray *profiles, GError **error)
     Collector *collector = data;
     if (!deposit_profiles(collector->store, profiles, error))
         return false;
-    int64_t noted = 0;
+    int64_t from = INT64_MAX, to = 0;
     for (unsigned i = 0; i < profiles->len; i++) {
-        int64_t from = ((const Profile *)profiles->pdata[i])->from;
-        if (from != noted)
-            collector_note_stored(collector, from);
-        noted = from;
+        from = MIN(from, ((const Profile *)profiles->pdata[i])->from);
+        to = MAX(to, ((const Profile *)profiles->pdata[i])->to);
     }
+    if (profiles->len)
+        collector_note_stored(collector, from, to);
     return true;
 }
 
-void collector_note_stored(Collector *collector, int64_t time)
+void collector_note_stored(Collector *collector, int64_t from, int64_t to)
 {
-    live_note_stored(collector->live, time);
-    if (collector->fleet)
-        fleet_note_stored(collector->fleet, time);
+    int64_t now = time_now(), end = MIN(MAX(to, from + 1), now);
+    for (int64_t window = window_floor(MAX(from, now - MAX_LIVE_WINDOW)); window < end;
+         window += WINDOW_NS) {
+        live_note_stored(collector->live, window);
+        if (collector->fleet)
+            fleet_note_stored(collector->fleet, window);
+    }
 }
 
 json_t *collector_report(Collector *collector)

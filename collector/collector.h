@@ -36,7 +36,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
 bool collector_deposit(void *collector, const GPtrArray *profiles, GError **error);
 
 /* Tells live subscriptions, here and on other collectors, of a profile that no agent streamed. */
-void collector_note_stored(Collector *collector, int64_t time);
+void collector_note_stored(Collector *collector, int64_t from, int64_t to);
 
 /* This collector's part of the status, for all namespaces: {"version", "started", "agents", "live",
  * "scrapes"}. */

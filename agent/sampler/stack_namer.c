@@ -1,7 +1,6 @@
 #include "agent/sampler/stack_namer.h"
 
 #define CACHE_BITS 16
-#define GENERATED_CODE_NAME "[anon]"
 #define RUNTIME_FRAME_NAME "[runtime]"
 
 /* A stack is known by a hash of its space and its words, from the root. */

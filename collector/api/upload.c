@@ -32,9 +32,10 @@ bool handle_upload(ApiCall *call, GError **error)
     if (!reply)
         return false;
 
-    int64_t from;
-    if (time_parse(json_string_at(reply, "from"), call->context.now, &from, NULL))
-        collector_note_stored(collector, from);
+    int64_t from, to;
+    if (time_parse(json_string_at(reply, "from"), call->context.now, &from, NULL) &&
+        time_parse(json_string_at(reply, "to"), call->context.now, &to, NULL))
+        collector_note_stored(collector, from, to);
     http_respond_json(call->request, 200, reply);
     return true;
 }

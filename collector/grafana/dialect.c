@@ -67,7 +67,10 @@ bool question_read(Question *question, const QueryContext *context, const char *
     g_autoptr(Params) params = params_new(values);
     question->search = search_read_range(context, params);
     translate_matchers(question->search.selector);
-    return params_check(params, error) && (!type_id || read_type_id(question, type_id, error));
+    if (!params_check(params, error) || (type_id && !read_type_id(question, type_id, error)))
+        return false;
+    question->search.unit = question->unit;
+    return true;
 }
 
 void question_clear(Question *question)

@@ -1,14 +1,12 @@
 /* SelectSeries. The store groups by one label, so each further label takes a read for each value of
  * the labels before it. */
-#include <math.h>
-
 #include "collector/grafana/dialect.h"
 #include "collector/grafana/querier.h"
+#include "collector/grafana/steps.h"
 #include "lib/net/server/connect.h"
 
 #define MAX_GROUP_LABELS 8
 #define MAX_READS 256
-#define MAX_STEPS 11000
 #define MAX_ANSWER_POINTS 250000
 
 typedef struct {
@@ -20,7 +18,7 @@ typedef struct {
 typedef struct {
     Store *store;
     const Pyro__SeriesRequest *request;
-    int64_t step;
+    PlotSteps steps;
     GPtrArray *reads; /* what the store returned, which the lines borrow from */
     GArray *lines;    /* of Line */
 } Plot;
@@ -54,9 +52,7 @@ static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const 
 
 static void add_line(Plot *plot, const StoreLine *totals, json_t *labels)
 {
-    Line line = {totals, labels};
-    for (unsigned i = 0; i < totals->steps; i++)
-        line.sum += totals->totals[i];
+    Line line = {totals, labels, totals->total};
     /* The store also has a line for a pod with no sample of the earlier labels' values. */
     if (line.sum == 0 && plot->request->n_group_by > 1)
         return;
@@ -69,7 +65,7 @@ static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t
                        GError **error)
 {
     const Pyro__SeriesRequest *request = plot->request;
-    int64_t points = plot->lines->len * ((query->to - query->from) / plot->step);
+    int64_t points = plot->lines->len * ((query->to - query->from) / plot->steps.read);
     if (plot->reads->len == MAX_READS || points > STORE_MAX_POINTS)
         return fail_with(error, KILN_ERROR_LIMIT,
                          "past the limit of %d groups, or of %d points, before the last label of "
@@ -77,8 +73,8 @@ static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t
                          MAX_READS, STORE_MAX_POINTS);
     const char *name = request->n_group_by ? request->group_by[level] : NULL;
     bool is_last = level + 1 >= request->n_group_by;
-    StoreGrouping grouping = {is_last ? plot->step : 0, name ? dialect_label(name) : NULL,
-                              request->stack_trace_selector ? call_site_matches : NULL,
+    StoreGrouping grouping = {is_last ? plot->steps.read : 0, name ? dialect_label(name) : NULL,
+                              false, request->stack_trace_selector ? call_site_matches : NULL,
                               request->stack_trace_selector};
     GPtrArray *read = store_totals(plot->store, query, &grouping, error);
     if (!read)
@@ -106,14 +102,15 @@ static int heaviest_first(const void *a, const void *b)
 }
 
 /* As in Pyroscope, a point has the time at which its step ends. */
-static json_t *points_json(const StoreLine *line, const StoreQuery *query, int64_t step)
+static json_t *points_json(const Plot *plot, const StoreLine *line, const StoreQuery *query)
 {
     json_t *points = json_array();
-    for (unsigned i = 0; i < line->steps; i++) {
-        int64_t start = query->from + i * step, end = start + MIN(step, query->to - start);
-        if (line->present[i])
-            json_array_append_new(points, json_pack("{s:f, s:o}", "value", line->totals[i],
-                                                    "timestamp", connect_int64(end / NS_PER_MS)));
+    for (int64_t start = query->from, end; start < query->to; start = end) {
+        double value;
+        end = start + MIN(plot->steps.shown, query->to - start);
+        if (plot_steps_value(&plot->steps, line, start, end, &value))
+            json_array_append_new(points, json_pack("{s:f, s:o}", "value", value, "timestamp",
+                                                    connect_int64(end / NS_PER_MS)));
     }
     return points;
 }
@@ -127,7 +124,7 @@ static json_t *plot_json(Plot *plot, const StoreQuery *query, GError **error)
     size_t count = 0;
     for (unsigned i = 0; i < plot->lines->len; i++) {
         const Line *line = &g_array_index(plot->lines, Line, i);
-        json_t *points = points_json(line->totals, query, plot->step);
+        json_t *points = points_json(plot, line->totals, query);
         count += json_array_size(points);
         json_array_append_new(series,
                               json_pack("{s:O, s:o}", "labels", line->labels, "points", points));
@@ -139,14 +136,6 @@ static json_t *plot_json(Plot *plot, const StoreQuery *query, GError **error)
         }
     }
     return json_pack("{s:O}", "series", series);
-}
-
-/* Whole windows, and longer than was asked for if there would be too many. */
-static int64_t choose_step(double seconds, const StoreQuery *query)
-{
-    double range = (double)(query->to - query->from);
-    double step = fmin(fmax(seconds * NS_PER_SECOND, range / MAX_STEPS), range);
-    return MAX((int64_t)ceil(step / WINDOW_NS), 1) * WINDOW_NS;
 }
 
 static bool check_request(const Pyro__SeriesRequest *request, TypeKind kind, GError **error)
@@ -174,7 +163,7 @@ static json_t *select_series(const QueryContext *context, const void *message, G
     g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Line));
     g_array_set_clear_func(lines, line_clear);
     g_autoptr(json_t) no_labels = json_array();
-    Plot plot = {context->store, request, choose_step(request->step, &selection->query), reads,
+    Plot plot = {context->store, request, plot_steps_choose(selection, request->step), reads,
                  lines};
     if (selection->series->len && (!question_check_unit(&question, selection->type.unit, error) ||
                                    !plot_level(&plot, &selection->query, 0, no_labels, error)))

@@ -14,19 +14,47 @@ static void window_free(void *data)
 }
 
 /* The types of one file follow each other, and share a window. */
-static StoreWindow *window_for(GPtrArray *windows, const Profile *profile)
+static StoreWindow *window_for(GPtrArray *windows, StackTable *table, int64_t time)
 {
-    int64_t start = profile->from - profile->from % WINDOW_NS;
+    int64_t start = time - time % WINDOW_NS;
     StoreWindow *window = windows->len ? windows->pdata[windows->len - 1] : NULL;
-    if (window && window->start == start && window->table == profile->table)
+    if (window && window->start == start && window->table == table)
         return window;
     window = g_new(StoreWindow, 1);
-    *window = (StoreWindow){.start = start,
-                            .table = profile->table,
-                            .entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry))};
+    *window = (StoreWindow){
+        .start = start, .table = table, .entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry))};
     g_array_set_clear_func(window->entries, entry_clear);
     g_ptr_array_add(windows, window);
     return window;
+}
+
+static void add_entry(GPtrArray *windows, const Profile *profile)
+{
+    int64_t from = profile->from - profile->from % NS_PER_MS;
+    int64_t to = MAX(profile->to - profile->to % NS_PER_MS, from);
+    StoreEntry entry = {series_new(profile->labels, profile->type), to - from, profile->samples,
+                        to};
+    g_array_append_val(window_for(windows, profile->table, from)->entries, entry);
+}
+
+static bool is_long(const Profile *profile)
+{
+    return profile->to - profile->from > STORE_MAX_COVER;
+}
+
+static bool import_long(Store *store, const GPtrArray *profiles, GError **error)
+{
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    for (unsigned i = 0; i < profiles->len; i++) {
+        if (!is_long(profiles->pdata[i]))
+            continue;
+        g_ptr_array_set_size(one, 0);
+        g_ptr_array_add(one, profiles->pdata[i]);
+        g_autofree char *id = store_import(store, one, error);
+        if (!id)
+            return false;
+    }
+    return true;
 }
 
 bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
@@ -39,9 +67,8 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
         if (!store_holds_time(profile->from))
             return fail_with(error, KILN_ERROR_INVALID,
                              "a profile's time must be from 1970 to 2255");
-        StoreEntry entry = {series_new(profile->labels, profile->type),
-                            profile->pod_time ?: WINDOW_NS, profile->samples};
-        g_array_append_val(window_for(windows, profile)->entries, entry);
+        if (!is_long(profile))
+            add_entry(windows, profile);
     }
 
     store_commit(store, windows);
@@ -52,5 +79,5 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
             return false;
         }
     }
-    return true;
+    return import_long(store, profiles, error);
 }

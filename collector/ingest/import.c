@@ -2,21 +2,16 @@
 
 #include "lib/formats/format.h"
 
-static void prepare(Profile *profile, const Labels *labels, int64_t now)
+static void prepare(Profile *profile, const Labels *labels)
 {
     labels_merge(profile->labels, labels);
     labels_set(profile->labels, "source", "upload");
-
-    int64_t duration =
-        profile->from >= 0 && profile->to > profile->from ? profile->to - profile->from : 0;
-    if (!store_holds_time(profile->from)) {
-        if (profile->from)
-            profile_warn(profile,
-                         "the file's time is not from 1970 to 2255, so it has the upload's");
-        profile->from = now;
+    if (profile->from && !store_holds_time(profile->from)) {
+        profile_warn(profile, "the file's time is not from 1970 to 2255, so it has the upload's");
+        profile->from = profile->to = 0;
     }
-    bool ends = duration < INT64_MAX - profile->from && store_holds_time(profile->from + duration);
-    profile->to = profile->from + (ends ? duration : 0);
+    if (!store_holds_time(profile->to))
+        profile->to = profile->from;
 }
 
 static json_t *describe(const ProfileFile *file, const char *id)
@@ -55,9 +50,8 @@ json_t *import_file(Store *store, GBytes *bytes, const Labels *labels, GError **
     if (!file)
         return NULL;
 
-    int64_t now = time_now();
     for (unsigned i = 0; i < file->profiles->len; i++)
-        prepare(file->profiles->pdata[i], labels, now);
+        prepare(file->profiles->pdata[i], labels);
     g_autofree char *id = store_import(store, file->profiles, error);
     return id ? describe(file, id) : NULL;
 }

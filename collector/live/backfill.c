@@ -11,7 +11,17 @@ void backfill_free(Backfill *backfill)
 
 static Search search_for(const Topic *topic, int64_t from, int64_t to)
 {
-    return (Search){.selector = topic->selector, .from = from, .to = to, .type = topic->type.name};
+    return (Search){.selector = topic->selector,
+                    .from = from,
+                    .to = to,
+                    .type = topic->type.name,
+                    .unit = BASE_UNIT};
+}
+
+/* A sender may make a snapshot of a type whose name does not say so. */
+static bool is_averaged(const Selection *selection, const Topic *topic)
+{
+    return topic->type.kind == TYPE_SNAPSHOT || selection->type.kind == TYPE_SNAPSHOT;
 }
 
 static GPtrArray *read_profiles(const Selection *selection, const Topic *topic, GError **error)
@@ -19,7 +29,7 @@ static GPtrArray *read_profiles(const Selection *selection, const Topic *topic, 
     Store *store = selection->context->store;
     if (!selection->series->len)
         return profile_array_new();
-    if (topic->type.kind == TYPE_SUM)
+    if (!is_averaged(selection, topic))
         return store_windows(store, &selection->query, error);
 
     Profile *average = store_merge(store, &selection->query, error);
@@ -38,7 +48,8 @@ Backfill *backfill_read(const QueryContext *context, const Topic *topic, int64_t
     GPtrArray *profiles = selection ? read_profiles(selection, topic, error) : NULL;
     if (!profiles)
         return NULL;
-    Backfill backfill = {from, to, profiles, g_ptr_array_ref(selection->warnings)};
+    Backfill backfill = {from, to, profiles, g_ptr_array_ref(selection->warnings),
+                         is_averaged(selection, topic)};
     return g_memdup2(&backfill, sizeof backfill);
 }
 
@@ -50,11 +61,11 @@ static bool has_window(const GPtrArray *seconds, int64_t window)
     return false;
 }
 
-/* Leaves in `series` those that have no samples among the window's `seconds`. */
-static void remove_tapped(GPtrArray *series, const GPtrArray *seconds, int64_t window)
+/* The set of the keys of the series that have samples among the window's `seconds`. */
+static GHashTable *find_tapped(const GPtrArray *seconds, int64_t window)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *keys = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned s = 0; s < seconds->len; s++) {
         const IngestSecond *second = seconds->pdata[s];
         for (unsigned i = 0; window_floor(second->second) == window && i < second->entries->len;
@@ -64,9 +75,7 @@ static void remove_tapped(GPtrArray *series, const GPtrArray *seconds, int64_t w
                 g_hash_table_add(keys, tapped->key);
         }
     }
-    for (unsigned i = series->len; i-- > 0;)
-        if (g_hash_table_contains(keys, ((Series *)series->pdata[i])->key))
-            g_ptr_array_remove_index_fast(series, i);
+    return keys;
 }
 
 /* Samples are tapped before they are stored. So a series that the store listed, and that the tap
@@ -79,7 +88,7 @@ static GPtrArray *read_untapped_window(const QueryContext *context, const Topic 
     g_autoptr(Selection) selection = selection_resolve(context, &search, error);
     if (!selection)
         return NULL;
-    remove_tapped(selection->series, tapped(data), window);
+    g_autoptr(GHashTable) muted = selection->query.muted = find_tapped(tapped(data), window);
     return read_profiles(selection, topic, error);
 }
 
@@ -87,7 +96,7 @@ Backfill *backfill_read_untapped(const QueryContext *context, const Topic *topic
                                  int64_t to, TappedSoFar *tapped, void *data, GError **error)
 {
     g_autoptr(Backfill) backfill = backfill_read(context, topic, from, to, error);
-    if (!backfill || topic->type.kind != TYPE_SUM)
+    if (!backfill || backfill->averaged)
         return g_steal_pointer(&backfill);
 
     const GPtrArray *seconds = tapped(data);

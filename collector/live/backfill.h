@@ -7,6 +7,7 @@ typedef struct {
     int64_t from, to;    /* whole windows; those with no profile are empty in the store */
     GPtrArray *profiles; /* one for each window, not yet filtered */
     GPtrArray *warnings; /* of char * */
+    bool averaged;       /* whether it is of a snapshot type */
 } Backfill;
 
 /* All that the store has of [from, to). For a snapshot type, one profile that averages it. */

@@ -62,7 +62,7 @@ int64_t feed_oldest(const Topic *topic, int64_t now)
  * the range, as the window that starts at 0. */
 static bool is_averaged(const Feed *feed)
 {
-    return feed->topic->type.kind == TYPE_SNAPSHOT;
+    return feed->averaged || feed->topic->type.kind == TYPE_SNAPSHOT;
 }
 
 void feed_warn(Feed *feed, const char *warning, int64_t until)
@@ -116,6 +116,7 @@ static void set_average(Feed *feed, const Backfill *backfill, int64_t now)
 
 void feed_fill(Feed *feed, const Backfill *backfill, int64_t now)
 {
+    feed->averaged |= backfill->averaged;
     keep_warnings(feed, backfill, now);
     if (is_averaged(feed)) {
         set_average(feed, backfill, now);
@@ -242,6 +243,7 @@ static void audit_window(Feed *feed, int64_t window, const Profile *profile, Liv
 
 void feed_finish_audit(Feed *feed, const Backfill *backfill, int64_t now)
 {
+    feed->averaged |= backfill->averaged;
     keep_warnings(feed, backfill, now);
     if (is_averaged(feed)) {
         set_average(feed, backfill, now);

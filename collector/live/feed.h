@@ -12,7 +12,8 @@ typedef struct {
     Audits *audits;
     LiveTree *tree;
     Sliding *sliding;
-    char *unit; /* NULL until there is data */
+    char *unit;    /* NULL until there is data */
+    bool averaged; /* whether its type has turned out to be a snapshot */
 
     /* What the last step left, which messages describe. */
     int64_t from, to;

@@ -307,7 +307,8 @@ void live_note_stored(Live *live, int64_t time)
     g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
     for (const GList *item = channels; item; item = item->next) {
         Feed *feed = ((Channel *)item->data)->feed;
-        if (feed && feed->topic->type.kind == TYPE_SUM && time >= feed->from && time < now)
+        if (feed && feed->topic->type.kind == TYPE_SUM && time >= window_floor(feed->from) &&
+            time < now)
             audits_note_stored(feed->audits, window_floor(time), now);
     }
 }

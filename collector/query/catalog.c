@@ -1,16 +1,22 @@
 #include "collector/query/catalog.h"
 
-#include "collector/query/selection.h"
+#include "collector/query/usage.h"
+#include "lib/profile/units.h"
 
 #define DEFAULT_PROFILES 100
 #define MAX_LISTED_PROFILES 100000
 #define DEFAULT_LABELS 1000
 
-static json_t *stored_profile_json(const StoredProfile *profile)
+static json_t *stored_profile_json(const StoredProfile *profile, const char *unit)
 {
-    return json_pack("{s:s, s:o, s:o, s:I, s:o}", "id", profile->id, "from",
+    double own, wanted;
+    unit_base(profile->series->type.unit, &own);
+    unit_base(unit, &wanted);
+    return json_pack("{s:s, s:o, s:o, s:o, s:o}", "id", profile->id, "from",
                      time_json(profile->from), "to", time_json(profile->to), "total",
-                     (json_int_t)profile->total, "labels", labels_to_json(profile->series->labels));
+                     own == wanted ? json_integer(profile->total)
+                                   : amount_json((double)profile->total * own / wanted),
+                     "labels", labels_to_json(profile->series->labels));
 }
 
 json_t *catalog_profiles(const QueryContext *context, Params *params, GError **error)
@@ -33,8 +39,8 @@ json_t *catalog_profiles(const QueryContext *context, Params *params, GError **e
 
     json_t *profiles = json_array();
     for (unsigned i = 0; i < MIN(found->len, limit); i++)
-        json_array_append_new(profiles,
-                              stored_profile_json(&g_array_index(found, StoredProfile, i)));
+        json_array_append_new(profiles, stored_profile_json(&g_array_index(found, StoredProfile, i),
+                                                            selection->type.unit));
     return selection_describe(
         selection, json_pack("{s:o, s:b}", "profiles", profiles, "more", found->len > limit));
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
-#include "lib/formats/profile_file.h"
+#include "lib/profile/units.h"
 
 static int compare_types(const void *a, const void *b)
 {
@@ -42,115 +42,75 @@ static const char *default_type(const GPtrArray *types)
     return (types->len ? ((Series *)types->pdata[0])->type : PROFILE_TYPE_CPU).name;
 }
 
-static void keep_series(Selection *selection, bool (*keep)(const Series *, void *), void *data)
+static bool converts_to(ProfileType type, ProfileType other)
 {
-    g_autoptr(GPtrArray) all = selection->series;
-    selection->query.series = selection->series = series_array_new();
+    double factor;
+    return g_str_equal(type.name, other.name) && type.kind == other.kind &&
+           g_str_equal(unit_base(type.unit, &factor), unit_base(other.unit, &factor));
+}
+
+static GPtrArray *series_converting_to(const GPtrArray *all, ProfileType type)
+{
+    GPtrArray *found = series_array_new();
     for (unsigned i = 0; i < all->len; i++)
-        if (keep(all->pdata[i], data))
-            g_ptr_array_add(selection->series, series_ref(all->pdata[i]));
+        if (converts_to(((Series *)all->pdata[i])->type, type))
+            g_ptr_array_add(found, series_ref(all->pdata[i]));
+    return found;
 }
 
-static bool has_type_of(const Series *series, void *example)
+static double factor_of(const char *unit)
 {
-    return example && series_same_type(series, example);
+    double factor;
+    unit_base(unit, &factor);
+    return factor;
 }
 
-static unsigned count_of_type(const GPtrArray *series, const Series *example)
+static const char *choose_unit(const Selection *selection, ProfileType type)
 {
-    unsigned count = 0;
-    for (unsigned i = 0; i < series->len; i++)
-        count += series_same_type(series->pdata[i], example);
-    return count;
+    for (unsigned i = 0; i < selection->types->len; i++) {
+        ProfileType other = ((Series *)selection->types->pdata[i])->type;
+        if (converts_to(other, type) && factor_of(other.unit) < factor_of(type.unit))
+            type = other;
+    }
+    double finest;
+    const char *base = unit_base(type.unit, &finest), *wanted = selection->search->unit;
+    wanted = g_strcmp0(wanted, BASE_UNIT) == 0 ? base : wanted;
+    return wanted && converts_to(type, (ProfileType){type.name, wanted, type.kind}) &&
+                   factor_of(wanted) <= finest
+               ? wanted
+               : type.unit;
 }
 
 void choose_type(Selection *selection)
 {
     const GPtrArray *types = selection->types;
     const char *name = selection->search->type ? selection->search->type : default_type(types);
-    Series *chosen = NULL;
-    unsigned most = 0, named = 0;
+    g_autoptr(GPtrArray) all = selection->series;
+    selection->series = series_array_new();
+    selection->type = type_for_name(name);
+    bool left_out = false;
     for (unsigned i = 0; i < types->len; i++) {
-        Series *example = types->pdata[i];
-        unsigned count =
-            g_str_equal(example->type.name, name) ? count_of_type(selection->series, example) : 0;
-        named += count;
-        if (count > most) {
-            chosen = example;
-            most = count;
+        ProfileType type = ((Series *)types->pdata[i])->type;
+        if (!g_str_equal(type.name, name) ||
+            (selection->series->len && converts_to(type, selection->type)))
+            continue;
+        left_out |= selection->series->len > 0;
+        g_autoptr(GPtrArray) found = series_converting_to(all, type);
+        if (found->len > selection->series->len) {
+            g_ptr_array_unref(selection->series);
+            selection->series = g_steal_pointer(&found);
+            selection->type = type;
         }
     }
-    keep_series(selection, has_type_of, chosen);
-    selection->type = chosen ? chosen->type : type_for_name(name);
-    if (most < named)
-        selection_warn(selection,
-                       "%s is stored in more than one unit; only the profiles in %s are shown",
-                       name, selection->type.unit);
-}
-
-static const char *const SOURCES[] = {"ebpf", "scrape", "push", "upload"};
-
-typedef struct {
-    GHashTable *best; /* a pod's first series, to its best rank */
-    unsigned used, dropped;
-} SourceChoice;
-
-static unsigned source_rank(const Series *series)
-{
-    const char *source = labels_get(series->labels, "source");
-    unsigned rank = 0;
-    while (rank + 1 < G_N_ELEMENTS(SOURCES) && !g_str_equal(source, SOURCES[rank]))
-        rank++;
-    return rank;
-}
-
-static guint hash_pod(const void *series)
-{
-    return g_str_hash(labels_get(((const Series *)series)->labels, "pod"));
-}
-
-static gboolean equal_pods(const void *a, const void *b)
-{
-    const Labels *x = ((const Series *)a)->labels, *y = ((const Series *)b)->labels;
-    return g_str_equal(labels_get(x, "pod"), labels_get(y, "pod")) &&
-           g_str_equal(labels_get(x, "namespace"), labels_get(y, "namespace"));
-}
-
-static bool has_best_source(const Series *series, void *data)
-{
-    SourceChoice *choice = data;
-    void *best;
-    if (!g_hash_table_lookup_extended(choice->best, series, NULL, &best) ||
-        source_rank(series) == GPOINTER_TO_UINT(best))
-        return true;
-    choice->used = GPOINTER_TO_UINT(best);
-    choice->dropped = source_rank(series);
-    return false;
-}
-
-void choose_sources(Selection *selection)
-{
-    if (selection->ids || selector_find(selection->selector, "source"))
-        return;
-    g_autoptr(GHashTable) best = g_hash_table_new(hash_pod, equal_pods);
-    for (unsigned i = 0; i < selection->series->len; i++) {
-        Series *series = selection->series->pdata[i];
-        void *rank;
-        if (*labels_get(series->labels, "pod") &&
-            (!g_hash_table_lookup_extended(best, series, NULL, &rank) ||
-             source_rank(series) < GPOINTER_TO_UINT(rank)))
-            g_hash_table_insert(best, series, GUINT_TO_POINTER(source_rank(series)));
-    }
-
-    SourceChoice choice = {best};
-    keep_series(selection, has_best_source, &choice);
-    if (choice.dropped)
+    if (selection->series->len)
+        selection->type.unit = choose_unit(selection, selection->type);
+    selection->query.series = selection->series;
+    selection->query.unit = selection->type.unit;
+    if (left_out)
         selection_warn(
             selection,
-            "where a pod has %s from both %s and %s, only %s is shown; add source=\"%s\" "
-            "to the selector for the other",
-            selection->type.name, SOURCES[choice.used], SOURCES[choice.dropped],
-            SOURCES[choice.used], SOURCES[choice.dropped]);
+            "%s is stored in units that do not convert; only the profiles in %s are shown", name,
+            selection->type.unit);
 }
 
 static unsigned count_id_matchers(const Selector *selector)
@@ -180,17 +140,22 @@ static void keep_matching_ids(GArray *profiles, const Selector *selector)
 static int heaviest_first(const void *a, const void *b)
 {
     const StoredProfile *x = a, *y = b;
-    return x->total == y->total ? strcmp(x->id, y->id) : x->total < y->total ? 1 : -1;
+    long double left = (long double)x->total * factor_of(x->series->type.unit);
+    long double right = (long double)y->total * factor_of(y->series->type.unit);
+    return left == right ? strcmp(x->id, y->id) : left < right ? 1 : -1;
+}
+
+static int by_hash(const void *a, const void *b)
+{
+    const char *x = ((const StoredProfile *)a)->id, *y = ((const StoredProfile *)b)->id;
+    int64_t left = (int64_t)XXH3_64bits(x, strlen(x)), right = (int64_t)XXH3_64bits(y, strlen(y));
+    return left == right ? strcmp(x, y) : left < right ? 1 : -1;
 }
 
 /* Every n-th profile would keep meeting the same pods, so the order is that of the ids' hashes. */
 static void sample_uniformly(GArray *profiles, unsigned count)
 {
-    for (unsigned i = 0; i < profiles->len; i++) {
-        StoredProfile *profile = &g_array_index(profiles, StoredProfile, i);
-        profile->total = (int64_t)XXH3_64bits(profile->id, strlen(profile->id));
-    }
-    g_array_sort(profiles, heaviest_first);
+    g_array_sort(profiles, by_hash);
     g_array_set_size(profiles, count);
 }
 

@@ -6,11 +6,9 @@
 /* One series of each type and unit, by name. */
 GPtrArray *series_types(const GPtrArray *series);
 
-/* Keeps the type that was asked for, or else the most useful one, in one unit. */
+/* Keeps the type that was asked for, or else the most useful one, and picks the finest of its
+ * units. */
 void choose_type(Selection *selection);
-
-/* Keeps each pod's best source, unless the selector names a source or stored profiles. */
-void choose_sources(Selection *selection);
 
 /* Applies what takes a list of the stored profiles: `heaviest`, `max_profiles` and matchers on
  * `id`. It also narrows the range to the profiles that ids name. */

@@ -2,20 +2,32 @@
 
 #include "collector/query/usage.h"
 
-static json_t *row_json(const Usage *usage, const UsageRow *row, int64_t elapsed)
+static json_t *row_json(const Usage *usage, const StoreLine *line)
 {
-    int64_t pod_time = row->line->pod_time;
-    json_t *object = json_pack(
-        "{s:o, s:o, s:f, s:f, s:f}", "value", json_text(row->line->value), "total",
-        amount_json(row->total), "share", usage->total != 0 ? row->total / usage->total : 0, "rate",
-        usage_rate(usage, row->total, elapsed), "pod_seconds", (double)pod_time / NS_PER_SECOND);
-    if (usage->is_time)
+    ProfileType type = usage->selection->type;
+    const StoreQuery *query = &usage->selection->query;
+    double elapsed = (double)usage_elapsed(usage->selection, query->from, query->to, line->until);
+    double pod_time = (double)line->pod_time;
+    json_t *object = usage_name_line(line, json_object());
+    json_object_update_new(object,
+                           json_pack("{s:o, s:f, s:f, s:f}", "total", amount_json(line->alone),
+                                     "share", usage->total != 0 ? line->total / usage->total : 0,
+                                     "rate", type_rate(type, line->alone, elapsed), "pod_seconds",
+                                     pod_time / NS_PER_SECOND));
+    if (type_sums_time(type))
         json_object_set_new(object, "core_hours",
-                            json_real(usage_rate(usage, row->total, NS_PER_HOUR)));
-    if (usage->kind == TYPE_SUM && pod_time > 0)
+                            json_real(type_rate(type, line->total, NS_PER_HOUR)));
+    double pods = type.kind == TYPE_SNAPSHOT ? pod_time / (double)line->covered : 1;
+    if (pod_time > 0)
         json_object_set_new(object, "rate_per_pod",
-                            json_real(usage_rate(usage, row->total, pod_time)));
+                            json_real(type_rate(type, line->alone, pod_time) / pods));
     return object;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    double left = (*(StoreLine *const *)a)->alone, right = (*(StoreLine *const *)b)->alone;
+    return (left < right) - (left > right);
 }
 
 json_t *ranking_answer(const QueryContext *context, Params *params, GError **error)
@@ -31,13 +43,12 @@ json_t *ranking_answer(const QueryContext *context, Params *params, GError **err
     if (!usage)
         return NULL;
 
-    int64_t elapsed = usage_elapsed(selection->query.from, selection->query.to, context->now);
+    g_ptr_array_sort(usage->lines, largest_first);
     json_t *rows = json_array();
-    for (unsigned i = 0; i < usage->rows->len && (!limit || i < limit); i++)
-        json_array_append_new(rows,
-                              row_json(usage, &g_array_index(usage->rows, UsageRow, i), elapsed));
+    for (unsigned i = 0; i < usage->lines->len && (!limit || i < limit); i++)
+        json_array_append_new(rows, row_json(usage, usage->lines->pdata[i]));
     return selection_describe(selection, json_pack("{s:s, s:s, s:o, s:i, s:o}", "rate_unit",
                                                    usage->rate_unit, "group_by", options.group_by,
                                                    "total", amount_json(usage->total), "count",
-                                                   (int)usage->rows->len, "rows", rows));
+                                                   (int)usage->lines->len, "rows", rows));
 }

@@ -34,6 +34,7 @@ static GPtrArray *read_lines(const Selection *history, int64_t from, int64_t to,
                              GError **error)
 {
     StoreQuery query = history->query;
+    query.now = 0;
     query.from = from;
     query.to = MIN(to, history->query.to);
     StoreGrouping grouping = {.step = step, .group_by = "revision"};
@@ -158,6 +159,7 @@ bool revision_narrow(Selection *selection, GError **error)
     if (chosen.end < query->to - SAME_END) {
         query->from = MAX(query->from - (query->to - chosen.end), 0);
         query->to = chosen.end;
+        query->ends_now = false;
     }
     return true;
 }

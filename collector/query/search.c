@@ -61,6 +61,7 @@ static void set_range(Search *search, Params *params, const char *from_name, int
     search->to = window_ceil(CLAMP(selector->to, from, to));
     if (MAX(selector->from, from) >= MIN(selector->to, to))
         search->to = search->from;
+    search->ends_now = to == now && selector->to >= now && search->from < search->to;
 }
 
 Search search_read_range(const QueryContext *context, Params *params)

@@ -7,6 +7,9 @@
 /* The year 2200: where a range with no end stops. */
 #define END_OF_TIME (INT64_C(7258118400) * NS_PER_SECOND)
 
+/* Nanoseconds for a time, and bytes for a size. */
+#define BASE_UNIT ""
+
 typedef enum {
     REVISION_ANY,
     REVISION_CURRENT,
@@ -17,7 +20,9 @@ typedef enum {
 typedef struct {
     Selector *selector; /* with the caller's scope and the `id` parameters in it */
     int64_t from, to;   /* whole windows */
+    bool ends_now;      /* as in StoreQuery */
     const char *type;   /* NULL lets the data choose */
+    const char *unit;   /* taken if the data converts to it with no loss; or BASE_UNIT, or NULL */
     double heaviest;    /* a percentage; 0 for all */
     unsigned max_profiles;
     RevisionChoice revision;

@@ -10,6 +10,7 @@ StoreQuery selection_store_query(const QueryContext *context, const Selector *se
     return (StoreQuery){.selector = selector,
                         .from = from,
                         .to = to,
+                        .now = context->now,
                         .max_cost = context->max_cost,
                         .abandoned = context->abandoned,
                         .abandoned_data = context->abandoned_data};
@@ -33,6 +34,7 @@ static Selection *selection_new(const QueryContext *context, const Search *searc
     selection->query =
         selection_store_query(context, selection->selector, search->from, search->to);
     selection->query.warnings = selection->warnings;
+    selection->query.ends_now = search->ends_now;
 
     const Matcher *id = selector_find(selection->selector, "id");
     if (id && id->op == MATCH_EQUAL) {
@@ -78,8 +80,7 @@ Selection *selection_resolve(const QueryContext *context, const Search *search, 
     if (!find_series(selection, error) || !silence_warn(selection, error))
         return NULL;
     choose_type(selection);
-    choose_sources(selection);
-    selection->query.series = selection->series;
+    selection->query.one_source = !selection->ids && !selector_find(selection->selector, "source");
     return choose_profiles(selection, error) ? g_steal_pointer(&selection) : NULL;
 }
 

@@ -1,4 +1,4 @@
-/* A search resolved against the store: one type, one source for each pod, one revision and a
+/* A search resolved against the store: one type and unit, one revision and a
  * sample of the profiles if it asks for those, and what its reader should be told. */
 #pragma once
 

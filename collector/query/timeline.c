@@ -5,8 +5,6 @@
 
 #define DEFAULT_POINTS 200
 #define MAX_POINTS 10000
-/* Pods are scraped in turn, by default once in this time, so a shorter step holds only some. */
-#define MIN_SNAPSHOT_STEP (30 * NS_PER_SECOND)
 #define DEFAULT_LINES 20
 #define MAX_DRAWN_POINTS 2000000
 
@@ -32,42 +30,37 @@ static int64_t round_step(int64_t from, int64_t to, unsigned points)
     return step;
 }
 
-static json_t *line_json(const Selection *selection, const Usage *usage, int64_t step,
-                         const UsageRow *rows, unsigned count)
+/* The sum of some lines. */
+static json_t *line_json(const Usage *usage, int64_t step, StoreLine *const *lines, unsigned count)
 {
-    const StoreQuery *query = &selection->query;
+    const StoreQuery *query = &usage->selection->query;
     json_t *points = json_array();
-    for (unsigned i = 0; i < rows[0].line->steps; i++) {
-        double sum = 0;
+    for (unsigned i = 0; i < lines[0]->steps; i++) {
+        int64_t start = query->from + i * step, end = start + MIN(step, query->to - start);
+        double rate = 0;
         bool present = false;
         for (unsigned r = 0; r < count; r++) {
-            sum += rows[r].line->totals[i];
-            present |= rows[r].line->present[i];
+            rate += type_rate(usage->selection->type, lines[r]->totals[i],
+                              (double)usage_elapsed(usage->selection, start, end, lines[r]->until));
+            present |= lines[r]->present[i];
         }
-        int64_t start = query->from + i * step;
-        int64_t elapsed =
-            usage_elapsed(start, start + MIN(step, query->to - start), selection->context->now);
-        json_array_append_new(points,
-                              present ? json_real(usage_rate(usage, sum, elapsed)) : json_null());
+        json_array_append_new(points, present ? json_real(rate) : json_null());
     }
     double total = 0;
     for (unsigned r = 0; r < count; r++)
-        total += rows[r].total;
+        total += lines[r]->total;
     return json_pack("{s:o, s:o}", "total", amount_json(total), "points", points);
 }
 
-static json_t *timeline_json(const Selection *selection, const Usage *usage,
-                             const UsageOptions *options, unsigned shown)
+static json_t *timeline_json(const Usage *usage, const UsageOptions *options, unsigned shown)
 {
-    const UsageRow *rows = (UsageRow *)usage->rows->data;
+    StoreLine *const *all = (StoreLine **)usage->lines->pdata;
     json_t *lines = json_array();
-    for (unsigned i = 0; i < shown; i++) {
-        json_t *line = line_json(selection, usage, options->step, &rows[i], 1);
-        json_object_set_new(line, "value", json_text(rows[i].line->value));
-        json_array_append_new(lines, line);
-    }
-    unsigned rest = usage->rows->len - shown;
-    json_t *other = rest ? line_json(selection, usage, options->step, rows + shown, rest) : NULL;
+    for (unsigned i = 0; i < shown; i++)
+        json_array_append_new(lines,
+                              usage_name_line(all[i], line_json(usage, options->step, &all[i], 1)));
+    unsigned rest = usage->lines->len - shown;
+    json_t *other = rest ? line_json(usage, options->step, all + shown, rest) : NULL;
     return json_pack("{s:s, s:I, s:o, s:s?, s:s*, s:o, s:o?}", "rate_unit", usage->rate_unit,
                      "step", (json_int_t)(options->step / NS_PER_SECOND), "total",
                      amount_json(usage->total), "group_by", options->group_by, "function",
@@ -101,8 +94,6 @@ static json_t *answer(const QueryContext *context, Params *params, UsageOptions 
     /* Ids and revisions decide the range themselves, so their step is chosen afterwards. */
     if (!options.step && !search.revision && !selector_find(search.selector, "id")) {
         options.step = round_step(search.from, search.to, points);
-        if (search.type && type_for_name(search.type).kind == TYPE_SNAPSHOT)
-            options.step = MAX(options.step, MIN_SNAPSHOT_STEP);
         search.from -= search.from % options.step;
     }
     g_autoptr(Selection) selection = selection_resolve(context, &search, error);
@@ -117,10 +108,10 @@ static json_t *answer(const QueryContext *context, Params *params, UsageOptions 
     g_autoptr(Usage) usage = usage_read(selection, &options, error);
     if (!usage)
         return NULL;
-    unsigned shown = limit ? MIN(limit, usage->rows->len) : usage->rows->len;
+    unsigned shown = limit ? MIN(limit, usage->lines->len) : usage->lines->len;
     if (!check_size(steps * shown, MAX_DRAWN_POINTS, error))
         return NULL;
-    return selection_describe(selection, timeline_json(selection, usage, &options, shown));
+    return selection_describe(selection, timeline_json(usage, &options, shown));
 }
 
 json_t *timeline_answer(const QueryContext *context, Params *params, GError **error)

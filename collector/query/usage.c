@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "lib/profile/site_tree.h"
-#include "lib/profile/units.h"
 
 typedef struct {
     const QueryContext *context;
@@ -57,8 +56,11 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
     }
     StackTest test = {selection->context, options, filter, namesakes};
     bool tested = options->function || !profile_filter_is_empty(patterns);
-    StoreGrouping grouping = {options->step, options->group_by, tested ? stack_counts : NULL,
-                              &test};
+    /* Kubernetes names these within a namespace. */
+    static const char *const NAMESPACED[] = {"service", "workload", "pod", "revision", NULL};
+    StoreGrouping grouping = {options->step, options->group_by,
+                              options->group_by && g_strv_contains(NAMESPACED, options->group_by),
+                              tested ? stack_counts : NULL, &test};
     GPtrArray *lines = store_totals(selection->context->store, &selection->query, &grouping, error);
     if (lines && test.abandoned) {
         g_clear_pointer(&lines, g_ptr_array_unref);
@@ -67,22 +69,11 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
     return lines;
 }
 
-static double line_total(const StoreLine *line, TypeKind kind)
-{
-    double sum = 0;
-    unsigned present = 0;
-    for (unsigned i = 0; i < line->steps; i++) {
-        sum += line->totals[i];
-        present += line->present[i];
-    }
-    return kind == TYPE_SNAPSHOT && present ? sum / present : sum;
-}
-
+/* The sort is stable, and the store's order is by name. */
 static int heaviest_first(const void *a, const void *b)
 {
-    const UsageRow *x = a, *y = b;
-    return x->total == y->total ? strcmp(x->line->value, y->line->value)
-                                : (x->total < y->total ? 1 : -1);
+    double left = (*(StoreLine *const *)a)->total, right = (*(StoreLine *const *)b)->total;
+    return (left < right) - (left > right);
 }
 
 Usage *usage_read(Selection *selection, const UsageOptions *options, GError **error)
@@ -93,20 +84,11 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
     if (!lines->len)
         selection_warn_empty(selection);
 
-    Usage *usage = g_new0(Usage, 1);
-    usage->kind = selection->type.kind;
-    const char *base = unit_base(selection->type.unit, &usage->factor);
-    usage->is_time = usage->kind == TYPE_SUM && g_str_equal(base, "nanoseconds");
-    usage->rate_unit = usage->is_time
-                           ? g_strdup("cores")
-                           : g_strconcat(base, usage->kind == TYPE_SUM ? "/s" : "", NULL);
-    usage->rows = g_array_sized_new(FALSE, FALSE, sizeof(UsageRow), lines->len);
-    for (unsigned i = 0; i < lines->len; i++) {
-        UsageRow row = {lines->pdata[i], line_total(lines->pdata[i], usage->kind)};
-        g_array_append_val(usage->rows, row);
-        usage->total += row.total;
-    }
-    g_array_sort(usage->rows, heaviest_first);
+    Usage *usage = g_new(Usage, 1);
+    *usage = (Usage){selection, .rate_unit = type_rate_unit(selection->type)};
+    for (unsigned i = 0; i < lines->len; i++)
+        usage->total += ((const StoreLine *)lines->pdata[i])->total;
+    g_ptr_array_sort(lines, heaviest_first);
     if (lines->len && options->function && usage->total == 0)
         selection_warn(selection, "no sample is in a function named exactly \"%s\"",
                        options->function);
@@ -116,27 +98,33 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
 
 void usage_free(Usage *usage)
 {
-    g_array_unref(usage->rows);
     g_ptr_array_unref(usage->lines);
     g_free(usage->rate_unit);
     g_free(usage);
 }
 
-double usage_rate(const Usage *usage, double value, int64_t duration)
+int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, int64_t until)
 {
-    value *= usage->factor;
-    if (usage->kind == TYPE_SNAPSHOT)
-        return value;
-    return (usage->is_time ? value : value * NS_PER_SECOND) / (double)duration;
+    const StoreQuery *query = &selection->query;
+    int64_t now = selection->context->now;
+    int64_t end = from > now ? to : MIN(to, MAX(window_floor(now), until));
+    if (query->ends_now && to >= query->to)
+        end = MAX(end, until);
+    return end > from ? end - from : WINDOW_NS;
 }
 
-int64_t usage_elapsed(int64_t from, int64_t to, int64_t now)
+json_t *usage_name_line(const StoreLine *line, json_t *object)
 {
-    return MAX((from > now ? to : MIN(to, window_floor(now))) - from, WINDOW_NS);
+    json_object_set_new(object, "value", json_text(line->value));
+    if (line->namespace)
+        json_object_set_new(object, "namespace", json_text(line->namespace));
+    return object;
 }
 
 json_t *amount_json(double amount)
 {
-    bool whole = amount == floor(amount) && fabs(amount) < 0x1p63;
-    return whole ? json_integer((json_int_t)amount) : json_real(amount);
+    /* Parts that add up to a whole may miss it in the last few bits. */
+    double nearest = round(amount);
+    bool whole = fabs(amount - nearest) <= fabs(amount) * 0x1p-44 && fabs(nearest) < 0x1p63;
+    return whole ? json_integer((json_int_t)nearest) : json_real(amount);
 }

@@ -12,30 +12,22 @@ typedef struct {
 } UsageOptions;
 
 typedef struct {
-    const StoreLine *line;
-    double total; /* over the steps: their sum or, for a snapshot type, their average */
-} UsageRow;
-
-typedef struct {
-    GArray *rows; /* of UsageRow, heaviest first */
+    const Selection *selection;
+    GPtrArray *lines; /* of StoreLine, heaviest first */
     double total;
     char *rate_unit; /* "cores", "bytes/s", or a snapshot type's base unit */
-    bool is_time;
-    double factor; /* base units in one of the type's */
-    TypeKind kind;
-    GPtrArray *lines;
 } Usage;
 
-/* Applies the search's filter. Warns if there is nothing. */
+/* Borrows the selection, and applies the search's filter. Warns if there is nothing. */
 Usage *usage_read(Selection *selection, const UsageOptions *options, GError **error);
 void usage_free(Usage *usage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Usage, usage_free)
 
-/* In the rate unit: `value` spread over `duration`. */
-double usage_rate(const Usage *usage, double value, int64_t duration);
+/* How much of [from, to) can have data yet, for lines whose latest `until` is this. */
+int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, int64_t until);
 
-/* How much of [from, to) can have data by `now`, and at least one window. */
-int64_t usage_elapsed(int64_t from, int64_t to, int64_t now);
+/* Sets the line's "value" and any "namespace", and returns the object. */
+json_t *usage_name_line(const StoreLine *line, json_t *object);
 
 /* An integer where it is one that fits. */
 json_t *amount_json(double amount);

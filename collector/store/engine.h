@@ -1,27 +1,107 @@
-/* What an engine implements: the operations of store.h. Queries reach it with their range widened
- * and their cost limit and warnings set. */
+/* What an engine implements. It finds rows and adds them up, and knows nothing of how a profile is
+ * spread over time: see survey.h. Queries reach it with their range widened and their cost limit
+ * and warnings set. A read that fails with KILN_ERROR_CONFLICT is made again from its start. */
 #pragma once
 
+#include "collector/store/spans.h"
 #include "collector/store/store.h"
 
 #define MAX_LABEL_SETS 100000 /* of one service's samples in an hour */
 
+/* Which rows answer a read: the coarsest that start in its range, within these limits. */
+typedef struct {
+    int64_t step;          /* no roll-up straddles two steps; 0 is one step */
+    int64_t rollups_until; /* nor does one end after this */
+    int64_t reach;         /* profiles that start up to this long before the range answer too */
+    bool imports;          /* as do imported ones that overlap it */
+} Detail;
+
+/* A stored profile, or the roll-up of some of one series. */
+typedef struct {
+    uint64_t key;   /* by which the engine knows it again */
+    uint64_t id[2]; /* for format_id */
+    uint32_t place; /* of its series among the query's */
+
+    /* Its profiles start in [start, start + span). An import has no span, and starts at `start`. */
+    int64_t start, span;
+    int64_t end; /* of the last; 0 where the store did not keep that */
+    int64_t count, active;
+    double total;
+    int64_t exact_total; /* of a stored profile */
+
+    /* Not the engine's to set. */
+    Span cover;
+    unsigned first_part, parts;
+    double weight;
+} StoredRow;
+
+/* Some of the rows that a read of the same query gave. */
+typedef struct {
+    Detail detail;
+    const GPtrArray *rows; /* of StoredRow */
+} RowSet;
+
+/* As a cell, says only that the series is on its line. */
+#define NO_STEP UINT32_MAX
+
+typedef struct {
+    /* `cell` is the number of a step, or the index of a row in the set. `label` is the samples'
+     * value of `group_by`, or NULL where the series' own decides. A cell may come several times. */
+    void (*add)(void *data, uint32_t place, uint32_t cell, const char *label, double sum);
+
+    /* How long a series was active; only by steps. */
+    void (*ran)(void *data, uint32_t place, int64_t active);
+    void *data;
+} TotalsSink;
+
+typedef struct {
+    StackTable *table; /* that the ids are to be on */
+    bool apart;        /* whether rows must come one by one, with their index in the set */
+
+    /* `value` is times the row's weight. */
+    void (*add)(void *data, uint32_t row, StackId stack, LabelSetId labels, long double value);
+    void *data;
+} SampleSink;
+
+/* The profiles of one file. */
+typedef struct {
+    const GPtrArray *profiles;
+    uint64_t fingerprint;
+
+    /* Set by the engine. */
+    char id[STORE_ID_SIZE];
+    int64_t earlier_from; /* if it had the file already: when its earliest profile starts there */
+} Import;
+
 typedef struct {
     void (*commit)(Store *store, GPtrArray *windows);
-    char *(*import)(Store *store, const GPtrArray *profiles, GError **error);
+    bool (*import)(Store *store, Import *import, GError **error);
+
+    /* Those with a row that starts in the range, or an import that overlaps it. */
     GPtrArray *(*series)(Store *store, const StoreQuery *query, GError **error);
 
-    /* One profile for each step that has data, oldest first, on `table`. */
+    /* Adds up the windows that start in each step, and no imports. One profile for each step that
+     * has any, oldest first, on `table`. */
     GPtrArray *(*merge)(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                         GError **error);
-    GPtrArray *(*totals)(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
-                         GError **error);
 
-    /* In any order. */
-    GArray *(*list)(Store *store, const StoreQuery *query, GError **error);
+    /* Of those same windows by step or, given a set, of each of its rows. */
+    bool (*totals)(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                   const RowSet *set, TotalsSink sink, GError **error);
+
+    /* Of StoredRow, in any order. The series may be of any types. */
+    GArray *(*rows)(Store *store, const StoreQuery *query, Detail detail, GError **error);
+    bool (*samples)(Store *store, const StoreQuery *query, RowSet set, SampleSink sink,
+                    GError **error);
+
+    /* Of a row that is no roll-up, into STORE_ID_SIZE bytes. */
+    void (*format_id)(const StoredRow *row, char *text);
+
+    /* Warns of what agents dropped on the nodes of the query's series. */
+    bool (*warn_of_losses)(Store *store, const StoreQuery *query, GError **error);
 
     /* Adds to the set `found` the values of one label, or all names, of the series' samples. */
-    bool (*sample_labels)(Store *store, const StoreQuery *query, const char *name,
+    bool (*sample_labels)(Store *store, const StoreQuery *query, int64_t reach, const char *name,
                           GHashTable *found, GError **error);
     json_t *(*status)(Store *store);
     void (*write_metrics)(Store *store, GString *out);
@@ -56,8 +136,24 @@ bool store_refuse_cost(const StoreQuery *query, GError **error);
 void store_warn_of_retention(const StoreQuery *query, int64_t horizon, const char *limit);
 void store_warn_of_label_sets(const StoreQuery *query, const char *service);
 
-/* Whether to store the window. If its time is out of bounds, this sets its error. */
-bool store_admit(StoreWindow *window, int64_t now, int64_t retention);
+/* The windows to store. Those whose time is out of bounds get their error. */
+GPtrArray *store_admit(const GPtrArray *windows, int64_t now, int64_t retention);
 
-StoreLine *store_line_new(const char *value, unsigned steps);
-GPtrArray *store_line_array_new(void);
+/* The detail of `merge`, and of `totals` by step. */
+static inline Detail detail_by_step(int64_t step)
+{
+    return (Detail){step, INT64_MAX};
+}
+
+/* A query as an engine wants it. */
+typedef struct {
+    StoreQuery query;
+    GPtrArray *own_warnings;
+} StoreRequest;
+
+StoreRequest store_request(const StoreQuery *query);
+void store_request_clear(StoreRequest *request);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StoreRequest, store_request_clear)
+
+/* Calls `attempt` again for as long as it fails with KILN_ERROR_CONFLICT. */
+void *store_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error);

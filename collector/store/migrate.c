@@ -4,17 +4,36 @@
 
 #include "collector/store/clickhouse/batch.h"
 #include "collector/store/clickhouse/state.h"
+#include "collector/store/clickhouse/twins.h"
 #include "collector/store/embedded/export.h"
 
 typedef struct {
     Store *from;
-    Connection *connection;
+    ClickHouse *to;
     Batch *batch;
     Hasher *hasher; /* of the present service's table */
 
     const ExportedHour *hour;
+    Twins *twins;
+    GString *marks;            /* rows of `facts` */
     uint64_t profiles, losses; /* of that hour, so far */
 } Migration;
+
+/* False if ClickHouse was given the same file itself, or after an error. */
+static bool identify_import(Migration *migration, const ExportedProfile *profile,
+                            BatchProfile *copy, GError **error)
+{
+    copy->to = profile->end;
+    copy->uploaded_at = migration->hour->start;
+    if (!profile->fingerprint)
+        return true;
+    copy->run = profile->fingerprint;
+    Import found = {.fingerprint = profile->fingerprint};
+    char id[STORE_ID_SIZE];
+    profile_id_format(profile->id, id);
+    return clickhouse_find_import(migration->to, &found, error) &&
+           (!found.earlier_from || g_str_equal(found.id, id));
+}
 
 static bool copy_profile(const ExportedProfile *profile, void *data, GError **error)
 {
@@ -23,18 +42,34 @@ static bool copy_profile(const ExportedProfile *profile, void *data, GError **er
         hasher_free(migration->hasher);
         migration->hasher = hasher_new(profile->table);
     }
+    migration->profiles++;
     BatchProfile copy = {profile->series,
                          profile->from,
-                         profile->to,
+                         profile->from + WINDOW_NS,
                          profile->active,
-                         profile->is_upload ? migration->hour->start : 0,
-                         XXH3_64bits(profile->id, strlen(profile->id)),
-                         profile->row,
-                         profile->samples};
-    migration->profiles++;
+                         .run = run_of_moved(profile->id),
+                         .part = profile->row,
+                         .samples = profile->samples,
+                         .version = profile_id_number(profile->id)};
+    if (profile->id.window == IMPORT_WINDOW) {
+        if (!identify_import(migration, profile, &copy, error))
+            return !*error;
+    } else if (profile->end) {
+        batch_profile_date(&copy, migration->hasher, profile->end);
+        copy.part = 0;
+    } else {
+        twins_replace(migration->twins, &copy);
+    }
     return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
            (!batch_is_full(migration->batch) ||
-            batch_send(migration->batch, migration->connection, error));
+            batch_send(migration->batch, migration->to->connection, error));
+}
+
+static void copy_mark(const char *run_id, int64_t last_window, void *data)
+{
+    Migration *migration = data;
+    g_autofree char *name = g_strdup_printf(FACT_MOVED_RUN "%" PRIu64, run_hash(run_id));
+    facts_add(migration->marks, name, last_window);
 }
 
 static void copy_loss(StoredLoss loss, void *data)
@@ -52,23 +87,28 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
         return g_strdup("not copied: its file is corrupt");
     g_autofree char *fact = g_strconcat("migrated ", hour->name, NULL);
     uint64_t copied;
-    if (!facts_get(migration->connection, fact, NULL, &copied, error))
+    if (!facts_get(migration->to->connection, fact, NULL, &copied, error))
         return NULL;
     if (copied && copied >= hour->rows)
         return g_strdup("copied earlier");
 
+    g_autoptr(Twins) twins = migration->twins = twins_read(migration->to, hour->start, error);
+    if (!twins)
+        return NULL;
+    g_autoptr(GString) marks = migration->marks = g_string_new(NULL);
     migration->hour = hour;
     migration->profiles = migration->losses = 0;
     g_autoptr(GError) cause = NULL;
-    ExportSink sink = {copy_profile, copy_loss, migration};
+    ExportSink sink = {copy_profile, copy_loss, copy_mark, migration};
     if (!embedded_export(migration->from, hour, sink, &cause) &&
         cause->code != KILN_ERROR_CONFLICT) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return NULL;
     }
     hour->corrupt = cause != NULL;
-    if (!batch_send(migration->batch, migration->connection, error) ||
-        !facts_put(migration->connection, fact, hour->corrupt ? 0 : hour->rows, error))
+    if (!batch_send(migration->batch, migration->to->connection, error) ||
+        (!hour->corrupt && !connection_insert(migration->to->connection, "facts", marks, error)) ||
+        !facts_put(migration->to->connection, fact, hour->corrupt ? 0 : hour->rows, error))
         return NULL;
     return g_strdup_printf("%" PRIu64 " profile%s%s", migration->profiles,
                            migration->profiles == 1 ? "" : "s",
@@ -138,7 +178,7 @@ bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progre
 
     g_autoptr(Batch) batch = batch_new();
     g_autoptr(StackTable) empty = stack_table_new();
-    Migration migration = {source, ((ClickHouse *)target)->connection, batch, hasher_new(empty)};
+    Migration migration = {source, (ClickHouse *)target, batch, hasher_new(empty)};
     bool copied = copy_hours(&migration, hours, progress, error);
     hasher_free(migration.hasher);
     return copied;

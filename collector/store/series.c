@@ -65,16 +65,43 @@ guint series_key_hash(const void *key)
     return (guint)XXH3_64bits(key, strlen(key));
 }
 
-const char *series_agent_node(const Series *series)
+static bool is_agents(const Series *series)
 {
     const char *source = labels_get(series->labels, "source");
-    return !*source || g_str_equal(source, "ebpf") ? labels_get(series->labels, "node") : "";
+    return !*source || g_str_equal(source, "ebpf");
+}
+
+const char *series_agent_node(const Series *series)
+{
+    return is_agents(series) ? labels_get(series->labels, "node") : "";
+}
+
+bool series_is_windowed(const Series *series)
+{
+    return is_agents(series) && series->type.kind == TYPE_SUM;
+}
+
+char *series_pod_key(const Series *series)
+{
+    const Labels *labels = series->labels;
+    return *labels_get(labels, "pod")
+               ? g_strjoin(SERIES_SEPARATOR, labels_get(labels, "cluster"),
+                           labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL)
+               : NULL;
 }
 
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher)
 {
     return !*labels_get(series->labels, matcher->name) && !g_str_equal(matcher->name, "id") &&
            !g_str_equal(matcher->name, "namespace");
+}
+
+bool series_is_filtered(const Series *series, const Selector *selector)
+{
+    for (unsigned i = 0; selector && i < selector->matchers->len; i++)
+        if (series_leaves_to_samples(series, selector->matchers->pdata[i]))
+            return true;
+    return false;
 }
 
 bool series_own_labels_match(const Series *series, const Selector *selector)
@@ -122,7 +149,7 @@ bool series_validate(const Labels *labels, ProfileType type, GError **error)
     return labels_validate(labels, error);
 }
 
-static int64_t add_saturating(int64_t a, int64_t b)
+int64_t add_saturating(int64_t a, int64_t b)
 {
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
@@ -148,12 +175,11 @@ int64_t series_pod_time(const GPtrArray *series, const int64_t *active)
         if (active[i] <= 0)
             continue;
         const Labels *labels = ((const Series *)series->pdata[i])->labels;
-        if (!*labels_get(labels, "pod")) {
+        char *pod = series_pod_key(series->pdata[i]);
+        if (!pod) {
             total = add_saturating(total, active[i]);
             continue;
         }
-        char *pod = g_strjoin(SERIES_SEPARATOR, labels_get(labels, "cluster"),
-                              labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL);
         int64_t *container = number_for(
             containers, g_strjoin(SERIES_SEPARATOR, pod, labels_get(labels, "container"), NULL));
         int64_t *longest = number_for(pods, pod);

@@ -40,8 +40,18 @@ bool series_same_type(const Series *a, const Series *b);
 /* The node whose agent samples the series; "" for one that is scraped, pushed or uploaded. */
 const char *series_agent_node(const Series *series);
 
+/* Whether it holds sums of whole windows, as an agent sends them. The profiles of any other series
+ * have times of their own. */
+bool series_is_windowed(const Series *series);
+
+/* Equal for the series of one pod; NULL for a series of none. Free it. */
+char *series_pod_key(const Series *series);
+
 /* Whether the matcher is about a label that the series lacks and that its samples might have. */
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher);
+
+/* Whether any of the selector's is. */
+bool series_is_filtered(const Series *series, const Selector *selector);
 
 /* Whether the series passes every matcher that it does not leave to its samples. A NULL selector
  * passes all, here and below. */
@@ -53,3 +63,6 @@ bool service_may_match(const Selector *selector, const char *namespace, const ch
 /* How long the pods of `series` ran, added up, from how long each series was active. The containers
  * of a pod run side by side, so a pod counts as long as its longest one. */
 int64_t series_pod_time(const GPtrArray *series, const int64_t *active);
+
+/* Of two lengths of time. */
+int64_t add_saturating(int64_t a, int64_t b);

@@ -1,28 +1,19 @@
-/* The part of each operation that is the same for every engine. */
+/* Limits, and the part of each write that is the same for every engine. */
 #include "collector/store/engine.h"
+#include "collector/store/hasher.h"
 
 /* Every range is cut to these times, far enough from the ends of int64 for sums and differences. */
 #define EARLIEST INT64_C(0)
 #define LATEST (INT64_C(9000000000) * NS_PER_SECOND)
 
-/* A list with a limit looks this far back first, and then ever further. */
-#define FIRST_LIST_SPAN NS_PER_MINUTE
-
-/* A query as an engine wants it. */
-typedef struct {
-    StoreQuery query;
-    GPtrArray *own_warnings;
-} Request;
-
-static void request_clear(Request *request)
+void store_request_clear(StoreRequest *request)
 {
     g_ptr_array_unref(request->own_warnings);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-static Request request_for(const StoreQuery *query)
+StoreRequest store_request(const StoreQuery *query)
 {
-    Request request = {*query, g_ptr_array_new_with_free_func(g_free)};
+    StoreRequest request = {*query, g_ptr_array_new_with_free_func(g_free)};
     StoreQuery *ready = &request.query;
     ready->from = CLAMP(query->from, EARLIEST, LATEST) / WINDOW_NS * WINDOW_NS;
     ready->to = (CLAMP(query->to, ready->from, LATEST) + WINDOW_NS - 1) / WINDOW_NS * WINDOW_NS;
@@ -31,6 +22,20 @@ static Request request_for(const StoreQuery *query)
     if (!ready->warnings)
         ready->warnings = request.own_warnings;
     return request;
+}
+
+void *store_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error)
+{
+    for (;;) {
+        g_autoptr(GError) cause = NULL;
+        void *result = attempt(data, &cause);
+        if (result)
+            return result;
+        if (cause->code != KILN_ERROR_CONFLICT) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+    }
 }
 
 void store_warn(const StoreQuery *query, const char *format, ...)
@@ -116,7 +121,7 @@ void store_warn_of_label_sets(const StoreQuery *query, const char *service)
                service, MAX_LABEL_SETS);
 }
 
-bool store_admit(StoreWindow *window, int64_t now, int64_t retention)
+static bool admit(StoreWindow *window, int64_t now, int64_t retention)
 {
     if (!window->entries->len && !window->windows_dropped_before && !window->samples_dropped)
         return false;
@@ -135,187 +140,88 @@ bool store_admit(StoreWindow *window, int64_t now, int64_t retention)
                      start, limit);
 }
 
+GPtrArray *store_admit(const GPtrArray *windows, int64_t now, int64_t retention)
+{
+    GPtrArray *admitted = g_ptr_array_new();
+    const GError *refusal = NULL;
+    for (unsigned i = 0; i < windows->len; i++) {
+        StoreWindow *window = windows->pdata[i];
+        if (admit(window, now, retention))
+            g_ptr_array_add(admitted, window);
+        else if (!window->run_id && !refusal)
+            refusal = window->error;
+    }
+    for (unsigned i = admitted->len; refusal && i-- > 0;)
+        if (!((StoreWindow *)admitted->pdata[i])->run_id)
+            ((StoreWindow *)g_ptr_array_steal_index(admitted, i))->error = g_error_copy(refusal);
+    return admitted;
+}
+
 void store_commit(Store *store, GPtrArray *windows)
 {
     store->engine->commit(store, windows);
 }
 
+static uint64_t fingerprint_of(const GPtrArray *profiles)
+{
+    g_autoptr(Hasher) hasher = hasher_new(((Profile *)profiles->pdata[0])->table);
+    uint64_t sum = 0;
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        g_autoptr(Series) series = series_new(profile->labels, profile->type);
+        sum += hasher_profile(hasher, series, (Span){profile->from, profile->to}, profile->samples);
+    }
+    return sum;
+}
+
+static void date_profile(Profile *profile, int64_t now)
+{
+    if (!profile->from) {
+        profile->from = now - CLAMP(profile->pod_time, 0, STORE_MAX_COVER);
+        profile->to = now;
+    }
+    profile->to = CLAMP(profile->to, profile->from, LATEST);
+    profile->pod_time = MAX(profile->pod_time, 0);
+    /* A snapshot is stored as held throughout, by as many pods as held it on average. */
+    if (profile->type.kind == TYPE_SNAPSHOT && profile->covered) {
+        double time = profile_average_pods(profile) * (double)(profile->to - profile->from);
+        profile->pod_time = time < 0x1p63 ? (int64_t)time : INT64_MAX;
+        profile->covered = 0;
+    }
+}
+
 char *store_import(Store *store, const GPtrArray *profiles, GError **error)
 {
     for (unsigned i = 0; i < profiles->len; i++) {
-        const Profile *profile = profiles->pdata[i];
+        Profile *profile = profiles->pdata[i];
+        if (!*labels_get(profile->labels, "source"))
+            labels_set(profile->labels, "source", "upload");
         if (!series_validate(profile->labels, profile->type, error))
             return NULL;
-        if (!store_holds_time(profile->from)) {
+        if (profile->from && !store_holds_time(profile->from)) {
             fail_with(error, KILN_ERROR_INVALID, "a profile's time must be from 1970 to 2255");
             return NULL;
         }
     }
-    return store->engine->import(store, profiles, error);
+
+    Import import = {profiles, fingerprint_of(profiles)};
+    int64_t now = time_now(), from = LATEST;
+    for (unsigned i = 0; i < profiles->len; i++) {
+        date_profile(profiles->pdata[i], now);
+        from = MIN(from, ((Profile *)profiles->pdata[i])->from);
+    }
+    if (!store->engine->import(store, &import, error))
+        return NULL;
+    for (unsigned i = 0; import.earlier_from && i < profiles->len; i++) {
+        ((Profile *)profiles->pdata[i])->from += import.earlier_from - from;
+        ((Profile *)profiles->pdata[i])->to += import.earlier_from - from;
+    }
+    return g_strdup(import.id);
 }
 
 bool store_holds_time(int64_t time)
 {
     return time > EARLIEST && time < LATEST;
-}
-
-static int compare_series(const void *a, const void *b)
-{
-    return strcmp((*(Series *const *)a)->key, (*(Series *const *)b)->key);
-}
-
-GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error)
-{
-    g_auto(Request) request = request_for(query);
-    GPtrArray *series = store->engine->series(store, &request.query, error);
-    if (series)
-        g_ptr_array_sort(series, compare_series);
-    return series;
-}
-
-Profile *store_merge(Store *store, const StoreQuery *query, GError **error)
-{
-    g_auto(Request) request = request_for(query);
-    g_autoptr(StackTable) table = stack_table_new();
-    g_autoptr(GPtrArray) merged = store->engine->merge(store, &request.query, 0, table, error);
-    if (!merged)
-        return NULL;
-
-    const Series *first = query->series->pdata[0];
-    Profile *profile =
-        merged->len ? g_ptr_array_steal_index(merged, 0) : profile_new(first->type, table);
-    if (!query->ids || !profile->to) {
-        profile->from = request.query.from;
-        profile->to = request.query.to;
-    }
-    for (unsigned i = 0; i < request.query.warnings->len; i++)
-        profile_warn(profile, "%s", (const char *)request.query.warnings->pdata[i]);
-    profile_fit(profile);
-    return profile;
-}
-
-GPtrArray *store_windows(Store *store, const StoreQuery *query, GError **error)
-{
-    g_auto(Request) request = request_for(query);
-    g_autoptr(StackTable) table = stack_table_new();
-    GPtrArray *windows = store->engine->merge(store, &request.query, WINDOW_NS, table, error);
-    for (unsigned i = 0; windows && i < windows->len; i++) {
-        Profile *profile = windows->pdata[i];
-        profile->from -= profile->from % WINDOW_NS;
-        profile->to = profile->from + WINDOW_NS;
-        profile_fit(profile);
-    }
-    return windows;
-}
-
-StoreLine *store_line_new(const char *value, unsigned steps)
-{
-    StoreLine *line = g_new(StoreLine, 1);
-    *line = (StoreLine){g_strdup(value), steps, g_new0(double, steps), g_new0(bool, steps)};
-    return line;
-}
-
-static void free_line(void *data)
-{
-    StoreLine *line = data;
-    g_free(line->value);
-    g_free(line->totals);
-    g_free(line->present);
-    g_free(line);
-}
-
-GPtrArray *store_line_array_new(void)
-{
-    return g_ptr_array_new_with_free_func(free_line);
-}
-
-static int compare_lines(const void *a, const void *b)
-{
-    return strcmp((*(StoreLine *const *)a)->value, (*(StoreLine *const *)b)->value);
-}
-
-GPtrArray *store_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
-                        GError **error)
-{
-    if (grouping->step < 0 || grouping->step % WINDOW_NS) {
-        fail_with(error, KILN_ERROR_USAGE, "a step must be a multiple of %ds", WINDOW_SECONDS);
-        return NULL;
-    }
-    g_auto(Request) request = request_for(query);
-    GPtrArray *lines = store->engine->totals(store, &request.query, grouping, error);
-    if (lines)
-        g_ptr_array_sort(lines, compare_lines);
-    return lines;
-}
-
-static int compare_newest_first(const void *a, const void *b)
-{
-    const StoredProfile *left = a, *right = b;
-    if (left->from != right->from)
-        return left->from > right->from ? -1 : 1;
-    int order = strcmp(left->series->key, right->series->key);
-    return order ? order : strcmp(right->id, left->id);
-}
-
-GArray *store_list(Store *store, const StoreQuery *query, unsigned limit, GError **error)
-{
-    g_auto(Request) request = request_for(query);
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(StoredProfile));
-    const int64_t from = request.query.from;
-    const int64_t recent = time_now() / WINDOW_NS * WINDOW_NS;
-    StoreQuery *part = &request.query;
-
-    for (int64_t span = FIRST_LIST_SPAN; part->to > from; span = MIN(span, LATEST / 2) * 2) {
-        part->from = limit ? MAX(from, MIN(part->to, recent) - span) : from;
-        g_autoptr(GArray) found = store->engine->list(store, part, error);
-        if (!found)
-            return NULL;
-        g_array_append_vals(all, found->data, found->len);
-        part->to = limit && all->len >= limit ? from : part->from;
-    }
-    g_array_sort(all, compare_newest_first);
-    if (limit && all->len > limit)
-        g_array_set_size(all, limit);
-    return g_steal_pointer(&all);
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-GPtrArray *store_labels(Store *store, const StoreQuery *query, const char *name, GError **error)
-{
-    g_autoptr(GPtrArray) series = store_series(store, query, error);
-    if (!series)
-        return NULL;
-
-    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) lacking = g_ptr_array_new();
-    for (unsigned i = 0; i < series->len; i++) {
-        const Labels *labels = ((Series *)series->pdata[i])->labels;
-        if (name && *labels_get(labels, name))
-            g_hash_table_add(found, g_strdup(labels_get(labels, name)));
-        else
-            g_ptr_array_add(lacking, series->pdata[i]);
-        for (unsigned j = 0; !name && j < labels->count; j++)
-            g_hash_table_add(found, g_strdup(labels->items[j].name));
-    }
-
-    g_auto(Request) request = request_for(query);
-    request.query.series = lacking;
-    if (lacking->len && !store->engine->sample_labels(store, &request.query, name, found, error))
-        return NULL;
-
-    GPtrArray *texts = g_ptr_array_new_with_free_func(g_free);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, found);
-    for (void *text; g_hash_table_iter_next(&iterator, &text, NULL);) {
-        g_ptr_array_add(texts, text);
-        g_hash_table_iter_steal(&iterator);
-    }
-    g_ptr_array_sort(texts, compare_texts);
-    return texts;
 }
 
 json_t *store_status(Store *store)

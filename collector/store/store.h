@@ -1,20 +1,29 @@
 /* Where profiles are kept, filtered and summed: one interface, whatever the engine.
  *
  * A read has two steps. store_series finds the series that a selector matches; the caller keeps
- * those of one type and source, puts them in the query, and asks for a merge, totals or a list.
+ * those of one type, puts them in the query, and asks for a merge, totals or a list.
+ *
+ * A profile covers a stretch of time. A sum is spread evenly over it, and a snapshot is held
+ * throughout it. A range gets its part of each sum, and the average of what was held at each of its
+ * moments that anything covers.
+ *
  * Every call may wait for a disk, and any thread may make one at any time. */
 #pragma once
 
+#include "collector/store/profile_id.h"
 #include "collector/store/series.h"
 #include "lib/base/error.h"
 #include "lib/profile/selector.h"
 
-#define STORE_ID_SIZE 32
 #define STORE_MAX_SERIES 200000     /* that one selector matches */
 #define STORE_MAX_POINTS 10000000   /* lines times steps in one answer */
 #define STORE_MAX_COST 2000000000   /* the default of StoreQuery.max_cost */
 #define STORE_ROW_COST 100          /* a stored profile or roll-up; each of its samples costs 1 */
 #define STORE_MAX_AHEAD NS_PER_HOUR /* how far in the future a window may start */
+
+/* The longest that an entry of a window may cover. A read looks this far back for those that reach
+ * into its range; longer profiles are imported. */
+#define STORE_MAX_COVER (10 * NS_PER_MINUTE)
 
 #define DEFAULT_RETENTION (14 * NS_PER_DAY)
 
@@ -35,12 +44,17 @@ typedef struct {
     Series *series;
     int64_t active;  /* for how long it was profiled */
     GArray *samples; /* of Sample, in any order; a stack may repeat */
+
+    /* When a push or a scrape ends, to the millisecond; 0 for an agent's entry. It covers `active`
+     * before that, from within its window. With no `active`, a sum covers that window and a
+     * snapshot is held until the next. */
+    int64_t end;
 } StoreEntry;
 
 /* One window of an agent's run, or one push or scrape. */
 typedef struct {
     /* A run's windows come in order, and each counts once however often it comes. NULL for a push
-     * or a scrape, which always counts. */
+     * or a scrape, where an entry that equals a stored one is left out. */
     const char *run_id;
     const char *node;
     int64_t start; /* a multiple of WINDOW_NS */
@@ -63,14 +77,29 @@ typedef struct {
      * of `id` and `timestamp` are ignored: they belong in the fields below. NULL matches all. */
     const Selector *selector;
 
-    /* Selects the profiles that start in [from, to), widened to whole windows. */
+    /* Widened to whole windows. */
     int64_t from, to;
+
+    /* The present, or 0. A snapshot whose successor is not yet due is held up to the newest. */
+    int64_t now;
+
+    /* Whether `to` stands for the present, so that a sum from a clock that is ahead counts whole.
+     */
+    bool ends_now;
 
     /* Of char *: only these stored profiles, as far as the rest selects them. NULL for all. */
     const GPtrArray *ids;
 
-    /* For merges, totals and lists: some of what store_series returned, all of one type. */
+    /* For merges, totals and lists: some of what store_series returned, all of one type, in units
+     * that convert to each other. */
     const GPtrArray *series;
+    const char *unit; /* of the answer; NULL for that of the first series */
+
+    /* Takes each moment of a pod from its best source alone; see sources.h. */
+    bool one_source;
+
+    /* The set of the keys of series that displace other sources but are not counted, or NULL. */
+    GHashTable *muted;
 
     /* Without this, merged samples have no labels, which is faster. */
     bool keep_sample_labels;
@@ -90,18 +119,26 @@ typedef struct {
      * cheapest when both fall on whole minutes, ten minutes, hours or days. */
     int64_t step;
     const char *group_by; /* a label of series or samples; NULL for one line */
+    bool by_namespace;    /* whether each namespace has lines of its own */
 
     /* Counts only the stacks that pass. Asked once for each stack; NULL for all. */
     bool (*keep)(const StackTable *table, StackId stack, void *data);
     void *keep_data;
 } StoreGrouping;
 
+/* Values are in the query's unit. For a snapshot type they are averages over the time that any line
+ * covers, so that lines add up. */
 typedef struct {
-    char *value; /* of the label; "" where there is none */
+    char *value;     /* of the label; "" where there is none */
+    char *namespace; /* NULL unless `by_namespace` */
     unsigned steps;
-    double *totals; /* in the type's unit; for snapshots, the step's average */
-    bool *present;  /* whether anything was being profiled in the step */
+    double *totals;
+    bool *present; /* whether anything was being profiled in the step */
+    double total;  /* of the whole range */
+    double alone;  /* the same, were this the only line */
     int64_t pod_time;
+    int64_t covered; /* how long this line's snapshots were held */
+    int64_t until;   /* the end of its last profile that is not an agent's, or 0 */
 } StoreLine;
 
 typedef struct {
@@ -112,32 +149,35 @@ typedef struct {
 } StoredProfile;
 
 /* Returns once each of the windows (StoreWindow *) is durable or has its error. After an error
- * that may pass, the caller must hold back the run's later windows until that one is stored. */
+ * that may pass, the caller must hold back the run's later windows until that one is stored. If
+ * a window of no run is refused for its time, so are the call's others. */
 void store_commit(Store *store, GPtrArray *windows);
 
-/* Stores the profiles of one file, on one table, each with its labels and a `from`, and returns
- * their id. They last a full retention period from now, whatever their time. */
+/* Stores the profiles of one file, on one table, each with its labels, and returns their id. They
+ * last a full retention period from now, whatever their time. Those with no `from` are given a time
+ * that ends now. A file that the store has keeps its id, and its profiles are given its time. */
 char *store_import(Store *store, const GPtrArray *profiles, GError **error);
 
 /* Whether a query's range can hold this time: 1970 to 2255. */
 bool store_holds_time(int64_t time);
 
-/* The series that have a profile in the query, even one without samples, sorted by key. */
+/* The series with a profile that reaches into the range, even one without samples, sorted by key.
+ */
 GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error);
 
-/* Sums are added up. Snapshots are averaged for each series, then added (see lifetimes.h). The
- * profile has its own table, the range that it covers, its pod time and the warnings, and it fits
- * (see profile_fit). The query has at least one series. */
+/* The profile has its own table, the range, its pod time and the warnings, and it fits (see
+ * profile_fit). The query has at least one series. */
 Profile *store_merge(Store *store, const StoreQuery *query, GError **error);
 
-/* A merge for each window that has a profile, oldest first, all on one new table. */
+/* Of a sum, a merge for each window that a profile covers, oldest first, all on one new table. */
 GPtrArray *store_windows(Store *store, const StoreQuery *query, GError **error);
 
-/* Of StoreLine *, sorted by value. */
+/* Of StoreLine *, sorted by value and namespace. */
 GPtrArray *store_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
                         GError **error);
 
-/* Of StoredProfile: the newest `limit` (0 for all), newest first. Idle windows are left out. */
+/* Of StoredProfile: the newest `limit` (0 for all), newest first. Idle windows are left out,
+ * and so are profiles that another source displaces wholly. */
 GArray *store_list(Store *store, const StoreQuery *query, unsigned limit, GError **error);
 
 /* The sorted values of a label of the matching series or their samples; for NULL, the names. */

@@ -9,7 +9,6 @@ typedef struct {
 
 struct Tally {
     TallyKind kind;
-    bool weighted;
     InternArray keys; /* unless dense */
     GArray *sums;     /* of Sum, by stack or by key */
 };
@@ -17,7 +16,7 @@ struct Tally {
 Tally *tally_new(TallyKind kind)
 {
     Tally *tally = g_new(Tally, 1);
-    *tally = (Tally){kind, false, INTERN_ARRAY_OF(Key), g_array_new(FALSE, TRUE, sizeof(Sum))};
+    *tally = (Tally){kind, INTERN_ARRAY_OF(Key), g_array_new(FALSE, TRUE, sizeof(Sum))};
     return tally;
 }
 
@@ -42,43 +41,38 @@ Sum *tally_dense_sums(Tally *tally, const StackTable *table)
     return (Sum *)g_array_set_size(tally->sums, stack_table_size(table).stacks)->data;
 }
 
-void tally_add(Tally *tally, const GArray *array, const StackTable *table, int64_t weight)
+void tally_add(Tally *tally, const GArray *array, const StackTable *table)
 {
     const Sample *samples = (const Sample *)array->data;
     const unsigned count = array->len;
-    tally->weighted = weight != 0;
-    weight = weight ? weight : 1;
     if (tally->kind != TALLY_DENSE) {
         for (unsigned i = 0; i < count; i++)
-            *sum_for(tally, &samples[i]) += (Sum)samples[i].value * weight;
+            *sum_for(tally, &samples[i]) += samples[i].value;
         return;
     }
 
     Sum *sums = tally_dense_sums(tally, table);
     for (unsigned i = 0; i < count; i++)
-        sums[samples[i].stack] += (Sum)samples[i].value * weight;
+        sums[samples[i].stack] += samples[i].value;
 }
 
-static Sum round_weighted(Sum sum)
+void samples_append_sum(GArray *samples, StackId stack, LabelSetId labels, Sum sum)
 {
-    Sum one = (Sum)1 << WEIGHT_BITS;
-    return (sum + (sum < 0 ? -one : one) / 2) / one;
+    for (Sample sample = {stack, labels}; sum; sum -= sample.value) {
+        sample.value = CLAMP(sum, -INT64_MAX, INT64_MAX);
+        g_array_append_val(samples, sample);
+    }
 }
 
 void tally_append_to(const Tally *tally, StackMap *map, GArray *samples)
 {
     for (uint32_t i = 0; i < tally->sums->len; i++) {
         Sum sum = g_array_index(tally->sums, Sum, i);
-        if (sum && tally->weighted)
-            sum = round_weighted(sum);
         if (!sum)
             continue;
 
         Key key = tally->kind == TALLY_DENSE ? (Key){i} : ((const Key *)tally->keys.entries)[i];
-        Sample sample = {stack_map_stack(map, key.stack), stack_map_labels(map, key.labels)};
-        for (; sum; sum -= sample.value) {
-            sample.value = CLAMP(sum, -INT64_MAX, INT64_MAX);
-            g_array_append_val(samples, sample);
-        }
+        StackId stack = stack_map_stack(map, key.stack);
+        samples_append_sum(samples, stack, stack_map_labels(map, key.labels), sum);
     }
 }

@@ -29,6 +29,9 @@ typedef enum {
     FRAME_KIND_COUNT,
 } FrameKind;
 
+/* Stands for code that a runtime generated, and that the agent has no name for. */
+#define GENERATED_CODE_NAME "[anon]"
+
 typedef struct {
     StringId name;
     StringId system_name; /* the mangled name, where it differs */

@@ -33,6 +33,14 @@ struct Batch {
     GArray *entries; /* of the present profile */
 };
 
+void batch_profile_date(BatchProfile *profile, Hasher *hasher, int64_t end)
+{
+    profile->from = end - profile->active;
+    profile->to = end;
+    profile->run =
+        hasher_profile(hasher, profile->series, (Span){profile->from, end}, profile->samples);
+}
+
 Batch *batch_new(void)
 {
     Batch *batch = g_new(Batch, 1);
@@ -148,7 +156,7 @@ static void put_profile(Batch *batch, Shelf shelf, const BatchProfile *profile)
     PUT(out, int64_t, profile->from);
     PUT(out, uint64_t, profile->run);
     PUT(out, uint32_t, profile->part);
-    PUT(out, uint64_t, 0); /* version */
+    PUT(out, uint64_t, profile->version);
     PUT(out, uint64_t, cohort_hash(profile->series));
     PUT(out, uint32_t, (profile->uploaded_at ?: profile->from) / NS_PER_HOUR);
     PUT(out, int64_t, profile->to);

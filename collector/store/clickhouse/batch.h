@@ -17,7 +17,11 @@ typedef struct {
     uint64_t run;        /* with the series, the time and `part`, what makes it this profile */
     uint32_t part;
     const GArray *samples;
+    uint64_t version; /* see UPLOAD_WINDOW */
 } BatchProfile;
+
+/* Sets the times and the `run` of a push or a scrape that has its end. */
+void batch_profile_date(BatchProfile *profile, Hasher *hasher, int64_t end);
 
 typedef struct Batch Batch;
 

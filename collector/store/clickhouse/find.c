@@ -1,4 +1,4 @@
-/* The reads that need no stacks: series, stored profiles and the labels of samples. */
+/* The reads that need no stacks: series and the labels of samples. */
 #include "collector/store/clickhouse/label_sets.h"
 
 static GArray *find_services(Reading *reading)
@@ -59,7 +59,7 @@ static GPtrArray *find_candidates(Reading *reading, const GArray *services)
 static void keep_present(Reading *reading, const GPtrArray *candidates, GPtrArray *found)
 {
     reading_choose(reading, candidates);
-    reading_plan(reading, 0);
+    reading_plan(reading);
     g_autoptr(LabelSets) sets = label_sets_new(reading);
     g_autoptr(Rows) rows = reading_select(
         reading, "n", "SELECT series FROM profiles PREWHERE %s GROUP BY series", reading->rows);
@@ -72,7 +72,8 @@ static void keep_present(Reading *reading, const GPtrArray *candidates, GPtrArra
 
 GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **error)
 {
-    Reading reading = reading_begin(store, query);
+    Reading reading =
+        reading_begin(store, query, (Detail){.rollups_until = INT64_MAX, .imports = true});
     g_autoptr(GPtrArray) found = series_array_new();
     g_autoptr(GArray) services = find_services(&reading);
     g_autoptr(GPtrArray) candidates = services->len ? find_candidates(&reading, services) : NULL;
@@ -81,64 +82,10 @@ GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **err
     return reading_end(&reading, error) ? g_steal_pointer(&found) : NULL;
 }
 
-static Rows *select_listed(Reading *reading)
+bool clickhouse_sample_labels(Store *store, const StoreQuery *query, int64_t reach,
+                              const char *name, GHashTable *found, GError **error)
 {
-    g_autoptr(LabelSets) sets = label_sets_new(reading);
-    const char *filter = label_sets_filter(sets);
-    const uint32_t too_many = reading->store->base.limits.listed + 1;
-    if (!filter)
-        return reading_select(reading, "nnnnnnn",
-                              "SELECT series, start, stop, toUInt64(tier), run, total, estimate"
-                              " FROM profiles FINAL PREWHERE %s WHERE estimate != 0 OR tier = %d"
-                              " LIMIT %u",
-                              reading->rows, TIER_UPLOAD, too_many);
-
-    const char *samples = reading_plan_samples(reading, false);
-    return reading_select(
-        reading, "nnnnnnn",
-        "SELECT series, start, stop, toUInt64(tier), run,"
-        " sum(if(stack != %d AND %s, amount, 0) AS passed), sum(toFloat64(passed)) AS about"
-        " FROM profiles FINAL LEFT " EACH_SAMPLE " PREWHERE %s"
-        " GROUP BY series, start, stop, tier, run, part HAVING about != 0 OR tier = %d LIMIT %u",
-        SNAPSHOT_COUNT_STACK, filter, samples, TIER_UPLOAD, too_many);
-}
-
-static void list_profiles(Reading *reading, GArray *list)
-{
-    reading_choose(reading, reading->query->series);
-    reading_plan(reading, WINDOW_NS);
-    g_autoptr(Rows) rows = select_listed(reading);
-    if (!rows || !store_check_listed(&reading->store->base.limits, rows->count, &reading->error))
-        return;
-    while (reading_next(reading, rows)) {
-        StoredProfile profile = {
-            .series = reading->series->pdata[reading_place(reading, rows_unsigned(rows))]};
-        profile.from = rows_signed(rows);
-        profile.to = rows_signed(rows);
-        uint32_t window =
-            rows_unsigned(rows) == TIER_UPLOAD ? UPLOAD_WINDOW : profile.from / WINDOW_NS;
-        g_snprintf(profile.id, sizeof profile.id, PROFILE_ID_FORMAT, window, rows_unsigned(rows));
-        __int128 total = rows_wide_sum(rows);
-        profile.total = CLAMP(total, INT64_MIN, INT64_MAX);
-        g_array_append_val(list, profile);
-    }
-}
-
-GArray *clickhouse_list(Store *store, const StoreQuery *query, GError **error)
-{
-    Reading reading = reading_begin(store, query);
-    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(StoredProfile));
-    if (query->series->len)
-        list_profiles(&reading, list);
-    return reading_end(&reading, error) ? g_steal_pointer(&list) : NULL;
-}
-
-bool clickhouse_sample_labels(Store *store, const StoreQuery *query, const char *name,
-                              GHashTable *found, GError **error)
-{
-    if (g_strcmp0(name, "namespace") == 0)
-        return true;
-    Reading reading = reading_begin(store, query);
+    Reading reading = reading_begin(store, query, (Detail){.reach = reach});
     reading_choose(&reading, query->series);
     g_autoptr(LabelSets) sets = label_sets_new(&reading);
     label_sets_list(sets, name, found);

@@ -87,6 +87,8 @@ static uint64_t run_of_entry(uint64_t run, const Series *series, GHashTable *tak
 static void add_window(Inserter *inserter, Job *job)
 {
     const StoreWindow *window = job->window;
+    if (window->duplicate)
+        return;
     unsigned count = window->entries->len;
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     g_autofree BatchProfile *profiles = g_new(BatchProfile, count);
@@ -104,6 +106,10 @@ static void add_window(Inserter *inserter, Job *job)
         g_autoptr(GRWLockReaderLocker) locker =
             window->table_lock ? g_rw_lock_reader_locker_new(window->table_lock) : NULL;
         Hasher *hasher = hasher_for(inserter, window->table, window->table_lock != NULL);
+        for (unsigned i = 0; i < count; i++)
+            if (g_array_index(window->entries, StoreEntry, i).end)
+                batch_profile_date(&profiles[i], hasher,
+                                   g_array_index(window->entries, StoreEntry, i).end);
         if (!batch_add(inserter->batch, hasher, profiles, count, job->error))
             return;
     }
@@ -123,18 +129,39 @@ static void add_file(Inserter *inserter, Job *job)
     for (unsigned i = 0; i < file->len; i++) {
         const Profile *profile = file->pdata[i];
         g_ptr_array_add(series, series_new(profile->labels, profile->type));
-        profiles[i] = (BatchProfile){series->pdata[i],
-                                     profile->from,
-                                     MAX(profile->to, profile->from),
-                                     MAX(profile->pod_time, 0),
-                                     now,
-                                     job->run,
-                                     i,
-                                     profile->samples};
+        profiles[i] = (BatchProfile){
+            series->pdata[i], profile->from, profile->to, profile->pod_time, now, job->run, i,
+            profile->samples};
     }
     if (table && batch_add(inserter->batch, hasher_for(inserter, table, false), profiles, file->len,
                            job->error))
         job->profiles = file->len;
+}
+
+/* Marks the windows that an embedded store had, and that `migrate` has brought from there. */
+static bool find_moved(ClickHouse *store, const GArray *jobs, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (unsigned i = 0; i < jobs->len; i++) {
+        const Job *job = &g_array_index(jobs, Job, i);
+        if (job->window && job->window->run_id)
+            g_string_append_printf(names, "%s'" FACT_MOVED_RUN "%" PRIu64 "'",
+                                   names->len ? "," : "", job->run);
+    }
+    if (!names->len)
+        return true;
+    g_autofree char *sql = g_strdup_printf("SELECT toUInt64(substring(name, %zu)), max(value)"
+                                           " FROM facts WHERE name IN (%s) GROUP BY name",
+                                           sizeof FACT_MOVED_RUN, names->str);
+    g_autoptr(Rows) rows = connection_select(store->connection, (Statement){sql, "nn"}, error);
+    while (rows_remain(rows)) {
+        uint64_t run = rows_unsigned(rows);
+        int64_t last = rows_signed(rows);
+        for (Job *job = (Job *)jobs->data, *end = job + jobs->len; job < end; job++)
+            if (job->window && job->run == run)
+                job->window->duplicate = job->window->start <= last;
+    }
+    return rows;
 }
 
 /* Once an insert has failed, nothing after it is stored, so that each run stays in order. */
@@ -144,7 +171,8 @@ static void write_jobs(Inserter *inserter, GArray *array)
     Job *jobs = (Job *)array->data;
     g_autoptr(GError) error = NULL;
     unsigned stored = 0;
-    clickhouse_prepare(store, &error);
+    if (clickhouse_prepare(store, &error))
+        find_moved(store, array, &error);
     int preparations = g_atomic_int_get(&store->preparations);
     if (inserter->preparations != preparations)
         batch_forget(inserter->batch);
@@ -189,26 +217,32 @@ static void submit(Inserter *inserter, const Job *jobs, unsigned count)
 void clickhouse_commit(Store *base, GPtrArray *windows)
 {
     ClickHouse *store = (ClickHouse *)base;
-    g_autofree Job *jobs = g_new(Job, windows->len);
-    unsigned count = 0;
-    for (unsigned i = 0; i < windows->len; i++) {
-        StoreWindow *window = windows->pdata[i];
-        const char *run = window->run_id;
-        if (store_admit(window, clickhouse_now(store), store->options.retention))
-            jobs[count++] = (Job){window, .run = run ? XXH3_64bits(run, strlen(run)) : random_id(),
-                                  .error = &window->error};
+    g_autoptr(GPtrArray) wanted =
+        store_admit(windows, clickhouse_now(store), store->options.retention);
+    g_autofree Job *jobs = g_new(Job, wanted->len);
+    for (unsigned i = 0; i < wanted->len; i++) {
+        StoreWindow *window = wanted->pdata[i];
+        window->duplicate = false;
+        jobs[i] = (Job){window, .run = window->run_id ? run_hash(window->run_id) : random_id(),
+                        .error = &window->error};
     }
-    if (count)
-        submit(store->inserter, jobs, count);
+    if (wanted->len)
+        submit(store->inserter, jobs, wanted->len);
 }
 
-char *clickhouse_import(Store *base, const GPtrArray *profiles, GError **error)
+bool clickhouse_import(Store *base, Import *import, GError **error)
 {
+    ClickHouse *store = (ClickHouse *)base;
+    if (!clickhouse_find_import(store, import, error))
+        return false;
+    if (import->earlier_from)
+        return true;
+
     GError *cause = NULL;
-    Job job = {.file = profiles, .run = random_id(), .error = &cause};
-    submit(((ClickHouse *)base)->inserter, &job, 1);
-    if (!cause)
-        return g_strdup_printf(PROFILE_ID_FORMAT, UPLOAD_WINDOW, job.run);
-    g_propagate_error(error, cause);
-    return NULL;
+    submit(store->inserter,
+           &(Job){.file = import->profiles, .run = import->fingerprint, .error = &cause}, 1);
+    if (cause)
+        g_propagate_error(error, cause);
+    clickhouse_format_id(&(StoredRow){.id = {import->fingerprint}}, import->id);
+    return !cause;
 }

@@ -24,7 +24,8 @@ static bool fits(const Reading *reading, Stretch slot, int64_t step)
 {
     const StoreQuery *query = reading->query;
     int64_t span = slot.to - slot.from;
-    if (slot.from < reading->from || slot.to > query->to)
+    if (slot.from < MAX(reading->from, query->from) ||
+        slot.to > MIN(query->to, reading->detail.rollups_until))
         return false;
     if (!step || (step % span == 0 && query->from % span == 0))
         return true;
@@ -56,6 +57,11 @@ static void choose_rollups(Reading *reading, const char *services, int64_t step,
     }
 }
 
+static const char *among(Reading *reading, const char *column, const GArray *numbers)
+{
+    return reading_hold(reading, sql_in(column, numbers));
+}
+
 static bool parse_id(const char *id, uint64_t *window, uint64_t *run)
 {
     char number[9] = {0};
@@ -71,9 +77,18 @@ static const char *choose_ids(Reading *reading, Stretch *windows)
 {
     const GPtrArray *ids = reading->query->ids;
     g_autoptr(GArray) keys = numbers_new();
+    g_autoptr(GArray) moved = numbers_new();
+    g_autoptr(GArray) moved_runs = numbers_new();
     int64_t from = INT64_MAX, to = 0;
     for (unsigned i = 0; i < ids->len; i++) {
         uint64_t window, run;
+        ProfileId id;
+        if (profile_id_parse(ids->pdata[i], &id)) {
+            numbers_add(moved, profile_id_number(id));
+            numbers_add(moved_runs, run_of_moved(id));
+            from = id.window == IMPORT_WINDOW ? from : 0;
+            to = id.window == IMPORT_WINDOW ? to : INT64_MAX;
+        }
         if (!parse_id(ids->pdata[i], &window, &run))
             continue;
         /* An agent's run gives a series the same `run` in every window. */
@@ -87,7 +102,10 @@ static const char *choose_ids(Reading *reading, Stretch *windows)
     const char *key = reading_format(
         reading, "bitXor(run, toUInt64(if(tier = %d, %u, intDiv(start, %" PRId64 "))))",
         TIER_UPLOAD, UPLOAD_WINDOW, WINDOW_NS);
-    return reading_hold(reading, sql_in(key, keys));
+    if (!moved->len)
+        return among(reading, key, keys);
+    return reading_format(reading, "(%s OR %s OR %s)", among(reading, key, keys),
+                          among(reading, "version", moved), among(reading, "run", moved_runs));
 }
 
 /* A condition for the rows of the stretches: those of roll-ups, or else the others. With
@@ -96,10 +114,12 @@ static const char *stretch_rows(Reading *reading, bool of_rollups, bool as_windo
 {
     const StoreQuery *query = reading->query;
     GString *rows = g_string_new(NULL);
-    if (!of_rollups)
-        g_string_printf(
-            rows, "tier = %d AND start >= %" PRId64 " AND start < %" PRId64 " AND hour >= %" PRId64,
-            TIER_UPLOAD, query->from, query->to, clickhouse_horizon(reading->store) / NS_PER_HOUR);
+    if (!of_rollups && reading->detail.imports)
+        g_string_printf(rows,
+                        "tier = %d AND start < %" PRId64 " AND (start >= %" PRId64
+                        " OR stop > %" PRId64 ") AND hour >= %" PRId64,
+                        TIER_UPLOAD, query->to, query->from, query->from,
+                        clickhouse_horizon(reading->store) / NS_PER_HOUR);
     for (unsigned i = 0; i < reading->stretches->len; i++) {
         Stretch each = g_array_index(reading->stretches, Stretch, i);
         if (of_rollups != (each.tier != TIER_WINDOW))
@@ -114,23 +134,22 @@ static const char *stretch_rows(Reading *reading, bool of_rollups, bool as_windo
             g_string_append_printf(rows, " AND start >= %" PRId64 " AND start < %" PRId64,
                                    each.from, each.to);
     }
+    if (!of_rollups && !rows->len)
+        g_string_printf(rows, "tier > %d", TIER_UPLOAD);
     return reading_hold(reading, g_string_free(rows, FALSE));
 }
 
-static const char *among(Reading *reading, const char *column, const GArray *numbers)
-{
-    return reading_hold(reading, sql_in(column, numbers));
-}
-
-void reading_plan(Reading *reading, int64_t step)
+void reading_plan(Reading *reading)
 {
     const StoreQuery *query = reading->query;
+    int64_t step = reading->detail.step, until = MIN(query->to, reading->detail.rollups_until);
     const char *services = among(reading, "service", reading->services);
     Stretch windows = {TIER_WINDOW, reading->from, query->to};
     const char *ids = query->ids ? choose_ids(reading, &windows) : "1";
 
     reading->stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
-    if (!query->ids && (!step || step >= SLOT_NS) && windows.to - windows.from >= SLOT_NS)
+    if (!query->ids && (!step || step >= SLOT_NS) &&
+        until - MAX(windows.from, query->from) >= SLOT_NS)
         choose_rollups(reading, services, step, reading->stretches);
     else if (windows.from < windows.to)
         add_stretch(reading->stretches, windows);
@@ -162,7 +181,7 @@ static GHashTable *find_partial_cohorts(Reading *reading, const char *rollups)
 static const char *sample_rows(Reading *reading, bool by_cohort)
 {
     const char *rollups = stretch_rows(reading, true, false);
-    if (!*rollups || ((const Series *)reading->series->pdata[0])->type.kind == TYPE_SNAPSHOT)
+    if (!*rollups)
         return reading->rows;
 
     g_autoptr(GHashTable) partial = by_cohort ? find_partial_cohorts(reading, rollups) : NULL;

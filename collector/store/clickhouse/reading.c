@@ -7,11 +7,11 @@
 
 #define BYTES_BETWEEN_CHECKS ((size_t)1 << 20)
 
-Reading reading_begin(Store *base, const StoreQuery *query)
+Reading reading_begin(Store *base, const StoreQuery *query, Detail detail)
 {
     ClickHouse *store = (ClickHouse *)base;
     int64_t horizon = clickhouse_horizon(store);
-    Reading reading = {store, query, MAX(query->from, horizon),
+    Reading reading = {store, query, detail, MAX(query->from - detail.reach, horizon),
                        g_ptr_array_new_with_free_func(g_free)};
     if (query->from < horizon && !query->ids)
         store_warn_of_retention(query, horizon,
@@ -80,12 +80,11 @@ bool reading_next(Reading *reading, const Rows *rows)
 const char *reading_names(Reading *reading, NameKind kind, const GArray *services)
 {
     const StoreQuery *query = reading->query;
-    int64_t first_hour =
-        kind == NAME_LABEL_SET ? query->from / NS_PER_HOUR : query->from / NS_PER_DAY * 24;
-    int64_t last = MAX(query->to - 1, 0);
+    int64_t first = MAX(query->from - reading->detail.reach, 0), last = MAX(query->to - 1, 0);
+    int64_t first_hour = kind == NAME_LABEL_SET ? first / NS_PER_HOUR : first / NS_PER_DAY * 24;
     return reading_format(reading,
-                          "kind = %d AND (upload = 1 OR day >= %" PRId64 " AND day <= %" PRId64 ")"
-                          " AND hour >= %" PRId64 " AND hour <= %" PRId64 " AND %s",
+                          "kind = %d AND (upload = 1 OR day >= %" PRId64 " AND day <= %" PRId64
+                          " AND hour >= %" PRId64 ") AND hour <= %" PRId64 " AND %s",
                           kind, reading->from / NS_PER_DAY, last / NS_PER_DAY, first_hour,
                           last / NS_PER_HOUR,
                           services ? reading_hold(reading, sql_in("service", services)) : "1");
@@ -161,29 +160,9 @@ GArray *reading_survey(Reading *reading, bool by_step)
     return found;
 }
 
-Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_by)
-{
-    g_autoptr(Rows) rows =
-        reading_select(reading, "nnnn",
-                       "SELECT series, %s AS step, sum(windows), sum(toFloat64(active))"
-                       " FROM profiles FINAL PREWHERE %s GROUP BY series, step",
-                       reading->step, reading->rows);
-    Lifetimes *lifetimes = lifetimes_new(reading->query, step, group_by);
-    while (reading_next(reading, rows)) {
-        uint32_t place = reading_place(reading, rows_unsigned(rows)), index = rows_unsigned(rows);
-        int64_t count = rows_signed(rows);
-        double active = rows_real(rows);
-        lifetimes_add(lifetimes, place, index, count,
-                      active < 0x1p63 ? (int64_t)active : INT64_MAX);
-    }
-    return lifetimes;
-}
-
-void reading_warn_of_losses(Reading *reading)
+static void warn_of_losses(Reading *reading)
 {
     const StoreQuery *query = reading->query;
-    if (query->ids)
-        return;
     g_autoptr(Rows) rows =
         reading_select(reading, "snnnn",
                        "SELECT node, start, stop, windows, samples FROM losses FINAL"
@@ -200,6 +179,14 @@ void reading_warn_of_losses(Reading *reading)
         loss_report_add(report, loss);
     }
     loss_report_warn(report);
+}
+
+bool clickhouse_warn_of_losses(Store *store, const StoreQuery *query, GError **error)
+{
+    Reading reading = reading_begin(store, query, detail_by_step(0));
+    if (!query->ids)
+        warn_of_losses(&reading);
+    return reading_end(&reading, error);
 }
 
 __int128 rows_wide_sum(Rows *rows)

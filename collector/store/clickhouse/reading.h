@@ -4,7 +4,6 @@
 
 #include "collector/store/clickhouse/content.h"
 #include "collector/store/clickhouse/state.h"
-#include "collector/store/lifetimes.h"
 
 /* A row for each of a profile's samples. */
 #define EACH_SAMPLE "ARRAY JOIN stacks AS stack, label_sets AS label_set, amounts AS amount"
@@ -12,7 +11,8 @@
 typedef struct {
     ClickHouse *store;
     const StoreQuery *query;
-    int64_t from;    /* the query's, or the start of what is retained */
+    Detail detail;
+    int64_t from;    /* the query's less its reach, or the start of what is retained */
     GPtrArray *held; /* of text that lasts as long as the read */
     uint64_t cost;
     uintptr_t checked_at; /* where reading_next last looked at the memory */
@@ -31,7 +31,7 @@ typedef struct {
 } Reading;
 
 /* Adds warnings about the range to the query. */
-Reading reading_begin(Store *store, const StoreQuery *query);
+Reading reading_begin(Store *store, const StoreQuery *query, Detail detail);
 bool reading_end(Reading *reading, GError **error);
 
 /* Takes the text, and keeps it until the end. */
@@ -52,8 +52,8 @@ const char *reading_names(Reading *reading, NameKind kind, const GArray *service
 /* Borrows at least one series to read. */
 void reading_choose(Reading *reading, const GPtrArray *series);
 
-/* Picks the coarsest rows that straddle no step; 0 is one step. */
-void reading_plan(Reading *reading, int64_t step);
+/* Picks the coarsest rows that its detail allows. */
+void reading_plan(Reading *reading);
 
 /* After that, the condition for the rows that hold the samples, of which a roll-up's `series` is a
  * cohort. Unless `by_cohort`, each row is one series'. Fails a read that would be too costly. */
@@ -76,12 +76,6 @@ typedef struct {
 
 /* Of Presence. */
 GArray *reading_survey(Reading *reading, bool by_step);
-
-/* For a snapshot type, once the read is planned with this step. */
-Lifetimes *reading_lifetimes(Reading *reading, int64_t step, const char *group_by);
-
-/* Warns of what agents dropped on the nodes of the query's series. */
-void reading_warn_of_losses(Reading *reading);
 
 /* Reads two columns: a sum of Int64, which wraps, and the same sum of Float64, which tells how
  * often it did. */

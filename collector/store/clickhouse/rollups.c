@@ -14,7 +14,7 @@
 #define MAX_MAGNITUDE "4e18"
 
 #define INSERT_ROLLUPS                                                                             \
-    "INSERT INTO profiles (tier, day, slot, start, stop, hour, version, service, cohort, series, "
+    "INSERT INTO profiles (tier, day, slot, start, hour, version, service, cohort, series, "
 
 /* A cohort's roll-up is split by stack into this many rows, to keep granules small. */
 static const unsigned CHUNKS[] = {[TIER_TEN_MINUTES] = 8, [TIER_HOUR] = 16, [TIER_DAY] = 32};
@@ -137,14 +137,15 @@ static bool build(ClickHouse *store, const GPtrArray *slots, GError **error)
                         slot.tier - 1, day, among, slot.start / SLOT_NS, stop / SLOT_NS);
     g_autofree char *shared = g_strdup_printf(
         "%" PRIu64 " AS k1, %" PRId64 " AS k2, %" PRId64 " AS k3, %" PRId64 " AS k4, %" PRId64
-        " AS k5, %" PRId64 " AS k6, %s AS k7, service, cohort",
-        slot.tier, day, slot.start / SLOT_NS, slot.start, stop, slot.start / NS_PER_HOUR, version);
+        " AS k5, %s AS k6, service, cohort",
+        slot.tier, day, slot.start / SLOT_NS, slot.start, slot.start / NS_PER_HOUR, version);
 
     g_autofree char *counts = g_strdup_printf(
         INSERT_ROLLUPS
-        "windows, active, total, estimate) SELECT %s, series, a, b, c, d FROM ("
+        "windows, active, total, estimate, stop) SELECT %s, series, a, b, c, d, e FROM ("
         "SELECT service, cohort, series, sum(windows) AS a, sum(active) AS b, sum(total) AS c,"
-        " sum(estimate) AS d FROM profiles FINAL %s AND windows > 0"
+        " sum(estimate) AS d, max(if(tier = 0, greatest(stop, start + active), stop)) AS e FROM "
+        "profiles FINAL %s AND windows > 0"
         " GROUP BY service, cohort, series)",
         shared, source);
     g_autofree char *samples = g_strdup_printf(

@@ -6,17 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collector/store/hasher.h"
+
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 #define PUT(out, Type, value) g_string_append_len(out, (const char *)&(Type){value}, sizeof(Type))
 
 void put_length(GString *out, uint64_t length);
 void put_bytes(GString *out, const void *bytes, size_t length);
-
-typedef struct {
-    const char *bytes;
-    size_t length;
-} Slice;
 
 /* An answer. Read every column of each row, in order, for as long as rows_remain. */
 typedef struct {

@@ -245,10 +245,15 @@ bool facts_get(Connection *connection, const char *name, const Cancel *cancel, u
     return rows;
 }
 
+void facts_add(GString *rows, const char *name, uint64_t value)
+{
+    put_bytes(rows, name, strlen(name));
+    PUT(rows, uint64_t, value);
+}
+
 bool facts_put(Connection *connection, const char *name, uint64_t value, GError **error)
 {
     g_autoptr(GString) row = g_string_new(NULL);
-    put_bytes(row, name, strlen(name));
-    PUT(row, uint64_t, value);
+    facts_add(row, name, value);
     return connection_insert(connection, "facts", row, error);
 }

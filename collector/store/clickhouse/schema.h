@@ -56,4 +56,5 @@ bool schema_drop_days(Connection *connection, const ClickHouseOptions *options, 
 /* The highest value that the table `facts` has under a name, or 0. */
 bool facts_get(Connection *connection, const char *name, const Cancel *cancel, uint64_t *value,
                GError **error);
+void facts_add(GString *rows, const char *name, uint64_t value);
 bool facts_put(Connection *connection, const char *name, uint64_t value, GError **error);

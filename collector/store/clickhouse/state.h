@@ -63,19 +63,36 @@ void clickhouse_note_write(ClickHouse *store, GError *error);
 /* Measures the tables, for status and metrics. */
 bool clickhouse_measure(ClickHouse *store, GError **error);
 
-/* A stored profile's id is the number of its window, or this, and then its `run`. */
+/* A stored profile's id is the number of its window, or this, and then its `run`. One that moved
+ * from an embedded store keeps its id there, as its `version`. */
 #define UPLOAD_WINDOW UINT32_MAX
-#define PROFILE_ID_FORMAT "%08" PRIx32 "%016" PRIx64
+
+/* `id` holds a row's `run` and `version`. */
+void clickhouse_format_id(const StoredRow *row, char *text);
+
+uint64_t run_hash(const char *run_id);
+
+/* The `run` of a moved profile that has no fingerprint. */
+uint64_t run_of_moved(ProfileId id);
+
+/* A fact under this and a run's hash holds the start of the run's last window that moved. */
+#define FACT_MOVED_RUN "migrated run "
+
+/* Sets the import's `id` and `earlier_from` if the store has its fingerprint. */
+bool clickhouse_find_import(ClickHouse *store, Import *import, GError **error);
 
 void clickhouse_commit(Store *store, GPtrArray *windows);
-char *clickhouse_import(Store *store, const GPtrArray *profiles, GError **error);
+bool clickhouse_import(Store *store, Import *import, GError **error);
 GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **error);
 GPtrArray *clickhouse_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                             GError **error);
-GPtrArray *clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
-                             GError **error);
-GArray *clickhouse_list(Store *store, const StoreQuery *query, GError **error);
-bool clickhouse_sample_labels(Store *store, const StoreQuery *query, const char *name,
-                              GHashTable *found, GError **error);
+bool clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                       const RowSet *set, TotalsSink sink, GError **error);
+GArray *clickhouse_rows(Store *store, const StoreQuery *query, Detail detail, GError **error);
+bool clickhouse_samples(Store *store, const StoreQuery *query, RowSet set, SampleSink sink,
+                        GError **error);
+bool clickhouse_warn_of_losses(Store *store, const StoreQuery *query, GError **error);
+bool clickhouse_sample_labels(Store *store, const StoreQuery *query, int64_t reach,
+                              const char *name, GHashTable *found, GError **error);
 json_t *clickhouse_status(Store *store);
 void clickhouse_write_metrics(Store *store, GString *out);

@@ -1,34 +1,22 @@
-/* Totals by step and label. ClickHouse adds up bundles: series that are certain to fall on one line
- * and are not averaged apart. A row's stored total answers unless single samples matter. */
+/* Totals by step or by row. By step, ClickHouse adds up bundles: series that are certain to fall on
+ * one line. A row's stored total answers unless single samples matter. */
 #include "collector/store/clickhouse/dictionary.h"
 #include "collector/store/clickhouse/label_sets.h"
+#include "collector/store/clickhouse/picks.h"
 
-typedef struct {
-    StoreLine *line;
-    GHashTable *places; /* of its series */
-} Line;
+#define ROWS_AT_ONCE 5000
 
 typedef struct {
     Reading reading;
     const StoreGrouping *grouping;
-    uint64_t steps;
-    bool snapshots;
-    Lifetimes *lifetimes; /* of those */
+    const RowSet *set;
+    TotalsSink sink;
     LabelSets *sets;
+    const char *filter; /* of samples, or NULL */
 
     bool *by_sample; /* by place: whether its samples' labels pick its lines */
     bool any_by_sample;
-    const char *bundle; /* SQL for the place of the first series in a row's bundle */
-
-    GPtrArray *lines;
-    GHashTable *by_value; /* to Line */
 } Totals;
-
-static void free_line(void *line)
-{
-    g_hash_table_unref(((Line *)line)->places);
-    g_free(line);
-}
 
 static const char *own_value(const Totals *totals, uint32_t place)
 {
@@ -37,24 +25,39 @@ static const char *own_value(const Totals *totals, uint32_t place)
     return name ? labels_get(series->labels, name) : "";
 }
 
-static void make_bundles(Totals *totals)
+static void find_by_sample(Totals *totals)
+{
+    const char *name = totals->grouping->group_by;
+    for (uint32_t i = 0; i < totals->reading.series->len; i++) {
+        totals->by_sample[i] = name && !*own_value(totals, i) && !g_str_equal(name, "namespace") &&
+                               label_sets_have(totals->sets, i, name);
+        totals->any_by_sample |= totals->by_sample[i];
+    }
+}
+
+static bool needs_samples(const Totals *totals)
+{
+    return totals->filter || totals->grouping->keep || totals->any_by_sample;
+}
+
+/* SQL for the place of the first series in a row's bundle. */
+static const char *make_bundles(Totals *totals)
 {
     Reading *reading = &totals->reading;
-    const char *name = totals->grouping->group_by;
-    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GArray) bundles = numbers_new();
     g_autoptr(GArray) hashes = numbers_new();
     g_autoptr(GHashTable) cohorts = g_hash_table_new(NULL, NULL);
     bool several = false;
     for (uint32_t i = 0; i < reading->series->len; i++) {
-        char *value = (char *)own_value(totals, i);
-        totals->by_sample[i] = name && !*value && !g_str_equal(name, "namespace") &&
-                               label_sets_have(totals->sets, i, name);
-        totals->any_by_sample |= totals->by_sample[i];
-        if (!g_hash_table_contains(firsts, value) && !totals->by_sample[i])
-            g_hash_table_insert(firsts, value, GUINT_TO_POINTER(i));
-        bool alone = totals->snapshots || totals->by_sample[i];
-        uint32_t first = alone ? i : GPOINTER_TO_UINT(g_hash_table_lookup(firsts, value));
+        const Labels *labels = ((const Series *)reading->series->pdata[i])->labels;
+        g_autofree char *line = g_strjoin(
+            SERIES_SEPARATOR, own_value(totals, i),
+            totals->grouping->by_namespace ? labels_get(labels, "namespace") : NULL, NULL);
+        bool alone = totals->by_sample[i];
+        if (!alone && !g_hash_table_contains(firsts, line))
+            g_hash_table_insert(firsts, g_strdup(line), GUINT_TO_POINTER(i));
+        uint32_t first = alone ? i : GPOINTER_TO_UINT(g_hash_table_lookup(firsts, line));
         numbers_add(hashes, numbers_at(reading->series_hashes, i));
         numbers_add(bundles, first);
         uint64_t cohort = numbers_at(reading->cohort_hashes, i);
@@ -64,61 +67,42 @@ static void make_bundles(Totals *totals)
         }
         several |= first > 0;
     }
-    totals->bundle =
-        several ? reading_hold(reading, sql_lookup("series", hashes, bundles))
-                : "toUInt64(intDiv(tier, 255))"; /* 0, but no constant, which cannot be a key */
+    return several ? reading_hold(reading, sql_lookup("series", hashes, bundles))
+                   : "toUInt64(intDiv(tier, 255))"; /* 0, but no constant, which cannot be a key */
 }
 
-/* NULL after an error. */
-static StoreLine *line_for(Totals *totals, const char *value, uint32_t place)
+static uint64_t read_step(Totals *totals, Rows *rows)
 {
-    Line *found = g_hash_table_lookup(totals->by_value, value);
-    if (totals->reading.error ||
-        (!found &&
-         !store_check_points(totals->steps, totals->lines->len + 1, &totals->reading.error)))
-        return NULL;
-    if (!found) {
-        found = g_new(Line, 1);
-        *found = (Line){store_line_new(value, totals->steps), g_hash_table_new(NULL, NULL)};
-        g_ptr_array_add(totals->lines, found->line);
-        g_hash_table_insert(totals->by_value, found->line->value, found);
-    }
-    g_hash_table_add(found->places, GUINT_TO_POINTER(place));
-    return found->line;
+    return reading_index(&totals->reading, rows_unsigned(rows),
+                         store_step_count(totals->reading.query, totals->grouping->step));
 }
 
-static void add_stored_totals(Totals *totals, bool count_them)
+static void add_stored_totals(Totals *totals, const char *bundle)
 {
     Reading *reading = &totals->reading;
-    g_autoptr(Rows) rows = reading_select(reading, "nnnn",
-                                          "SELECT %s AS bundle, %s AS step, sum(estimate),"
-                                          " sum(windows) FROM profiles FINAL PREWHERE %s"
-                                          " GROUP BY bundle, step",
-                                          totals->bundle, reading->step, reading->rows);
-    while (rows_remain(rows)) {
+    g_autoptr(Rows) rows = reading_select(reading, "nnn",
+                                          "SELECT %s AS bundle, %s AS step, sum(estimate)"
+                                          " FROM profiles FINAL PREWHERE %s GROUP BY bundle, step",
+                                          bundle, reading->step, reading->rows);
+    while (reading_next(reading, rows)) {
         uint32_t place = reading_index(reading, rows_unsigned(rows), reading->series->len);
-        uint64_t step = reading_index(reading, rows_unsigned(rows), totals->steps);
-        double sum = rows_real(rows), count = (double)rows_signed(rows);
-        StoreLine *line =
-            totals->by_sample[place] ? NULL : line_for(totals, own_value(totals, place), place);
-        if (!line)
-            continue;
-        line->present[step] = true;
-        if (count_them)
-            line->totals[step] +=
-                totals->snapshots
-                    ? sum / MAX(count, 1) * lifetimes_share(totals->lifetimes, place, step)
-                    : sum;
+        uint64_t step = read_step(totals, rows);
+        double sum = rows_real(rows);
+        if (!totals->by_sample[place])
+            totals->sink.add(totals->sink.data, place, step, NULL, needs_samples(totals) ? 0 : sum);
     }
 }
 
-/* A condition that passes the stacks that the grouping keeps. */
-static const char *choose_stacks(Totals *totals, const char *samples)
+/* A condition that passes the stacks that the grouping keeps. Free it. */
+static char *choose_stacks(Totals *totals, const char *samples)
 {
     Reading *reading = &totals->reading;
-    g_autoptr(Rows) rows = reading_select(reading, "n", "SELECT stack %s GROUP BY stack", samples);
+    g_autoptr(Rows) rows =
+        totals->grouping->keep
+            ? reading_select(reading, "n", "SELECT stack %s GROUP BY stack", samples)
+            : NULL;
     if (!rows)
-        return "0";
+        return g_strdup("stack = stack");
     g_autoptr(Dictionary) dictionary = dictionary_take(reading);
     for (Rows first_pass = *rows; rows_remain(&first_pass);)
         dictionary_want(dictionary, NAME_STACK, rows_unsigned(&first_pass));
@@ -127,151 +111,96 @@ static const char *choose_stacks(Totals *totals, const char *samples)
     g_autoptr(GArray) kept = numbers_new();
     while (rows_remain(rows) && !reading->error) {
         uint64_t hash = rows_unsigned(rows);
-        if (hash != SNAPSHOT_COUNT_STACK &&
-            totals->grouping->keep(dictionary_table(dictionary),
+        if (totals->grouping->keep(dictionary_table(dictionary),
                                    dictionary_id(dictionary, NAME_STACK, hash),
                                    totals->grouping->keep_data))
             numbers_add(kept, hash);
     }
-    return reading_hold(reading, sql_in("stack", kept));
+    return sql_in("stack", kept);
 }
 
-typedef struct {
-    uint32_t place;
-    uint64_t step, label_set;
-    double sum;
-    int64_t snapshots;
-    uint64_t samples;
-} Cell;
-
-static Cell read_cell(Totals *totals, Rows *rows)
+/* `from` gives the samples. Their sums are by `pick` or, without a set, by `bundle` and step. */
+static void add_samples(Totals *totals, const char *from, const char *bundle)
 {
     Reading *reading = &totals->reading;
-    Cell cell = {reading_index(reading, rows_unsigned(rows), reading->series->len)};
-    cell.step = reading_index(reading, rows_unsigned(rows), totals->steps);
-    cell.label_set = rows_unsigned(rows);
-    cell.sum = rows_real(rows);
-    cell.snapshots = rows_signed(rows);
-    cell.samples = rows_unsigned(rows);
-    return cell;
-}
-
-static void *key_of(const Totals *totals, Cell cell)
-{
-    return GSIZE_TO_POINTER(cell.place * totals->steps + cell.step);
-}
-
-static void add_samples(Totals *totals, const char *filter)
-{
-    Reading *reading = &totals->reading;
-    const char *name = totals->grouping->group_by;
-    bool by_cohort = !name || (cohort_shares(name) && !totals->any_by_sample);
-    const char *samples = reading_format(
-        reading, "FROM profiles FINAL " EACH_SAMPLE " PREWHERE %s%s",
-        reading_plan_samples(reading, by_cohort),
-        filter ? reading_format(reading, " WHERE stack = %d OR %s", SNAPSHOT_COUNT_STACK, filter)
-               : "");
-    const char *is_sample = "stack != " G_STRINGIFY(SNAPSHOT_COUNT_STACK);
-    const char *kept = totals->grouping->keep ? choose_stacks(totals, samples) : is_sample;
+    g_autofree char *samples =
+        g_strdup_printf("%s WHERE stack != %d%s%s", from, SNAPSHOT_COUNT_STACK,
+                        totals->filter ? " AND " : "", totals->filter ?: "");
+    g_autofree char *kept = choose_stacks(totals, samples);
+    const char *keys =
+        totals->set ? "pick"
+                    : reading_format(reading, "%s AS bundle, %s AS step", bundle, reading->step);
     g_autoptr(Rows) rows = reading_select(
-        reading, "nnnnnn",
-        "SELECT %s AS bundle, %s AS step, %s, sumIf(toFloat64(amount), %s),"
-        " sumIf(amount, NOT %s), countIf(%s) %s GROUP BY bundle, step%s",
-        totals->bundle, reading->step, totals->any_by_sample ? "label_set" : "any(label_set)", kept,
-        is_sample, is_sample, samples, totals->any_by_sample ? ", label_set" : "");
-    if (!rows)
-        return;
-
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    for (Rows first_pass = *rows; rows_remain(&first_pass);) {
-        Cell cell = read_cell(totals, &first_pass);
-        if (cell.snapshots)
-            g_hash_table_insert(counts, key_of(totals, cell), GSIZE_TO_POINTER(cell.snapshots));
-    }
-    while (rows_remain(rows)) {
-        Cell cell = read_cell(totals, rows);
-        const char *value =
-            totals->by_sample[cell.place]
-                ? label_sets_value(totals->sets, cell.label_set, totals->grouping->group_by)
-                : own_value(totals, cell.place);
-        StoreLine *line = cell.samples ? line_for(totals, value, cell.place) : NULL;
-        if (!line)
-            continue;
-        size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, key_of(totals, cell)));
-        line->present[cell.step] = true;
-        line->totals[cell.step] +=
-            cell.sum / (double)MAX(count, 1) *
-            (totals->snapshots ? lifetimes_share(totals->lifetimes, cell.place, cell.step) : 1);
-    }
-}
-
-static void set_pod_times(Totals *totals, const GArray *survey)
-{
-    const GPtrArray *all = totals->reading.series;
-    g_autofree int64_t *active_by_place = g_new0(int64_t, all->len);
-    for (unsigned i = 0; i < survey->len; i++) {
-        Presence presence = g_array_index(survey, Presence, i);
-        active_by_place[presence.place] = presence.active;
-        if (!totals->by_sample[presence.place])
-            line_for(totals, own_value(totals, presence.place), presence.place);
-    }
-
-    for (unsigned i = 0; i < totals->lines->len; i++) {
-        StoreLine *line = totals->lines->pdata[i];
-        const Line *found = g_hash_table_lookup(totals->by_value, line->value);
-        unsigned count;
-        g_autofree void **places = g_hash_table_get_keys_as_array(found->places, &count);
-        g_autoptr(GPtrArray) series = g_ptr_array_sized_new(count);
-        g_autofree int64_t *active = g_new(int64_t, count);
-        for (unsigned j = 0; j < count; j++) {
-            g_ptr_array_add(series, all->pdata[GPOINTER_TO_UINT(places[j])]);
-            active[j] = active_by_place[GPOINTER_TO_UINT(places[j])];
+        reading, totals->set ? "nnn" : "nnnn",
+        "SELECT %s, %s, sumIf(toFloat64(amount), %s) %s GROUP BY %s%s", keys,
+        totals->any_by_sample ? "label_set" : "any(label_set)", kept, samples,
+        totals->set ? "pick" : "bundle, step", totals->any_by_sample ? ", label_set" : "");
+    while (reading_next(reading, rows)) {
+        uint32_t place, cell;
+        if (totals->set) {
+            cell = reading_index(reading, rows_unsigned(rows), totals->set->rows->len);
+            place = ((const StoredRow *)totals->set->rows->pdata[cell])->place;
+        } else {
+            place = reading_index(reading, rows_unsigned(rows), reading->series->len);
+            cell = read_step(totals, rows);
         }
-        line->pod_time = series_pod_time(series, active);
+        uint64_t label_set = rows_unsigned(rows);
+        const char *label = totals->by_sample[place] ? label_sets_value(totals->sets, label_set,
+                                                                        totals->grouping->group_by)
+                                                     : NULL;
+        totals->sink.add(totals->sink.data, place, cell, label, rows_real(rows));
     }
 }
 
-static void add_all(Totals *totals)
+static void add_by_step(Totals *totals)
 {
     Reading *reading = &totals->reading;
-    reading_choose(reading, reading->query->series);
-    reading_plan(reading, totals->grouping->step);
-    g_autoptr(LabelSets) sets = totals->sets = label_sets_new(reading);
-    make_bundles(totals);
-
-    const char *filter = label_sets_filter(sets);
-    bool by_samples = filter || totals->grouping->keep || totals->any_by_sample;
+    reading_plan(reading);
     g_autoptr(GArray) survey = reading_survey(reading, false);
-    const StoreGrouping *grouping = totals->grouping;
-    g_autoptr(Lifetimes) lifetimes = totals->lifetimes =
-        totals->snapshots ? reading_lifetimes(reading, grouping->step, grouping->group_by) : NULL;
-    add_stored_totals(totals, !by_samples);
-    if (by_samples)
-        add_samples(totals, filter);
-    set_pod_times(totals, survey);
-    reading_warn_of_losses(reading);
+    for (unsigned i = 0; i < survey->len && !reading->error; i++) {
+        Presence presence = g_array_index(survey, Presence, i);
+        totals->sink.ran(totals->sink.data, presence.place, presence.active);
+        /* A bundle's sums come under one of its series, and this puts the others on the line. */
+        if (!totals->by_sample[presence.place])
+            totals->sink.add(totals->sink.data, presence.place, NO_STEP, NULL, 0);
+    }
+
+    const char *bundle = make_bundles(totals), *name = totals->grouping->group_by;
+    add_stored_totals(totals, bundle);
+    bool by_cohort = !name || (cohort_shares(name) && !totals->any_by_sample);
+    if (needs_samples(totals))
+        add_samples(totals,
+                    reading_format(reading, "FROM profiles FINAL " EACH_SAMPLE " PREWHERE %s",
+                                   reading_plan_samples(reading, by_cohort)),
+                    bundle);
 }
 
-GPtrArray *clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
-                             GError **error)
+static void add_by_row(Totals *totals)
 {
-    uint64_t steps = store_step_count(query, grouping->step);
-    if (!store_check_points(steps, 1, error))
-        return NULL;
-    g_autoptr(GPtrArray) lines = store_line_array_new();
-    if (!query->series->len)
-        return g_steal_pointer(&lines);
+    const GPtrArray *rows = totals->set->rows;
+    for (unsigned i = 0; i < rows->len; i++) {
+        const StoredRow *row = rows->pdata[i];
+        if (!totals->by_sample[row->place])
+            totals->sink.add(totals->sink.data, row->place, i, NULL,
+                             needs_samples(totals) ? 0 : row->total);
+    }
+    g_autoptr(Picks) picks = picks_new(&totals->reading, rows, ROWS_AT_ONCE);
+    for (const char *from; needs_samples(totals) && (from = picks_next(picks, false));)
+        add_samples(totals, from, NULL);
+}
 
+bool clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                       const RowSet *set, TotalsSink sink, GError **error)
+{
     g_autofree bool *by_sample = g_new(bool, query->series->len);
-    g_autoptr(GHashTable) by_value =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_line);
-    Totals totals = {reading_begin(store, query),
-                     grouping,
-                     steps,
-                     ((const Series *)query->series->pdata[0])->type.kind == TYPE_SNAPSHOT,
-                     .by_sample = by_sample,
-                     .lines = lines,
-                     .by_value = by_value};
-    add_all(&totals);
-    return reading_end(&totals.reading, error) ? g_steal_pointer(&lines) : NULL;
+    Totals totals = {
+        reading_begin(store, query, set ? set->detail : detail_by_step(grouping->step)), grouping,
+        set, sink, .by_sample = by_sample};
+    reading_choose(&totals.reading, query->series);
+    totals.sets = label_sets_new(&totals.reading);
+    totals.filter = label_sets_filter(totals.sets);
+    find_by_sample(&totals);
+    (set ? add_by_row : add_by_step)(&totals);
+    label_sets_free(totals.sets);
+    return reading_end(&totals.reading, error);
 }

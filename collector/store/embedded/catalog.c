@@ -150,9 +150,14 @@ Partition *catalog_find(Catalog *catalog, Level level, int64_t time)
     return NULL;
 }
 
+bool catalog_raise_version(Catalog *catalog, GError **error)
+{
+    return folder_raise_version(catalog->folder, error);
+}
+
 Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error)
 {
-    if (!folder_raise_version(catalog->folder, error))
+    if (!catalog_raise_version(catalog, error))
         return NULL;
     return partition_create(folder_path(catalog->folder), level, start, error);
 }

@@ -29,6 +29,9 @@ void catalog_unlock(Catalog *catalog);
 /* A reference to the ready partition for this time, or NULL. */
 Partition *catalog_find(Catalog *catalog, Level level, int64_t time);
 
+/* Call it before changing any file. */
+bool catalog_raise_version(Catalog *catalog, GError **error);
+
 /* Makes an unfinished file, which is nobody's until catalog_publish. */
 Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error);
 bool catalog_publish(Catalog *catalog, Partition *partition, GError **error);

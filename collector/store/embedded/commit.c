@@ -1,5 +1,6 @@
-/* Writes windows and imports. All of a call's windows for one hour share a transaction. */
+/* Writes windows. All of a call's windows for one hour share a transaction. */
 #include "collector/store/embedded/state.h"
+#include "collector/store/hasher.h"
 #include "collector/store/loss_report.h"
 
 static int64_t hour_of(const StoreWindow *window)
@@ -30,8 +31,33 @@ static void omit_entry(Embedded *store, Writer *writer, StoreWindow *losses,
     catalog_unlock(store->catalog);
 }
 
-/* Returns how many profiles it added. A service that has no room refuses a push or a scrape whole,
- * but costs a node's window only its own part. */
+/* Whether a push's or a scrape's entry is new. From then on it is not. */
+static bool admit_entry(Database *db, Hasher *hasher, const StoreEntry *entry)
+{
+    Span time = {entry->end - entry->active, entry->end};
+    Value fingerprint =
+        NUMBER((int64_t)hasher_profile(hasher, entry->series, time, entry->samples));
+    if (database_number(db, "SELECT 1 FROM runs WHERE id = ?", &fingerprint))
+        return false;
+    database_run(db, "INSERT INTO runs VALUES (?, 0)", &fingerprint);
+    return true;
+}
+
+/* A service that has no room refuses a push or a scrape whole. */
+static bool have_room(Embedded *store, Writer *writer, const GPtrArray *windows, GError **error)
+{
+    for (unsigned w = 0; w < windows->len; w++) {
+        const StoreWindow *window = windows->pdata[w];
+        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
+            if (!writer_has_room(writer, g_array_index(window->entries, StoreEntry, i).series,
+                                 store->base.limits.service_bytes, error))
+                return false;
+    }
+    return true;
+}
+
+/* Returns how many profiles it added. A service that has no room costs a node's window only its own
+ * part. */
 static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreWindow *window)
 {
     const StoreEntry *entries = (const StoreEntry *)window->entries->data;
@@ -41,10 +67,8 @@ static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreW
                                           VALUES(NUMBER(window->start), TEXT(window->run_id)));
     if (window->duplicate)
         return 0;
-    for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
-        if (!writer_has_room(writer, entries[i].series, room, &window->error))
-            return 0;
 
+    g_autoptr(Hasher) hasher = NULL;
     StoreWindow losses = *window;
     unsigned added = 0;
     for (const StoreEntry *entry = entries; entry < entries + window->entries->len; entry++) {
@@ -53,8 +77,10 @@ static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreW
             omit_entry(store, writer, &losses, entry);
             continue;
         }
+        if (entry->end && !admit_entry(db, hasher = hasher ?: hasher_new(window->table), entry))
+            continue;
         RowHead head = {LEVEL_WINDOW, window->start, 1,
-                        CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS};
+                        CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS, entry->end};
         writer_add(writer, entry->series, head,
                    (ForeignSamples){window->table, entry->samples, window->table_lock,
                                     window->table_lock != NULL});
@@ -89,21 +115,20 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
 
     Database *db = writer_begin(writer, embedded_now(store));
     uint64_t profiles = 0;
+    g_autoptr(GError) refusal = NULL;
+    have_room(store, writer, windows, &refusal);
     for (unsigned i = 0; i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
         g_clear_error(&window->error);
-        profiles += add_window(store, writer, db, window);
+        if (refusal && !window->run_id)
+            window->error = g_error_copy(refusal);
+        else
+            profiles += add_window(store, writer, db, window);
     }
     if (!writers_commit(store->writers, writer, error))
         return false;
     embedded_count(store, &store->counters.profiles_written, profiles);
     return true;
-}
-
-static void note_outcome(Embedded *store, GError *error)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
-    store_counters_note_write(&store->counters, error);
 }
 
 static void commit_group(Embedded *store, const GPtrArray *windows)
@@ -114,7 +139,7 @@ static void commit_group(Embedded *store, const GPtrArray *windows)
         g_clear_error(&error); /* the file was damaged, and a new one takes its place */
         commit_hour(store, windows, &error);
     }
-    note_outcome(store, error);
+    embedded_note_write(store, error);
     for (unsigned i = 0; error && i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
         g_clear_error(&window->error);
@@ -131,12 +156,7 @@ static int compare_hours(const void *a, const void *b)
 void embedded_commit(Store *base, GPtrArray *windows)
 {
     Embedded *store = (Embedded *)base;
-    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
-    for (unsigned i = 0; i < windows->len; i++) {
-        StoreWindow *window = windows->pdata[i];
-        if (store_admit(window, embedded_now(store), store->retention))
-            g_ptr_array_add(wanted, window);
-    }
+    g_autoptr(GPtrArray) wanted = store_admit(windows, embedded_now(store), store->retention);
     g_ptr_array_sort(wanted, compare_hours); /* stable, so each run stays in order */
 
     g_autoptr(GPtrArray) group = g_ptr_array_new();
@@ -147,60 +167,4 @@ void embedded_commit(Store *base, GPtrArray *windows)
             g_ptr_array_set_size(group, 0);
         }
     }
-}
-
-static void note_import(Embedded *store, Partition *partition, int64_t time)
-{
-    PartitionFacts *facts = catalog_lock_facts(store->catalog, partition);
-    facts->imports_from = facts->imports_to ? MIN(facts->imports_from, time) : time;
-    facts->imports_to = MAX(facts->imports_to, time + 1);
-    catalog_unlock(store->catalog);
-}
-
-/* `refusal` is for the file's own fault, and `error` for the store's. */
-static bool import_once(Embedded *store, const GPtrArray *profiles, ProfileId *id, GError **refusal,
-                        GError **error)
-{
-    int64_t now = embedded_now(store);
-    Writer *writer = writers_for_time(store->writers, now, error);
-    if (!writer)
-        return false;
-
-    *id = (ProfileId){writer_partition(writer)->tag, IMPORT_WINDOW};
-    writer_begin(writer, now);
-    for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
-        const Profile *profile = profiles->pdata[i];
-        g_autoptr(Series) series = series_new(profile->labels, profile->type);
-        writer_has_room(writer, series, store->base.limits.service_bytes, refusal);
-    }
-    for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
-        const Profile *profile = profiles->pdata[i];
-        note_import(store, writer_partition(writer), profile->from);
-        id->row = writer_add_import(writer, profile, id->row);
-    }
-    return writers_commit(store->writers, writer, error);
-}
-
-char *embedded_import(Store *base, const GPtrArray *profiles, GError **error)
-{
-    Embedded *store = (Embedded *)base;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
-    g_autoptr(GError) refusal = NULL;
-    g_autoptr(GError) failure = NULL;
-    ProfileId id;
-    if (!import_once(store, profiles, &id, &refusal, &failure) &&
-        failure->code == KILN_ERROR_CONFLICT) {
-        g_clear_error(&failure);
-        import_once(store, profiles, &id, &refusal, &failure);
-    }
-    note_outcome(store, failure);
-    if (failure || refusal) {
-        g_propagate_error(error, failure ? g_steal_pointer(&failure) : g_steal_pointer(&refusal));
-        return NULL;
-    }
-
-    embedded_count(store, &store->counters.profiles_written, profiles->len);
-    char *text = g_malloc(STORE_ID_SIZE);
-    profile_id_format(id, text);
-    return text;
 }

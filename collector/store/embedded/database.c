@@ -69,6 +69,8 @@ static int bind(sqlite3_stmt *statement, int index, const Value *value)
     switch (value->type) {
     case SQLITE_INTEGER:
         return sqlite3_bind_int64(statement, index, value->number);
+    case SQLITE_NULL:
+        return sqlite3_bind_null(statement, index);
     case SQLITE_FLOAT:
         return sqlite3_bind_double(statement, index, value->real);
     case SQLITE_TEXT:

@@ -34,6 +34,7 @@ typedef struct {
 
 #define NUMBER(value) ((Value){SQLITE_INTEGER, .number = (value)})
 #define REAL(value) ((Value){SQLITE_FLOAT, .real = (value)})
+#define NOTHING ((Value){SQLITE_NULL})
 #define TEXT(value) ((Value){SQLITE_TEXT, .bytes = (value)})
 #define BYTES(data, length) ((Value){SQLITE_BLOB, .number = (length), .bytes = (data)})
 #define VALUES(...) ((const Value[]){__VA_ARGS__})

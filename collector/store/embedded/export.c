@@ -71,17 +71,36 @@ static GPtrArray *read_series(Database *db)
     return all;
 }
 
-static void export_row(Scan *scan, Walk *walk, const Row *row, const Series *series,
-                       ExportSink sink)
+/* Returns the fingerprints of the imports, by their files' numbers. */
+static GHashTable *export_runs(Database *db, ExportSink sink)
 {
-    char id[STORE_ID_SIZE];
-    profile_id_format(row->id, id);
+    GHashTable *fingerprints = g_hash_table_new(NULL, NULL);
+    sqlite3_stmt *rows = database_query(db, "SELECT id, time FROM runs WHERE time != 0", NULL);
+    while (database_next(db, rows)) {
+        int64_t time = sqlite3_column_int64(rows, 1);
+        if (sqlite3_column_type(rows, 0) == SQLITE_TEXT)
+            sink.mark(database_text(rows, 0), time, sink.data);
+        else
+            g_hash_table_insert(fingerprints, GSIZE_TO_POINTER(time),
+                                GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)));
+    }
+    return fingerprints;
+}
+
+static void export_row(Scan *scan, Walk *walk, const Row *row, const Series *series,
+                       GHashTable *fingerprints, ExportSink sink)
+{
     const GArray *samples = walk_samples(walk, row);
-    ExportedProfile profile = {id,           row->id.window == IMPORT_WINDOW,
-                               row->samples, series,
-                               row->from,    row->to,
-                               row->active,  walk_table(walk),
-                               samples};
+    ExportedProfile profile = {
+        row->id,
+        row->samples,
+        series,
+        row->from,
+        row->active,
+        row->end,
+        GPOINTER_TO_SIZE(g_hash_table_lookup(fingerprints, GSIZE_TO_POINTER(row->id.row))),
+        walk_table(walk),
+        samples};
     if (!scan->error && !database_failed(g_array_index(scan->sources, Source, 0).db))
         sink.profile(&profile, sink.data, &scan->error);
 }
@@ -94,18 +113,19 @@ static void export_source(Scan *scan, Source *source, ExportSink sink)
     while (database_next(db, losses))
         sink.loss(scan_loss_at(losses), sink.data);
 
+    g_autoptr(GHashTable) fingerprints = export_runs(db, sink);
     g_autoptr(GPtrArray) series = read_series(db);
     g_autoptr(Walk) walk = walk_new(scan, series, false);
     while (walk_next_service(walk))
         for (const Row *row; (row = walk_next_row(walk));)
-            export_row(scan, walk, row, series->pdata[row->series], sink);
+            export_row(scan, walk, row, series->pdata[row->series], fingerprints, sink);
 }
 
 bool embedded_export(Store *store, const ExportedHour *hour, ExportSink sink, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     StoreQuery query = {.to = INT64_MAX, .max_cost = UINT64_MAX, .warnings = warnings};
-    Scan scan = scan_begin(store, &query, WINDOW_NS);
+    Scan scan = scan_begin(store, &query, (Detail){.imports = true});
     keep_one_source(&scan, hour);
     if (scan.sources->len)
         export_source(&scan, &g_array_index(scan.sources, Source, 0), sink);

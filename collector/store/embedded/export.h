@@ -13,11 +13,12 @@ typedef struct {
 } ExportedHour;
 
 typedef struct {
-    const char *id; /* the types of an upload share one */
-    bool is_upload;
+    ProfileId id; /* the types of an import share one */
     uint32_t row; /* tells those apart */
     const Series *series;
-    int64_t from, to, active;
+    int64_t from, active;
+    int64_t end;          /* as in StoredRow */
+    uint64_t fingerprint; /* of an import, or 0 where the store did not keep it */
     StackTable *table;
     const GArray *samples;
 } ExportedProfile;
@@ -26,6 +27,7 @@ typedef struct {
 typedef struct {
     bool (*profile)(const ExportedProfile *profile, void *data, GError **error);
     void (*loss)(StoredLoss loss, void *data);
+    void (*mark)(const char *run_id, int64_t last_window, void *data);
     void *data;
 } ExportSink;
 

@@ -1,4 +1,4 @@
-/* The reads that need no samples: series, stored profiles and the labels of samples. */
+/* The reads that need no samples: series and the labels of samples. */
 #include "collector/store/embedded/walk.h"
 
 #define COST_PER_SERIES_PARSED (5 * STORE_ROW_COST)
@@ -134,16 +134,8 @@ static void clear_candidate(void *candidate)
     series_unref(((Candidate *)candidate)->series);
 }
 
-typedef struct {
-    Store *store;
-    const StoreQuery *query;
-    const char *name;
-    GHashTable *found;
-} Request;
-
-static void *try_series(void *data, GError **error)
+GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error)
 {
-    const Request *request = data;
     g_autoptr(GHashTable) judged =
         g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) verdicts = g_hash_table_new(NULL, NULL);
@@ -152,12 +144,13 @@ static void *try_series(void *data, GError **error)
     g_autoptr(GPtrArray) found = series_array_new();
     g_array_set_clear_func(candidates, clear_candidate);
 
-    Finder finder = {scan_begin(request->store, request->query, 0),
-                     judged,
-                     candidates,
-                     found,
-                     rows,
-                     .sample_verdicts = verdicts};
+    Finder finder = {
+        scan_begin(store, query, (Detail){.rollups_until = INT64_MAX, .imports = true}),
+        judged,
+        candidates,
+        found,
+        rows,
+        .sample_verdicts = verdicts};
     /* Whole hours come first: their one roll-up finds most series for the least reading. */
     unsigned count = finder.scan.sources->len;
     for (unsigned i = 1; i <= count && !finder.scan.error; i++)
@@ -165,83 +158,34 @@ static void *try_series(void *data, GError **error)
     return scan_end(&finder.scan, error) ? g_steal_pointer(&found) : NULL;
 }
 
-GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error)
-{
-    return scan_retry(try_series, &(Request){store, query}, error);
-}
-
-static void list_row(Walk *walk, Scan *scan, const Row *row, GArray *list)
-{
-    StoredProfile profile = {.series = scan->query->series->pdata[row->series],
-                             .from = row->from,
-                             .to = row->to,
-                             .total = row->exact_total};
-    if (walk_filters(walk, row->series)) {
-        Sum total = samples_total(walk_samples(walk, row));
-        profile.total = CLAMP(total, INT64_MIN, INT64_MAX);
-    }
-    if (!profile.total && row->id.window != IMPORT_WINDOW)
-        return;
-    profile_id_format(row->id, profile.id);
-    store_check_listed(&scan->store->base.limits, g_array_append_val(list, profile)->len,
-                       scan->error ? NULL : &scan->error);
-}
-
-static void *try_list(void *data, GError **error)
-{
-    const Request *request = data;
-    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(StoredProfile));
-    Scan scan = scan_begin(request->store, request->query, WINDOW_NS);
-    Walk *walk = walk_new(&scan, request->query->series, false);
-    while (walk_next_service(walk))
-        for (const Row *row; (row = walk_next_row(walk));)
-            list_row(walk, &scan, row, list);
-    walk_free(walk);
-    return scan_end(&scan, error) ? g_steal_pointer(&list) : NULL;
-}
-
-GArray *embedded_list(Store *store, const StoreQuery *query, GError **error)
-{
-    return scan_retry(try_list, &(Request){store, query}, error);
-}
-
-static void read_sample_labels(Scan *scan, Database *db, const Labels *labels,
-                               const Request *request)
+static void read_sample_labels(Scan *scan, Database *db, const Labels *labels, const char *name,
+                               GHashTable *found)
 {
     int64_t service =
         partition_find_service(db, labels_get(labels, "namespace"), labels_get(labels, "service"));
     sqlite3_stmt *rows =
-        request->name
-            ? query_sample_values(db, service, request->name)
-            : database_query(db, "SELECT DISTINCT name FROM sample_labels WHERE service = ?",
-                             VALUES(NUMBER(service)));
+        name ? query_sample_values(db, service, name)
+             : database_query(db, "SELECT DISTINCT name FROM sample_labels WHERE service = ?",
+                              VALUES(NUMBER(service)));
     while (database_next(db, rows) && scan_charge(scan, STORE_ROW_COST))
-        if (*database_text(rows, 0) && g_hash_table_size(request->found) < STORE_MAX_SERIES)
-            g_hash_table_add(request->found, g_strdup(database_text(rows, 0)));
+        if (*database_text(rows, 0) && g_hash_table_size(found) < STORE_MAX_SERIES)
+            g_hash_table_add(found, g_strdup(database_text(rows, 0)));
 }
 
-static void *try_sample_labels(void *data, GError **error)
+bool embedded_sample_labels(Store *store, const StoreQuery *query, int64_t reach, const char *name,
+                            GHashTable *found, GError **error)
 {
-    const Request *request = data;
-    const GPtrArray *series = request->query->series;
-    Scan scan = scan_begin(request->store, request->query, 0);
+    const GPtrArray *series = query->series;
+    Scan scan = scan_begin(store, query, (Detail){0, INT64_MAX, reach, true});
     Walk *walk = walk_new(&scan, series, false);
     while (walk_next_service(walk)) {
         const Series *first = series->pdata[g_array_index(walk_service_series(walk), uint32_t, 0)];
         for (unsigned i = 0; i < scan.sources->len && scan_charge(&scan, STORE_ROW_COST); i++) {
             Source *source = &g_array_index(scan.sources, Source, i);
-            read_sample_labels(&scan, scan_open(&scan, source), first->labels, request);
+            read_sample_labels(&scan, scan_open(&scan, source), first->labels, name, found);
             scan_close(&scan, source);
         }
     }
     walk_free(walk);
-    return scan_end(&scan, error) ? request->found : NULL;
-}
-
-bool embedded_sample_labels(Store *store, const StoreQuery *query, const char *name,
-                            GHashTable *found, GError **error)
-{
-    if (g_strcmp0(name, "namespace") == 0)
-        return true;
-    return scan_retry(try_sample_labels, &(Request){store, query, name, found}, error);
+    return scan_end(&scan, error);
 }

@@ -5,7 +5,7 @@
 
 #include "lib/base/error.h"
 
-#define STORE_FORMAT_VERSION 2
+#define STORE_FORMAT_VERSION 3
 
 typedef struct Folder Folder;
 
@@ -15,7 +15,8 @@ void folder_close(Folder *folder);
 
 const char *folder_path(const Folder *folder);
 
-/* Call it before making any file. Until then, an older collector can still open an older folder. */
+/* Call it before making or changing any file. Until then, an older collector can still open an
+ * older folder. */
 bool folder_raise_version(Folder *folder, GError **error);
 
 /* Makes the creation, renaming and removal of files durable. */

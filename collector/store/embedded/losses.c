@@ -19,12 +19,9 @@ static void read_losses(Scan *scan, Partition *partition, LossReport *report)
     scan_close(scan, &source);
 }
 
-void scan_warn_of_losses(Scan *scan)
+static void warn_of_losses(Scan *scan)
 {
     const StoreQuery *query = scan->query;
-    if (query->ids)
-        return;
-
     /* A gap is reported by the window after it, which may be in a later hour. */
     g_autoptr(LossReport) report = loss_report_new(query);
     g_autoptr(GArray) all = catalog_list(scan->store->catalog);
@@ -37,4 +34,12 @@ void scan_warn_of_losses(Scan *scan)
     }
     if (!scan->error)
         loss_report_warn(report);
+}
+
+bool embedded_warn_of_losses(Store *store, const StoreQuery *query, GError **error)
+{
+    Scan scan = scan_begin(store, query, detail_by_step(0));
+    if (!query->ids)
+        warn_of_losses(&scan);
+    return scan_end(&scan, error);
 }

@@ -2,41 +2,33 @@
 
 #include <errno.h>
 #include <glib/gstdio.h>
-#include <inttypes.h>
 
 #include "collector/store/embedded/codec.h"
 #include "collector/store/embedded/folder.h"
 #include "collector/store/store.h"
 
+#define FINISH_FORMAT "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) "; COMMIT;"
+
 /* docs/storage.md describes each table. */
 static const char schema[] =
     "BEGIN;"
-    "PRAGMA user_version = " G_STRINGIFY(
-        STORE_FORMAT_VERSION) ";"
-                              "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, "
-                              "UNIQUE (namespace, name));"
-                              "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
-                              "CREATE INDEX series_by_service ON series(service);"
-                              "CREATE TABLE tails(id INTEGER PRIMARY KEY, service, data);"
-                              "CREATE INDEX tails_by_service ON tails(service);"
-                              "CREATE TABLE sample_labels(service, name, value, PRIMARY KEY "
-                              "(service, name, value))"
-                              "  WITHOUT ROWID;"
-                              "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
-                              "CREATE TABLE profiles(service, level, time, series, samples, count, "
-                              "active, total,"
-                              "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT "
-                              "ROWID;"
-                              "CREATE TABLE imports(service, start, samples, series, file, end, "
-                              "active, total,"
-                              "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
-                              "CREATE TABLE stale(service, level, time, touched, PRIMARY KEY "
-                              "(service, level, time))"
-                              "  WITHOUT ROWID;"
-                              "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
-                              "CREATE TABLE losses(node, start, end, windows, samples);"
-                              "COMMIT;"
-                              "PRAGMA journal_mode = WAL";
+    "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, UNIQUE (namespace, name));"
+    "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
+    "CREATE INDEX series_by_service ON series(service);"
+    "CREATE TABLE tails(id INTEGER PRIMARY KEY, service, data);"
+    "CREATE INDEX tails_by_service ON tails(service);"
+    "CREATE TABLE sample_labels(service, name, value,"
+    "  PRIMARY KEY (service, name, value)) WITHOUT ROWID;"
+    "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
+    "CREATE TABLE profiles(service, level, time, series, samples, count, active, total, end,"
+    "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"
+    "CREATE TABLE imports(service, start, samples, series, file, end, active, total,"
+    "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
+    "CREATE TABLE stale(service, level, time, touched,"
+    "  PRIMARY KEY (service, level, time)) WITHOUT ROWID;"
+    "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
+    "CREATE TABLE losses(node, start, end, windows, samples);" FINISH_FORMAT
+    "PRAGMA journal_mode = WAL";
 
 static const char *const endings[] = {
     [PARTITION_UNFINISHED] = ".tmp",
@@ -115,6 +107,14 @@ void partition_unref(Partition *partition)
     g_atomic_rc_box_release_full(partition, clear_partition);
 }
 
+int64_t partition_read_end(const Partition *partition, sqlite3_stmt *rows, int column)
+{
+    if (column >= sqlite3_column_count(rows) || sqlite3_column_type(rows, column) == SQLITE_NULL)
+        return 0;
+    int64_t offset = sqlite3_column_int64(rows, column);
+    return partition->start + CLAMP(offset, 0, 2 * NS_PER_DAY / NS_PER_MS) * NS_PER_MS;
+}
+
 char *partition_path(const Partition *partition, PartitionState state)
 {
     return g_strconcat(partition->stem, endings[state], NULL);
@@ -132,10 +132,16 @@ bool partition_load_facts(Partition *partition, GError **error)
 
     PartitionFacts *facts = &partition->facts;
     facts->imports_from = database_number(db, "SELECT min(start) FROM imports", NULL);
-    facts->imports_to = database_number(db, "SELECT max(start) + 1 FROM imports", NULL);
+    facts->imports_to = database_number(db, "SELECT max(max(start + 1, end)) FROM imports", NULL);
     facts->has_losses = database_number(db, "SELECT 1 FROM losses", NULL);
     facts->has_stale = database_number(db, "SELECT 1 FROM stale", NULL);
     return database_end(db, error);
+}
+
+void partition_upgrade(Database *db)
+{
+    if (database_number(db, "PRAGMA user_version", NULL) < 3)
+        database_script(db, "BEGIN IMMEDIATE; ALTER TABLE profiles ADD COLUMN end;" FINISH_FORMAT);
 }
 
 int64_t partition_find_service(Database *db, const char *namespace, const char *name)
@@ -229,26 +235,5 @@ bool partition_move(const Partition *partition, PartitionState from, PartitionSt
             return fail_with(error, KILN_ERROR_UNAVAILABLE, "cannot %s %s: %s",
                              new ? "rename" : "delete", old, g_strerror(errno));
     }
-    return true;
-}
-
-#define ID_HEAD_DIGITS 11
-
-void profile_id_format(ProfileId id, char *text)
-{
-    g_snprintf(text, STORE_ID_SIZE, "%08x%03x%" PRIx64, id.tag, id.window, id.row);
-}
-
-bool profile_id_parse(const char *text, ProfileId *id)
-{
-    size_t length = strlen(text);
-    if (length <= ID_HEAD_DIGITS || length > ID_HEAD_DIGITS + 15 ||
-        strspn(text, "0123456789abcdef") != length)
-        return false;
-    char head[ID_HEAD_DIGITS + 1];
-    g_strlcpy(head, text, sizeof head);
-    uint64_t place = g_ascii_strtoull(head, NULL, 16);
-    *id =
-        (ProfileId){place >> 12, place & 0xfff, g_ascii_strtoull(text + ID_HEAD_DIGITS, NULL, 16)};
     return true;
 }

@@ -5,6 +5,7 @@
 #include "collector/store/embedded/database.h"
 #include "collector/store/embedded/plan.h"
 #include "collector/store/embedded/row_adder.h"
+#include "collector/store/profile_id.h"
 
 typedef enum {
     PARTITION_UNFINISHED, /* being made; deleted if found at start */
@@ -16,7 +17,7 @@ typedef enum {
 /* What is known without opening the file. It may claim too much, never too little. */
 typedef struct {
     PartitionState state;
-    int64_t imports_from, imports_to; /* when its imports start: [from, to) */
+    int64_t imports_from, imports_to; /* what its imports cover: [from, to) */
     bool has_losses;
     bool has_stale;
     uint64_t writes; /* of profiles, since the store was opened */
@@ -62,10 +63,17 @@ static inline int64_t partition_offset(const Partition *partition, int64_t time)
     return (time - partition->start) / NS_PER_SECOND;
 }
 
+/* The time in a column that holds milliseconds from there; 0 for NULL, and for a column that an
+ * older file lacks. */
+int64_t partition_read_end(const Partition *partition, sqlite3_stmt *rows, int column);
+
 char *partition_path(const Partition *partition, PartitionState state);
 
 /* Reads the facts from a ready file. KILN_ERROR_CONFLICT for one of a newer format. */
 bool partition_load_facts(Partition *partition, GError **error);
+
+/* Brings a file of an older format to today's, before it is written to. */
+void partition_upgrade(Database *db);
 
 /* A service's id in the file, or 0. */
 int64_t partition_find_service(Database *db, const char *namespace, const char *name);
@@ -89,14 +97,3 @@ uint64_t partition_measure(const Partition *partition, PartitionState state);
 /* Renames or deletes the file and its log. */
 bool partition_move(const Partition *partition, PartitionState from, PartitionState to,
                     GError **error);
-
-/* A stored profile's id names its partition, its window there and its row. */
-#define IMPORT_WINDOW 0xfff
-
-typedef struct {
-    uint32_t tag, window;
-    uint64_t row;
-} ProfileId;
-
-void profile_id_format(ProfileId id, char *text);
-bool profile_id_parse(const char *text, ProfileId *id);

@@ -34,10 +34,10 @@ static Level coarsest_at(int64_t time, Steps steps, const StaleSet *stale)
     return level;
 }
 
-unsigned plan_hour(int64_t hour, Steps steps, const StaleSet *stale, Piece *pieces)
+unsigned plan_hour(int64_t hour, Span read, Steps steps, const StaleSet *stale, Piece *pieces)
 {
     unsigned count = 0;
-    for (int64_t time = MAX(hour, steps.from); time < MIN(hour + NS_PER_HOUR, steps.to);) {
+    for (int64_t time = MAX(hour, read.from); time < MIN(hour + NS_PER_HOUR, read.to);) {
         Level level = coarsest_at(time, steps, stale);
         if (!count || pieces[count - 1].level != level)
             pieces[count++] = (Piece){level, time};

@@ -1,6 +1,7 @@
 /* Chooses which rows answer a range: the coarsest that fit. */
 #pragma once
 
+#include "collector/store/spans.h"
 #include "lib/profile/profile.h"
 
 /* How much time one row holds. Stored as numbers, so they are in no order after the hour. */
@@ -27,7 +28,7 @@ typedef struct {
 
 void stale_set_add(StaleSet *set, Level level, int64_t time);
 
-/* A query's range, and the steps (0 for none) that no row may straddle. */
+/* The range in which roll-ups may answer, and the steps (0 for none) that none may straddle. */
 typedef struct {
     int64_t from, to, step;
 } Steps;
@@ -41,6 +42,6 @@ typedef struct {
     int64_t from, to;
 } Piece;
 
-/* Covers the range's part of the hour exactly once, in order. `pieces` has room for
+/* Covers the hour's part of `read` exactly once, in order. `pieces` has room for
  * WINDOWS_PER_HOUR; returns how many it holds. */
-unsigned plan_hour(int64_t hour, Steps steps, const StaleSet *stale, Piece *pieces);
+unsigned plan_hour(int64_t hour, Span read, Steps steps, const StaleSet *stale, Piece *pieces);

@@ -12,15 +12,16 @@ typedef struct {
 
 /* A row to add to its group's. */
 typedef struct {
-    int64_t group, samples, count, active;
+    int64_t group, samples, count, active, end;
 } Part;
 
-static GArray *read_parts(Database *db, sqlite3_stmt *rows)
+static GArray *read_parts(const Writer *writer, Database *db, sqlite3_stmt *rows)
 {
     GArray *parts = g_array_new(FALSE, FALSE, sizeof(Part));
     while (database_next(db, rows)) {
         Part part = {sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
-                     sqlite3_column_int64(rows, 2), sqlite3_column_int64(rows, 3)};
+                     sqlite3_column_int64(rows, 2), sqlite3_column_int64(rows, 3),
+                     partition_read_end(writer_partition(writer), rows, 4)};
         g_array_append_val(parts, part);
     }
     return parts;
@@ -41,8 +42,7 @@ static void add_up(Writer *writer, Database *db, Slot slot, const GArray *array,
         size_t compact_at = FIRST_COMPACTION;
         g_array_set_size(samples, 0);
         for (const Part *part = &parts[start]; part < &parts[end]; part++) {
-            head.count += part->count;
-            head.active += part->active;
+            row_head_add(&head, part->count, part->active, part->end);
             partition_read_samples(db, part->samples, samples);
             if (samples->len > compact_at) {
                 samples_compact(samples);
@@ -62,7 +62,7 @@ void rollup_families(Writer *writer, Database *db, int64_t service, Level level,
         "SELECT -family, samples, 1, 0 FROM profiles CROSS JOIN series ON series.id = series"
         " WHERE profiles.service = ? AND level = ? AND time = ? AND family ORDER BY 1",
         VALUES(NUMBER(service), NUMBER(level), NUMBER(offset)));
-    g_autoptr(GArray) parts = read_parts(db, rows);
+    g_autoptr(GArray) parts = read_parts(writer, db, rows);
     add_up(writer, db, (Slot){service, level, time}, parts, MIN_FAMILY_SERIES);
 }
 
@@ -80,10 +80,10 @@ static void rebuild(Writer *writer, Database *db, Slot slot)
 
     sqlite3_stmt *rows = database_query(
         db,
-        "SELECT series, samples, count, active FROM profiles"
+        "SELECT series, samples, count, active, end FROM profiles"
         " WHERE service = ? AND level = ? - 1 AND time >= ? AND time < ? AND series > 0 ORDER BY 1",
         place);
-    g_autoptr(GArray) parts = read_parts(db, rows);
+    g_autoptr(GArray) parts = read_parts(writer, db, rows);
     add_up(writer, db, slot, parts, 1);
     rollup_families(writer, db, slot.service, slot.level, slot.time);
 }
@@ -120,7 +120,9 @@ static bool build_some(Embedded *store, Partition *partition, bool *more, GError
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     int64_t now = embedded_now(store);
-    Writer *writer = writers_get(store->writers, partition);
+    Writer *writer = writers_get(store->writers, partition, error);
+    if (!writer)
+        return false;
     Database *db = writer_begin(writer, now);
     g_autoptr(GArray) due = find_due(db, partition, now);
 

@@ -48,8 +48,7 @@ typedef struct {
 static void add_row(Walk *walk, const Row *row, Pending *pending)
 {
     const GArray *samples = walk_samples(walk, row);
-    pending->head.count += row->count;
-    pending->head.active += row->active / NS_PER_MS;
+    row_head_add(&pending->head, row->count, row->active / NS_PER_MS, row->end);
     g_array_append_vals(pending->samples, samples->data, samples->len);
     if (pending->samples->len > 2 * pending->compacted) {
         samples_compact(pending->samples);
@@ -123,9 +122,7 @@ static bool write_file(Embedded *store, Partition *file, GError **error)
     if (!series)
         return false;
 
-    Scan scan = scan_begin(&store->base, &query, 0);
-    for (unsigned i = 0; i < scan.sources->len; i++)
-        g_array_index(scan.sources, Source, i).imports = false;
+    Scan scan = scan_begin(&store->base, &query, detail_by_step(0));
     g_autoptr(Writer) writer = writer_open(file, PARTITION_UNFINISHED);
     Walk *walk = walk_new(&scan, series, false);
     bool written = true;

@@ -1,5 +1,7 @@
 #include "collector/store/embedded/scan.h"
 
+#include <xxhash.h>
+
 #include "collector/memory_limit.h"
 
 /* The hours most likely to change while they are read. */
@@ -9,7 +11,8 @@
 
 static Steps steps_of(const Scan *scan)
 {
-    return (Steps){scan->query->from, scan->query->to, scan->step};
+    return (Steps){scan->query->from, MIN(scan->query->to, scan->detail.rollups_until),
+                   scan->detail.step};
 }
 
 static bool overlaps(const StoreQuery *query, int64_t from, int64_t to)
@@ -50,16 +53,17 @@ static void choose_sources(Scan *scan)
 {
     const StoreQuery *query = scan->query;
     g_autoptr(GArray) all = catalog_list(scan->store->catalog);
-    int64_t answered_until = 0; /* by a roll-up's file */
+    int64_t reach = scan->detail.reach, answered_until = 0; /* by a roll-up's file */
     for (unsigned i = 0; i < all->len; i++) {
         Partition *partition = g_array_index(all, Listed, i).partition;
         const PartitionFacts *facts = &g_array_index(all, Listed, i).facts;
         Source source = {
             .partition = partition,
-            .profiles = overlaps(query, partition->start, partition_end(partition)) &&
+            .profiles = overlaps(query, partition->start, partition_end(partition) + reach) &&
                         partition->start >= answered_until,
-            .imports = overlaps(query, facts->imports_from, facts->imports_to),
-            .from = query->from,
+            .imports =
+                scan->detail.imports && overlaps(query, facts->imports_from, facts->imports_to),
+            .from = query->from - reach,
             .to = query->to,
         };
         if (partition_is_rollup(partition)) {
@@ -96,9 +100,9 @@ static void warn_of_retention(const Scan *scan)
                             by_size && scan->store->retention_size ? size : age);
 }
 
-Scan scan_begin(Store *store, const StoreQuery *query, int64_t step)
+Scan scan_begin(Store *store, const StoreQuery *query, Detail detail)
 {
-    Scan scan = {(Embedded *)store, query, step, g_array_new(FALSE, FALSE, sizeof(Source))};
+    Scan scan = {(Embedded *)store, query, detail, g_array_new(FALSE, FALSE, sizeof(Source))};
     if (query->ids) {
         scan.ids = g_hash_table_new(g_str_hash, g_str_equal);
         for (unsigned i = 0; i < query->ids->len; i++)
@@ -130,18 +134,11 @@ bool scan_end(Scan *scan, GError **error)
     return false;
 }
 
-void *scan_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error)
+uint64_t row_key(const Row *row)
 {
-    for (;;) {
-        g_autoptr(GError) cause = NULL;
-        void *result = attempt(data, &cause);
-        if (result)
-            return result;
-        if (cause->code != KILN_ERROR_CONFLICT) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return NULL;
-        }
-    }
+    const int64_t numbers[] = {row->id.tag, row->samples, row->from,
+                               row->to,     row->count,   row->series};
+    return XXH3_64bits(numbers, sizeof numbers);
 }
 
 bool scan_charge(Scan *scan, uint64_t cost)
@@ -226,6 +223,17 @@ static void settle_families(GArray *families, GArray *rows)
     g_array_set_size(families, 0);
 }
 
+/* Of `profiles`. Files of format 2 lack the last. */
+enum {
+    COLUMN_TIME = 2,
+    COLUMN_SERIES,
+    COLUMN_SAMPLES,
+    COLUMN_COUNT,
+    COLUMN_ACTIVE,
+    COLUMN_TOTAL,
+    COLUMN_END
+};
+
 static void read_piece(Scan *scan, const Source *source, int64_t service, Piece piece,
                        GHashTable *members, GArray *rows)
 {
@@ -234,7 +242,7 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
             end = partition_offset(partition, piece.to);
     sqlite3_stmt *found = database_query(
         source->db,
-        "SELECT time, series, samples, count, active, total FROM profiles"
+        "SELECT * FROM profiles"
         " WHERE service = ? AND level = ? AND time >= ? AND time < ? ORDER BY time, series",
         VALUES(NUMBER(service), NUMBER(piece.level), NUMBER(first), NUMBER(end)));
     g_autoptr(GArray) families = g_array_new(FALSE, FALSE, sizeof(Family));
@@ -242,27 +250,29 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
 
     for (int64_t time = first;
          database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST);) {
-        if (sqlite3_column_int64(found, 0) != time)
+        if (sqlite3_column_int64(found, COLUMN_TIME) != time)
             settle_families(families, rows);
-        time = sqlite3_column_int64(found, 0);
-        int64_t series = sqlite3_column_int64(found, 1);
+        time = sqlite3_column_int64(found, COLUMN_TIME);
+        int64_t series = sqlite3_column_int64(found, COLUMN_SERIES);
         const Member *member = g_hash_table_lookup(members, GSIZE_TO_POINTER(series));
         if (time < first || time >= end) {
             database_damaged(source->db, "profiles are out of order");
         } else if (series < 0) {
-            Family family = {-(uint64_t)series, sqlite3_column_int64(found, 2),
-                             sqlite3_column_int64(found, 3),
+            Family family = {-(uint64_t)series, sqlite3_column_int64(found, COLUMN_SAMPLES),
+                             sqlite3_column_int64(found, COLUMN_COUNT),
                              g_array_new(FALSE, FALSE, sizeof(unsigned))};
             g_array_append_val(families, family);
         } else if (member) {
             Row row = {
                 .series = member->series,
                 .from = partition->start + time * NS_PER_SECOND,
-                .count = sqlite3_column_int64(found, 3),
-                .active = (int64_t)((uint64_t)sqlite3_column_int64(found, 4) * NS_PER_MS),
-                .exact_total = sqlite3_column_int64(found, 5),
-                .total = sqlite3_column_double(found, 5),
-                .samples = sqlite3_column_int64(found, 2),
+                .end = partition_read_end(partition, found, COLUMN_END),
+                .count = sqlite3_column_int64(found, COLUMN_COUNT),
+                .active =
+                    (int64_t)((uint64_t)sqlite3_column_int64(found, COLUMN_ACTIVE) * NS_PER_MS),
+                .exact_total = sqlite3_column_int64(found, COLUMN_TOTAL),
+                .total = sqlite3_column_double(found, COLUMN_TOTAL),
+                .samples = sqlite3_column_int64(found, COLUMN_SAMPLES),
             };
             row.to = row.from + level_span(piece.level);
             row.id = (ProfileId){partition->tag, time / WINDOW_SECONDS, row.samples};
@@ -297,8 +307,8 @@ static void read_profiles(Scan *scan, const Source *source, int64_t service, GHa
     unsigned count = 1;
     if (partition->level == LEVEL_HOUR) {
         StaleSet stale = read_stale(source, service);
-        Steps steps = scan->ids ? (Steps){source->from, source->to, WINDOW_NS} : steps_of(scan);
-        count = plan_hour(partition->start, steps, &stale, pieces);
+        count = plan_hour(partition->start, (Span){source->from, source->to},
+                          scan->ids ? (Steps){0} : steps_of(scan), &stale, pieces);
     }
     for (unsigned i = 0; i < count; i++)
         read_piece(scan, source, service, pieces[i], members, rows);
@@ -311,8 +321,8 @@ static void read_imports(Scan *scan, const Source *source, int64_t service, GHas
     sqlite3_stmt *found =
         database_query(source->db,
                        "SELECT series, start, end, active, total, samples, file"
-                       " FROM imports WHERE service = ? AND start >= ? AND start < ?",
-                       VALUES(NUMBER(service), NUMBER(query->from), NUMBER(query->to)));
+                       " FROM imports WHERE service = ? AND start < ? AND max(start + 1, end) > ?",
+                       VALUES(NUMBER(service), NUMBER(query->to), NUMBER(query->from)));
     while (database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST)) {
         const Member *member =
             g_hash_table_lookup(members, GSIZE_TO_POINTER(sqlite3_column_int64(found, 0)));
@@ -320,14 +330,16 @@ static void read_imports(Scan *scan, const Source *source, int64_t service, GHas
             .series = member ? member->series : 0,
             .from = sqlite3_column_int64(found, 1),
             .to = sqlite3_column_int64(found, 2),
+            .end = sqlite3_column_int64(found, 2),
             .count = 1,
+            .is_import = true,
             .active = sqlite3_column_int64(found, 3),
             .exact_total = sqlite3_column_int64(found, 4),
             .total = sqlite3_column_double(found, 4),
             .samples = sqlite3_column_int64(found, 5),
             .id = {source->partition->tag, IMPORT_WINDOW, sqlite3_column_int64(found, 6)},
         };
-        if (row.from < query->from || row.from >= query->to)
+        if (row.from < 0 || row.from >= query->to)
             database_damaged(source->db, "imports are out of order");
         else if (member && is_wanted(scan, row.id))
             g_array_append_val(rows, row);

@@ -10,7 +10,7 @@ typedef struct {
     Partition *partition;
     bool profiles; /* whether its own windows and roll-ups answer */
     bool imports;
-    int64_t from, to; /* narrower than the query's when it names ids */
+    int64_t from, to; /* in which rows start: narrower than the query's when it names ids */
     Database *db;     /* while it is being read */
     bool pinned;      /* read in one transaction for the whole scan */
 } Source;
@@ -18,21 +18,18 @@ typedef struct {
 typedef struct {
     Embedded *store;
     const StoreQuery *query;
-    int64_t step;
+    Detail detail;
     GArray *sources; /* of Source, oldest first */
     GHashTable *ids; /* the query's, or NULL */
     uint64_t rows, samples, cost, next_check;
     GError *error;
 } Scan;
 
-/* Rows will not straddle steps; 0 is one step. Adds warnings about the range to the query. */
-Scan scan_begin(Store *store, const StoreQuery *query, int64_t step);
+/* Adds warnings about the range to the query. */
+Scan scan_begin(Store *store, const StoreQuery *query, Detail detail);
 
 /* Ends the scan. False if it failed; KILN_ERROR_CONFLICT means that a partition went away. */
 bool scan_end(Scan *scan, GError **error);
-
-/* Calls `attempt` again for as long as it fails because a partition went away under it. */
-void *scan_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error);
 
 /* Counts work, and fails the scan if it is too costly or abandoned. */
 bool scan_charge(Scan *scan, uint64_t cost);
@@ -45,15 +42,20 @@ void scan_close(Scan *scan, Source *source);
 
 /* A stored profile or roll-up. */
 typedef struct {
-    uint32_t series; /* as the scan's caller numbers them */
-    int64_t from, to;
+    uint32_t series;  /* as the scan's caller numbers them */
+    int64_t from, to; /* of its window or roll-up; an import's own */
+    int64_t end;      /* as in StoredRow */
     int64_t count, active;
     double total;
     int64_t exact_total; /* of a stored profile */
     ProfileId id;
     int64_t samples; /* the id to read them by; 0 when a family's row holds them */
-    bool is_family;  /* has the samples of a whole family, and no count, time or total */
+    bool is_import;
+    bool is_family; /* has the samples of a whole family, and no count, time or total */
 } Row;
+
+/* Stays the same from one scan to the next, unless the row is built again with other content. */
+uint64_t row_key(const Row *row);
 
 /* One of a service's series in one partition. */
 typedef struct {
@@ -67,6 +69,3 @@ void scan_rows(Scan *scan, const Source *source, int64_t service, GHashTable *me
 
 /* The present row of the table `losses`. */
 StoredLoss scan_loss_at(sqlite3_stmt *rows);
-
-/* Warns of what agents dropped on the nodes of the query's series. */
-void scan_warn_of_losses(Scan *scan);

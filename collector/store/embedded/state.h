@@ -46,15 +46,25 @@ static inline void embedded_count(Embedded *store, uint64_t *counter, uint64_t m
     *counter += more;
 }
 
+static inline void embedded_note_write(Embedded *store, GError *error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    store_counters_note_write(&store->counters, error);
+}
+
 void embedded_commit(Store *store, GPtrArray *windows);
-char *embedded_import(Store *store, const GPtrArray *profiles, GError **error);
+bool embedded_import(Store *store, Import *import, GError **error);
 GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error);
 GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                           GError **error);
-GPtrArray *embedded_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
-                           GError **error);
-GArray *embedded_list(Store *store, const StoreQuery *query, GError **error);
-bool embedded_sample_labels(Store *store, const StoreQuery *query, const char *name,
+bool embedded_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                     const RowSet *set, TotalsSink sink, GError **error);
+GArray *embedded_rows(Store *store, const StoreQuery *query, Detail detail, GError **error);
+bool embedded_samples(Store *store, const StoreQuery *query, RowSet set, SampleSink sink,
+                      GError **error);
+void embedded_format_id(const StoredRow *row, char *text);
+bool embedded_warn_of_losses(Store *store, const StoreQuery *query, GError **error);
+bool embedded_sample_labels(Store *store, const StoreQuery *query, int64_t reach, const char *name,
                             GHashTable *found, GError **error);
 json_t *embedded_status(Store *store);
 void embedded_write_metrics(Store *store, GString *out);

@@ -63,14 +63,6 @@ static void group_by_service(Walk *walk)
     }
 }
 
-static bool needs_filter(const Selector *selector, const Series *series)
-{
-    for (unsigned i = 0; selector && i < selector->matchers->len; i++)
-        if (series_leaves_to_samples(series, selector->matchers->pdata[i]))
-            return true;
-    return false;
-}
-
 Walk *walk_new(Scan *scan, const GPtrArray *series, bool use_families)
 {
     Walk *walk = g_new(Walk, 1);
@@ -85,7 +77,7 @@ Walk *walk_new(Scan *scan, const GPtrArray *series, bool use_families)
         .samples = samples_new(),
     };
     for (unsigned i = 0; i < series->len; i++)
-        walk->filtered[i] = needs_filter(scan->query->selector, series->pdata[i]);
+        walk->filtered[i] = series_is_filtered(series->pdata[i], scan->query->selector);
     group_by_service(walk);
     return walk;
 }

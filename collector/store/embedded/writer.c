@@ -61,6 +61,7 @@ Writer *writer_open(Partition *partition, PartitionState state)
         .encoded = g_byte_array_new(),
         .name = g_string_new(NULL),
     };
+    partition_upgrade(writer->db);
     return writer;
 }
 
@@ -230,10 +231,12 @@ void writer_add_own(Writer *writer, int64_t service, int64_t series, RowHead hea
 {
     Value total;
     int64_t id = store_samples(writer, samples, &total);
-    database_run(writer->db, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                 VALUES(NUMBER(service), NUMBER(head.level),
-                        NUMBER(partition_offset(writer->partition, head.time)), NUMBER(series),
-                        NUMBER(id), NUMBER(head.count), NUMBER(head.active), total));
+    database_run(
+        writer->db, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        VALUES(NUMBER(service), NUMBER(head.level),
+               NUMBER(partition_offset(writer->partition, head.time)), NUMBER(series), NUMBER(id),
+               NUMBER(head.count), NUMBER(head.active), total,
+               head.end ? NUMBER((head.end - writer->partition->start) / NS_PER_MS) : NOTHING));
 }
 
 static void mark_stale(Writer *writer, Service *service, int64_t time)
@@ -269,8 +272,8 @@ int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
     int64_t own_series = series_id(writer, service, series);
     database_run(writer->db, "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                  VALUES(NUMBER(service->id), NUMBER(profile->from), NUMBER(id), NUMBER(own_series),
-                        NUMBER(file ? file : id), NUMBER(MAX(profile->to, profile->from)),
-                        NUMBER(MAX(profile->pod_time, 0)), total));
+                        NUMBER(file ? file : id), NUMBER(profile->to), NUMBER(profile->pod_time),
+                        total));
     return file ? file : id;
 }
 

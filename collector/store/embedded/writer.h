@@ -37,7 +37,16 @@ typedef struct {
     int64_t time;
     int64_t count;  /* how many profiles it adds up */
     int64_t active; /* in milliseconds */
+    int64_t end;    /* of the last of them, or 0 where that is not kept */
 } RowHead;
+
+/* Adds the count and the times of a finer row. */
+static inline void row_head_add(RowHead *head, int64_t count, int64_t active, int64_t end)
+{
+    head->end = end && (head->end || !head->count) ? MAX(head->end, end) : 0;
+    head->count += count;
+    head->active += active;
+}
 
 /* Adds a row, and returns its service's id. A window marks the roll-ups over it stale. */
 int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples);

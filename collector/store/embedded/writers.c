@@ -30,8 +30,10 @@ GMutex *writers_lock(Writers *writers)
     return &writers->lock;
 }
 
-Writer *writers_get(Writers *writers, Partition *partition)
+Writer *writers_get(Writers *writers, Partition *partition, GError **error)
 {
+    if (!catalog_raise_version(writers->catalog, error))
+        return NULL;
     Writer *writer = NULL;
     for (unsigned i = 0; !writer && i < writers->open->len; i++)
         if (writer_partition(writers->open->pdata[i]) == partition)
@@ -52,7 +54,7 @@ Writer *writers_for_time(Writers *writers, int64_t time, GError **error)
         if (!partition || !catalog_publish(writers->catalog, partition, error))
             return NULL;
     }
-    return writers_get(writers, partition);
+    return writers_get(writers, partition, error);
 }
 
 bool writers_commit(Writers *writers, Writer *writer, GError **error)

@@ -18,7 +18,7 @@ void writers_free(Writers *writers);
 /* Held round every call below, and round any other change to which partitions there are. */
 GMutex *writers_lock(Writers *writers);
 
-Writer *writers_get(Writers *writers, Partition *partition);
+Writer *writers_get(Writers *writers, Partition *partition, GError **error);
 
 /* The writer for new profiles in the hour that holds `time`, made if need be. */
 Writer *writers_for_time(Writers *writers, int64_t time, GError **error);

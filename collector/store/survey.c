@@ -1,0 +1,313 @@
+#include "collector/store/survey.h"
+
+#include "collector/store/covers.h"
+#include "lib/profile/units.h"
+
+static bool is_muted(const StoreQuery *query, const Series *series)
+{
+    return query->muted && g_hash_table_contains(query->muted, series->key);
+}
+
+static double factor_of(const Survey *survey, const Series *series)
+{
+    double own, wanted;
+    unit_base(series->type.unit, &own);
+    unit_base(survey->type.unit, &wanted);
+    return own / wanted;
+}
+
+static bool needs_survey(const Survey *survey, const Series *series)
+{
+    return !series_is_windowed(series) || factor_of(survey, series) != 1;
+}
+
+static void divide_series(Survey *survey, const GPtrArray *all)
+{
+    g_autoptr(GHashTable) pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < all->len; i++) {
+        char *pod = needs_survey(survey, all->pdata[i]) ? series_pod_key(all->pdata[i]) : NULL;
+        if (pod)
+            g_hash_table_insert(pods, pod, GUINT_TO_POINTER(i + 1));
+    }
+
+    GPtrArray *surveyed = g_ptr_array_new();
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(Surveyed));
+    for (unsigned i = 0; i < all->len; i++) {
+        Series *series = all->pdata[i];
+        g_autofree char *key = g_hash_table_size(pods) ? series_pod_key(series) : NULL;
+        uint32_t pod = key ? GPOINTER_TO_UINT(g_hash_table_lookup(pods, key)) : 0;
+        if (pod || needs_survey(survey, series)) {
+            Surveyed own = {{series, .displaced = spans_new()},
+                            pod ?: i + 1,
+                            pod != 0,
+                            factor_of(survey, series)};
+            g_array_append_val(found, own);
+            g_ptr_array_add(surveyed, series);
+        } else if (!is_muted(&survey->query, series)) {
+            g_ptr_array_add(survey->plain, series);
+        }
+    }
+    survey->query.series = surveyed;
+    survey->series = (Surveyed *)g_array_free(found, FALSE);
+}
+
+static bool can_be_exact(const GArray *rows)
+{
+    int64_t profiles = 0;
+    bool rolled_up = false;
+    for (unsigned i = 0; i < rows->len && profiles <= SURVEY_EXACT_PROFILES; i++) {
+        profiles += CLAMP(g_array_index(rows, StoredRow, i).count, 0, INT32_MAX);
+        rolled_up |= g_array_index(rows, StoredRow, i).span > WINDOW_NS;
+    }
+    return rolled_up && profiles <= SURVEY_EXACT_PROFILES;
+}
+
+static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error)
+{
+    const StoreQuery *query = &survey->query;
+    int64_t end = query->now ? MIN(query->to, query->now) : query->to;
+    survey->detail = (Detail){step, end - STORE_MAX_COVER, STORE_MAX_COVER, true};
+    survey->rows = query->series->len ? store->engine->rows(store, query, survey->detail, error)
+                                      : g_array_new(FALSE, FALSE, sizeof(StoredRow));
+    if (survey->rows && can_be_exact(survey->rows)) {
+        g_array_unref(survey->rows);
+        survey->detail.rollups_until = 0;
+        survey->rows = store->engine->rows(store, query, survey->detail, error);
+    }
+    if (!survey->rows)
+        return false;
+
+    covers_place(survey->rows, query->series);
+    if (survey->type.kind == TYPE_SNAPSHOT)
+        covers_hold_latest(survey->rows, query);
+    for (unsigned i = survey->rows->len; i-- > 0;) {
+        StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
+        survey->series[row->place].rival.rows = row;
+        survey->series[row->place].rival.row_count++;
+    }
+    return true;
+}
+
+static bool choose_sources(Survey *survey, Store *store, GError **error)
+{
+    g_autoptr(GHashTable) by_pod =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) pods = g_ptr_array_new();
+    for (unsigned i = 0; i < survey->query.series->len; i++) {
+        void *number = GUINT_TO_POINTER(survey->series[i].pod);
+        GPtrArray *pod = g_hash_table_lookup(by_pod, number);
+        if (!pod) {
+            g_hash_table_insert(by_pod, number, pod = g_ptr_array_new());
+            g_ptr_array_add(pods, pod);
+        }
+        g_ptr_array_add(pod, &survey->series[i].rival);
+    }
+
+    g_autoptr(GPtrArray) rivals = g_ptr_array_new();
+    for (unsigned i = 0; i < pods->len; i++)
+        if (sources_compete(pods->pdata[i]))
+            g_ptr_array_extend(rivals, pods->pdata[i], NULL, NULL);
+    if (!sources_judge(store, &survey->query, survey->detail, rivals, error))
+        return false;
+    for (unsigned i = 0; i < pods->len; i++)
+        if (sources_compete(pods->pdata[i]))
+            sources_choose(pods->pdata[i], &survey->query);
+    return true;
+}
+
+static const Span *parts_of(const Survey *survey, const StoredRow *row)
+{
+    return (const Span *)survey->parts->data + row->first_part;
+}
+
+static void cut_parts(Survey *survey, Surveyed *series)
+{
+    const Rival *rival = &series->rival;
+    bool muted = is_muted(&survey->query, rival->series);
+    series->is_intact = series->factor == 1 && !muted;
+    unsigned first = survey->parts->len;
+    for (StoredRow *row = rival->rows; !muted && row && row < rival->rows + rival->row_count;
+         row++) {
+        Span inside = span_within(row->cover, survey->range);
+        row->first_part = survey->parts->len;
+        if (span_length(inside))
+            spans_subtract(inside, rival->displaced, survey->parts);
+        row->parts = survey->parts->len - row->first_part;
+        series->is_intact &= !spans_length(rival->displaced, inside);
+        for (unsigned i = 0; i < row->parts; i++)
+            spans_add(survey->covered, parts_of(survey, row)[i]);
+    }
+    if (survey->type.kind == TYPE_SNAPSHOT && survey->parts->len > first)
+        series->overlaps =
+            overlaps_new(&g_array_index(survey->parts, Span, first), survey->parts->len - first);
+}
+
+static void add_weight(void *row, uint32_t step, double weight)
+{
+    ((StoredRow *)row)->weight += weight;
+}
+
+Survey *survey_new(Store *store, const StoreQuery *query, int64_t step, GError **error)
+{
+    ProfileType type = ((const Series *)query->series->pdata[0])->type;
+    type.unit = query->unit ?: type.unit;
+    g_autoptr(Survey) survey = g_new(Survey, 1);
+    *survey = (Survey){
+        .type = type,
+        .range = {query->from, query->ends_now && type.kind == TYPE_SUM ? INT64_MAX : query->to},
+        .plain = g_ptr_array_new(),
+        .query = *query,
+        .parts = spans_new(),
+        .covered = spans_new(),
+    };
+    divide_series(survey, query->series);
+    if (!read_rows(survey, store, step, error) ||
+        (query->one_source && !choose_sources(survey, store, error)))
+        return NULL;
+
+    for (unsigned i = 0; i < survey->query.series->len; i++)
+        cut_parts(survey, &survey->series[i]);
+    spans_settle(survey->covered);
+    g_auto(SurveySteps) whole = survey_steps(survey, 0);
+    for (unsigned i = 0; i < survey->rows->len; i++) {
+        StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
+        survey_spread(survey, &whole, row, add_weight, row);
+    }
+    return g_steal_pointer(&survey);
+}
+
+void survey_free(Survey *survey)
+{
+    for (unsigned i = 0; i < survey->query.series->len; i++) {
+        g_array_unref(survey->series[i].rival.displaced);
+        g_clear_pointer(&survey->series[i].overlaps, overlaps_free);
+    }
+    g_free(survey->series);
+    g_ptr_array_unref((GPtrArray *)survey->query.series);
+    g_ptr_array_unref(survey->plain);
+    g_clear_pointer(&survey->rows, g_array_unref);
+    g_array_unref(survey->parts);
+    g_array_unref(survey->covered);
+    g_free(survey);
+}
+
+/* The last step goes on to the end of the range. */
+static Span span_of_step(const Survey *survey, const SurveySteps *steps, uint32_t number)
+{
+    int64_t from = survey->range.from + number * steps->step;
+    return (Span){from, number + 1 < steps->count ? from + steps->step : survey->range.to};
+}
+
+SurveySteps survey_steps(const Survey *survey, int64_t step)
+{
+    SurveySteps steps = {step, store_step_count(&survey->query, step)};
+    if (survey->type.kind == TYPE_SUM)
+        return steps;
+    steps.covered = g_new(int64_t, steps.count);
+    for (uint32_t i = 0; i < steps.count; i++)
+        steps.covered[i] = spans_length(survey->covered, span_of_step(survey, &steps, i));
+    return steps;
+}
+
+void survey_steps_clear(SurveySteps *steps)
+{
+    g_free(steps->covered);
+}
+
+void survey_spread(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
+                   SurveyVisit *visit, void *data)
+{
+    const Surveyed *series = &survey->series[row->place];
+    for (unsigned i = 0; i < row->parts; i++) {
+        Span rest = parts_of(survey, row)[i];
+        uint32_t step = steps->step ? MIN((rest.from - survey->range.from) / steps->step,
+                                          (int64_t)steps->count - 1)
+                                    : 0;
+        for (; rest.from < rest.to; step++) {
+            Span part = span_within(rest, span_of_step(survey, steps, step));
+            double share = steps->covered
+                               ? overlaps_length(series->overlaps, part) /
+                                     (double)steps->covered[step] / (double)MAX(row->count, 1)
+                               : (double)span_length(part) / (double)span_length(row->cover);
+            visit(data, step, share * series->factor);
+            rest.from = part.to;
+        }
+    }
+}
+
+/* Whether the row's own `active` tells its pod time, instead of the moments that it covers. That is
+ * so for a file that holds several pods' work or states no duration, and for sums of no pod, which
+ * may come from any number of processes. */
+static bool states_pod_time(const Survey *survey, const StoredRow *row)
+{
+    if (survey->type.kind == TYPE_SNAPSHOT)
+        return !row->span && row->active && row->end > row->start &&
+               row->active != row->end - row->start;
+    bool has_pod = survey->series[row->place].has_pod;
+    return row->span ? !has_pod && row->active : !has_pod || row->active != span_length(row->cover);
+}
+
+/* An agent's first and last windows of a pod are partly outside its life. */
+static Span lifetime_in(const Rival *rival, const StoredRow *row)
+{
+    if (row->span != WINDOW_NS || !series_is_windowed(rival->series))
+        return row->cover;
+    bool goes_on = row > rival->rows && row[-1].cover.to >= row->cover.from;
+    return goes_on ? (Span){row->cover.from, row->cover.from + MIN(row->active, WINDOW_NS)}
+                   : (Span){row->cover.to - MIN(row->active, WINDOW_NS), row->cover.to};
+}
+
+static void add_times(const Survey *survey, const Surveyed *series, GArray *alive, GArray *covered,
+                      SurveyTimes *times)
+{
+    const Rival *rival = &series->rival;
+    for (unsigned r = 0; r < rival->row_count; r++) {
+        const StoredRow *row = &rival->rows[r];
+        double stated = 0;
+        for (unsigned i = 0; i < row->parts; i++) {
+            Span part = parts_of(survey, row)[i];
+            spans_add(covered, part);
+            if (states_pod_time(survey, row))
+                stated += overlaps_length(series->overlaps, part) / (double)span_length(row->cover);
+            else
+                spans_add(alive, span_within(part, lifetime_in(rival, row)));
+            if (!series_is_windowed(rival->series))
+                times->until = MAX(times->until, part.to);
+        }
+        int64_t active = MAX(row->active, 0);
+        times->pod_time = add_saturating(
+            times->pod_time, stated < 1 ? (int64_t)(stated * (double)active + 0.5) : active);
+    }
+}
+
+static int compare_pods(const void *a, const void *b, void *data)
+{
+    const Surveyed *series = data;
+    uint32_t left = series[*(const uint32_t *)a].pod, right = series[*(const uint32_t *)b].pod;
+    return (left > right) - (left < right);
+}
+
+SurveyTimes survey_times(const Survey *survey, GArray *places)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t i = 0; !places && i < survey->query.series->len; i++)
+        g_array_append_val(all, i);
+    places = places ?: all;
+    g_array_sort_with_data(places, compare_pods, survey->series);
+
+    SurveyTimes times = {0};
+    g_autoptr(GArray) alive = spans_new();
+    g_autoptr(GArray) covered = spans_new();
+    for (unsigned i = 0; i < places->len; i++) {
+        const uint32_t *place = &g_array_index(places, uint32_t, i);
+        add_times(survey, &survey->series[*place], alive, covered, &times);
+        if (i + 1 < places->len && !compare_pods(place, place + 1, survey->series))
+            continue;
+        spans_settle(alive);
+        times.pod_time = add_saturating(times.pod_time, spans_length(alive, survey->range));
+        g_array_set_size(alive, 0);
+    }
+    spans_settle(covered);
+    times.covered = spans_length(covered, survey->range);
+    return times;
+}

@@ -1,0 +1,265 @@
+/* Totals by step and label: the engine's own for what counts whole, and the survey's rows spread
+ * over the steps that they cover. */
+#include "collector/store/survey.h"
+
+typedef struct {
+    StoreLine *line;
+    GHashTable *series; /* the set of those that it holds */
+} Line;
+
+typedef struct {
+    Store *store;
+    const StoreQuery *query;
+    const StoreGrouping *grouping;
+
+    Survey *survey;
+    SurveySteps steps;
+    GPtrArray *lines;   /* of StoreLine */
+    GHashTable *by_key; /* to Line */
+    GHashTable *own;    /* a series, to the Line of its own labels */
+    GHashTable *active; /* a series that needs no survey, to its nanoseconds */
+    GError *error;
+
+    /* What the engine is reading. */
+    const GPtrArray *series;
+    GPtrArray *rows;
+} Totals;
+
+static void free_store_line(void *data)
+{
+    StoreLine *line = data;
+    g_free(line->value);
+    g_free(line->namespace);
+    g_free(line->totals);
+    g_free(line->present);
+    g_free(line);
+}
+
+static void free_line(void *line)
+{
+    g_hash_table_unref(((Line *)line)->series);
+    g_free(line);
+}
+
+static const char *own_value(const Totals *totals, const Series *series)
+{
+    const char *name = totals->grouping->group_by;
+    return name ? labels_get(series->labels, name) : "";
+}
+
+static Line *add_line(Totals *totals, const char *value, const char *namespace, const char *key)
+{
+    unsigned steps = totals->steps.count;
+    if (totals->error || !store_check_points(steps, totals->lines->len + 1, &totals->error))
+        return NULL;
+    StoreLine added = {g_strdup(value), g_strdup(namespace), steps, g_new0(double, steps),
+                       g_new0(bool, steps)};
+    Line *line = g_new(Line, 1);
+    *line = (Line){g_memdup2(&added, sizeof added), g_hash_table_new(NULL, NULL)};
+    g_ptr_array_add(totals->lines, line->line);
+    g_hash_table_insert(totals->by_key, g_strdup(key), line);
+    return line;
+}
+
+/* NULL past the limit. */
+static StoreLine *line_for(Totals *totals, Series *series, const char *label)
+{
+    Line *line = label ? NULL : g_hash_table_lookup(totals->own, series);
+    if (line)
+        return line->line;
+
+    const char *value = label ?: own_value(totals, series);
+    const char *namespace =
+        totals->grouping->by_namespace ? labels_get(series->labels, "namespace") : NULL;
+    g_autofree char *key = g_strjoin(SERIES_SEPARATOR, value, namespace, NULL);
+    line = g_hash_table_lookup(totals->by_key, key) ?: add_line(totals, value, namespace, key);
+    if (!line)
+        return NULL;
+    g_hash_table_add(line->series, series);
+    if (!label)
+        g_hash_table_insert(totals->own, series, line);
+    return line->line;
+}
+
+static void add_to_step(void *data, uint32_t place, uint32_t step, const char *label, double sum)
+{
+    Totals *totals = data;
+    StoreLine *line = line_for(totals, totals->series->pdata[place], label);
+    if (!line || step == NO_STEP)
+        return;
+    line->present[step] = true;
+    line->totals[step] += sum;
+    line->total += sum;
+}
+
+static void note_active(void *data, uint32_t place, int64_t active)
+{
+    Totals *totals = data;
+    void *series = totals->series->pdata[place];
+    int64_t before = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(totals->active, series));
+    if (totals->series == totals->survey->plain)
+        g_hash_table_insert(totals->active, series,
+                            GSIZE_TO_POINTER(add_saturating(before, MAX(active, 0))));
+}
+
+static bool add_windows(Totals *totals, const GPtrArray *series, GError **error)
+{
+    StoreQuery query = *totals->query;
+    query.series = totals->series = series;
+    return !series->len ||
+           totals->store->engine->totals(totals->store, &query, totals->grouping, NULL,
+                                         (TotalsSink){add_to_step, note_active, totals}, error);
+}
+
+typedef struct {
+    StoreLine *line;
+    double sum;
+} Spread;
+
+static void add_part(void *data, uint32_t step, double weight)
+{
+    Spread *spread = data;
+    spread->line->present[step] = true;
+    spread->line->totals[step] += spread->sum * weight;
+}
+
+static void spread_row(Totals *totals, const StoredRow *row, const char *label, double sum)
+{
+    Spread spread = {line_for(totals, totals->survey->query.series->pdata[row->place], label), sum};
+    if (!spread.line)
+        return;
+    spread.line->total += sum * row->weight;
+    survey_spread(totals->survey, &totals->steps, row, add_part, &spread);
+}
+
+static void add_to_row(void *data, uint32_t place, uint32_t row, const char *label, double sum)
+{
+    Totals *totals = data;
+    spread_row(totals, totals->rows->pdata[row], label, sum);
+}
+
+static bool needs_samples(const Totals *totals, const Series *series)
+{
+    const char *name = totals->grouping->group_by;
+    return totals->grouping->keep || series_is_filtered(series, totals->query->selector) ||
+           (name && !*own_value(totals, series) && !g_str_equal(name, "namespace"));
+}
+
+static bool add_surveyed(Totals *totals, GError **error)
+{
+    const Survey *survey = totals->survey;
+    g_autoptr(GPtrArray) windowed = g_ptr_array_new();
+    g_autoptr(GPtrArray) rows = totals->rows = g_ptr_array_new();
+    for (unsigned i = 0; i < survey->query.series->len; i++) {
+        const Rival *own = &survey->series[i].rival;
+        if (survey_leaves_to_engine(&survey->series[i])) {
+            g_ptr_array_add(windowed, (Series *)own->series);
+            continue;
+        }
+        bool by_samples = needs_samples(totals, own->series);
+        for (unsigned r = 0; r < own->row_count; r++) {
+            if (own->rows[r].parts && by_samples)
+                g_ptr_array_add(rows, &own->rows[r]);
+            else if (own->rows[r].parts)
+                spread_row(totals, &own->rows[r], NULL, own->rows[r].total);
+        }
+    }
+    return add_windows(totals, windowed, error) &&
+           (!rows->len ||
+            totals->store->engine->totals(totals->store, &survey->query, totals->grouping,
+                                          &(RowSet){survey->detail, rows},
+                                          (TotalsSink){add_to_row, .data = totals}, error));
+}
+
+/* `places` maps a surveyed series to its place + 1. */
+static void set_times(const Totals *totals, const Line *found, GHashTable *places)
+{
+    g_autoptr(GPtrArray) plain = g_ptr_array_new();
+    g_autoptr(GArray) active = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GArray) surveyed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, found->series);
+    for (void *series; g_hash_table_iter_next(&iterator, &series, NULL);) {
+        uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(places, series));
+        int64_t time = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(totals->active, series));
+        if (place--) {
+            g_array_append_val(surveyed, place);
+        } else {
+            g_ptr_array_add(plain, series);
+            g_array_append_val(active, time);
+        }
+    }
+
+    StoreLine *line = found->line;
+    SurveyTimes times = survey_times(totals->survey, surveyed);
+    line->pod_time =
+        add_saturating(series_pod_time(plain, (int64_t *)active->data), times.pod_time);
+    line->until = times.until;
+    line->alone = line->total;
+    if (totals->survey->type.kind == TYPE_SUM)
+        return;
+    line->covered = times.covered;
+    line->alone *= (double)spans_length(totals->survey->covered, totals->survey->range) /
+                   (double)times.covered;
+}
+
+static void set_all_times(const Totals *totals)
+{
+    const GPtrArray *surveyed = totals->survey->query.series;
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < surveyed->len; i++)
+        g_hash_table_insert(places, surveyed->pdata[i], GUINT_TO_POINTER(i + 1));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, totals->by_key);
+    for (void *line; g_hash_table_iter_next(&iterator, NULL, &line);)
+        set_times(totals, line, places);
+}
+
+static void *try_totals(void *data, GError **error)
+{
+    Totals totals = *(const Totals *)data;
+    int64_t step = totals.grouping->step;
+    g_autoptr(Survey) survey = totals.survey = survey_new(totals.store, totals.query, step, error);
+    if (!survey)
+        return NULL;
+    g_auto(SurveySteps) steps = totals.steps = survey_steps(survey, step);
+    g_autoptr(GPtrArray) lines = totals.lines = g_ptr_array_new_with_free_func(free_store_line);
+    g_autoptr(GHashTable) by_key = totals.by_key =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
+    g_autoptr(GHashTable) own = totals.own = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) active = totals.active = g_hash_table_new(NULL, NULL);
+
+    bool read = add_windows(&totals, survey->plain, error) && add_surveyed(&totals, error) &&
+                totals.store->engine->warn_of_losses(totals.store, totals.query, error);
+    if (totals.error)
+        g_propagate_error(read ? error : NULL, totals.error);
+    if (!read || totals.error)
+        return NULL;
+    set_all_times(&totals);
+    return g_steal_pointer(&lines);
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+    const StoreLine *left = *(StoreLine *const *)a, *right = *(StoreLine *const *)b;
+    return strcmp(left->value, right->value) ?: g_strcmp0(left->namespace, right->namespace);
+}
+
+GPtrArray *store_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,
+                        GError **error)
+{
+    if (grouping->step < 0 || grouping->step % WINDOW_NS) {
+        fail_with(error, KILN_ERROR_USAGE, "a step must be a multiple of %ds", WINDOW_SECONDS);
+        return NULL;
+    }
+    g_auto(StoreRequest) request = store_request(query);
+    if (!store_check_points(store_step_count(&request.query, grouping->step), 1, error))
+        return NULL;
+    GPtrArray *lines =
+        query->series->len
+            ? store_retry(try_totals, &(Totals){store, &request.query, grouping}, error)
+            : g_ptr_array_new();
+    if (lines)
+        g_ptr_array_sort(lines, compare_lines);
+    return lines;
+}
