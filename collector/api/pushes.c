@@ -26,13 +26,29 @@ static GBytes *tell_warnings(HttpRequest *request, const GPtrArray *profiles)
     return g_string_free_to_bytes(lines);
 }
 
+/* The store looks only at where a profile starts. */
+static bool check_ends(const GPtrArray *profiles, int64_t now, GError **error)
+{
+    for (unsigned i = 0; i < profiles->len; i++) {
+        int64_t end = ((const Profile *)profiles->pdata[i])->to;
+        if (end <= now + STORE_MAX_AHEAD)
+            continue;
+        g_autofree char *time = time_format(end);
+        g_autofree char *limit = duration_format(STORE_MAX_AHEAD);
+        return fail_with(error, KILN_ERROR_LIMIT,
+                         "%s is more than %s ahead of the collector: check both machines' clocks",
+                         time, limit);
+    }
+    return true;
+}
+
 /* Everything is read and checked before anything is stored. Returns the warnings. */
 static GBytes *store_push(ApiCall *call, GPtrArray *(*decode)(const Push *, GError **),
                           GError **error)
 {
     Push push = push_from_request(call->request);
     g_autoptr(GPtrArray) profiles = decode(&push, error);
-    if (!profiles ||
+    if (!profiles || !check_ends(profiles, push.now, error) ||
         !sender_label_profiles(call->collector->pods, call->request, call->scope, profiles,
                                error) ||
         !collector_deposit(call->collector, profiles, error))

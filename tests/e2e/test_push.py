@@ -120,25 +120,37 @@ def test_the_session_is_kept_beside_a_pod(api):
     assert labels_of(api, "own").items() >= {"session": "mine", "session_id": "7"}.items()
 
 
-def test_a_push_is_filed_at_its_start_and_always_counts(api):
+def test_a_push_is_spread_over_its_time_and_counts_once_however_that_is_written(api):
     start = window_start(-600)
     for scale in (1, 1000, SECOND):
-        api.call(
-            "POST",
-            "/ingest",
-            body=b"a 1",
-            name="timed",
-            from_=start * scale,
-            until=(start + 15) * scale,
-        )
-    assert api.stacks('{service="timed"}', from_=start, to=start + 10) == {"a": 30_000_000}
+        times = {"from_": start * scale, "until": (start + 15) * scale}
+        api.call("POST", "/ingest", body=b"a 3", name="timed", **times)
+    assert api.stacks('{service="timed"}', from_=start, to=start + 10) == {"a": 20_000_000}
+    assert api.stacks('{service="timed"}', from_=start, to=start + 20) == {"a": 30_000_000}
 
 
 def test_snapshots_are_averaged_over_time_and_added_across_processes(api):
-    for session, ago, value in [("one", 100, 10), ("one", 50, 30), ("two", 50, 5)]:
-        name = f"replicas.inuse_space{{__session_id__={session}}}"
-        api.call("POST", "/ingest", body=f"a {value}", name=name, from_=window_start(-ago))
+    start = window_start(-600)
+    for session, begin, end, value in [
+        ("one", 0, 50, 10),
+        ("one", 50, 100, 30),
+        ("two", 0, 100, 5),
+    ]:
+        name = f"replicas.inuse_space{{pod=web,__session_id__={session}}}"
+        times = {"from_": start + begin, "until": start + end}
+        api.call("POST", "/ingest", body=f"a {value}", name=name, **times)
     assert stored(api, "replicas", "inuse_space") == {"a": 25}
+
+
+def test_a_restarted_go_process_does_not_overlap_the_one_before(api):
+    """As the SDK sends them: the second starts at 24.5 s, and rounds that down to 15 s."""
+    minute = window_start(-600) // 60 * 60 * SECOND
+    for session, begin, end in [("old", 7.5, 22.5), ("new", 15, 39.5)]:
+        times = {"from_": minute + int(begin * SECOND), "until": minute + int(end * SECOND)}
+        body = pprof_of({"a": [200]}, ["inuse_space/bytes"], time_nanos=times["until"] + 10**7)
+        name = f"restarted{{__session_id__={session}}}"
+        api.call("POST", "/ingest", body=body, name=name, spyName="gospy", **times)
+    assert stored(api, "restarted", "inuse_space") == {"a": 200}
 
 
 def test_the_config_tells_gos_mutex_and_block_profiles_apart(api):
@@ -194,6 +206,14 @@ def test_what_a_limit_costs_is_told_in_the_answer(api):
     assert sum(stored(api, "deep", "cpu").values()) == 5
 
 
+def test_a_call_with_one_series_that_the_store_refuses_stores_nothing(api):
+    expired = pprof_of({"a": [1]}, time_nanos=window_start(-400 * 86400) * SECOND)
+    all_series = [series(body, service_name="part") for body in (pprof_of({"a": [1]}), expired)]
+    answer = api.request("POST", PUSH, body=json.dumps({"series": all_series}), headers=JSON)
+    assert (answer.status_code // 100, "retention" in answer.text) == (4, True)
+    assert stored(api, "part", "cpu") == {}
+
+
 def test_an_empty_push_succeeds(api):
     assert api.call("POST", "/ingest", body=b"", name="idle", format="pprof") == b""
     assert api.call("POST", PUSH, body=b"", headers={"Content-Type": "application/proto"}) == b""
@@ -239,6 +259,7 @@ TOO_MANY = ",".join(f"l{n}=1" for n in range(70))
         ),
         ({"from_": "whenever"}, "from: "),
         ({"from_": "now+2h"}, "clocks"),
+        ({"from_": "now", "until": "now+9d"}, "clocks"),
         ({"body": gzip.compress(bytes(33 << 20))}, "limit"),
         (form(other=b"a 1"), "part named profile or jfr"),
         (form(profile=pprof_of({"a": [1]}), sample_type_config=b"["), "must be a JSON object"),

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 from support.collector import Collector
-from support.fake_agent import window_start
+from support.fake_agent import SECOND, FakeAgent, Series, window_start
 from support.fake_pods import FakePods
 from support.programs import wait_for
 
@@ -102,6 +102,18 @@ def test_a_push_gets_its_pods_labels_and_keeps_its_service_and_session(site, web
     }
 
 
+def test_a_push_is_not_added_to_the_agents_samples_and_is_found_by_its_own_name(site, web):
+    start = window_start(-300)
+    labels = {"namespace": "shop", "pod": "web-1", "container": "app", "workload": "web"}
+    with FakeAgent(site.api.url, headers=site.api.headers) as agent:
+        series = Series(labels | {"service": "storefront", "source": "ebpf"})
+        agent.send_window(start, {series: {"main;work": SECOND}})
+    assert site.send(web, "checkout", **{"from": start, "until": start + 10}) == (200, "")
+    span = {"from_": start, "to": start + 10}
+    assert site.api.stacks('{workload="web"}', **span) == {"main;work": SECOND}
+    assert site.api.stacks('{service="checkout"}', **span) == {"a;b": 10**7}
+
+
 def test_a_tag_wins_unless_it_would_hide_the_workload(site, web):
     labels = site.labels(web, "version=mine,revision=abc")
     assert (labels["version"], labels["revision"], labels["exported_revision"]) == (
@@ -113,7 +125,7 @@ def test_a_tag_wins_unless_it_would_hide_the_workload(site, web):
 
 def test_a_push_with_no_service_takes_its_pods(site, web):
     assert site.send(web, "unknown_service") == (200, "")
-    assert site.api.stacks('{service="storefront"}', to="now+1m") == {"a;b": 10**7}
+    assert site.api.stacks('{service="storefront", source="push"}', to="now+1m") == {"a;b": 10**7}
 
 
 def test_a_pod_counts_only_where_the_token_may_write(site, web):
