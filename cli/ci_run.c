@@ -60,7 +60,7 @@ static bool upload(const Args *args, Labels *labels, const GPtrArray *runs, GErr
             labels_free(profile->labels);
             profile->labels = labels_new();
             g_autoptr(GBytes) file = native_encode(profile);
-            g_autoptr(json_t) reply = uploads_send(remote, file, labels, error);
+            g_autoptr(json_t) reply = uploads_send(remote, file, NULL, labels, error);
             if (!reply)
                 return false;
         }

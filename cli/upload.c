@@ -27,7 +27,7 @@ static json_t *upload(const Args *args, Remote *remote, const char *text, const 
         return NULL;
 
     g_autofree char *name = source_name(&source);
-    json_t *reply = uploads_send(remote, bytes, labels, error);
+    json_t *reply = uploads_send(remote, bytes, args_text(args, "type"), labels, error);
     if (!reply) {
         g_prefix_error(error, "%s: ", name);
         return NULL;
@@ -104,6 +104,8 @@ static const FlagGroup flags = {
     (const Flag[]){
         {"label", 0, FLAG_TEXT, "NAME=VALUE", NULL, "A label for the profiles; may repeat"},
         {"namespace", 'n', FLAG_TEXT, "NAME", NULL, "Their namespace, if not the context's"},
+        {"type", 0, FLAG_TEXT, "NAME", NULL,
+         "What folded stacks count: alloc_space, cpu:10ms, ..."},
         {0},
     },
 };
@@ -112,9 +114,8 @@ const Command upload_command = {
     .name = "upload",
     .summary = "Store profile files in the collector",
     .usage = "FILE...",
-    .description =
-        "FILE is pprof, JFR or folded stacks, gzipped or not; - for standard input; or a\n"
-        "URL. A profile keeps its own time, and the reply says how to find it.",
+    .description = "FILE is a profile in any format that top reads; - for standard input; or a\n"
+                   "URL. A profile keeps its own time, and the reply says how to find it.",
     .examples = "# Keep a benchmark's profile\n"
                 "$ upload cpu.pb.gz --label service=shop-bench --label branch=main\n"
                 "# With no cluster\n"

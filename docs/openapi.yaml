@@ -181,6 +181,7 @@ paths:
       summary: Import a file
       parameters:
         - {name: label, in: query, schema: {type: array, items: {type: string}}, example: [service=batch]}
+        - {name: type, in: query, description: "What folded stacks count, as NAME or NAME:UNIT.", schema: {type: string}}
       requestBody:
         required: true
         description: A profile in any format that Kiln reads, gzipped or not.

@@ -30,8 +30,10 @@ define run-fuzzer
 	+@$(MAKE) $(JOBS) $(LIBFUZZER) build/fuzz/tests/fuzz/$*
 	@mkdir -p build/fuzz/corpus/$*
 	G_SLICE=always-malloc build/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
-		-artifact_prefix=build/fuzz/ build/fuzz/corpus/$* $(SEEDS)
+		-artifact_prefix=build/fuzz/ build/fuzz/corpus/$* $(OWN_SEEDS) $(SEEDS)
 endef
+
+fuzz-formats: OWN_SEEDS := tests/fixtures/formats
 
 fuzz-formats fuzz-selector: fuzz-%:
 	$(run-fuzzer)

@@ -1,6 +1,6 @@
 # What agent/symbols links, and its test driver, fuzzers and benchmark.
 
-AGENT_LIBS += -liberty -llzma -lzstd
+AGENT_LIBS += -llzma -lzstd
 
 SYMBOL_OBJECTS := $(call objects,$(call sources,agent/files agent/symbols agent/unwind))
 

@@ -1,6 +1,6 @@
 #include "agent/symbols/frame_codec.h"
 
-#include "agent/symbols/elf/demangle.h"
+#include "lib/base/demangle.h"
 
 static void write_number(GByteArray *out, uint32_t number)
 {

@@ -1,5 +1,7 @@
 #include "cli/ci/runs.h"
 
+#include <math.h>
+
 #include "lib/base/error.h"
 #include "lib/formats/runtime_types.h"
 #include "lib/profile/units.h"
@@ -13,6 +15,33 @@ Profile *profiles_find(const GPtrArray *profiles, const char *type)
         if (g_str_equal(((Profile *)profiles->pdata[i])->type.name, type))
             return profiles->pdata[i];
     return NULL;
+}
+
+bool profiles_share_unit(const GPtrArray *profiles, GError **error)
+{
+    const Profile *first = profiles->pdata[0];
+    double factor, finest;
+    const char *base = unit_base(first->type.unit, &finest), *unit = first->type.unit;
+    for (unsigned i = 1; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        if (!g_str_equal(base, unit_base(profile->type.unit, &factor)))
+            return fail_with(error, KILN_ERROR_INVALID,
+                             "%s is in %s in one run, and in %s in another", first->type.name,
+                             first->type.unit, profile->type.unit);
+        unit = factor < finest ? profile->type.unit : unit;
+        finest = MIN(factor, finest);
+    }
+
+    g_autofree char *shared = g_strdup(unit);
+    for (unsigned i = 0; i < profiles->len; i++) {
+        Profile *profile = profiles->pdata[i];
+        unit_base(profile->type.unit, &factor);
+        if (factor > finest && fabs((double)profile_total(profile)) * factor / finest > 0x1p62)
+            return fail_with(error, KILN_ERROR_LIMIT, "a run is too large to hold in %s", shared);
+        runtime_type_convert(profile, (ProfileType){profile->type.name, shared, profile->type.kind},
+                             factor / finest);
+    }
+    return true;
 }
 
 Profile *profiles_sum(const GPtrArray *profiles, double factor)

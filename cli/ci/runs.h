@@ -13,6 +13,9 @@
 /* The borrowed profile of this type among `profiles`, or NULL. */
 Profile *profiles_find(const GPtrArray *profiles, const char *type);
 
+/* Moves profiles of one type to the finest of their units. It fails if those do not convert. */
+bool profiles_share_unit(const GPtrArray *profiles, GError **error);
+
 /* The sum of one or more profiles of one unit, times `factor`, on a table of its own. */
 Profile *profiles_sum(const GPtrArray *profiles, double factor);
 

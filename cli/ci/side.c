@@ -6,6 +6,7 @@
 #include "cli/source/empty.h"
 #include "cli/source/load.h"
 #include "cli/view/answer.h"
+#include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 
 #define LISTED_RUNS 1000
@@ -15,11 +16,18 @@ static void file_free(void *file)
     profile_file_free(file);
 }
 
-static const char *usual_type(const GPtrArray *files)
+static bool any_has_type(const GPtrArray *files, const char *type)
 {
     for (unsigned i = 0; i < files->len; i++)
-        if (profile_file_pick(files->pdata[i], PROFILE_TYPE_CPU.name, NULL))
-            return PROFILE_TYPE_CPU.name;
+        if (profile_file_pick(files->pdata[i], type, NULL))
+            return true;
+    return false;
+}
+
+static const char *usual_type(const GPtrArray *files)
+{
+    if (any_has_type(files, PROFILE_TYPE_CPU.name))
+        return PROFILE_TYPE_CPU.name;
     return profile_file_pick(files->pdata[0], NULL, NULL)->type.name;
 }
 
@@ -44,10 +52,15 @@ static bool fail_without_type(const Side *side, const GPtrArray *files, const ch
 static bool take_from_files(Side *side, const GPtrArray *files, const char *type, GError **error)
 {
     type = type ? type : usual_type(files);
+    bool is_declared = !any_has_type(files, type);
     for (unsigned i = 0; i < files->len; i++) {
         ProfileFile *file = files->pdata[i];
         unsigned index = 0;
-        if (g_ptr_array_find(file->profiles, profile_file_pick(file, type, NULL), &index))
+        Profile *run = is_declared ? declared_type_pick(file, type, file->is_untyped ? error : NULL)
+                                   : profile_file_pick(file, type, NULL);
+        if (!run && is_declared && file->is_untyped)
+            return false;
+        if (g_ptr_array_find(file->profiles, run, &index))
             g_ptr_array_add(side->runs, g_ptr_array_steal_index(file->profiles, index));
     }
     if (side->runs->len > MAX_SIDE_RUNS)
@@ -198,6 +211,10 @@ static bool load(Side *side, const Args *args, Remote *remote, const char *text,
 
 static bool prepare_runs(Side *side, const GRegex *processes, GError **error)
 {
+    if (!profiles_share_unit(side->runs, error)) {
+        g_prefix_error(error, "%s: ", side->name);
+        return false;
+    }
     bool has_samples = false;
     for (unsigned i = 0; i < side->runs->len; i++) {
         Profile *run = side->runs->pdata[i];

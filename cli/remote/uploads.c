@@ -15,7 +15,8 @@ bool uploads_set_namespace(const Args *args, Remote *remote, Labels *labels, GEr
     return true;
 }
 
-json_t *uploads_send(Remote *remote, GBytes *file, const Labels *labels, GError **error)
+json_t *uploads_send(Remote *remote, GBytes *file, const char *type, const Labels *labels,
+                     GError **error)
 {
     g_autoptr(GString) path = g_string_new("/api/v1/profiles");
     for (unsigned i = 0; i < labels->count; i++) {
@@ -23,5 +24,7 @@ json_t *uploads_send(Remote *remote, GBytes *file, const Labels *labels, GError 
             g_strconcat(labels->items[i].name, "=", labels->items[i].value, NULL);
         url_append_query(path, "label", pair);
     }
+    if (type)
+        url_append_query(path, "type", type);
     return remote_request_json(remote, path->str, file, error);
 }

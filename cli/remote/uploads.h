@@ -8,5 +8,6 @@
  * of the labels themselves, or of the context. */
 bool uploads_set_namespace(const Args *args, Remote *remote, Labels *labels, GError **error);
 
-/* Returns the answer of POST /api/v1/profiles. */
-json_t *uploads_send(Remote *remote, GBytes *file, const Labels *labels, GError **error);
+/* Returns the answer of POST /api/v1/profiles. `type` may be NULL. */
+json_t *uploads_send(Remote *remote, GBytes *file, const char *type, const Labels *labels,
+                     GError **error);

@@ -6,6 +6,7 @@
 #include "cli/frame/report.h"
 #include "cli/source/empty.h"
 #include "lib/base/file.h"
+#include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 #include "lib/formats/native.h"
 #include "lib/profile/filter.h"
@@ -68,7 +69,7 @@ GBytes *source_read(const Source *source, GError **error)
 static Profile *pick_profile(Source *source, GBytes *bytes, GError **error)
 {
     g_autoptr(ProfileFile) file = format_decode(bytes, error);
-    Profile *picked = file ? profile_file_pick(file, source->type, error) : NULL;
+    Profile *picked = file ? declared_type_pick(file, source->type, error) : NULL;
     if (!picked) {
         g_autofree char *name = source_name(source);
         g_prefix_error(error, "%s: ", name);

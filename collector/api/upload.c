@@ -15,6 +15,7 @@ static Labels *read_labels(ApiCall *call, GError **error)
 
 bool handle_upload(ApiCall *call, GError **error)
 {
+    const char *type = params_text(call->params, "type", NULL);
     g_autoptr(Labels) labels = read_labels(call, error);
     if (!labels)
         return false;
@@ -27,7 +28,7 @@ bool handle_upload(ApiCall *call, GError **error)
     Collector *collector = call->collector;
     void *slot = g_async_queue_pop(collector->import_slots);
     g_autoptr(json_t) reply =
-        import_file(collector->store, http_request_body(call->request), labels, error);
+        import_file(collector->store, http_request_body(call->request), type, labels, error);
     g_async_queue_push(collector->import_slots, slot);
     if (!reply)
         return false;

@@ -1,5 +1,7 @@
 #include "collector/ingest/import.h"
 
+#include "lib/base/error.h"
+#include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 
 static void prepare(Profile *profile, const Labels *labels)
@@ -42,13 +44,19 @@ static json_t *describe(const ProfileFile *file, const char *id)
                      json_text(usual->type.name), "types", types, "warnings", warnings);
 }
 
-json_t *import_file(Store *store, GBytes *bytes, const Labels *labels, GError **error)
+json_t *import_file(Store *store, GBytes *bytes, const char *type, const Labels *labels,
+                    GError **error)
 {
     if (!labels_validate(labels, error))
         return NULL;
     g_autoptr(ProfileFile) file = format_decode(bytes, error);
     if (!file)
         return NULL;
+    g_autoptr(GError) cause = NULL;
+    if (!declared_type_pick(file, type, &cause)) {
+        fail_with(error, KILN_ERROR_USAGE, "type: %s", cause->message);
+        return NULL;
+    }
 
     for (unsigned i = 0; i < file->profiles->len; i++)
         prepare(file->profiles->pdata[i], labels);

@@ -17,3 +17,27 @@ char *text_printable(const char *text)
     }
     return g_string_free(out, FALSE);
 }
+
+/* The ten bits of the surrogate at `at`, whose second byte starts with `half`; else -1. */
+static int surrogate_bits(const unsigned char *at, unsigned half)
+{
+    if (at[0] != 0xed || (at[1] & 0xf0) != half || (at[2] & 0xc0) != 0x80)
+        return -1;
+    return (at[1] & 0x0f) << 6 | (at[2] & 0x3f);
+}
+
+char *text_from_java(char *text)
+{
+    char *out = text;
+    for (const unsigned char *at = (unsigned char *)text; *at;) {
+        int high = surrogate_bits(at, 0xa0), low = high < 0 ? -1 : surrogate_bits(at + 3, 0xb0);
+        if (low < 0) {
+            *out++ = (char)*at++;
+        } else {
+            out += g_unichar_to_utf8(0x10000 + (high << 10 | low), out);
+            at += 6;
+        }
+    }
+    *out = '\0';
+    return text;
+}

@@ -6,3 +6,7 @@
 /* A copy for a terminal or a log line: control characters, direction overrides and bytes that are
  * not UTF-8 become U+FFFD. */
 char *text_printable(const char *text);
+
+/* Turns the JVM's modified UTF-8, where a character past U+FFFF is two halves of three bytes each,
+ * into UTF-8, in place. Returns `text`. */
+char *text_from_java(char *text);

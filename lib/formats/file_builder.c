@@ -1,12 +1,16 @@
 #include "lib/formats/file_builder.h"
 
+#include <inttypes.h>
+
+#include "lib/base/demangle.h"
 #include "lib/base/error.h"
+#include "lib/formats/number_label.h"
+#include "lib/profile/id_cache.h"
 
 typedef struct {
-    StringId name;
-    GHashTable *values; /* the set of StringIds seen */
-    StringId pending;   /* its value in the sample being read, or 0 */
-} LabelColumn;
+    StringId name, value;
+    const char *unit; /* NULL for text */
+} PendingLabel;
 
 struct FileBuilder {
     ProfileFile *file;
@@ -19,26 +23,24 @@ struct FileBuilder {
         StackId stack;
     } last[MAX_STACK_DEPTH];
 
-    LabelColumn columns[MAX_SAMPLE_LABEL_NAMES];
-    unsigned column_count;
-    GHashTable *column_for_name; /* a file's own name to its LabelColumn, or to NULL if left out */
+    PendingLabel labels[MAX_SAMPLE_LABEL_NAMES]; /* of the sample being read, sorted by name */
+    unsigned label_count;
+    IdCache label_names, demangled; /* by the file's own text */
 
-    bool cut_stacks, cut_names, cut_values;
+    bool cut_stacks, cut_names, cut_values, repeated_names;
 };
 
 FileBuilder *file_builder_new(ProfileFile *file)
 {
     FileBuilder *builder = g_new0(FileBuilder, 1);
     builder->file = file;
-    builder->column_for_name = g_hash_table_new(NULL, NULL);
     return builder;
 }
 
 void file_builder_free(FileBuilder *builder)
 {
-    for (unsigned i = 0; i < builder->column_count; i++)
-        g_hash_table_unref(builder->columns[i].values);
-    g_hash_table_unref(builder->column_for_name);
+    id_cache_clear(&builder->label_names);
+    id_cache_clear(&builder->demangled);
     g_free(builder);
 }
 
@@ -68,54 +70,106 @@ StackId file_builder_stack(FileBuilder *builder, const FrameId *frames, size_t c
     return stack;
 }
 
-static LabelColumn *add_column(FileBuilder *builder, StringId foreign_name)
+StackId file_builder_stack_from_leaf(FileBuilder *builder, GArray *frames, bool truncated)
+{
+    FrameId *ids = (FrameId *)frames->data;
+    for (size_t i = 0, count = frames->len; i < count / 2; i++) {
+        FrameId inner = ids[i];
+        ids[i] = ids[count - 1 - i];
+        ids[count - 1 - i] = inner;
+    }
+    return file_builder_stack(builder, ids, frames->len, truncated);
+}
+
+static StringId demangled_name(FileBuilder *builder, StringId name)
 {
     StackTable *table = builder->file->table;
-    g_autofree char *text = label_name_sanitize(stack_table_string(table, foreign_name));
-    StringId name = stack_table_add_string(table, text);
-    for (unsigned i = 0; i < builder->column_count; i++)
-        if (builder->columns[i].name == name)
-            return &builder->columns[i];
-    if (builder->column_count == MAX_SAMPLE_LABEL_NAMES) {
-        builder->cut_names = true;
-        return NULL;
+    const char *text = stack_table_string(table, name);
+    const char *symbol = text + g_str_has_prefix(text, "__Z"); /* as on macOS */
+    if (!g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(symbol, "_R"))
+        return name;
+    uint32_t *known = id_cache_at(&builder->demangled, name, name + 1);
+    if (!*known) {
+        g_autofree char *shown = demangle_symbol(symbol);
+        *known = g_str_has_prefix(symbol, shown) ? name : stack_table_add_string(table, shown);
     }
-    builder->columns[builder->column_count] = (LabelColumn){name, g_hash_table_new(NULL, NULL)};
-    return &builder->columns[builder->column_count++];
+    return *known;
+}
+
+FunctionId file_builder_function(FileBuilder *builder, Function function)
+{
+    StackTable *table = builder->file->table;
+    StringId given = function.name ?: function.system_name;
+    if (!given && !function.file)
+        return 0;
+    function.name =
+        given ? demangled_name(builder, given) : stack_table_add_string(table, ANONYMOUS_NAME);
+    function.system_name = function.system_name ?: given;
+    if (function.system_name == function.name)
+        function.system_name = 0;
+    return stack_table_add_function(table, function);
+}
+
+static void add_label(FileBuilder *builder, StringId given, const char *value, const char *unit)
+{
+    StackTable *table = builder->file->table;
+    uint32_t *name = id_cache_at(&builder->label_names, given, given + 1);
+    if (!*name) {
+        g_autofree char *text = label_name_sanitize(stack_table_string(table, given));
+        *name = stack_table_add_string(table, text);
+    }
+    size_t length = strnlen(value, MAX_LABEL_VALUE_BYTES);
+    builder->cut_values |= value[length] != '\0';
+    PendingLabel label = {*name, stack_table_add_bytes(table, value, length), unit};
+    if (!label.value)
+        return;
+
+    PendingLabel *end = builder->labels + builder->label_count, *at = end;
+    while (at > builder->labels && at[-1].name > label.name)
+        at--;
+    if (at > builder->labels && at[-1].name == label.name) {
+        builder->repeated_names |= at[-1].value != label.value;
+        at[-1] = label;
+    } else if (builder->label_count == MAX_SAMPLE_LABEL_NAMES) {
+        builder->cut_names = true;
+    } else {
+        memmove(at + 1, at, (end - at) * sizeof *at);
+        *at = label;
+        builder->label_count++;
+    }
 }
 
 void file_builder_label(FileBuilder *builder, StringId name, const char *value)
 {
-    void *found;
-    if (!g_hash_table_lookup_extended(builder->column_for_name, GUINT_TO_POINTER(name), NULL,
-                                      &found)) {
-        found = add_column(builder, name);
-        g_hash_table_insert(builder->column_for_name, GUINT_TO_POINTER(name), found);
-    }
-    LabelColumn *column = found;
-    if (!column)
-        return;
+    add_label(builder, name, value, NULL);
+}
 
-    StackTable *table = builder->file->table;
-    column->pending = stack_table_add_bytes(table, value, strnlen(value, MAX_LABEL_VALUE_BYTES));
-    if (g_hash_table_size(column->values) < MAX_SAMPLE_LABEL_VALUES) {
-        g_hash_table_add(column->values, GUINT_TO_POINTER(column->pending));
-    } else if (!g_hash_table_contains(column->values, GUINT_TO_POINTER(column->pending))) {
-        column->pending = stack_table_add_string(table, "[other]");
-        builder->cut_values = true;
-    }
+void file_builder_number_label(FileBuilder *builder, StringId name, int64_t value, StringId unit)
+{
+    char text[24];
+    g_snprintf(text, sizeof text, "%" PRId64, value);
+    add_label(builder, name, text, stack_table_string(builder->file->table, unit));
 }
 
 LabelSetId file_builder_take_labels(FileBuilder *builder)
 {
+    StackTable *table = builder->file->table;
     LabelSetId set = NO_LABELS;
-    for (LabelColumn *column = builder->columns; column < builder->columns + builder->column_count;
-         column++) {
-        if (column->pending)
-            set = stack_table_add_label(builder->file->table, set, column->name, column->pending);
-        column->pending = 0;
+    for (unsigned i = 0; i < builder->label_count; i++) {
+        PendingLabel label = builder->labels[i];
+        if (label.unit)
+            set = number_label_mark(table, set, label.unit);
+        set = stack_table_add_label(table, set, label.name, label.value);
     }
+    builder->label_count = 0;
     return set;
+}
+
+bool file_builder_check_depth(size_t depth, GError **error)
+{
+    return depth <= MAX_STACK_DEPTH ||
+           fail_with(error, KILN_ERROR_LIMIT, "its call tree is over the limit of %d frames deep",
+                     MAX_STACK_DEPTH);
 }
 
 bool file_builder_check(const FileBuilder *builder, GError **error)
@@ -137,9 +191,11 @@ void file_builder_finish(FileBuilder *builder)
         profile_file_warn(file, "stacks deeper than %d frames lost their outermost ones",
                           MAX_STACK_DEPTH);
     if (builder->cut_names)
-        profile_file_warn(file, "only the first %d sample label names were kept",
+        profile_file_warn(file, "samples with over %d labels lost the rest",
                           MAX_SAMPLE_LABEL_NAMES);
     if (builder->cut_values)
-        profile_file_warn(file, "a sample label has over %d values; the rest show as [other]",
-                          MAX_SAMPLE_LABEL_VALUES);
+        profile_file_warn(file, "the values of sample labels were cut to %d bytes",
+                          MAX_LABEL_VALUE_BYTES);
+    if (builder->repeated_names)
+        profile_file_warn(file, "samples with several values for one label kept only the last");
 }

@@ -87,7 +87,8 @@ static LineKind kind_of_name(Span name, Count count)
     Span rest = bare, first = span_take_word(&rest);
     bool has_letter = span_length(bare) == 0 || !span_only(first, G_CSET_DIGITS ".,:%+-*");
     bool is_one_name = (words <= 1 && !span_find(bare, ",") && !span_find(bare, "=")) ||
-                       is_operator || span_find(bare, "::");
+                       is_operator || span_find(bare, "::") ||
+                       (words == 2 && has_pattern(rest, ":9"));
     return has_letter && is_one_name ? LINE_NAME : LINE_UNSURE;
 }
 
@@ -100,19 +101,22 @@ static LineKind kind_of_stack(Span stack)
     if (starts_with_time(root) || span_find(root, "\x1b[")) /* a colour, as in ESC[1;32m */
         return LINE_OTHER;
 
-    unsigned frames = 0, names = 0, tight = 0, most_words = 0;
+    unsigned frames = 0, names = 0, settings = 0, tight = 0, most_words = 0;
+    bool root_is_name = false;
     while (span_length(stack)) {
         Span frame = span_take_until(&stack, ';'), bare = bare_name(frame);
         unsigned words = count_words(bare);
         bool is_setting = (span_find(bare, "=") && !span_find(bare, "operator")) ||
                           span_find(bare, "\"") || span_ends(bare, ":") || span_find(frame, "</");
         tight += frames++ && !span_starts(frame, " ");
+        settings += is_setting;
         names += words <= 1 && !is_setting;
-        most_words = MAX(most_words, is_setting ? MAX(words, MAX_NAME_WORDS) : words);
-        if (tight >= 2 && names >= 2)
+        root_is_name |= frames == 1 && names;
+        most_words = MAX(most_words, words);
+        if ((tight && root_is_name) || (tight >= 2 && (names >= 2 || !settings)))
             return LINE_STACK;
     }
-    if (names == frames || (tight && most_words < MAX_NAME_WORDS))
+    if (names == frames || (tight && !settings && most_words < MAX_NAME_WORDS))
         return LINE_STACK;
     return tight || most_words <= MAX_NAME_WORDS ? LINE_UNSURE : LINE_OTHER;
 }

@@ -4,7 +4,7 @@
 #include "lib/formats/folded.h"
 #include "lib/profile/diff.h"
 
-/* Reads pprof, JFR, folded stacks or Kiln's own form, gzipped or not. */
+/* Reads any format in docs/formats.md, gzipped or not. An error names one that is not read. */
 ProfileFile *format_decode(GBytes *bytes, GError **error);
 
 /* The same for a path, or standard input for "-". Errors start with the path. */

@@ -3,10 +3,16 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/gzip.h"
+#include "lib/formats/bpftrace.h"
+#include "lib/formats/cpuprofile.h"
+#include "lib/formats/dtrace.h"
 #include "lib/formats/foreign.h"
+#include "lib/formats/jemalloc.h"
 #include "lib/formats/jfr.h"
 #include "lib/formats/native.h"
+#include "lib/formats/perf_script.h"
 #include "lib/formats/pprof.h"
+#include "lib/formats/speedscope.h"
 
 static ProfileFile *native_decode_file(GBytes *bytes, GError **error)
 {
@@ -31,6 +37,12 @@ static const Reader READERS[] = {
     {"a JFR recording", jfr_recognize, jfr_decode},
     {"a Kiln profile", native_recognize, native_decode_file},
     {"a pprof profile", pprof_recognize, pprof_decode},
+    {"a speedscope file", speedscope_recognize, speedscope_decode},
+    {"a V8 .cpuprofile", cpuprofile_recognize, cpuprofile_decode},
+    {"a jemalloc heap dump", jemalloc_recognize, jemalloc_decode},
+    {"the output of perf script", perf_script_recognize, perf_script_decode},
+    {"the output of bpftrace", bpftrace_recognize, bpftrace_decode},
+    {"the output of DTrace", dtrace_recognize, dtrace_decode},
 };
 
 /* Leaves `reader` NULL for what may be folded stacks. */

@@ -15,6 +15,7 @@ typedef enum {
     MALLOC,
     MONITOR,
     PARK,
+    NATIVE,
     KIND_COUNT
 } Kind;
 
@@ -41,15 +42,20 @@ static const struct {
                  "duration", "monitorClass"},
     [PARK] = {"jdk.ThreadPark", "block_contentions", "block_delay", "nanoseconds", "duration",
               "parkedClass"},
+    /* The JVM samples one such thread in each period, however many there are: that gives no time.
+     */
+    [NATIVE] = {"jdk.NativeMethodSample", "native_samples"},
 };
 
 #define MAX_CHUNK_WARNINGS 5
+#define MAX_NAMED_EVENTS 20
 
 typedef struct {
     ProfileFile *file;
     FileBuilder *builder;
     Profile *counts[KIND_COUNT], *weights[KIND_COUNT];
     Profile *description; /* holds the times and warnings that every profile gets */
+    GPtrArray *unread;    /* the names of other events that have stacks */
     JfrSettings settings;
     JfrChunk *chunk;
     JfrStacks *stacks;
@@ -61,6 +67,7 @@ static void reader_clear(Reader *reader)
 {
     file_builder_free(reader->builder);
     profile_free(reader->description);
+    g_ptr_array_unref(reader->unread);
     g_clear_pointer(&reader->file, profile_file_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
@@ -111,7 +118,8 @@ static void read_event(Reader *reader, Kind kind, JfrValue event)
     if (kind == CPU && is_wall_sample(reader, event))
         kind = WALL;
 
-    JfrValue thread = jfr_field(chunk, event, kind <= WALL ? "sampledThread" : "eventThread");
+    JfrValue thread =
+        jfr_field(chunk, event, KINDS[kind].weight_field ? "eventThread" : "sampledThread");
     JfrValue class =
         KINDS[kind].class_field ? jfr_field(chunk, event, KINDS[kind].class_field) : (JfrValue){0};
     StackId stack = jfr_stacks_stack(reader->stacks, jfr_field(chunk, event, "stackTrace"));
@@ -120,9 +128,40 @@ static void read_event(Reader *reader, Kind kind, JfrValue event)
                       reader->label_data);
     LabelSetId labels = jfr_stacks_labels(reader->stacks, thread, class);
     profile_add(reader->counts[kind], stack, labels, count);
-    int64_t weight = weight_of(reader, kind, event, count);
+    int64_t weight = reader->weights[kind] ? weight_of(reader, kind, event, count) : 0;
     if (weight)
         profile_add(reader->weights[kind], stack, labels, weight);
+}
+
+/* False if the event has no stack. */
+static bool note_unread(Reader *reader, JfrValue event)
+{
+    if (!jfr_field(reader->chunk, event, "stackTrace").type)
+        return false;
+    const char *name = event.type->name;
+    if (reader->unread->len <= MAX_NAMED_EVENTS &&
+        !g_ptr_array_find_with_equal_func(reader->unread, name, g_str_equal, NULL))
+        g_ptr_array_add(reader->unread, g_utf8_make_valid(name, -1));
+    return true;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void warn_of_other_events(Reader *reader)
+{
+    Profile *const sampled[] = {reader->counts[CPU], reader->weights[CPU]};
+    for (size_t i = 0; i < G_N_ELEMENTS(sampled) && reader->counts[NATIVE]->samples->len; i++)
+        profile_warn(sampled[i], "this leaves out threads that ran or waited in native methods, "
+                                 "which are in the type native_samples");
+    if (!reader->unread->len)
+        return;
+    g_ptr_array_sort(reader->unread, by_text);
+    g_autofree char *names = g_strjoinv(", ", (char **)reader->unread->pdata);
+    profile_warn(reader->description, "no type holds the stacks of these events: %s%s", names,
+                 reader->unread->len > MAX_NAMED_EVENTS ? " and maybe more" : "");
 }
 
 static void add_times(Reader *reader, JfrTimes times)
@@ -146,11 +185,16 @@ static bool read_events(Reader *reader, JfrChunk *chunk, GError **error)
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         classes[kind] = jfr_metadata_class_named(jfr_chunk_metadata(chunk), KINDS[kind].event);
 
+    g_autofree bool *noted = g_new0(bool, jfr_metadata_class_count(jfr_chunk_metadata(chunk)));
     JfrValue event;
     for (size_t offset = 0; jfr_chunk_next_event(chunk, &offset, &event);) {
-        for (Kind kind = 0; kind < KIND_COUNT; kind++)
-            if (event.type == classes[kind])
-                read_event(reader, kind, event);
+        Kind kind = 0;
+        while (kind < KIND_COUNT && event.type != classes[kind])
+            kind++;
+        if (kind < KIND_COUNT)
+            read_event(reader, kind, event);
+        else if (!noted[event.type->index])
+            noted[event.type->index] = note_unread(reader, event);
         if (!jfr_chunk_check(chunk, error) || !file_builder_check(reader->builder, error))
             return false;
     }
@@ -222,12 +266,17 @@ ProfileFile *jfr_decode_with_contexts(GBytes *bytes, JfrContextLabels *label, vo
                                       GError **error)
 {
     ProfileFile *file = profile_file_new();
-    g_auto(Reader) reader = {file, file_builder_new(file),
+    g_auto(Reader) reader = {file,
+                             file_builder_new(file),
                              .description = profile_new(PROFILE_TYPE_CPU, file->table),
-                             .label = label, .label_data = label_data};
+                             .unread = g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                             .label = label,
+                             .label_data = label_data};
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         reader.counts[kind] = profile_file_add(file, KINDS[kind].count_type, "count");
-        reader.weights[kind] = profile_file_add(file, KINDS[kind].weight_type, KINDS[kind].unit);
+        if (KINDS[kind].weight_type)
+            reader.weights[kind] =
+                profile_file_add(file, KINDS[kind].weight_type, KINDS[kind].unit);
     }
 
     size_t size;
@@ -239,6 +288,7 @@ ProfileFile *jfr_decode_with_contexts(GBytes *bytes, JfrContextLabels *label, vo
     if (!read_chunks(&reader, (JfrInput){data, data + size}, error))
         return NULL;
     add_alloc_space(&reader);
+    warn_of_other_events(&reader);
     settle_types(&reader);
     file_builder_finish(reader.builder);
     return g_steal_pointer(&reader.file);

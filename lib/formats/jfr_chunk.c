@@ -1,6 +1,7 @@
 #include "lib/formats/jfr_chunk.h"
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "lib/profile/intern.h"
 
 #define HEADER_BYTES 68
@@ -270,7 +271,7 @@ const char *jfr_text(JfrChunk *chunk, JfrValue value, const char *name)
         if (pooled)
             field = find_constant(chunk, field.type, key);
     }
-    return chunk->text->str;
+    return text_from_java(chunk->text->str);
 }
 
 void jfr_each(JfrChunk *chunk, JfrValue value, const char *name,

@@ -118,15 +118,8 @@ static uint32_t convert_trace(JfrStacks *stacks, JfrValue trace)
     g_array_set_size(stacks->frames, 0);
     jfr_each(stacks->chunk, trace, "frames", add_frame, stacks);
 
-    FrameId *frames = (FrameId *)stacks->frames->data;
-    size_t count = stacks->frames->len;
-    for (size_t i = 0; i < count / 2; i++) { /* a trace starts at its leaf */
-        FrameId inner = frames[i];
-        frames[i] = frames[count - 1 - i];
-        frames[count - 1 - i] = inner;
-    }
-    return file_builder_stack(stacks->builder, frames, count,
-                              jfr_integer(stacks->chunk, trace, "truncated"));
+    return file_builder_stack_from_leaf(stacks->builder, stacks->frames,
+                                        jfr_integer(stacks->chunk, trace, "truncated"));
 }
 
 StackId jfr_stacks_stack(JfrStacks *stacks, JfrValue trace)

@@ -6,7 +6,8 @@
 /* True for the start of an uncompressed file, whole or cut off. */
 bool pprof_recognize(GBytes *bytes);
 
-/* Reads an uncompressed file. Each profile's pod_time is the file's duration. */
+/* Reads an uncompressed file. Each profile's pod_time is the file's duration, unless Kiln wrote the
+ * file. */
 ProfileFile *pprof_decode(GBytes *bytes, GError **error);
 
 /* Gzipped, as the tools expect, and not. */

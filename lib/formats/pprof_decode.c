@@ -1,7 +1,5 @@
 #include "lib/formats/pprof.h"
 
-#include <inttypes.h>
-
 #include "lib/base/error.h"
 #include "lib/formats/file_builder.h"
 #include "lib/formats/pprof_index.h"
@@ -43,12 +41,14 @@ static LabelSetId read_labels(Reader *reader, const PprofIndex *index, const Ppr
 {
     for (size_t i = 0; i < sample->n_labels; i++) {
         const Pprof__Label *label = sample->labels[i];
-        char number[24] = "";
-        if (label->number)
-            g_snprintf(number, sizeof number, "%" PRId64, label->number);
+        StringId name = pprof_index_string(index, label->name);
         StringId text = pprof_index_string(index, label->text);
-        file_builder_label(reader->builder, pprof_index_string(index, label->name),
-                           text ? stack_table_string(reader->file->table, text) : number);
+        if (text)
+            file_builder_label(reader->builder, name,
+                               stack_table_string(reader->file->table, text));
+        else if (label->number || label->number_unit)
+            file_builder_number_label(reader->builder, name, label->number,
+                                      pprof_index_string(index, label->number_unit));
     }
     return file_builder_take_labels(reader->builder);
 }
@@ -103,11 +103,11 @@ bool pprof_recognize(GBytes *bytes)
 ProfileFile *pprof_decode(GBytes *bytes, GError **error)
 {
     g_autoptr(ProfileFile) file = profile_file_new();
-    g_autoptr(PprofIndex) index = pprof_index_new(bytes, file, error);
+    g_autoptr(FileBuilder) builder = file_builder_new(file);
+    g_autoptr(PprofIndex) index = pprof_index_new(bytes, file, builder, error);
     if (!index)
         return NULL;
 
-    g_autoptr(FileBuilder) builder = file_builder_new(file);
     Reader reader = {.file = file, .builder = builder};
     if (!read_samples(&reader, index, bytes, error))
         return NULL;

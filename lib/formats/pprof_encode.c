@@ -2,6 +2,9 @@
 #include "lib/formats/pprof.h"
 
 #include "lib/base/gzip.h"
+#include "lib/formats/description.h"
+#include "lib/formats/number_label.h"
+#include "lib/formats/pprof_index.h"
 #include "lib/profile/intern.h"
 #include "lib/profile/stack_map.h"
 #include "proto/pprof.pb-c.h"
@@ -82,15 +85,21 @@ static void find_chains(Writer *writer)
     writer->chain_used = g_new0(bool, writer->chains.count);
 }
 
-static GArray *label_messages(const StackTable *table, LabelSetId set)
+static GArray *label_messages(StackTable *table, LabelSetId set)
 {
     const LabelNode *nodes = stack_table_label_sets(table);
     GArray *labels = g_array_new(FALSE, FALSE, sizeof(Pprof__Label));
     for (; set != NO_LABELS; set = nodes[set].rest) {
         Pprof__Label label = PPROF__LABEL__INIT;
         label.name = nodes[set].name;
-        label.text = nodes[set].value;
-        g_array_append_val(labels, label);
+        const char *unit = number_label_unit(table, set);
+        if (unit && span_to_integer(span_of_string(stack_table_string(table, nodes[set].value)),
+                                    &label.number))
+            label.number_unit = stack_table_add_string(table, unit);
+        else
+            label.text = nodes[set].value;
+        if (label.name)
+            g_array_append_val(labels, label);
     }
     return labels;
 }
@@ -194,9 +203,13 @@ static void write_header(Writer *writer, const Profile *profile)
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
     type.name = stack_table_add_string(writer->table, profile->type.name);
     type.unit = stack_table_add_string(writer->table, profile->type.unit);
-    g_autofree int64_t *comments = g_new(int64_t, profile->warnings->len);
+    g_autofree int64_t *comments = g_new(int64_t, profile->warnings->len + 1);
     for (unsigned i = 0; i < profile->warnings->len; i++)
         comments[i] = stack_table_add_string(writer->table, profile->warnings->pdata[i]);
+    g_autoptr(json_t) description = description_of(profile);
+    g_autofree char *described = json_to_text(description);
+    g_autofree char *comment = g_strconcat(PPROF_DESCRIPTION, described, NULL);
+    comments[profile->warnings->len] = stack_table_add_string(writer->table, comment);
 
     uint32_t count = stack_table_size(writer->table).strings;
     g_autofree ProtobufCBinaryData *strings = g_new(ProtobufCBinaryData, count);
@@ -210,11 +223,10 @@ static void write_header(Writer *writer, const Profile *profile)
                            .n_strings = count,
                            .strings = strings,
                            .time_nanos = profile->from,
-                           .duration_nanos =
-                               profile->from ? profile->to - profile->from : profile->pod_time,
+                           .duration_nanos = pprof_duration(profile),
                            .period_type = &type,
                            .period = 1,
-                           .n_comments = profile->warnings->len,
+                           .n_comments = profile->warnings->len + 1,
                            .comments = comments,
                        });
 }

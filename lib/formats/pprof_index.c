@@ -1,6 +1,8 @@
 #include "lib/formats/pprof_index.h"
 
 #include "lib/base/error.h"
+#include "lib/formats/description.h"
+#include "lib/formats/unit_names.h"
 #include "lib/profile/id_cache.h"
 #include "lib/profile/intern.h"
 #include "lib/profile/selector.h"
@@ -24,11 +26,12 @@ typedef struct {
 
 struct PprofIndex {
     ProfileFile *file;
+    FileBuilder *builder;
     GArray *strings; /* of StringId */
     GArray *frames;  /* of FrameId */
     Directory mappings, functions, locations;
     uint64_t numbers[PPROF_DEFAULT_TYPE + 1]; /* the file's integer fields */
-    size_t type_count;
+    size_t type_count, lost_functions, lost_mappings;
     Selector *dropped_names; /* NULL if no frames are dropped */
     IdCache drop_verdicts;
 };
@@ -112,14 +115,7 @@ static void add_type(PprofIndex *index, const Pprof__ValueType *type)
     ProfileFile *file = index->file;
     const char *given = type ? text_of(index, type->name) : "";
     const char *unit = type ? text_of(index, type->unit) : "";
-    const char *stem = *given ? given : "samples";
-    g_autofree char *name = g_strdup(stem);
-    for (unsigned copy = 2; profile_file_pick(file, name, NULL); copy++) {
-        g_free(name);
-        name = g_strdup_printf("%s_%u", stem, copy);
-    }
-
-    Profile *profile = profile_file_add(file, name, *unit ? unit : "count");
+    Profile *profile = profile_file_add(file, *given ? given : "samples", unit);
     profile->pod_time = MAX((int64_t)index->numbers[PPROF_DURATION], 0);
     profile->from = MAX((int64_t)index->numbers[PPROF_TIME], 0);
     if (profile->from)
@@ -147,12 +143,11 @@ static void add_function(PprofIndex *index, const Pprof__Function *message)
 {
     if (!message)
         return;
-    StringId name = pprof_index_string(index, message->name);
-    StringId system_name = pprof_index_string(index, message->system_name);
-    Function function = {name ? name : system_name, name && system_name != name ? system_name : 0,
-                         pprof_index_string(index, message->file),
-                         line_number(message->start_line)};
-    FunctionId id = function.name ? stack_table_add_function(index->file->table, function) : 0;
+    Function function = {
+        pprof_index_string(index, message->name), pprof_index_string(index, message->system_name),
+        pprof_index_string(index, message->file), line_number(message->start_line)};
+    index->lost_functions += (uint64_t)message->name >= index->strings->len;
+    FunctionId id = file_builder_function(index->builder, function);
     directory_add(&index->functions, message->id, &id);
 }
 
@@ -169,6 +164,7 @@ static void add_location(PprofIndex *index, const Pprof__Location *message)
             message->n_lines ? message->lines[location.count - 1 - depth] : NULL;
         const FunctionId *function =
             line ? directory_find(&index->functions, line->function_id) : NULL;
+        index->lost_functions += line && line->function_id && !function;
         Frame frame = {.kind = depth ? FRAME_INLINED : mapping.kind,
                        .binary = mapping.binary,
                        .build_id = mapping.build_id};
@@ -176,6 +172,7 @@ static void add_location(PprofIndex *index, const Pprof__Location *message)
             frame.function = *function;
             frame.line = line_number(line->line);
         } else {
+            index->lost_mappings += message->mapping_id && !found;
             frame.offset = message->address - mapping.start + mapping.file_offset;
         }
         FrameId id = stack_table_add_frame(index->file->table, frame);
@@ -211,6 +208,30 @@ static void choose_default_type(PprofIndex *index)
         file->default_index = file->profiles->len - 1;
 }
 
+/* pprof keeps comments when it merges or rescales files, so one counts only while the file's own
+ * fields agree with it. */
+static void read_description(PprofIndex *index)
+{
+    const char *text = NULL;
+    for (StringId i = 0; i < index->strings->len; i++) {
+        if (!g_str_has_prefix(text_of(index, i), PPROF_DESCRIPTION))
+            continue;
+        if (text)
+            return;
+        text = text_of(index, i) + strlen(PPROF_DESCRIPTION);
+    }
+
+    Profile *profile = index->file->profiles->pdata[0];
+    g_autoptr(Profile) described = profile_new(profile->type, profile->table);
+    if (text && description_apply(span_of_string(text), described) &&
+        g_str_equal(described->type.name, profile->type.name) &&
+        g_str_equal(unit_usual_name(described->type.unit), profile->type.unit) &&
+        described->from == profile->from && pprof_duration(described) == profile->pod_time) {
+        index->file->profiles->pdata[0] = g_steal_pointer(&described);
+        profile_free(profile);
+    }
+}
+
 static Selector *dropped_names_new(const char *drop, const char *keep)
 {
     g_autoptr(Selector) selector = selector_new();
@@ -221,10 +242,11 @@ static Selector *dropped_names_new(const char *drop, const char *keep)
     return usable ? g_steal_pointer(&selector) : NULL;
 }
 
-PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, GError **error)
+PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, FileBuilder *builder, GError **error)
 {
     g_autoptr(PprofIndex) index = g_new(PprofIndex, 1);
     *index = (PprofIndex){file,
+                          builder,
                           g_array_new(FALSE, FALSE, sizeof(StringId)),
                           g_array_new(FALSE, FALSE, sizeof(FrameId)),
                           directory_new(sizeof(Mapping)),
@@ -234,6 +256,13 @@ PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, GError **error)
         return NULL;
     read_entries(index, bytes);
     choose_default_type(index);
+    read_description(index);
+    if (index->lost_functions)
+        profile_file_warn(file, "frames that refer to a missing function show with no name: %zu",
+                          index->lost_functions);
+    if (index->lost_mappings)
+        profile_file_warn(file, "frames that refer to a missing mapping show as [unknown]: %zu",
+                          index->lost_mappings);
     index->dropped_names = dropped_names_new(text_of(index, index->numbers[PPROF_DROP_FRAMES]),
                                              text_of(index, index->numbers[PPROF_KEEP_FRAMES]));
     return g_steal_pointer(&index);

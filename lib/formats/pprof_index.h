@@ -1,7 +1,7 @@
 /* Everything in a pprof file but its samples: strings, types, and each location as frames. */
 #pragma once
 
-#include "lib/formats/profile_file.h"
+#include "lib/formats/file_builder.h"
 #include "lib/formats/proto_fields.h"
 
 /* Field numbers of Profile in proto/pprof.proto. */
@@ -19,10 +19,19 @@ enum {
     PPROF_DEFAULT_TYPE = 14,
 };
 
+/* Starts the comment that holds Kiln's description. pprof shows none that starts with "#". */
+#define PPROF_DESCRIPTION "#kiln "
+
+/* What a file gives as the profile's duration. */
+static inline int64_t pprof_duration(const Profile *profile)
+{
+    return profile->from ? MAX(profile->to - profile->from, 0) : profile->pod_time;
+}
+
 typedef struct PprofIndex PprofIndex;
 
 /* Adds the file's frames to `file`, and an empty profile for each sample type. */
-PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, GError **error);
+PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, FileBuilder *builder, GError **error);
 void pprof_index_free(PprofIndex *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PprofIndex, pprof_index_free)
 

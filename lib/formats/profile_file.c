@@ -1,6 +1,7 @@
 #include "lib/formats/profile_file.h"
 
 #include "lib/base/error.h"
+#include "lib/formats/unit_names.h"
 
 ProfileFile *profile_file_new(void)
 {
@@ -18,8 +19,13 @@ void profile_file_free(ProfileFile *file)
 
 Profile *profile_file_add(ProfileFile *file, const char *type, const char *unit)
 {
-    Profile *profile =
-        profile_new((ProfileType){type, unit, type_for_name(type).kind}, file->table);
+    g_autofree char *name = g_strdup(type);
+    for (unsigned copy = 2; profile_file_pick(file, name, NULL); copy++) {
+        g_free(name);
+        name = g_strdup_printf("%s_%u", type, copy);
+    }
+    Profile *profile = profile_new(
+        (ProfileType){name, unit_usual_name(unit), type_for_name(type).kind}, file->table);
     g_ptr_array_add(file->profiles, profile);
     return profile;
 }

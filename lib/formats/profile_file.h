@@ -25,7 +25,8 @@ ProfileFile *profile_file_new(void);
 void profile_file_free(ProfileFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileFile, profile_file_free)
 
-/* Adds an empty profile, which the file owns. Its kind follows from its name. */
+/* Adds an empty profile, which the file owns. Its kind follows from its name, which gets a number
+ * if the file has it already. The unit may be in any spelling. */
 Profile *profile_file_add(ProfileFile *file, const char *type, const char *unit);
 
 /* Adds a warning to each of the profiles. */

@@ -1,5 +1,6 @@
 #include "lib/formats/speedscope.h"
 
+#include "lib/formats/description.h"
 #include "lib/profile/units.h"
 #include "lib/profile/view_json.h"
 
@@ -28,11 +29,19 @@ static json_t *stack_json(const CallTree *tree, uint32_t node, const json_t *num
     return stack;
 }
 
-GBytes *speedscope_encode(const Profile *profile, Granularity by, const char *title)
+static json_t *weight_json(int64_t value, double factor)
 {
-    g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){.by = by});
+    int64_t whole;
+    if (factor >= 1 && !__builtin_mul_overflow(value, (int64_t)factor, &whole))
+        return json_integer(whole);
+    return json_real((double)value * factor);
+}
+
+/* Holds the stacks whose values have this sign, as speedscope refuses a negative weight. */
+static json_t *profile_json(const CallTree *tree, const char *own_unit, const char *name, int sign)
+{
     double factor, end = 0;
-    const char *unit = unit_base(profile->type.unit, &factor);
+    const char *unit = unit_base(own_unit, &factor);
     if (!g_str_equal(unit, "nanoseconds") && !g_str_equal(unit, "bytes"))
         unit = "none";
 
@@ -43,21 +52,35 @@ GBytes *speedscope_encode(const Profile *profile, Granularity by, const char *ti
 
     json_t *samples = json_array(), *weights = json_array();
     for (uint32_t id = 0; id < tree->count; id++) {
-        int64_t self = tree->values[id].self;
-        if (self <= 0) /* speedscope refuses a negative weight */
+        int64_t self = sign * tree->values[id].self;
+        if (self <= 0)
             continue;
         json_array_append_new(samples, stack_json(tree, id, numbers));
-        json_array_append_new(weights, factor == 1 ? json_integer(self) : json_real(self * factor));
-        end += self * factor;
+        json_array_append_new(weights, weight_json(self, factor));
+        end += (double)self * factor;
     }
+    return json_pack("{s:s, s:o, s:s, s:i, s:f, s:o, s:o}", "type", "sampled", "name",
+                     json_text(name), "unit", unit, "startValue", 0, "endValue", end, "samples",
+                     samples, "weights", weights);
+}
 
-    g_autoptr(json_t) name = json_text(title ? title : profile->type.name);
+GBytes *speedscope_encode(const Profile *profile, Granularity by, const char *title)
+{
+    g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){.by = by});
+    const char *name = title ? title : profile->type.name;
+    json_t *profiles = json_pack("[o]", profile_json(tree, profile->type.unit, name, 1));
+
+    g_autofree char *negative_name = g_strconcat(name, ", negative values", NULL);
+    g_autoptr(json_t) negative = profile_json(tree, profile->type.unit, negative_name, -1);
+    json_object_set_new(negative, "negated", json_true());
+    if (json_array_size(json_object_get(negative, "samples")))
+        json_array_append(profiles, negative);
+
     g_autoptr(json_t) file =
-        json_pack("{s:s, s:s, s:O, s:{s:o}, s:[{s:s, s:O, s:s, s:i, s:f, s:o, s:o}]}", "$schema",
+        json_pack("{s:s, s:s, s:o, s:o, s:{s:o}, s:o}", "$schema",
                   "https://www.speedscope.app/file-format-schema.json", "exporter",
-                  "kiln@" KILN_VERSION, "name", name, "shared", "frames", frames_json(tree),
-                  "profiles", "type", "sampled", "name", name, "unit", unit, "startValue", 0,
-                  "endValue", end, "samples", samples, "weights", weights);
+                  "kiln@" KILN_VERSION, "name", json_text(name), "kiln", description_of(profile),
+                  "shared", "frames", frames_json(tree), "profiles", profiles);
     char *text = json_to_text(file);
     return g_bytes_new_take(text, strlen(text));
 }

@@ -16,7 +16,8 @@ typedef struct {
     GString *out;
     const Profile *profile;
     const CallTree *tree;
-    const Diff *diff; /* or NULL */
+    const Diff *diff;    /* or NULL */
+    const double *sizes; /* of each node */
 } Canvas;
 
 static void append_text(GString *out, const char *text)
@@ -72,8 +73,10 @@ static char *describe_node(const Canvas *canvas, uint32_t id, char **colour)
     }
     g_autofree char *total = value_format(value.total, canvas->profile->type.unit);
     g_autofree char *self = value_format(value.self, canvas->profile->type.unit);
-    g_autofree char *share = value_format((double)value.total / tree->values[0].total, "share");
-    *colour = id ? kind_colour(&tree->sites[tree->nodes[id].site]) : g_strdup("hsl(0,0%,88%)");
+    g_autofree char *share = value_format((double)value.total / canvas->sizes[0], "share");
+    *colour = value.total < 0 ? g_strdup("hsl(210,70%,75%)")
+              : id            ? kind_colour(&tree->sites[tree->nodes[id].site])
+                              : g_strdup("hsl(0,0%,88%)");
     return g_strdup_printf("total %s (%s), self %s", total, share, self);
 }
 
@@ -111,17 +114,29 @@ static void draw_node(const Canvas *canvas, uint32_t id, double x, int y, double
     g_string_append(out, "</g>\n");
 }
 
+/* A node's total, but with negative values taking room too, so that callees fit below callers. */
+static double *node_sizes(const CallTree *tree)
+{
+    double *sizes = g_new0(double, tree->count);
+    for (uint32_t id = tree->count; id-- > 0;) {
+        sizes[id] += fabs((double)tree->values[id].self) + fabs((double)tree->values[id].folded);
+        if (id)
+            sizes[tree->nodes[id].parent] += sizes[id];
+    }
+    return sizes;
+}
+
 /* Draws the root at `top` and its callees below, and returns where they end. */
 static int draw_graph(const Canvas *canvas, int top)
 {
     const CallTree *tree = canvas->tree;
-    if (tree->values[0].total <= 0)
+    if (canvas->sizes[0] <= 0)
         return top;
-    double scale = (WIDTH - 2.0 * MARGIN) / tree->values[0].total;
+    double scale = (WIDTH - 2.0 * MARGIN) / canvas->sizes[0];
     g_autofree double *next_x = g_new(double, tree->count); /* where a node's next child starts */
     int bottom = top;
     for (uint32_t id = 0; id < tree->count; id++) {
-        double width = MAX(tree->values[id].total, 0) * scale;
+        double width = canvas->sizes[id] * scale;
         double x = next_x[id] = id ? next_x[tree->nodes[id].parent] : MARGIN;
         if (id)
             next_x[tree->nodes[id].parent] += width;
@@ -160,15 +175,27 @@ static char *summarize(const Canvas *canvas)
     return g_strdup_printf("%s: %s, from %s to %s", profile->type.name, total, from, to);
 }
 
+static bool has_negative(const CallTree *tree)
+{
+    for (uint32_t id = 0; id < tree->count; id++)
+        if (tree->values[id].self < 0)
+            return true;
+    return false;
+}
+
 static GBytes *draw(Canvas canvas, const char *title, const GPtrArray *warnings)
 {
     GString *out = canvas.out = g_string_new(NULL);
+    g_autofree double *sizes = node_sizes(canvas.tree);
+    canvas.sizes = sizes;
     g_autofree char *summary = summarize(&canvas);
     int y = MARGIN;
     draw_line(out, "title", title ? title : "Flame graph", &y);
     draw_line(out, "note", summary, &y);
     for (unsigned i = 0; i < warnings->len; i++)
         draw_line(out, "warning", warnings->pdata[i], &y);
+    if (!canvas.diff && has_negative(canvas.tree))
+        draw_line(out, "note", "Blue is negative. Widths and shares ignore the sign.", &y);
     int height = draw_graph(&canvas, y + MARGIN) + MARGIN;
 
     g_autofree char *head = g_strdup_printf(

@@ -19,7 +19,7 @@ from sampler.java import (
     whole_share,
     work,
 )
-from support.programs import needs_root, wait_for
+from support.programs import ROOT, needs_root, wait_for
 
 pytestmark = needs_root
 
@@ -123,6 +123,14 @@ def test_a_jvm_with_no_flags_shows_its_methods_and_lines(jvm):
 def test_each_tier_gives_the_same_stack(sampler, version, flags):
     with shapes(sampler, version, *flags) as jvm:
         jvm.check("chain", CHAIN, least=0.9)
+
+
+def test_a_name_past_u_ffff_reads_as_in_the_source(sampler, version):
+    with talking_to(java(version), ROOT / "tests/workloads/formats/Packer.java", "600") as process:
+        process.stdout.readline()
+        target = sampler.ask("process", process.pid, FREQUENCY)["target"]
+        samples = sampler.gather(5, lambda s: s.target == target and "_pack " in s.stack)
+    assert all(";Packer.𠮷田_pack " in sample.stack for sample in samples)
 
 
 def test_stubs_prologues_and_epilogues_keep_their_callers(jvm):

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/runtimes/hotspot/debug_info.h"
+#include "lib/base/text.h"
 
 #define HAS_LINE_TABLE 1 /* in ConstMethod's flags */
 #define MAX_LINE_TABLE_BYTES (64 << 10)
@@ -42,7 +43,7 @@ static char *read_symbol(Reading *reading, uint64_t symbol)
         read_text(reading, symbol + reading->layout->symbol_body, length, HOTSPOT_TEXT_BYTES);
     if (!symbol || hotspot_in_archive(&reading->jvm->description.kernel, symbol))
         reading->hash = hotspot_mix(hash, symbol);
-    return text;
+    return text_from_java(text);
 }
 
 static char *read_constant(Reading *reading, uint16_t index)

@@ -110,3 +110,18 @@ def test_cpu_time_samples_weigh_their_own_period():
     answer = top(ROOT / "tests/fixtures/cpu-time.jfr.gz")
     assert answer["type"] == "cpu_time"
     assert by_name(answer)["Mixed.compute"][0] == 13 * 20 * MILLISECOND
+
+
+def test_native_method_samples_have_a_type_and_names_are_as_in_the_source(tmp_path):
+    path = tmp_path / "native.jfr"
+    source = ROOT / "tests/workloads/formats/Packer.java"
+    run("java", f"-XX:StartFlightRecording=filename={path}", source, "1")
+    answer = top(path, "--type", "native_samples")
+    assert answer["total"] == len(events(path, "jdk.NativeMethodSample"))
+    assert by_name(answer)["Packer.𠮷田_pack"][1] > 0
+    assert any("native_samples" in warning for warning in top(path)["warnings"])
+
+
+def test_other_events_with_stacks_are_named(jdk):
+    assert events(jdk, "jdk.ThreadSleep")
+    assert "jdk.ThreadSleep" in top(jdk)["warnings"][-1]

@@ -8,9 +8,9 @@ static void test_an_upload_with_no_time_is_found_from_the_reply(void **state)
     g_autoptr(Labels) labels = labels_new();
     labels_set(labels, "service", "ci");
     g_autoptr(GBytes) junk = g_bytes_new_static("\x00\x01\x02", 3);
-    assert_null(import_file(rig->store, junk, labels, NULL));
+    assert_null(import_file(rig->store, junk, NULL, labels, NULL));
     g_autoptr(GBytes) file = g_bytes_new_static("main;f 3\n", 9);
-    g_autoptr(json_t) reply = import_file(rig->store, file, labels, NULL);
+    g_autoptr(json_t) reply = import_file(rig->store, file, NULL, labels, NULL);
 
     int64_t from, to;
     assert_true(time_parse(json_string_at(reply, "from"), 0, &from, NULL));

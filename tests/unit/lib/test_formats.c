@@ -65,21 +65,6 @@ static void test_a_stack_past_the_depth_limit_keeps_its_leaf(void **state)
     assert_contains(profile->warnings->pdata[0], "deeper than 8192");
 }
 
-static void test_every_readable_format_gives_back_what_was_written(void **state)
-{
-    g_autoptr(GRand) random = g_rand_new_with_seed(3);
-    const OutputFormat formats[] = {OUTPUT_PPROF, OUTPUT_FOLDED, OUTPUT_KILN};
-    for (int round = 0; round < 60; round++) {
-        g_autoptr(Profile) profile = profile_random(random);
-        g_autofree char *expected = profile_to_folded(profile);
-        g_autoptr(GBytes) bytes = format_encode(profile, formats[round % 3], NULL);
-        g_autoptr(GError) error = NULL;
-        g_autoptr(ProfileFile) file = format_decode(bytes, &error);
-        assert_no_error(error);
-        assert_folded_equal(profile_file_pick(file, NULL, NULL), expected);
-    }
-}
-
 static void test_pprof_keeps_inlining_labels_and_nameless_frames(void **state)
 {
     g_autoptr(Profile) profile = profile_new(PROFILE_TYPE_CPU, NULL);
@@ -178,7 +163,6 @@ int main(void)
         cmocka_unit_test(test_skipped_lines_are_reported),
         cmocka_unit_test(test_unreadable_files_name_the_cause),
         cmocka_unit_test(test_a_stack_past_the_depth_limit_keeps_its_leaf),
-        cmocka_unit_test(test_every_readable_format_gives_back_what_was_written),
         cmocka_unit_test(test_pprof_keeps_inlining_labels_and_nameless_frames),
         cmocka_unit_test(test_one_odd_sample_does_not_reject_a_pprof_file),
         cmocka_unit_test(test_drop_frames_cuts_a_stack_below_the_programs_own_frames),

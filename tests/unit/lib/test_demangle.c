@@ -1,4 +1,4 @@
-#include "agent/symbols/elf/demangle.h"
+#include "lib/base/demangle.h"
 #include "tests/unit/support/test.h"
 
 static void check(const char *symbol, const char *expected)
@@ -46,6 +46,23 @@ static void test_long_template_names_are_demangled(void **state)
     check(symbol, expected);
 }
 
+static void test_a_symbol_that_would_expand_without_bound_is_kept(void **state)
+{
+    /* Each argument is a pair of the one before: f<P<int, int>, P<P<int, int>, P<int, int>>, ...>.
+     */
+    const char *const starts[] = {"_Z1fI1PIiiE", "_Z1fIDp1QI1PIiiE"};
+    for (int packed = 0; packed < 2; packed++) {
+        g_autoptr(GString) symbol = g_string_new(starts[packed]);
+        const char *digits = &"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[packed];
+        for (int i = 1; i < 35; i++)
+            g_string_append_printf(symbol, "S%c_IS%c_S%c_E", digits[0], digits[i], digits[i]);
+        g_string_append(symbol, packed ? "EEvv" : "Evv");
+        check(symbol->str, symbol->str);
+    }
+    check("_Z1fI1PIiiES0_IS1_S1_EEvv", "f<P<int, int>, P<P<int, int>, P<int, int> > >");
+    check("_RNvB_1a", "_RNvB_1a"); /* refers to itself */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -53,6 +70,7 @@ int main(void)
         cmocka_unit_test(test_rust_names_lose_their_hashes),
         cmocka_unit_test(test_copies_of_a_function_share_its_name),
         cmocka_unit_test(test_other_names_are_kept),
+        cmocka_unit_test(test_a_symbol_that_would_expand_without_bound_is_kept),
         cmocka_unit_test(test_long_template_names_are_demangled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
