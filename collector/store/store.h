@@ -35,10 +35,15 @@ typedef struct {
     size_t query_bytes;      /* of one query's stack tables */
     uint32_t merged_samples; /* in one merge's answer */
     uint32_t listed;         /* profiles in one list */
+
+    /* No refusal: up to this many profiles with times of their own are weighed one by one. Past it,
+     * roll-ups stand in for those in the middle of the range, each as if its profiles were alike.
+     */
+    uint32_t weighed;
 } StoreLimits;
 
 #define STORE_DEFAULT_LIMITS                                                                       \
-    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000})
+    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000})
 
 typedef struct {
     Series *series;

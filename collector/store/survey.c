@@ -51,15 +51,15 @@ static void divide_series(Survey *survey, const GPtrArray *all)
     survey->series = (Surveyed *)g_array_free(found, FALSE);
 }
 
-static bool can_be_exact(const GArray *rows)
+static bool can_be_exact(const GArray *rows, uint32_t most)
 {
     int64_t profiles = 0;
     bool rolled_up = false;
-    for (unsigned i = 0; i < rows->len && profiles <= SURVEY_EXACT_PROFILES; i++) {
+    for (unsigned i = 0; i < rows->len && profiles <= most; i++) {
         profiles += CLAMP(g_array_index(rows, StoredRow, i).count, 0, INT32_MAX);
         rolled_up |= g_array_index(rows, StoredRow, i).span > WINDOW_NS;
     }
-    return rolled_up && profiles <= SURVEY_EXACT_PROFILES;
+    return rolled_up && profiles <= most;
 }
 
 static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error)
@@ -69,7 +69,7 @@ static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error
     survey->detail = (Detail){step, end - STORE_MAX_COVER, STORE_MAX_COVER, true};
     survey->rows = query->series->len ? store->engine->rows(store, query, survey->detail, error)
                                       : g_array_new(FALSE, FALSE, sizeof(StoredRow));
-    if (survey->rows && can_be_exact(survey->rows)) {
+    if (survey->rows && can_be_exact(survey->rows, store->limits.weighed)) {
         g_array_unref(survey->rows);
         survey->detail.rollups_until = 0;
         survey->rows = store->engine->rows(store, query, survey->detail, error);

@@ -9,10 +9,6 @@
 #include "collector/store/overlaps.h"
 #include "collector/store/sources.h"
 
-/* Up to this many profiles are weighed one by one. Past it, roll-ups stand in for those in the
- * middle of the range, each as if its profiles were alike. */
-#define SURVEY_EXACT_PROFILES 150000
-
 typedef struct {
     Rival rival;
     uint32_t pod; /* a number; a series of no pod has its own */

@@ -214,12 +214,12 @@ static void test_a_newer_format_is_refused_untouched(void **state)
 {
     Rig *rig = *state;
     put_hours(rig, 1);
-    run_sql(rig, "*.db", "PRAGMA user_version = 3");
+    run_sql(rig, "*.db", "PRAGMA user_version = 4");
     check_refused_untouched(rig, "has a newer format");
 
     g_autoptr(GPtrArray) marker = rig_files(rig, "format-version");
-    assert_true(g_file_set_contents(marker->pdata[0], "3\r\n", -1, NULL));
-    check_refused_untouched(rig, "holds format version 3, and this collector reads up to 2");
+    assert_true(g_file_set_contents(marker->pdata[0], "4\r\n", -1, NULL));
+    check_refused_untouched(rig, "holds format version 4, and this collector reads up to 3");
 }
 
 static void test_a_second_collector_is_refused(void **state)
@@ -307,29 +307,22 @@ static void assert_marked_as(Rig *rig, const char *version)
     assert_string_equal(g_strstrip(text), version);
 }
 
-static void test_a_store_of_version_1_is_read_and_written(void **state)
-{
-    Rig *rig = *state;
-    open_fixture(rig, "tests/fixtures/store-v1");
-    check_fixture(rig);
-    assert_marked_as(rig, "1");
-}
-
-static void test_a_store_of_version_1_becomes_version_2_with_its_first_new_file(void **state)
-{
-    Rig *rig = *state;
-    open_fixture(rig, "tests/fixtures/store-v1");
-    rig_advance(rig, 0);
-    assert_int_equal(count_files(rig, "*T00+6h-*.db"), 1);
-    assert_marked_as(rig, "2");
-    check_fixture(rig);
-}
-
-static void test_a_store_of_version_2_is_read_and_written(void **state)
+static void test_a_store_of_version_2_becomes_version_3_when_it_is_written(void **state)
 {
     Rig *rig = *state;
     open_fixture(rig, "tests/fixtures/store-v2");
     assert_int_equal(count_files(rig, "*T00+6h-*.db"), 1);
+    assert_string_equal(rig_merged(rig, "{service='db'}", 0, INT64_MAX),
+                        "main;scan 120, main;sort 40");
+    assert_marked_as(rig, "2");
+    check_fixture(rig);
+    assert_marked_as(rig, "3");
+}
+
+static void test_a_store_of_version_3_is_read_and_written(void **state)
+{
+    Rig *rig = *state;
+    open_fixture(rig, "tests/fixtures/store-v3");
     check_fixture(rig);
 }
 
@@ -467,9 +460,8 @@ int main(void)
         rig_test(test_a_newer_format_is_refused_untouched),
         rig_test(test_a_second_collector_is_refused),
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
-        rig_test(test_a_store_of_version_1_is_read_and_written),
-        rig_test(test_a_store_of_version_1_becomes_version_2_with_its_first_new_file),
-        rig_test(test_a_store_of_version_2_is_read_and_written),
+        rig_test(test_a_store_of_version_2_becomes_version_3_when_it_is_written),
+        rig_test(test_a_store_of_version_3_is_read_and_written),
         rig_test(test_a_roll_up_keeps_more_sample_labels_than_one_hour_may),
         rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),
         rig_test(test_a_selector_may_match_only_so_many_series),

@@ -65,22 +65,27 @@ static int64_t expected_sum(const GArray *stored, Question question, int stack, 
     return sum;
 }
 
+/* A pod's snapshots of one window are averaged, and so are the windows that have any. */
 static double expected_value(const Rig *rig, const GArray *stored, Question question, int stack)
 {
-    int64_t sums[PODS], counts[PODS], most = 0;
-    for (unsigned pod = 0, pods = question.pods; pod < PODS; pod++) {
-        question.pods = pods & 1U << pod;
-        sums[pod] = expected_sum(stored, question, stack, &counts[pod]);
-        most = pod < PODS - 1 ? MAX(most, counts[pod]) : most;
+    int64_t count;
+    if (rig->type.kind == TYPE_SUM)
+        return (double)expected_sum(stored, question, stack, &count);
+
+    g_autoptr(GHashTable) windows = g_hash_table_new(g_int64_hash, g_int64_equal);
+    double held = 0;
+    for (unsigned i = 0; i < stored->len; i++) {
+        Window *window = &g_array_index(stored, Window, i);
+        if (window->start < question.from || window->start >= question.to ||
+            !(question.pods >> window->pod & 1))
+            continue;
+        Question own = {window->start, window->start + 1, 1U << window->pod,
+                        question.first_thread_only};
+        double sum = (double)expected_sum(stored, own, stack, &count);
+        held += sum / (double)(count * count);
+        g_hash_table_add(windows, &window->start);
     }
-    int64_t windows = MIN(most, (question.to - question.from) / WINDOW_NS);
-    double value = 0;
-    for (unsigned pod = 0; pod < PODS; pod++) {
-        bool throughout = pod == PODS - 1 || counts[pod] + 1 >= windows;
-        int64_t divisor = throughout ? MAX(counts[pod], 1) : windows;
-        value += (double)sums[pod] / (double)(rig->type.kind == TYPE_SNAPSHOT ? divisor : 1);
-    }
-    return value;
+    return held / MAX(g_hash_table_size(windows), 1);
 }
 
 static void select_for(Rig *rig, Question question)
@@ -100,8 +105,7 @@ static void check_merge(Rig *rig, const GArray *stored, Question question)
         g_autofree char *name = g_strdup_printf("main;f%d ", stack);
         const char *line = strstr(merged, name);
         double value = line ? g_ascii_strtod(line + strlen(name), NULL) : 0;
-        /* Each of the two services' averages is rounded. */
-        double slack = rig->type.kind == TYPE_SNAPSHOT ? 1.001 : 0;
+        double slack = rig->type.kind == TYPE_SNAPSHOT ? 1 : 0;
         assert_true(ABS(value - expected_value(rig, stored, question, stack)) <= slack);
     }
 }
@@ -220,7 +224,8 @@ static void test_a_plan_takes_the_coarsest_fresh_rows(void **state)
         int64_t end_minute;
     } expected[] = {
         {LEVEL_WINDOW, 9}, {LEVEL_MINUTE, 10}, {LEVEL_TEN_MINUTES, 50}, {LEVEL_MINUTE, 60}};
-    assert_int_equal(plan_hour(T0, steps, &stale, pieces), G_N_ELEMENTS(expected));
+    assert_int_equal(plan_hour(T0, (Span){steps.from, steps.to}, steps, &stale, pieces),
+                     G_N_ELEMENTS(expected));
     for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
         assert_int_equal(pieces[i].level, expected[i].level);
         assert_int_equal(pieces[i].to, T0 + expected[i].end_minute * NS_PER_MINUTE);

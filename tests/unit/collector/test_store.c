@@ -74,7 +74,7 @@ static void test_snapshots_are_averaged_over_time_and_added_across_pods(void **s
     rig_put(rig, T0 + WINDOW_NS, WEB "pod=b", "cache 1100");
 
     for (int rolled_up = 0; rolled_up < 2; rolled_up++) {
-        assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "buffer 10, cache 1300");
+        assert_string_equal(rig_merged(rig, "{}", T0, HOUR_END), "buffer 10, cache 967");
         StoreGrouping minutes = {.step = NS_PER_MINUTE};
         g_autoptr(GPtrArray) lines = store_totals(rig->store, &rig->query, &minutes, NULL);
         const StoreLine *line = lines->pdata[0];
@@ -108,7 +108,8 @@ static void test_snapshots_of_pods_that_follow_each_other_share_the_time(void **
         }
         StoreGrouping by_revision = {.group_by = "revision"};
         g_autoptr(GPtrArray) lines = store_totals(rig->store, &rig->query, &by_revision, NULL);
-        assert_float_equal(((StoreLine *)lines->pdata[0])->totals[0], 400, 0);
+        assert_float_equal(((StoreLine *)lines->pdata[0])->alone, 400, 1e-9);
+        assert_float_equal(((StoreLine *)lines->pdata[0])->total, 100, 1e-9);
         rig_advance(rig, NS_PER_MINUTE);
     }
 }
@@ -197,8 +198,9 @@ static void test_totals_go_by_step_label_and_stack(void **state)
         assert_string_equal(describe_totals(rig, (StoreGrouping){NS_PER_MINUTE}), ": 7 - 0");
         assert_string_equal(describe_totals(rig, (StoreGrouping){0, "pod"}), "a: 3, b: 4");
         assert_string_equal(describe_totals(rig, (StoreGrouping){0, "thread"}), ": 2, io: 5");
-        assert_string_equal(describe_totals(rig, (StoreGrouping){NS_PER_MINUTE, "pod", is_deep}),
-                            "a: 2 - 0, b: 4 - -");
+        assert_string_equal(
+            describe_totals(rig, (StoreGrouping){NS_PER_MINUTE, "pod", .keep = is_deep}),
+            "a: 2 - 0, b: 4 - -");
         rig_advance(rig, NS_PER_MINUTE);
     }
     g_autoptr(GPtrArray) lines =
@@ -259,8 +261,8 @@ static void test_an_import_is_found_at_its_own_time_and_lasts_a_full_retention(v
     rig_reopen(rig);
     rig_advance(rig, DEFAULT_RETENTION);
 
-    assert_string_equal(rig_merged(rig, "{}", past, past + 1), "old 1");
-    assert_string_equal(rig_merged(rig, "{}", future, future + 1), "new 2");
+    assert_string_equal(rig_merged(rig, "{}", past, past + NS_PER_MINUTE), "old 1");
+    assert_string_equal(rig_merged(rig, "{}", future, future + NS_PER_MINUTE), "new 2");
     assert_string_equal(rig_merged(rig, "{}", T0, T0 + NS_PER_DAY), "");
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     g_ptr_array_add(ids, (char *)id);

@@ -146,13 +146,14 @@ Profile *rig_profile(ProfileType type, const char *labels, const char *samples)
     return profile;
 }
 
-bool rig_commit(Rig *rig, StoreWindow window, const char *labels, const char *samples,
-                GError **error)
+static bool commit(Rig *rig, StoreWindow window, StoreEntry entry, const char *labels,
+                   const char *samples, GError **error)
 {
     g_autoptr(Profile) profile = rig_profile(rig->type, labels, samples);
     g_autoptr(Series) series = series_new(profile->labels, profile->type);
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(StoreEntry));
-    StoreEntry entry = {series, WINDOW_NS, profile->samples};
+    entry.series = series;
+    entry.samples = profile->samples;
     window.entries = g_array_append_val(entries, entry);
     window.table = profile->table;
 
@@ -162,6 +163,21 @@ bool rig_commit(Rig *rig, StoreWindow window, const char *labels, const char *sa
     if (window.error)
         g_propagate_error(error, window.error);
     return !window.error && !window.duplicate;
+}
+
+bool rig_commit(Rig *rig, StoreWindow window, const char *labels, const char *samples,
+                GError **error)
+{
+    return commit(rig, window, (StoreEntry){.active = WINDOW_NS}, labels, samples, error);
+}
+
+void rig_push(Rig *rig, int64_t from, int64_t to, const char *labels, const char *samples)
+{
+    g_autoptr(GError) error = NULL;
+    commit(rig, (StoreWindow){.start = from - from % WINDOW_NS},
+           (StoreEntry){.active = to - from, .end = rig->keeps_no_ends ? 0 : to}, labels, samples,
+           &error);
+    assert_no_error(error);
 }
 
 void rig_put(Rig *rig, int64_t start, const char *labels, const char *samples)

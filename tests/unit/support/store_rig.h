@@ -16,7 +16,8 @@ typedef struct {
     EmbeddedOptions options;
     ClickHouseOptions clickhouse; /* with a URL, the store is there instead */
     Store *store;
-    ProfileType type; /* of what rig_put writes; starts as CPU */
+    ProfileType type;   /* of what rig_put writes; starts as CPU */
+    bool keeps_no_ends; /* whether rig_push writes as format 2 did */
 
     /* What rig_select last chose, and the warnings of the reads since. */
     StoreQuery query;
@@ -44,6 +45,9 @@ Profile *rig_profile(ProfileType type, const char *labels, const char *samples);
 bool rig_commit(Rig *rig, StoreWindow window, const char *labels, const char *samples,
                 GError **error);
 void rig_put(Rig *rig, int64_t start, const char *labels, const char *samples);
+
+/* A push or a scrape that covers [from, to). */
+void rig_push(Rig *rig, int64_t from, int64_t to, const char *labels, const char *samples);
 
 /* The id. */
 const char *rig_import(Rig *rig, int64_t from, const char *labels, const char *samples);
