@@ -11,7 +11,7 @@ from model.examiner import Examiner
 from model.report import Report
 from model.stores import roll_up
 
-pytestmark = [pytest.mark.one_pass, pytest.mark.timeout(0)]
+pytestmark = pytest.mark.timeout(0)
 
 SEEDS_BY_DEFAULT = {"embedded": 50, "clickhouse": 10}
 SEEDS_PER_COLLECTOR = 200

@@ -16,7 +16,7 @@ from model.scenarios import Scenario
 from model.stores import new_database
 from model.truth import HOUR, SECOND, SNAPSHOTS, UNITS, WINDOW, Question, widen
 
-pytestmark = [pytest.mark.one_pass, pytest.mark.timeout(0)]
+pytestmark = pytest.mark.timeout(0)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from model.examiner import Examiner, unit_of
 from model.report import Disagreement, Report, all_near
 from model.truth import MINUTE, SECOND, SNAPSHOTS, WINDOW
 
-pytestmark = [pytest.mark.one_pass, pytest.mark.timeout(0)]
+pytestmark = pytest.mark.timeout(0)
 
 SEEDS_AT_ONCE = 20
 PATIENCE = 60  # seconds; a view compares itself with the store every 10
