@@ -319,7 +319,6 @@ def test_a_refreshed_subscription_outlasts_its_first_token(doomed):
     assert json.loads(socket.recv(TIMEOUT))["op"] in ("delta", "snapshot")
 
 
-@pytest.mark.one_pass
 def test_no_token_reaches_a_log(cluster, site):
     assert site.api.status_for("", token_=site.token) == 401
     options = ["-l", "app.kubernetes.io/name=kiln", "--tail=-1"]

@@ -83,7 +83,6 @@ def test_collectors_that_start_at_once_share_one_store_and_its_rollups(flags):
         assert rolled_up()
 
 
-@pytest.mark.one_pass
 def test_acknowledged_windows_are_there_once_after_collectors_and_clickhouse_are_killed(
     server, flags
 ):

@@ -178,7 +178,6 @@ def assert_tenants_are_their_hosts(jvm, shape, take):
     assert_stacks(samples, JAVA_MAIN)
 
 
-@pytest.mark.one_pass
 def test_reused_memory_never_gives_the_last_tenants_name(sampler, version):
     with shapes(sampler, version, *CRAMPED) as jvm:
         assert_tenants_are_their_hosts(jvm, "reuse", jvm.prompt_samples)
@@ -189,7 +188,6 @@ def test_reused_memory_never_gives_the_last_tenants_name(sampler, version):
     [("churn", []), ("reload", []), ("reload", ["-Xint", "-Xshare:off"])],
     ids=["freed-code", "same-class-name", "interpreter"],
 )
-@pytest.mark.one_pass
 def test_an_agent_that_is_late_never_gives_the_next_tenants_name(sampler, version, shape, flags):
     with shapes(sampler, version, *CRAMPED, *flags) as jvm:
         assert_tenants_are_their_hosts(jvm, shape, jvm.late_samples)

@@ -15,7 +15,6 @@ from support.resender import Resender, hours_ago
 WEB = Series({"namespace": "shop", "service": "web", "pod": "web-0"})
 
 
-@pytest.mark.one_pass
 def test_every_acknowledged_window_is_there_once_after_50_kills(collector):
     runs, rng = [Resender(f"run-{number}") for number in range(3)], random.Random(1)
 

@@ -12,7 +12,6 @@ from model.stores import STORES
 
 @needs_root
 @needs_program("ip")
-@pytest.mark.one_pass
 def test_scraped_profiles_agree_with_the_model(seeds, tmp_path_factory):
     """It mostly waits, so both stores run at once."""
 
