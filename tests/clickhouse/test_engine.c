@@ -199,7 +199,8 @@ static Question random_question(GRand *random)
         g_rand_boolean(random) ? TYPE_SUM : TYPE_SNAPSHOT,
         g_rand_boolean(random),
         {(int64_t[]){0, grid, 25 * NS_PER_MINUTE}[g_rand_int_range(random, 0, 3)],
-         PICK(random, NULL, "pod", "service", "thread"), g_rand_boolean(random) ? is_deep : NULL},
+         PICK(random, NULL, "pod", "service", "thread"),
+         .keep = g_rand_boolean(random) ? is_deep : NULL},
     };
 }
 
