@@ -4,7 +4,6 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from support.programs import ROOT, needs_program, needs_root, run
 
 from model.stores import STORES
