@@ -4,7 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
+#include "cli/menu.h"
 #include "cli/source/query.h"
 #include "lib/base/text.h"
 #include "lib/profile/types.h"

@@ -1,6 +1,6 @@
-/* A command of the plugin. Each is one file, cli/NAME.c, that defines `const Command NAME_command`
- * and has a line in cli/commands.h and in the table in cli/commands.c. The frame parses its flags,
- * counts its operands, writes its help and reports its error. */
+/* A command of the plugin. Each is one file, cli/commands/NAME.c, that defines
+ * `const Command NAME_command` and has a line in cli/commands/commands.h and in cli/menu.c. The
+ * frame parses its flags, counts its operands, writes its help and reports its error. */
 #pragma once
 
 #include "cli/frame/args.h"

@@ -1,5 +1,6 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/suggest.h"
+#include "cli/menu.h"
 #include "lib/base/time.h"
 #include "tests/unit/support/test.h"
 

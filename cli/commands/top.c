@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/source/load.h"
 #include "cli/view/ranking.h"
 #include "cli/view/top_table.h"

@@ -1,4 +1,6 @@
-#include "cli/commands.h"
+#include "cli/menu.h"
+
+#include "cli/commands/commands.h"
 
 const CommandSection command_sections[] = {
     {

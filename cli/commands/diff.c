@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/out_file.h"
 #include "cli/frame/report.h"
 #include "cli/source/load.h"

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 static const struct {
     const char *shell, *script;

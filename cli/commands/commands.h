@@ -1,10 +1,7 @@
-/* The plugin's commands. */
+/* The plugin's commands, each in the file of its name. */
 #pragma once
 
 #include "cli/frame/command.h"
-
-/* In the order of --help; ends with {0}. */
-extern const CommandSection command_sections[];
 
 extern const Command capture_command;
 extern const Command check_command;

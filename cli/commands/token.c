@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/report.h"
 #include "cli/remote/account.h"
 #include "cli/remote/remote.h"

@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/report.h"
 #include "cli/source/source.h"
 #include "cli/view/answer.h"

@@ -1,11 +1,11 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/save.h"
 #include "cli/frame/interrupt.h"
 #include "cli/frame/report.h"
 #include "cli/recording/child.h"
 #include "cli/recording/recorder.h"
 #include "cli/remote/flags.h"
 #include "cli/remote/token.h"
-#include "cli/save.h"
 
 /* Streaming is for long runs, so it takes the rate that a cluster's pods get. */
 #define FILE_FREQUENCY 999

@@ -1,5 +1,5 @@
-#include "cli/commands.h"
-#include "cli/save.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/save.h"
 #include "cli/source/load.h"
 #include "cli/view/view.h"
 

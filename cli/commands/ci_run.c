@@ -2,7 +2,7 @@
 #include "cli/ci/origin.h"
 #include "cli/ci/runner.h"
 #include "cli/ci/runs.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/report.h"
 #include "cli/recording/recorder.h"
 #include "cli/remote/uploads.h"

@@ -1,4 +1,4 @@
-#include "cli/save.h"
+#include "cli/commands/save.h"
 
 #include <string.h>
 #include <unistd.h>

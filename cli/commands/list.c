@@ -1,4 +1,4 @@
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/source/query.h"
 #include "cli/view/answer.h"
 #include "cli/view/view.h"

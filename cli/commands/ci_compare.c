@@ -1,6 +1,6 @@
 #include "cli/ci/comparison.h"
 #include "cli/ci/runs.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/out_file.h"
 #include "cli/frame/report.h"
 #include "cli/view/view.h"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/frame/interrupt.h"
 #include "cli/frame/report.h"
 #include "cli/remote/live.h"
