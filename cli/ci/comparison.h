@@ -1,9 +1,9 @@
 /* The result of `ci compare`, in each form that it is written in. */
 #pragma once
 
-#include "cli/ci/gate.h"
 #include "cli/ci/side.h"
 #include "lib/formats/format.h"
+#include "lib/gate/gate.h"
 
 /* All borrowed. */
 typedef struct {

@@ -2,9 +2,9 @@
  * its caller, or inlined into it. */
 #pragma once
 
-#include "cli/ci/yardstick.h"
+#include "lib/gate/yardstick.h"
 
 /* A new array by site: whether such a move explains the growth of the function's self. A move may
  * cost `threshold` of the time that moved. `common_factor` is the Gate's. */
-bool *moves_find(const Tally *tally, const Measures *measures, double common_factor,
+bool *moves_find(const Trial *trial, const Measures *measures, double common_factor,
                  double threshold);

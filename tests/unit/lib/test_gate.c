@@ -1,7 +1,7 @@
 /* The gate's error rate and power, in seeded simulations of programs whose truth is known. */
 #include <math.h>
 
-#include "cli/ci/gate.h"
+#include "lib/gate/gate.h"
 #include "tests/unit/support/test.h"
 
 #define FUNCTIONS 30

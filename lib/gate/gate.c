@@ -1,8 +1,8 @@
-#include "cli/ci/gate.h"
+#include "lib/gate/gate.h"
 
 #include <math.h>
 
-#include "cli/ci/moves.h"
+#include "lib/gate/moves.h"
 
 /* The error rate is divided among the three kinds of test, and within a kind by size. */
 #define SELF_RATE (0.7 * GATE_ERROR_RATE)
@@ -24,7 +24,7 @@
 #define BLIND_NOISE 0.5
 
 typedef struct {
-    const Tally *tally;
+    const Trial *trial;
     const GateOptions *options;
     Measures measures;
     GArray *findings;
@@ -74,7 +74,7 @@ static const Evidence *testable(const Judge *judge, uint32_t site, bool with_cal
     double size = both_means(evidence);
     double yardstick = base->yardsticks / base->runs + other->yardsticks / other->runs;
     double least =
-        MIN_SAMPLES * (judge->tally->quantum[SIDE_BASE] + judge->tally->quantum[SIDE_NEW]);
+        MIN_SAMPLES * (judge->trial->quantum[SIDE_BASE] + judge->trial->quantum[SIDE_NEW]);
     if (MIN(size, yardstick) < least ||
         size < judge->options->min_share * both_means(&judge->measures.whole))
         return NULL;
@@ -84,7 +84,7 @@ static const Evidence *testable(const Judge *judge, uint32_t site, bool with_cal
     /* A new wrapper has a total and costs nothing. Which stacks end early is not the program's
      * doing. */
     bool says_more = size > both_means(&function->self) && base->values > 0 &&
-                     !g_str_equal(judge->tally->sites[site].name, TRUNCATED_FRAME_NAME);
+                     !g_str_equal(judge->trial->sites[site].name, TRUNCATED_FRAME_NAME);
     return says_more && yardstick >= MIN_OUTSIDE_SHARE * both_means(&judge->measures.steady)
                ? evidence
                : NULL;
@@ -93,16 +93,16 @@ static const Evidence *testable(const Judge *judge, uint32_t site, bool with_cal
 static void test_functions(Judge *judge, bool with_callees, double rate)
 {
     double tested = 0;
-    for (uint32_t site = 1; site < judge->tally->site_count; site++) {
+    for (uint32_t site = 1; site < judge->trial->site_count; site++) {
         const Evidence *evidence = testable(judge, site, with_callees);
         tested += evidence ? both_means(evidence) : 0;
     }
-    for (uint32_t site = 1; site < judge->tally->site_count; site++) {
+    for (uint32_t site = 1; site < judge->trial->site_count; site++) {
         const Evidence *evidence = testable(judge, site, with_callees);
         if (!evidence)
             continue;
         Finding finding = test(judge, evidence, rate * both_means(evidence) / tested);
-        finding.site = &judge->tally->sites[site];
+        finding.site = &judge->trial->sites[site];
         finding.with_callees = with_callees;
         judge->least_noise = MIN(judge->least_noise, finding.noise);
         if (!with_callees || finding.verdict == VERDICT_REGRESSION)
@@ -113,10 +113,10 @@ static void test_functions(Judge *judge, bool with_callees, double rate)
 static void excuse_moves(const Judge *judge, double common_factor)
 {
     g_autofree bool *moved =
-        moves_find(judge->tally, &judge->measures, common_factor, judge->options->threshold);
+        moves_find(judge->trial, &judge->measures, common_factor, judge->options->threshold);
     for (unsigned i = 0; i < judge->findings->len; i++) {
         Finding *finding = &g_array_index(judge->findings, Finding, i);
-        if (moved[finding->site - judge->tally->sites] &&
+        if (moved[finding->site - judge->trial->sites] &&
             finding->growth > judge->options->threshold)
             finding->verdict = VERDICT_MOVED;
     }
@@ -129,12 +129,12 @@ static bool is_closer(const Finding *callee, const Finding *caller)
            (callee->value == caller->value && callee->site > caller->site);
 }
 
-static void mark_explained(const Tally *tally, uint32_t node, const Finding *const *regressed,
+static void mark_explained(const Trial *trial, uint32_t node, const Finding *const *regressed,
                            bool *explained)
 {
     const Finding *closest = NULL;
-    for (; node; node = tally->nodes[node].parent) {
-        uint32_t site = tally->nodes[node].site;
+    for (; node; node = trial->nodes[node].parent) {
+        uint32_t site = trial->nodes[node].site;
         if (!regressed[site])
             continue;
         if (!closest || is_closer(regressed[site], closest))
@@ -146,20 +146,20 @@ static void mark_explained(const Tally *tally, uint32_t node, const Finding *con
 /* A slower function raises the totals of all its callers; only the innermost is news. */
 static void drop_explained_totals(const Judge *judge)
 {
-    const Tally *tally = judge->tally;
+    const Trial *trial = judge->trial;
     const Finding *findings = (Finding *)judge->findings->data;
-    g_autofree const Finding **regressed = g_new0(const Finding *, tally->site_count);
+    g_autofree const Finding **regressed = g_new0(const Finding *, trial->site_count);
     for (unsigned i = judge->findings->len; i-- > 0;)
         if (findings[i].verdict == VERDICT_REGRESSION)
-            regressed[findings[i].site - tally->sites] = &findings[i];
+            regressed[findings[i].site - trial->sites] = &findings[i];
 
-    g_autofree bool *explained = g_new0(bool, tally->site_count);
-    for (const TallyRun *run = tally->runs; run < tally->runs + tally->run_count; run++)
+    g_autofree bool *explained = g_new0(bool, trial->site_count);
+    for (const TrialRun *run = trial->runs; run < trial->runs + trial->run_count; run++)
         for (unsigned i = 0; i < run->samples->len; i++)
-            mark_explained(tally, g_array_index(run->samples, TallySample, i).node, regressed,
+            mark_explained(trial, g_array_index(run->samples, TrialSample, i).node, regressed,
                            explained);
     for (unsigned i = judge->findings->len; i-- > 0;)
-        if (findings[i].with_callees && explained[findings[i].site - tally->sites])
+        if (findings[i].with_callees && explained[findings[i].site - trial->sites])
             g_array_remove_index_fast(judge->findings, i);
 }
 
@@ -183,9 +183,9 @@ static void conclude(Gate *gate, const Judge *judge)
 
     if (worst == VERDICT_REGRESSION)
         gate->doubt = NULL;
-    else if (judge->tally->run_count < MIN_RUNS_FOR_NOISE)
+    else if (judge->trial->run_count < MIN_RUNS_FOR_NOISE)
         gate->doubt = g_strdup_printf("%u runs cannot show how much runs vary; take 5 a side",
-                                      judge->tally->run_count);
+                                      judge->trial->run_count);
     else if (noise > MAX(BLIND_NOISE, 2 * judge->options->threshold))
         gate->doubt = g_strdup_printf("growth under %.0f%% would be lost in the noise; take more "
                                       "runs, or longer ones",
@@ -203,7 +203,7 @@ static void conclude(Gate *gate, const Judge *judge)
 Gate *gate_new(const GPtrArray *base, const GPtrArray *runs, const GateOptions *options)
 {
     Gate *gate = g_new0(Gate, 1);
-    gate->owner = tally_new(base, runs);
+    gate->owner = trial_new(base, runs);
     gate->findings = g_array_new(FALSE, FALSE, sizeof(Finding));
     Judge judge = {gate->owner, options, measures_take(gate->owner), gate->findings, INFINITY};
     double common = 1 + evidence_growth(&judge.measures.steady);
@@ -223,7 +223,7 @@ Gate *gate_new(const GPtrArray *base, const GPtrArray *runs, const GateOptions *
 void gate_free(Gate *gate)
 {
     g_array_unref(gate->findings);
-    tally_free(gate->owner);
+    trial_free(gate->owner);
     g_free(gate->doubt);
     g_free(gate);
 }

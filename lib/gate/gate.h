@@ -1,7 +1,7 @@
 /* Decides whether new runs are slower than base runs. docs/ci.md gives the method. */
 #pragma once
 
-#include "cli/ci/tally.h"
+#include "lib/gate/trial.h"
 
 /* The chance that identical code fails, over all of one comparison's tests. */
 #define GATE_ERROR_RATE 0.01
@@ -45,7 +45,7 @@ typedef struct {
     /* Of Finding, by verdict and then by the size of the excess. Each tested function's self is
      * here. Its total is only where that regressed, and no callee explains it. */
     GArray *findings;
-    Tally *owner;
+    Trial *owner;
 } Gate;
 
 /* Each side has at least one Profile, and all have one base unit. */

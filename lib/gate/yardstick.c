@@ -1,4 +1,4 @@
-#include "cli/ci/yardstick.h"
+#include "lib/gate/yardstick.h"
 
 #include <math.h>
 
@@ -18,16 +18,16 @@ typedef struct {
 } Vote;
 
 /* `steady` is by site, or NULL for all. */
-static Measures measure_against(const Tally *tally, const bool *steady)
+static Measures measure_against(const Trial *trial, const bool *steady)
 {
-    Measures measures = {g_new0(FunctionEvidence, tally->site_count)};
-    for (const TallyRun *run = tally->runs; run < tally->runs + tally->run_count; run++) {
-        g_autofree TallyValue *all = tally_measure(tally, run, NULL);
-        g_autofree TallyValue *common = tally_measure(tally, run, steady);
-        double quantum = tally->quantum[run->side], yardstick = common[0].total;
+    Measures measures = {g_new0(FunctionEvidence, trial->site_count)};
+    for (const TrialRun *run = trial->runs; run < trial->runs + trial->run_count; run++) {
+        g_autofree TrialValue *all = trial_measure(trial, run, NULL);
+        g_autofree TrialValue *common = trial_measure(trial, run, steady);
+        double quantum = trial->quantum[run->side], yardstick = common[0].total;
         evidence_add_value(&measures.whole, run->side, all[0].total, quantum);
         evidence_add_value(&measures.steady, run->side, yardstick, quantum);
-        for (uint32_t site = 0; site < tally->site_count; site++) {
+        for (uint32_t site = 0; site < trial->site_count; site++) {
             FunctionEvidence *function = &measures.functions[site];
             evidence_add_ratio(&function->self, run->side, all[site].self,
                                yardstick - common[site].self, quantum);
@@ -39,9 +39,9 @@ static Measures measure_against(const Tally *tally, const bool *steady)
 }
 
 /* The logarithm of new over base, kept finite by a fraction of a sample. */
-static double change_of(const Tally *tally, double base, double value)
+static double change_of(const Trial *trial, double base, double value)
 {
-    double little = MIN(tally->quantum[SIDE_BASE], tally->quantum[SIDE_NEW]) / 10;
+    double little = MIN(trial->quantum[SIDE_BASE], trial->quantum[SIDE_NEW]) / 10;
     return log((value + little) / (base + little));
 }
 
@@ -51,34 +51,34 @@ static int by_change(const void *a, const void *b)
     return (left->change > right->change) - (left->change < right->change);
 }
 
-static void add_vote(GArray *votes, const Tally *tally, const Measures *measures, double base,
+static void add_vote(GArray *votes, const Trial *trial, const Measures *measures, double base,
                      double value)
 {
     double whole =
         evidence_mean(&measures->whole, SIDE_BASE) + evidence_mean(&measures->whole, SIDE_NEW);
-    Vote vote = {change_of(tally, base, value), MIN((base + value) / whole, MAX_VOTE)};
+    Vote vote = {change_of(trial, base, value), MIN((base + value) / whole, MAX_VOTE)};
     g_array_append_val(votes, vote);
 }
 
 /* The weighted median of the functions' changes. */
-static double common_change(const Tally *tally, const Measures *measures)
+static double common_change(const Trial *trial, const Measures *measures)
 {
     g_autoptr(GArray) votes = g_array_new(FALSE, FALSE, sizeof(Vote));
     g_array_append_vals(votes, &(Vote){0, MAX_VOTE}, 1);
     double small_base = 0, small_new = 0, weight = 0;
-    for (uint32_t site = 0; site < tally->site_count; site++) {
+    for (uint32_t site = 0; site < trial->site_count; site++) {
         const Evidence *self = &measures->functions[site].self;
         double base = evidence_mean(self, SIDE_BASE), value = evidence_mean(self, SIDE_NEW);
-        double samples = self->sides[SIDE_BASE].values / tally->quantum[SIDE_BASE] +
-                         self->sides[SIDE_NEW].values / tally->quantum[SIDE_NEW];
+        double samples = self->sides[SIDE_BASE].values / trial->quantum[SIDE_BASE] +
+                         self->sides[SIDE_NEW].values / trial->quantum[SIDE_NEW];
         if (samples < MIN_VOTING_SAMPLES) {
             small_base += base;
             small_new += value;
         } else if (base > 0 && value > 0) {
-            add_vote(votes, tally, measures, base, value);
+            add_vote(votes, trial, measures, base, value);
         }
     }
-    add_vote(votes, tally, measures, small_base, small_new);
+    add_vote(votes, trial, measures, small_base, small_new);
 
     g_array_sort(votes, by_change);
     for (unsigned i = 0; i < votes->len; i++)
@@ -89,19 +89,19 @@ static double common_change(const Tally *tally, const Measures *measures)
     return g_array_index(votes, Vote, middle).change;
 }
 
-Measures measures_take(const Tally *tally)
+Measures measures_take(const Trial *trial)
 {
-    g_auto(Measures) first = measure_against(tally, NULL);
-    double common = common_change(tally, &first);
-    g_autofree bool *steady = g_new(bool, tally->site_count);
-    for (uint32_t site = 0; site < tally->site_count; site++) {
+    g_auto(Measures) first = measure_against(trial, NULL);
+    double common = common_change(trial, &first);
+    g_autofree bool *steady = g_new(bool, trial->site_count);
+    for (uint32_t site = 0; site < trial->site_count; site++) {
         const Evidence *self = &first.functions[site].self;
         double change =
-            change_of(tally, evidence_mean(self, SIDE_BASE), evidence_mean(self, SIDE_NEW));
+            change_of(trial, evidence_mean(self, SIDE_BASE), evidence_mean(self, SIDE_NEW));
         steady[site] =
             fabs(change - common) <= MAX(STEADY_ERRORS * evidence_error(self), STEADY_DISTANCE);
     }
-    return measure_against(tally, steady);
+    return measure_against(trial, steady);
 }
 
 void measures_clear(Measures *measures)

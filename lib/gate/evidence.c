@@ -1,4 +1,4 @@
-#include "cli/ci/evidence.h"
+#include "lib/gate/evidence.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,39 +1,39 @@
 /* The runs of both sides on one tree of functions, in the base unit of their type. */
 #pragma once
 
-#include "cli/ci/evidence.h"
+#include "lib/gate/evidence.h"
 #include "lib/profile/profile.h"
 #include "lib/profile/site_tree.h"
 
 typedef struct {
     uint32_t node;
     double value;
-} TallySample;
+} TrialSample;
 
 typedef struct {
     SideIndex side;
-    GArray *samples; /* of TallySample */
-} TallyRun;
+    GArray *samples; /* of TrialSample */
+} TrialRun;
 
 typedef struct {
     SiteTree *tree;
     const Site *sites;
     const SiteNode *nodes;
     uint32_t site_count; /* site 0 is the root, and no function */
-    TallyRun *runs;
+    TrialRun *runs;
     unsigned run_count;
     double quantum[2]; /* what one sample is worth on each side */
-} Tally;
+} Trial;
 
 /* Each side is an array of Profile, one for each run. */
-Tally *tally_new(const GPtrArray *base, const GPtrArray *runs);
-void tally_free(Tally *tally);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
+Trial *trial_new(const GPtrArray *base, const GPtrArray *runs);
+void trial_free(Trial *trial);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trial, trial_free)
 
 /* One run by site. The root's total is the whole. */
 typedef struct {
     double self, total;
-} TallyValue;
+} TrialValue;
 
 /* A new array. Given `leaves`, only samples whose own function is marked there count. */
-TallyValue *tally_measure(const Tally *tally, const TallyRun *run, const bool *leaves);
+TrialValue *trial_measure(const Trial *trial, const TrialRun *run, const bool *leaves);

@@ -1,6 +1,6 @@
 /* The time of a function that only one side has is charged to its host: the nearest caller that
  * both have. A move leaves the host's sum as it was. */
-#include "cli/ci/moves.h"
+#include "lib/gate/moves.h"
 
 #include <math.h>
 
@@ -21,33 +21,33 @@ static bool is_on_both_sides(const Measures *measures, uint32_t site)
     return sides[SIDE_BASE].values > 0 && sides[SIDE_NEW].values > 0;
 }
 
-static uint32_t host_of(const Tally *tally, const Measures *measures, uint32_t node)
+static uint32_t host_of(const Trial *trial, const Measures *measures, uint32_t node)
 {
-    while (node && !is_on_both_sides(measures, tally->nodes[node].site))
-        node = tally->nodes[node].parent;
-    return tally->nodes[node].site;
+    while (node && !is_on_both_sides(measures, trial->nodes[node].site))
+        node = trial->nodes[node].parent;
+    return trial->nodes[node].site;
 }
 
-static void charge_hosts(const Tally *tally, const Measures *measures, Host *hosts)
+static void charge_hosts(const Trial *trial, const Measures *measures, Host *hosts)
 {
-    for (const TallyRun *run = tally->runs; run < tally->runs + tally->run_count; run++) {
+    for (const TrialRun *run = trial->runs; run < trial->runs + trial->run_count; run++) {
         for (unsigned i = 0; i < run->samples->len; i++) {
-            TallySample sample = g_array_index(run->samples, TallySample, i);
-            uint32_t host = host_of(tally, measures, sample.node);
-            if (host != tally->nodes[sample.node].site)
+            TrialSample sample = g_array_index(run->samples, TrialSample, i);
+            uint32_t host = host_of(trial, measures, sample.node);
+            if (host != trial->nodes[sample.node].site)
                 hosts[host].guests[run->side] +=
                     sample.value / measures->whole.sides[run->side].runs;
         }
     }
 }
 
-static void credit_guests(const Tally *tally, const Measures *measures, Host *hosts)
+static void credit_guests(const Trial *trial, const Measures *measures, Host *hosts)
 {
-    for (const TallyRun *run = tally->runs; run < tally->runs + tally->run_count; run++) {
+    for (const TrialRun *run = trial->runs; run < trial->runs + trial->run_count; run++) {
         for (unsigned i = 0; run->side == SIDE_NEW && i < run->samples->len; i++) {
-            TallySample sample = g_array_index(run->samples, TallySample, i);
-            uint32_t host = host_of(tally, measures, sample.node);
-            uint32_t site = tally->nodes[sample.node].site;
+            TrialSample sample = g_array_index(run->samples, TrialSample, i);
+            uint32_t host = host_of(trial, measures, sample.node);
+            uint32_t site = trial->nodes[sample.node].site;
             if (host != site && hosts[host].gave)
                 hosts[site].received += sample.value / measures->whole.sides[SIDE_NEW].runs;
         }
@@ -55,37 +55,37 @@ static void credit_guests(const Tally *tally, const Measures *measures, Host *ho
 }
 
 /* The standard error of the change in a host's sum. */
-static double error_of(const Tally *tally, const Evidence *self, const Host *host)
+static double error_of(const Trial *trial, const Evidence *self, const Host *host)
 {
     double size = (evidence_mean(self, SIDE_BASE) + evidence_mean(self, SIDE_NEW)) / 2;
     double variance = size > 0 ? pow(size * evidence_error(self), 2) : 0;
     for (int side = SIDE_BASE; side <= SIDE_NEW; side++)
-        variance += host->guests[side] * tally->quantum[side] / self->sides[side].runs;
+        variance += host->guests[side] * trial->quantum[side] / self->sides[side].runs;
     return sqrt(variance);
 }
 
-bool *moves_find(const Tally *tally, const Measures *measures, double common_factor,
+bool *moves_find(const Trial *trial, const Measures *measures, double common_factor,
                  double threshold)
 {
-    g_autofree Host *hosts = g_new0(Host, tally->site_count);
-    charge_hosts(tally, measures, hosts);
+    g_autofree Host *hosts = g_new0(Host, trial->site_count);
+    charge_hosts(trial, measures, hosts);
 
-    bool *moved = g_new0(bool, tally->site_count);
-    for (uint32_t site = 0; site < tally->site_count; site++) {
+    bool *moved = g_new0(bool, trial->site_count);
+    for (uint32_t site = 0; site < trial->site_count; site++) {
         const Evidence *self = &measures->functions[site].self;
         Host *host = &hosts[site];
         double gone = host->guests[SIDE_BASE] * common_factor, added = host->guests[SIDE_NEW];
         double excess = evidence_excess(self), freed = gone + MAX(-excess, 0);
         double gained = added + MAX(excess, 0);
-        double allowed = MAX(threshold * freed, ALLOWED_ERRORS * error_of(tally, self, host));
+        double allowed = MAX(threshold * freed, ALLOWED_ERRORS * error_of(trial, self, host));
 
         /* In noisy runs anything is within the error, so at least half must be accounted for. */
         host->gave = gained - freed <= allowed && added <= 2 * freed;
         moved[site] = gained - freed <= allowed && excess > 0 && excess <= 2 * gone;
     }
 
-    credit_guests(tally, measures, hosts);
-    for (uint32_t site = 1; site < tally->site_count; site++) {
+    credit_guests(trial, measures, hosts);
+    for (uint32_t site = 1; site < trial->site_count; site++) {
         double value = evidence_mean(&measures->functions[site].self, SIDE_NEW);
         moved[site] |= value > 0 && hosts[site].received >= MIN_MOVED_SHARE * value;
     }

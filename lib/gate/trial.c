@@ -1,4 +1,4 @@
-#include "cli/ci/tally.h"
+#include "lib/gate/trial.h"
 
 #include "lib/profile/units.h"
 
@@ -42,65 +42,65 @@ static double quantum_of(const GPtrArray *runs)
     return MIN(period >= MIN_PERIOD ? period : smallest, coarsest);
 }
 
-static void add_side(Tally *tally, SideIndex side, const GPtrArray *runs)
+static void add_side(Trial *trial, SideIndex side, const GPtrArray *runs)
 {
-    tally->quantum[side] = quantum_of(runs);
+    trial->quantum[side] = quantum_of(runs);
     for (unsigned i = 0; i < runs->len; i++) {
         const Profile *profile = runs->pdata[i];
-        g_autoptr(SiteMap) map = site_map_new(profile->table, tally->tree);
-        GArray *samples = g_array_new(FALSE, FALSE, sizeof(TallySample));
+        g_autoptr(SiteMap) map = site_map_new(profile->table, trial->tree);
+        GArray *samples = g_array_new(FALSE, FALSE, sizeof(TrialSample));
         double factor = 1;
         unit_base(profile->type.unit, &factor);
         for (unsigned j = 0; j < profile->samples->len; j++) {
             Sample sample = profile_samples(profile)[j];
             if (sample.value <= 0)
                 continue;
-            TallySample counted = {site_map_stack(map, sample.stack),
+            TrialSample counted = {site_map_stack(map, sample.stack),
                                    (double)sample.value * factor};
             g_array_append_val(samples, counted);
         }
-        tally->runs[tally->run_count++] = (TallyRun){side, samples};
+        trial->runs[trial->run_count++] = (TrialRun){side, samples};
     }
 }
 
-Tally *tally_new(const GPtrArray *base, const GPtrArray *runs)
+Trial *trial_new(const GPtrArray *base, const GPtrArray *runs)
 {
-    Tally *tally = g_new0(Tally, 1);
+    Trial *trial = g_new0(Trial, 1);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     g_ptr_array_extend(all, (GPtrArray *)base, NULL, NULL);
     g_ptr_array_extend(all, (GPtrArray *)runs, NULL, NULL);
-    tally->tree = site_tree_new(
+    trial->tree = site_tree_new(
         BY_FUNCTION, namesakes_new((const Profile *const *)all->pdata, all->len, base->len));
-    tally->runs = g_new(TallyRun, base->len + runs->len);
-    add_side(tally, SIDE_BASE, base);
-    add_side(tally, SIDE_NEW, runs);
-    tally->sites = site_tree_sites(tally->tree, &tally->site_count);
-    tally->nodes = site_tree_nodes(tally->tree, NULL);
-    return tally;
+    trial->runs = g_new(TrialRun, base->len + runs->len);
+    add_side(trial, SIDE_BASE, base);
+    add_side(trial, SIDE_NEW, runs);
+    trial->sites = site_tree_sites(trial->tree, &trial->site_count);
+    trial->nodes = site_tree_nodes(trial->tree, NULL);
+    return trial;
 }
 
-void tally_free(Tally *tally)
+void trial_free(Trial *trial)
 {
-    for (unsigned i = 0; i < tally->run_count; i++)
-        g_array_unref(tally->runs[i].samples);
-    g_free(tally->runs);
-    site_tree_free(tally->tree);
-    g_free(tally);
+    for (unsigned i = 0; i < trial->run_count; i++)
+        g_array_unref(trial->runs[i].samples);
+    g_free(trial->runs);
+    site_tree_free(trial->tree);
+    g_free(trial);
 }
 
-TallyValue *tally_measure(const Tally *tally, const TallyRun *run, const bool *leaves)
+TrialValue *trial_measure(const Trial *trial, const TrialRun *run, const bool *leaves)
 {
-    TallyValue *values = g_new0(TallyValue, tally->site_count);
-    g_autofree unsigned *last_counted = g_new0(unsigned, tally->site_count);
+    TrialValue *values = g_new0(TrialValue, trial->site_count);
+    g_autofree unsigned *last_counted = g_new0(unsigned, trial->site_count);
     for (unsigned i = 0; i < run->samples->len; i++) {
-        TallySample sample = g_array_index(run->samples, TallySample, i);
-        uint32_t leaf = tally->nodes[sample.node].site;
+        TrialSample sample = g_array_index(run->samples, TrialSample, i);
+        uint32_t leaf = trial->nodes[sample.node].site;
         if (leaves && !leaves[leaf])
             continue;
         values[leaf].self += sample.value;
         values[0].total += sample.value;
-        for (uint32_t node = sample.node; node; node = tally->nodes[node].parent) {
-            uint32_t site = tally->nodes[node].site;
+        for (uint32_t node = sample.node; node; node = trial->nodes[node].parent) {
+            uint32_t site = trial->nodes[node].site;
             if (last_counted[site] != i + 1)
                 values[site].total += sample.value;
             last_counted[site] = i + 1;

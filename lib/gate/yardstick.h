@@ -3,7 +3,7 @@
  * rest look slower. */
 #pragma once
 
-#include "cli/ci/tally.h"
+#include "lib/gate/trial.h"
 
 typedef struct {
     Evidence self;  /* against the steady functions but this one */
@@ -16,6 +16,6 @@ typedef struct {
     Evidence steady;             /* of the steady functions together, as it is */
 } Measures;
 
-Measures measures_take(const Tally *tally);
+Measures measures_take(const Trial *trial);
 void measures_clear(Measures *measures);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Measures, measures_clear)
