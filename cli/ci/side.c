@@ -3,9 +3,9 @@
 #include "cli/ci/folder.h"
 #include "cli/ci/runs.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/source/empty.h"
 #include "cli/source/load.h"
-#include "cli/view/answer.h"
 #include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 

@@ -2,10 +2,10 @@
 #include "cli/commands/save.h"
 #include "cli/frame/interrupt.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/capture_run.h"
 #include "cli/remote/pods.h"
 #include "cli/source/load.h"
-#include "cli/view/answer.h"
 #include "cli/view/top_table.h"
 
 #define MAX_CAPTURE_FREQUENCY 10000

@@ -1,6 +1,6 @@
 #include "cli/commands/commands.h"
+#include "cli/remote/answer.h"
 #include "cli/source/query.h"
-#include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -2,8 +2,8 @@
 #include "cli/diagnose/scrapes.h"
 #include "cli/frame/output.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/pods.h"
-#include "cli/view/answer.h"
 #include "lib/profile/units.h"
 
 static const char *agent_state(const json_t *agent)

@@ -1,7 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/source/source.h"
-#include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/kube/target.h"
 

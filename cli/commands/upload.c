@@ -1,8 +1,8 @@
 #include "cli/commands/commands.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/uploads.h"
 #include "cli/source/load.h"
-#include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -2,10 +2,10 @@
 #include "cli/diagnose/marks.h"
 #include "cli/diagnose/scrapes.h"
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/pods.h"
 #include "cli/source/empty.h"
 #include "cli/source/load.h"
-#include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -1,8 +1,8 @@
 #include "cli/diagnose/marks.h"
 
 #include "cli/frame/report.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/pods.h"
-#include "cli/view/answer.h"
 #include "lib/kube/label_selector.h"
 #include "lib/kube/target.h"
 

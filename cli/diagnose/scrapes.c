@@ -2,7 +2,7 @@
 
 #include "cli/frame/output.h"
 #include "cli/frame/report.h"
-#include "cli/view/answer.h"
+#include "cli/remote/answer.h"
 #include "lib/kube/target.h"
 #include "lib/profile/types.h"
 

@@ -5,7 +5,7 @@
 
 #include "cli/frame/report.h"
 #include "cli/frame/terminal.h"
-#include "cli/view/answer.h"
+#include "cli/remote/answer.h"
 #include "lib/base/time.h"
 
 #define POLL_MS 500

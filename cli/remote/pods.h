@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/remote/remote.h"
-#include "cli/source/resource.h"
+#include "cli/remote/resource.h"
 
 /* All borrowed. */
 typedef struct {

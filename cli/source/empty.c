@@ -2,9 +2,9 @@
 
 #include "cli/frame/report.h"
 #include "cli/frame/suggest.h"
+#include "cli/remote/answer.h"
 #include "cli/remote/pods.h"
 #include "cli/source/query.h"
-#include "cli/view/answer.h"
 #include "lib/kube/target.h"
 #include "lib/profile/types.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/remote/remote.h"
+#include "cli/remote/resource.h"
 #include "cli/source/range.h"
-#include "cli/source/resource.h"
 
 /* For the description in a command's help. */
 #define SOURCE_HELP                                                                                \

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/frame/terminal.h"
-#include "cli/view/answer.h"
+#include "cli/remote/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -1,7 +1,7 @@
 #include "cli/view/live_top.h"
 
 #include "cli/frame/report.h"
-#include "cli/view/answer.h"
+#include "cli/remote/answer.h"
 #include "cli/view/top_table.h"
 #include "lib/base/text.h"
 #include "lib/profile/units.h"

@@ -1,7 +1,7 @@
 #include "cli/view/ranking.h"
 
+#include "cli/remote/answer.h"
 #include "cli/source/load.h"
-#include "cli/view/answer.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 #include "lib/profile/view_json.h"

@@ -1,8 +1,8 @@
 #include "cli/diagnose/kernel.h"
 #include "cli/frame/table.h"
 #include "cli/frame/terminal.h"
+#include "cli/remote/resource.h"
 #include "cli/source/range.h"
-#include "cli/source/resource.h"
 #include "tests/unit/support/test.h"
 
 static bool selects(const char *resource, const char *label, const char *value)

@@ -1,4 +1,4 @@
-#include "cli/source/resource.h"
+#include "cli/remote/resource.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "cli/view/answer.h"
+#include "cli/remote/answer.h"
 
 #include "lib/base/time.h"
 
