@@ -6,7 +6,7 @@
 
 #include "agent/daemon.h"
 #include "agent/record.h"
-#include "agent/symbols/parser_child.h"
+#include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

@@ -1,7 +1,7 @@
 /* Reads CPython's tables from instructions to lines, in each of their three formats. */
 #pragma once
 
-#include "agent/symbols/elf/cursor.h"
+#include "agent/elf/cursor.h"
 
 typedef struct {
     unsigned minor;

@@ -1,8 +1,8 @@
 /* The frames of one address after another, as a parser child sends them. */
 #pragma once
 
-#include "agent/symbols/elf/cursor.h"
-#include "agent/symbols/elf/source_frame.h"
+#include "agent/elf/cursor.h"
+#include "agent/elf/source_frame.h"
 #include "lib/profile/stack_table.h"
 
 /* Longer names and paths are cut. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/sorted.h"
 
 /* The file gives no sizes. An address farther than this from a symbol is in something unlisted. */
 #define MAX_FUNCTION_SIZE (128u << 10)

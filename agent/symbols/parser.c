@@ -12,7 +12,6 @@
 
 #include "agent/files/errand.h"
 #include "agent/files/handle.h"
-#include "agent/symbols/parser_child.h"
 
 /* Larger replies are mapped: malloc would keep their memory after they are freed. */
 #define MAX_HEAP_REPLY_BYTES ((size_t)64 << 10)

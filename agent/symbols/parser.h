@@ -2,8 +2,8 @@
  * Calls block, so each lane has its own. */
 #pragma once
 
-#include "agent/symbols/elf/cursor.h"
-#include "agent/symbols/problem.h"
+#include "agent/elf/cursor.h"
+#include "agent/elf/problem.h"
 #include "agent/symbols/protocol.h"
 #include "lib/base/cancel.h"
 

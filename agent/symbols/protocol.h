@@ -5,13 +5,12 @@
 
 #include <stdint.h>
 
-#include "agent/symbols/exports.h"
-#include "agent/symbols/load_segment.h"
+#include "agent/elf/summary.h"
+
+#define PARSER_CHILD_ARGUMENT "--elf-parser-child"
 
 #define MAX_BATCH 512
 #define MAX_REPLY_BYTES ((size_t)40 << 20)
-#define MAX_LOAD_SEGMENTS 16
-#define MAX_BUILD_ID_BYTES 64
 
 typedef enum {
     FILE_BINARY,
@@ -52,16 +51,3 @@ typedef struct {
     uint32_t size;
     int64_t cpu_ns;
 } ParseReplyHeader;
-
-typedef struct {
-    LoadSegment segments[MAX_LOAD_SEGMENTS];
-    Export exports[EXPORT_COUNT];
-    uint32_t segment_count;
-    uint32_t has_dwarf;
-    uint32_t is_go;
-    uint32_t debug_link_crc;
-    char build_id[2 * MAX_BUILD_ID_BYTES + 1];
-    char debug_link[256];
-    char shared_debug_build_id[2 * MAX_BUILD_ID_BYTES + 1];
-    char shared_debug_path[1024];
-} ElfSummary;

@@ -1,6 +1,6 @@
 #include "agent/symbols/range_cache.h"
 
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/sorted.h"
 
 void range_cache_clear(RangeCache *cache)
 {

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "agent/symbols/reach.h"
+#include "agent/elf/reach.h"
 
 /* When it is full, it starts again. */
 #define MAX_CACHED_RANGES 4096

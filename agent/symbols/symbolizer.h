@@ -5,8 +5,8 @@
  * "no name" or "no table". */
 #pragma once
 
-#include "agent/symbols/exports.h"
-#include "agent/symbols/load_segment.h"
+#include "agent/elf/exports.h"
+#include "agent/elf/load_segment.h"
 #include "bpf/unwind_rule.h"
 #include "lib/profile/stack_table.h"
 

@@ -2,8 +2,8 @@
  * either can be built and checked on either. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
-#include "agent/symbols/elf/instruction.h"
+#include "agent/elf/elf_file.h"
+#include "agent/elf/instruction.h"
 #include "agent/unwind/row_writer.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* The entries of .eh_frame and .debug_frame: which code each covers, and its instructions. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
+#include "agent/elf/elf_file.h"
 
 /* What functions share: a common information entry. */
 typedef struct {

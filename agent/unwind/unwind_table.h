@@ -3,7 +3,7 @@
  * only in the parser child. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
+#include "agent/elf/elf_file.h"
 #include "bpf/unwind_rule.h"
 
 #define UNWIND_MAX_ROWS (4u << 20)

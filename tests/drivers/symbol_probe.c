@@ -9,7 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "agent/symbols/parser_child.h"
+#include "agent/symbols/child/parser_child.h"
 #include "agent/symbols/symbolizer.h"
 #include "lib/base/json.h"
 

@@ -1,7 +1,7 @@
 /* Everything that the parser child does with a file. Input that is not ELF is wrapped as one
  * section of a minimal file, which reaches the Go, call-frame and instruction readers directly. */
-#include "agent/symbols/elf/resolver.h"
-#include "agent/symbols/elf/summary.h"
+#include "agent/elf/resolver.h"
+#include "agent/elf/summarize.h"
 #include "agent/symbols/frame_codec.h"
 #include "agent/unwind/unwind_table.h"
 

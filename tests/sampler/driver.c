@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 #include "agent/sampler/sampler.h"
-#include "agent/symbols/parser_child.h"
+#include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"
 #include "tests/sampler/probes.h"

@@ -1,4 +1,4 @@
-#include "agent/symbols/parser_child.h"
+#include "agent/symbols/child/parser_child.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -8,9 +8,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "agent/elf/summarize.h"
 #include "agent/symbols/child/resolver_cache.h"
 #include "agent/symbols/child/sandbox.h"
-#include "agent/symbols/elf/summary.h"
 #include "agent/unwind/unwind_table.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"

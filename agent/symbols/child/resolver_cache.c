@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include "agent/symbols/elf/resolver.h"
+#include "agent/elf/resolver.h"
 #include "agent/symbols/frame_codec.h"
 
 #define MAX_RESOLVERS 256

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "agent/symbols/problem.h"
+#include "agent/elf/problem.h"
 #include "agent/symbols/protocol.h"
 
 typedef struct {

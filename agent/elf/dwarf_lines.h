@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 #include <glib.h>
 
-#include "agent/symbols/elf/source_frame.h"
+#include "agent/elf/source_frame.h"
 
 typedef struct DwarfLines DwarfLines;
 

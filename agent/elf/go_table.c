@@ -1,6 +1,6 @@
-#include "agent/symbols/elf/go_table.h"
+#include "agent/elf/go_table.h"
 
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/sorted.h"
 
 #define WORD 8
 #define HEADER_PREFIX 8 /* the magic number, two zeros, the instruction size, the pointer size */

@@ -1,4 +1,4 @@
-#include "agent/symbols/elf/elf_file.h"
+#include "agent/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <zstd.h>

@@ -1,4 +1,4 @@
-#include "agent/symbols/elf/go_names.h"
+#include "agent/elf/go_names.h"
 
 typedef struct {
     const char *name;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "agent/symbols/reach.h"
+#include "agent/elf/reach.h"
 
 #define MAX_INLINE_DEPTH 64
 

@@ -1,8 +1,8 @@
-#include "agent/symbols/elf/dwarf_lines.h"
+#include "agent/elf/dwarf_lines.h"
 
 #include <stdbool.h>
 
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/sorted.h"
 
 #define NO_FILE UINT32_MAX
 

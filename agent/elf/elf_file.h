@@ -5,8 +5,8 @@
 #include <gelf.h>
 #include <glib.h>
 
-#include "agent/symbols/elf/cursor.h"
-#include "agent/symbols/reach.h"
+#include "agent/elf/cursor.h"
+#include "agent/elf/reach.h"
 
 typedef struct ElfFile ElfFile;
 

@@ -1,10 +1,10 @@
-#include "agent/symbols/elf/dwarf_names.h"
+#include "agent/elf/dwarf_names.h"
 
 #include <dwarf.h>
 #include <malloc.h>
 
-#include "agent/symbols/elf/dwarf_lines.h"
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/dwarf_lines.h"
+#include "agent/elf/sorted.h"
 
 #define MAX_NESTING 128
 

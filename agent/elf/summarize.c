@@ -1,8 +1,8 @@
-#include "agent/symbols/elf/summary.h"
+#include "agent/elf/summarize.h"
 
-#include "agent/symbols/elf/dwarf_names.h"
-#include "agent/symbols/elf/go_table.h"
-#include "agent/symbols/elf/symbol_index.h"
+#include "agent/elf/dwarf_names.h"
+#include "agent/elf/go_table.h"
+#include "agent/elf/symbol_index.h"
 
 static void write_build_id(char *out, Span id)
 {

@@ -2,8 +2,6 @@
  * has no capabilities, cannot open anything, and reads only the descriptors that it is sent. */
 #pragma once
 
-#define PARSER_CHILD_ARGUMENT "--elf-parser-child"
-
 /* Call first in main. In a parser child it serves requests and never returns; in any other process
  * it does nothing. */
 void parser_child_run(int argc, char **argv);

@@ -1,6 +1,6 @@
 #include <glib.h>
 
-#include "agent/symbols/elf/instruction.h"
+#include "agent/elf/instruction.h"
 
 #define RSP 4
 #define RBP 5

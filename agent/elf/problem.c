@@ -1,4 +1,4 @@
-#include "agent/symbols/problem.h"
+#include "agent/elf/problem.h"
 
 static const struct {
     const char *name, *text;

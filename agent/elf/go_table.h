@@ -3,7 +3,7 @@
  * 64-bit binaries. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
+#include "agent/elf/elf_file.h"
 
 /* The first Go release that wrote each layout. */
 typedef enum {

@@ -1,8 +1,8 @@
-#include "agent/symbols/elf/resolver.h"
+#include "agent/elf/resolver.h"
 
-#include "agent/symbols/elf/dwarf_names.h"
-#include "agent/symbols/elf/go_names.h"
-#include "agent/symbols/elf/symbol_index.h"
+#include "agent/elf/dwarf_names.h"
+#include "agent/elf/go_names.h"
+#include "agent/elf/symbol_index.h"
 
 struct Resolver {
     ElfFile *binary, *debug_file, *shared_debug_file;

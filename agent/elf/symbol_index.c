@@ -1,9 +1,9 @@
-#include "agent/symbols/elf/symbol_index.h"
+#include "agent/elf/symbol_index.h"
 
 #include <lzma.h>
 
-#include "agent/symbols/elf/instruction.h"
-#include "agent/symbols/elf/sorted.h"
+#include "agent/elf/instruction.h"
+#include "agent/elf/sorted.h"
 
 #define MAX_SYMBOLS (2u << 20)
 #define MAX_MINI_DEBUG_BYTES ((size_t)32 << 20)

@@ -2,7 +2,7 @@
  * call-frame information. */
 #pragma once
 
-#include "agent/symbols/elf/cursor.h"
+#include "agent/elf/cursor.h"
 
 #define DEPTH_UNKNOWN INT32_MIN
 

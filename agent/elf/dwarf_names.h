@@ -2,8 +2,8 @@
  * compact index of each is kept until the whole is freed. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
-#include "agent/symbols/elf/source_frame.h"
+#include "agent/elf/elf_file.h"
+#include "agent/elf/source_frame.h"
 
 /* Compressed sections have to be held in memory; others are only mapped. */
 #define MAX_INFLATED_DEBUG_BYTES ((uint64_t)40 << 20)

@@ -2,9 +2,9 @@
  * 16 bytes a function. An address that no symbol covers has no name: the nearest is never used. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
-#include "agent/symbols/exports.h"
-#include "agent/symbols/reach.h"
+#include "agent/elf/elf_file.h"
+#include "agent/elf/exports.h"
+#include "agent/elf/reach.h"
 
 typedef struct SymbolIndex SymbolIndex;
 

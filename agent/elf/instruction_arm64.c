@@ -1,4 +1,4 @@
-#include "agent/symbols/elf/instruction.h"
+#include "agent/elf/instruction.h"
 
 #define X29 29
 #define LINK_REGISTER 30

@@ -1,4 +1,4 @@
-#include "agent/symbols/elf/instruction.h"
+#include "agent/elf/instruction.h"
 
 #include <elf.h>
 

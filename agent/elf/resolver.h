@@ -2,9 +2,9 @@
  * lines and inlined calls, and symbols for the function itself. */
 #pragma once
 
-#include "agent/symbols/elf/elf_file.h"
-#include "agent/symbols/elf/source_frame.h"
-#include "agent/symbols/problem.h"
+#include "agent/elf/elf_file.h"
+#include "agent/elf/problem.h"
+#include "agent/elf/source_frame.h"
 
 typedef struct Resolver Resolver;
 
