@@ -3,7 +3,7 @@
 #include <glib-unix.h>
 #include <sys/pidfd.h>
 
-#include "agent/sample_types.h"
+#include "agent/sampler/sample_types.h"
 #include "agent/status.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"

@@ -2,7 +2,7 @@
  * docs/agent.md lists its members. */
 #pragma once
 
-#include "agent/ticker.h"
+#include "agent/sampler/ticker.h"
 #include "agent/upload/uploader.h"
 
 /* A status lists every pod, so a shorter one would outweigh the samples on the wire. */

@@ -1,4 +1,4 @@
-/* What the CPython unwinder and agent/runtimes/python.c tell each other. */
+/* What the CPython unwinder and agent/runtimes/python/python.c tell each other. */
 #pragma once
 
 #include "bpf/records.h"

@@ -1,9 +1,9 @@
 #include "agent/runtimes/runtimes.h"
 
+#include "agent/process/quota.h"
 #include "agent/runtimes/hotspot/hotspot.h"
 #include "agent/runtimes/jit/jit.h"
-#include "agent/runtimes/python.h"
-#include "agent/sampler/quota.h"
+#include "agent/runtimes/python/python.h"
 
 #define MAX_PROBLEMS 8
 
@@ -33,36 +33,6 @@ struct Runtimes {
     Quota seats[G_N_ELEMENTS(RUNTIMES)];
     GHashTable *followed; /* by PID */
 };
-
-RuntimeProcess *runtime_process_ref(RuntimeProcess *process)
-{
-    return process ? g_rc_box_acquire(process) : NULL;
-}
-
-static void process_clear(void *data)
-{
-    RuntimeProcess *process = data;
-    if (process->state)
-        process->runtime->free_state(process->state);
-    g_clear_pointer(&process->binary, binary_unref);
-    address_space_unref(process->space);
-    g_free(process->problem);
-}
-
-void runtime_process_unref(RuntimeProcess *process)
-{
-    if (process)
-        g_rc_box_release_full(process, process_clear);
-}
-
-void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_free(process->problem);
-    process->problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-}
 
 static void detach(Followed *followed)
 {

@@ -2,7 +2,7 @@
  * side: what a runtime implements. */
 #pragma once
 
-#include "agent/runtimes/runtime.h"
+#include "agent/runtimes/common/runtime.h"
 #include "lib/base/json.h"
 
 typedef struct Runtimes Runtimes;
@@ -33,10 +33,6 @@ json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target);
 
 /* A new object: the number of processes by runtime. */
 json_t *runtimes_census(const Runtimes *runtimes);
-
-/* Both take NULL. */
-RuntimeProcess *runtime_process_ref(RuntimeProcess *process);
-void runtime_process_unref(RuntimeProcess *process);
 
 /* See Runtime.push_frames. `process` may be NULL, and `detail` 0. */
 bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "agent/process/procfs.h"
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 
 typedef struct {
     uint64_t device, inode;

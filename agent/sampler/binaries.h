@@ -2,8 +2,8 @@
  * and is kept for a while after its last process, so that the next has full stacks at once. */
 #pragma once
 
+#include "agent/kernel/programs.h"
 #include "agent/process/address_space.h"
-#include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 
 /* A binary counts against the quota of the first target to map it. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 #include "lib/base/error.h"
 
 #define POOL_BYTES (MAPPING_POOL_SIZE * sizeof(struct code_mapping))

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 #include "agent/sampler/task_labels.h"
 #include "lib/base/time.h"
 

@@ -1,7 +1,7 @@
 /* The kernel's list of targets, and the timers that sample them. sampler.h describes the calls. */
 #pragma once
 
-#include "agent/sampler/programs.h"
+#include "agent/kernel/programs.h"
 #include "agent/sampler/sampler.h"
 
 typedef struct Targets Targets;

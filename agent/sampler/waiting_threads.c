@@ -1,6 +1,6 @@
 #include "agent/sampler/waiting_threads.h"
 
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 #include "lib/base/time.h"
 
 #define SILENCE (60 * NS_PER_SECOND)

@@ -2,7 +2,7 @@
  * target wants them, so a node that profiles only CPU time runs nothing at a context switch. */
 #pragma once
 
-#include "agent/sampler/programs.h"
+#include "agent/kernel/programs.h"
 
 typedef struct Waits Waits;
 

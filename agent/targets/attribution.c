@@ -1,6 +1,6 @@
 #include "agent/targets/attribution.h"
 
-#include "agent/sample_types.h"
+#include "agent/sampler/sample_types.h"
 #include "lib/profile/stack_map.h"
 
 typedef struct {

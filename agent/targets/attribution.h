@@ -3,8 +3,8 @@
  * appears. No I/O. */
 #pragma once
 
+#include "agent/sampler/ticker.h"
 #include "agent/targets/pod.h"
-#include "agent/ticker.h"
 
 /* Past either bound, samples go to the pod with no container: the pod's sandbox never gets a name.
  */

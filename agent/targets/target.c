@@ -1,6 +1,6 @@
 #include "agent/targets/target.h"
 
-#include "agent/sample_types.h"
+#include "agent/sampler/sample_types.h"
 
 Target *target_new(Pod *pod)
 {

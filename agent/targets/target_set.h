@@ -2,8 +2,8 @@
  * the pods' profiles. It uses the default GMainContext, to look for a new pod's cgroup. */
 #pragma once
 
+#include "agent/sampler/ticker.h"
 #include "agent/targets/cgroups.h"
-#include "agent/ticker.h"
 
 typedef struct TargetSet TargetSet;
 

@@ -119,7 +119,7 @@ def test_the_layout_is_that_of_the_versions_headers(tmp_path, version):
     headers = PYTHONS / version / f"include/python{version}"
     source, program = ROOT / "tests/runtimes/python_layout.c", tmp_path / "layout"
     run("cc", "-I", headers, "-I", headers / "internal", source, "-o", program)
-    table = (ROOT / "agent/runtimes/python_layouts.c").read_text()
+    table = (ROOT / "agent/runtimes/python/python_layouts.c").read_text()
     row = re.search(rf"\[{version[2:]}] = {{(.*?)}}", table, re.DOTALL)[1]
     field = re.compile(r"\.(\w+) = (\d+)")
     assert dict(field.findall(row)) == dict(field.findall(run(program).stdout))

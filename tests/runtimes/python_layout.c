@@ -1,4 +1,5 @@
-/* Prints the offsets that agent/runtimes/python_layouts.c holds, from one CPython's own headers:
+/* Prints the offsets that agent/runtimes/python/python_layouts.c holds, from one CPython's own
+ * headers:
  *
  *     cc -I PREFIX/include/python3.N -I PREFIX/include/python3.N/internal python_layout.c */
 #define Py_BUILD_CORE 1

@@ -1,7 +1,7 @@
 #include "agent/runtimes/jit/jit.h"
 
+#include "agent/process/quota.h"
 #include "agent/runtimes/jit/map_file.h"
-#include "agent/sampler/quota.h"
 
 /* Between looks at the file, in microseconds. */
 #define READ_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)

@@ -2,7 +2,7 @@
  * crosses such code by its frame pointers, so there is no BPF part. */
 #pragma once
 
-#include "agent/runtimes/runtime.h"
+#include "agent/runtimes/common/runtime.h"
 
 /* Memory for names. Past either, a process's oldest are dropped. */
 #define JIT_PROCESS_BYTES ((size_t)16 << 20)

@@ -1,6 +1,6 @@
 #include "tests/unit/support/test.h"
 
-#include "agent/runtimes/python_lines.h"
+#include "agent/runtimes/python/python_lines.h"
 
 #define BYTES(...) ((Span){(uint8_t[]){__VA_ARGS__}, sizeof((uint8_t[]){__VA_ARGS__})})
 

@@ -3,8 +3,8 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
+#include "agent/kernel/programs.h"
 #include "agent/process/perf_event.h"
-#include "agent/sampler/programs.h"
 #include "agent/sampler/table_pack.h"
 #include "agent/sampler/task_labels.h"
 #include "lib/base/error.h"

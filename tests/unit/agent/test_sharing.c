@@ -2,7 +2,7 @@
 #include <glib/gstdio.h>
 
 #include "agent/files/errand.h"
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 #include "agent/targets/target_set.h"
 #include "lib/kube/target.h"
 #include "lib/profile/profile.h"

@@ -1,5 +1,5 @@
 /* tests/runtimes/python_layout.c prints each row from that version's headers. */
-#include "agent/runtimes/python_layouts.h"
+#include "agent/runtimes/python/python_layouts.h"
 
 #include <stddef.h>
 

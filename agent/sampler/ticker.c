@@ -1,4 +1,4 @@
-#include "agent/ticker.h"
+#include "agent/sampler/ticker.h"
 
 #include <glib-unix.h>
 #include <math.h>

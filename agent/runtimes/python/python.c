@@ -1,9 +1,9 @@
-#include "agent/runtimes/python.h"
+#include "agent/runtimes/python/python.h"
 
 #include <bpf/bpf.h>
 
-#include "agent/runtimes/python_layouts.h"
-#include "agent/runtimes/python_lines.h"
+#include "agent/runtimes/python/python_layouts.h"
+#include "agent/runtimes/python/python_lines.h"
 
 /* Code objects are kept in two generations of this size. */
 #define GENERATION_BYTES ((size_t)6 << 20)

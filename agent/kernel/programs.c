@@ -1,4 +1,4 @@
-#include "agent/sampler/programs.h"
+#include "agent/kernel/programs.h"
 
 #include <bpf/bpf.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "agent/sampler/host.h"
+#include "agent/kernel/host.h"
 
 #include <linux/capability.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
  * `attach`. All that a process's memory and files hold is untrusted. */
 #pragma once
 
+#include "agent/kernel/programs.h"
 #include "agent/process/address_space.h"
-#include "agent/sampler/programs.h"
 
 typedef struct Runtime Runtime;
 
@@ -61,6 +61,10 @@ struct Runtime {
     bool (*push_detailed_frames)(RuntimeProcess *process, uint64_t word, uint64_t detail,
                                  StackTable *table, StackId *stack);
 };
+
+/* Both take NULL. */
+RuntimeProcess *runtime_process_ref(RuntimeProcess *process);
+void runtime_process_unref(RuntimeProcess *process);
 
 /* Sets `problem`, in place of any earlier one. */
 void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)

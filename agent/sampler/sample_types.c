@@ -1,4 +1,4 @@
-#include "agent/sample_types.h"
+#include "agent/sampler/sample_types.h"
 
 #include "lib/base/error.h"
 

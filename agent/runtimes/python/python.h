@@ -1,6 +1,6 @@
 /* CPython, which bpf/unwind_python.bpf.h unwinds. */
 #pragma once
 
-#include "agent/runtimes/runtime.h"
+#include "agent/runtimes/common/runtime.h"
 
 extern const Runtime PYTHON_RUNTIME;

@@ -1,4 +1,4 @@
-#include "agent/sampler/quota.h"
+#include "agent/process/quota.h"
 
 Quota quota_of(size_t limit)
 {

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "agent/sampler/host.h"
+#include "agent/kernel/host.h"
 #include "bpf/records.h"
 #include "bpf/sampler.skel.h"
 

@@ -1,6 +1,6 @@
 /* The formats are in CPython's Objects/lnotab_notes.txt and InternalDocs/code_objects.md. Lines are
  * added as unsigned numbers, so that a hostile table only wraps round. */
-#include "agent/runtimes/python_lines.h"
+#include "agent/runtimes/python/python_lines.h"
 
 #define INSTRUCTION_BYTES 2
 #define NO_LINE_DELTA (-128)
