@@ -5,8 +5,8 @@
 
 #include "collector/api/api.h"
 #include "collector/certificate.h"
-#include "collector/memory_limit.h"
-#include "collector/store/migrate.h"
+#include "collector/memory/memory_limit.h"
+#include "collector/migrate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/server/http_server.h"

@@ -1,6 +1,6 @@
 #include "collector/api/api.h"
 
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 #include "lib/net/server/connect.h"
 #include "lib/web/serve.h"
 

@@ -1,7 +1,7 @@
 /* The collector's HTTP interface. To add a route, write its handler and list it in routes.c. */
 #pragma once
 
-#include "collector/collector.h"
+#include "collector/core/collector.h"
 #include "collector/query/context.h"
 
 typedef struct Route Route;

@@ -6,8 +6,8 @@
 #include "collector/fleet/balance.h"
 #include "collector/fleet/relay.h"
 #include "collector/live/live.h"
-#include "collector/options.h"
 #include "collector/scrape/shares.h"
+#include "collector/settings/options.h"
 
 typedef struct Fleet Fleet;
 

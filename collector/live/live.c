@@ -1,7 +1,7 @@
 #include "collector/live/live.h"
 
 #include "collector/live/channel.h"
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 #include "lib/base/metrics.h"
 
 /* Agents send a second just after it ends. The feeds step once that burst is over, within these

@@ -1,4 +1,6 @@
 /* Opens the store, and does this collector's share of keeping it in order. */
+#include "collector/store/clickhouse/clickhouse.h"
+
 #include "collector/store/clickhouse/dictionary.h"
 #include "collector/store/clickhouse/inserter.h"
 #include "collector/store/clickhouse/rollups.h"

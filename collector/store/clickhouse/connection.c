@@ -1,6 +1,6 @@
 #include "collector/store/clickhouse/connection.h"
 
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 #include "collector/store/engine.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"

@@ -1,8 +1,9 @@
 /* Sends statements to ClickHouse's HTTP interface. Any number of threads may share a connection. */
 #pragma once
 
-#include "collector/store/clickhouse.h"
+#include "collector/store/clickhouse/options.h"
 #include "collector/store/clickhouse/rows.h"
+#include "collector/store/store.h"
 #include "lib/base/cancel.h"
 
 /* No read goes to a replica that is further behind than this. */

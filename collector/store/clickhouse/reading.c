@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 #include "collector/store/loss_report.h"
 
 #define BYTES_BETWEEN_CHECKS ((size_t)1 << 20)

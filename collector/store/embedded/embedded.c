@@ -1,4 +1,6 @@
 /* Opens the store, and keeps it in order in the background: retention, then roll-ups. */
+#include "collector/store/embedded/embedded.h"
+
 #include "collector/store/embedded/rollup.h"
 
 #define MAINTENANCE_MS 1000

@@ -1,8 +1,9 @@
 /* Reads everything out of an embedded store, a file at a time. Roll-ups are left out. */
 #pragma once
 
-#include "collector/store/embedded.h"
+#include "collector/store/embedded/options.h"
 #include "collector/store/loss_report.h"
+#include "collector/store/store.h"
 
 typedef struct {
     char *name; /* no other file ever has it */

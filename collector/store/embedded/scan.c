@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 
 /* The hours most likely to change while they are read. */
 #define PINNED_SOURCES 3

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "collector/store/counters.h"
-#include "collector/store/embedded.h"
 #include "collector/store/embedded/census.h"
+#include "collector/store/embedded/options.h"
 #include "collector/store/embedded/table_cache.h"
 #include "collector/store/embedded/writers.h"
 #include "collector/store/engine.h"
+#include "collector/store/store.h"
 #include "lib/base/cancel.h"
 
 typedef struct {

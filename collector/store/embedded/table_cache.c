@@ -1,6 +1,6 @@
 #include "collector/store/embedded/table_cache.h"
 
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 #include "collector/store/embedded/codec.h"
 
 #define BYTES_PER_ENTRY 8192 /* what an empty table holds, about */

@@ -2,8 +2,8 @@
  * write and read. Labels are "a=1,b=2". Samples are "main;f 3, main;g{thread=io} 4". */
 #pragma once
 
-#include "collector/store/clickhouse.h"
-#include "collector/store/embedded.h"
+#include "collector/store/clickhouse/clickhouse.h"
+#include "collector/store/embedded/embedded.h"
 #include "tests/unit/support/test.h"
 
 /* Midnight on 1 March 2025, UTC. */

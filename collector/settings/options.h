@@ -1,7 +1,7 @@
 /* The collector's settings, from its flags and from the file that --config names. */
 #pragma once
 
-#include "collector/store/clickhouse.h"
+#include "collector/store/clickhouse/clickhouse.h"
 
 typedef struct {
     char *listen;

@@ -5,9 +5,9 @@
 #include "collector/fleet/fleet.h"
 #include "collector/ingest/ingest.h"
 #include "collector/live/live.h"
-#include "collector/options.h"
 #include "collector/pods/directory.h"
 #include "collector/scrape/scraper.h"
+#include "collector/settings/options.h"
 #include "lib/net/server/origin.h"
 
 typedef struct {

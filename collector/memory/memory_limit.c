@@ -1,4 +1,4 @@
-#include "collector/memory_limit.h"
+#include "collector/memory/memory_limit.h"
 
 #include <malloc.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "collector/config_file.h"
+#include "collector/settings/config_file.h"
 
 #include "lib/base/error.h"
 #include "lib/base/file.h"

@@ -1,7 +1,7 @@
-/* The store that any number of collectors share: tables in ClickHouse (see docs/scaling.md). */
+/* The settings of the ClickHouse store. */
 #pragma once
 
-#include "collector/store/store.h"
+#include <stdint.h>
 
 /* The strings are borrowed for as long as the store lasts. Only `url` is required. */
 typedef struct {
@@ -18,10 +18,3 @@ typedef struct {
      * clickhouse_store_maintain does. */
     const int64_t *clock;
 } ClickHouseOptions;
-
-/* Makes or updates the tables. If ClickHouse is away, that waits for its return, and until then
- * every operation fails with the cause. Only what waiting cannot mend is an error here. */
-Store *clickhouse_store_open(const ClickHouseOptions *options, GError **error);
-
-/* Applies retention and builds every roll-up that is due. */
-bool clickhouse_store_maintain(Store *store, GError **error);

@@ -1,7 +1,7 @@
-/* The store that needs nothing but a folder: hourly SQLite files (see docs/storage.md). */
+/* The settings of the embedded store. */
 #pragma once
 
-#include "collector/store/store.h"
+#include <stdint.h>
 
 typedef struct {
     const char *folder;      /* made if missing; one collector at a time may use it */
@@ -12,8 +12,3 @@ typedef struct {
      * embedded_store_maintain does. */
     const int64_t *clock;
 } EmbeddedOptions;
-
-Store *embedded_store_open(const EmbeddedOptions *options, GError **error);
-
-/* Applies retention and builds every roll-up that is due. */
-void embedded_store_maintain(Store *store);

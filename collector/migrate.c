@@ -1,10 +1,11 @@
-#include "collector/store/migrate.h"
+#include "collector/migrate.h"
 
 #include <xxhash.h>
 
 #include "collector/store/clickhouse/batch.h"
 #include "collector/store/clickhouse/state.h"
 #include "collector/store/clickhouse/twins.h"
+#include "collector/store/embedded/embedded.h"
 #include "collector/store/embedded/export.h"
 
 typedef struct {

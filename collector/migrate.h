@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "collector/store/clickhouse.h"
+#include "collector/store/clickhouse/clickhouse.h"
 
 /* Prints a line for each hour. It may be stopped and run again at any point: it passes over the
  * hours that it has finished, and what it copies twice counts once. It deletes nothing.

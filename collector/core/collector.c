@@ -1,7 +1,7 @@
-#include "collector/collector.h"
+#include "collector/core/collector.h"
 
 #include "collector/ingest/deposit.h"
-#include "collector/store/embedded.h"
+#include "collector/store/embedded/embedded.h"
 #include "lib/profile/view_json.h"
 
 /* Reading a file takes many times its size in memory. */

@@ -1,6 +1,6 @@
-#include "collector/options.h"
+#include "collector/settings/options.h"
 
-#include "collector/config_file.h"
+#include "collector/settings/config_file.h"
 #include "lib/net/server/listener.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7070"

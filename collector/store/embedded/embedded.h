@@ -1,0 +1,10 @@
+/* The store that needs nothing but a folder: hourly SQLite files (see docs/storage.md). */
+#pragma once
+
+#include "collector/store/embedded/options.h"
+#include "collector/store/store.h"
+
+Store *embedded_store_open(const EmbeddedOptions *options, GError **error);
+
+/* Applies retention and builds every roll-up that is due. */
+void embedded_store_maintain(Store *store);
