@@ -185,53 +185,84 @@ static void keep_uppermost(const Group *group, GArray *ids, unsigned parts)
     }
 }
 
-/* `ids` are sightings whose paths have the same last `parts`. */
-static void join_alike(Group *group, GArray *ids, unsigned parts)
+static bool can_join(Group *group, const GArray *ids, unsigned parts)
 {
-    if (ids->len < 2)
-        return;
-    if (any_meet(group, ids))
-        keep_uppermost(group, ids, parts);
-    if (any_meet(group, ids) || (parts == 1 && in_other_binaries(group, ids)))
-        return;
+    return !any_meet(group, ids) && !(parts == 1 && in_other_binaries(group, ids));
+}
+
+static void join_all(Group *group, const GArray *ids)
+{
     for (unsigned i = 1; i < ids->len; i++)
         set_join(group->parents, g_array_index(ids, uint32_t, 0), g_array_index(ids, uint32_t, i));
 }
 
-static void join_by_tail(Group *group, unsigned parts, bool within_binary)
+/* Arrays of those of `ids` whose paths have the same last `parts`. */
+static GPtrArray *split_by_tail(const Group *group, const GArray *ids, unsigned parts,
+                                bool by_binary)
 {
-    g_autoptr(GHashTable) buckets = firsts_new();
-    g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (uint32_t id = 0; id < group->count && *group->all[id]->path; id++) {
+    g_autoptr(GHashTable) numbers = firsts_new();
+    GPtrArray *alike = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (unsigned i = 0; i < ids->len; i++) {
+        uint32_t id = g_array_index(ids, uint32_t, i);
         const Sighting *sighting = group->all[id];
         const char *tail = source_path_tail(sighting->key, parts);
-        if (!tail || sighting->is_guest || (sighting->is_library && tail != sighting->key))
+        if (!tail)
             continue;
-        const char *binary = within_binary ? source_path_base(sighting->binary) : "";
-        char *key = g_strdup_printf("%.*s %s", stem_length(binary), binary, tail);
-        uint32_t bucket = first_with(buckets, key, in_order->len);
-        if (bucket == in_order->len)
-            g_ptr_array_add(in_order, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
-        g_array_append_val(in_order->pdata[bucket], id);
+        const char *binary = source_path_base(sighting->binary);
+        char *key = by_binary ? g_strdup_printf("%.*s %s", stem_length(binary), binary, tail)
+                              : g_strdup(tail);
+        uint32_t number = first_with(numbers, key, alike->len);
+        if (number == alike->len)
+            g_ptr_array_add(alike, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+        g_array_append_val(alike->pdata[number], id);
     }
-    for (unsigned i = 0; i < in_order->len; i++)
-        join_alike(group, in_order->pdata[i], parts);
+    return alike;
 }
 
-static bool is_settled(Group *group)
+/* A library's path is all its own, so only the whole of it can match. Returns whether all stay. */
+static bool drop_partial_libraries(const Group *group, GArray *ids, unsigned parts)
 {
-    for (uint32_t id = 1; id < group->count && *group->all[id]->path; id++)
-        if (set_find(group->parents, id) != 0)
-            return false;
-    return true;
+    unsigned count = ids->len;
+    for (unsigned i = count; i-- > 0;) {
+        const Sighting *sighting = group->all[g_array_index(ids, uint32_t, i)];
+        if (sighting->is_library && source_path_tail(sighting->key, parts) != sighting->key)
+            g_array_remove_index_fast(ids, i);
+    }
+    return ids->len == count;
 }
 
-/* Joins a file with itself under other build paths: the most alike first. */
+static void join_by_tail(Group *group, const GArray *of_file, unsigned parts, bool by_binary)
+{
+    g_autoptr(GPtrArray) alike = split_by_tail(group, of_file, parts, by_binary);
+    for (unsigned i = 0; i < alike->len; i++) {
+        GArray *ids = alike->pdata[i];
+        drop_partial_libraries(group, ids, parts);
+        if (ids->len > 1 && any_meet(group, ids))
+            keep_uppermost(group, ids, parts);
+        if (ids->len > 1 && can_join(group, ids, parts))
+            join_all(group, ids);
+    }
+}
+
+/* Joins a file with itself under other build paths: given a choice, the most alike first. */
 static void join_across_builds(Group *group)
 {
-    for (unsigned parts = MAX_COMPARED_PARTS; parts > 0 && !is_settled(group); parts--) {
-        join_by_tail(group, parts, true);
-        join_by_tail(group, parts, false);
+    g_autoptr(GArray) placed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t id = 0; id < group->count && *group->all[id]->path; id++)
+        if (!group->all[id]->is_guest)
+            g_array_append_val(placed, id);
+    g_autoptr(GPtrArray) files = split_by_tail(group, placed, 1, false);
+    for (unsigned i = 0; i < files->len; i++) {
+        const GArray *ids = files->pdata[i];
+        g_autoptr(GArray) own = g_array_copy((GArray *)ids);
+        if (ids->len == 1 || (drop_partial_libraries(group, own, 1) && can_join(group, ids, 1))) {
+            join_all(group, ids);
+            continue;
+        }
+        for (unsigned parts = MAX_COMPARED_PARTS; parts > 0; parts--) {
+            join_by_tail(group, ids, parts, true);
+            join_by_tail(group, ids, parts, false);
+        }
     }
 }
 
