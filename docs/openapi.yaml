@@ -372,6 +372,7 @@ components:
       properties:
         value: *string
         total: *number
+        held: {type: number, description: A snapshot's average while this line was profiled.}
         points: {type: array, items: {type: [number, "null"]}}
     Timeline:
       allOf: [{$ref: "#/components/schemas/Typed"}]

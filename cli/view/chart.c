@@ -101,7 +101,8 @@ static void print_table(const Source *source, const json_t *answer, const char *
             view_label_cell(table, answer_text(line, "namespace"));
         else if (has_namespaces)
             table_text(table, NULL);
-        table_take(table, answer_is_snapshot(answer) ? value_format(answer_number(line, "total"),
+        const char *amount = json_at(line, "held") ? "held" : "total";
+        table_take(table, answer_is_snapshot(answer) ? value_format(answer_number(line, amount),
                                                                     answer_text(answer, "unit"))
                                                      : value_format(summary.average, unit));
         table_take(table, value_format(summary.peak, unit));

@@ -49,7 +49,9 @@ static json_t *line_json(const Usage *usage, int64_t step, StoreLine *const *lin
     double total = 0;
     for (unsigned r = 0; r < count; r++)
         total += lines[r]->total;
-    return json_pack("{s:o, s:o}", "total", amount_json(total), "points", points);
+    bool has_own = count == 1 && usage->selection->type.kind == TYPE_SNAPSHOT;
+    return json_pack("{s:o, s:o*, s:o}", "total", amount_json(total), "held",
+                     has_own ? amount_json(lines[0]->alone) : NULL, "points", points);
 }
 
 static json_t *timeline_json(const Usage *usage, const UsageOptions *options, unsigned shown)

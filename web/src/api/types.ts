@@ -72,6 +72,8 @@ export interface Group {
 
 export interface Line extends Group {
   total: number;
+  /** A snapshot's average while this line was profiled. */
+  held?: number;
   points: (number | null)[];
 }
 

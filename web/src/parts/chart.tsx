@@ -130,9 +130,9 @@ export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
   }, [answer, height, theme]);
 
   const spansNamespaces = new Set(answer.lines.map(({ namespace }) => namespace)).size > 1;
-  const figure = ({ points, total }: Line) => {
+  const figure = ({ points, total, held }: Line) => {
     if (hovered === undefined)
-      return formatValue(total, answer.unit) + (isSnapshot(answer) ? " on average" : "");
+      return formatValue(held ?? total, answer.unit) + (isSnapshot(answer) ? " on average" : "");
     const point = points[hovered] ?? null;
     return point === null ? "no data" : formatValue(point, answer.rate_unit);
   };
