@@ -31,28 +31,49 @@ static void line_clear(void *line)
 static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t *labels,
                        GError **error);
 
-static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const char *value,
+/* The line's series and, in `muted`, the others of their pods, which may displace them. */
+static GPtrArray *series_for(const StoreQuery *query, const StoreLine *line, GHashTable *muted)
+{
+    g_autoptr(GHashTable) pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, line->series);
+    for (void *own; query->one_source && g_hash_table_iter_next(&iterator, &own, NULL);) {
+        char *pod = series_pod_key(own);
+        if (pod)
+            g_hash_table_add(pods, pod);
+    }
+    GPtrArray *series = g_ptr_array_new();
+    for (unsigned i = 0; i < query->series->len; i++) {
+        Series *each = query->series->pdata[i];
+        bool is_own = g_hash_table_contains(line->series, each);
+        g_autofree char *pod = is_own ? NULL : series_pod_key(each);
+        bool is_rival = pod && g_hash_table_contains(pods, pod);
+        if (is_rival)
+            g_hash_table_add(muted, each->key);
+        if (is_own || is_rival)
+            g_ptr_array_add(series, each);
+    }
+    return series;
+}
+
+static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const StoreLine *line,
                        json_t *labels, GError **error)
 {
-    const char *name = dialect_label(plot->request->group_by[level]);
     g_autoptr(Selector) selector = selector_copy(query->selector);
-    selector_add_equal(selector, name, value);
-    g_autoptr(GPtrArray) series = g_ptr_array_new();
-    for (unsigned i = 0; i < query->series->len; i++) {
-        const char *own = labels_get(((Series *)query->series->pdata[i])->labels, name);
-        bool left_to_samples = !*own && !g_str_equal(name, "namespace");
-        if (left_to_samples || g_str_equal(own, value))
-            g_ptr_array_add(series, query->series->pdata[i]);
-    }
+    selector_add_equal(selector, dialect_label(plot->request->group_by[level]), line->value);
+    g_autoptr(GHashTable) muted = g_hash_table_new(series_key_hash, g_str_equal);
+    g_autoptr(GPtrArray) series = series_for(query, line, muted);
     StoreQuery narrower = *query;
     narrower.selector = selector;
     narrower.series = series;
-    return !series->len || plot_level(plot, &narrower, level + 1, labels, error);
+    narrower.muted = muted;
+    return plot_level(plot, &narrower, level + 1, labels, error);
 }
 
 static void add_line(Plot *plot, const StoreLine *totals, json_t *labels)
 {
-    Line line = {totals, labels, totals->total};
+    Line line = {totals, labels,
+                 totals->held ? totals->alone * (double)totals->covered : totals->total};
     /* The store also has a line for a pod with no sample of the earlier labels' values. */
     if (line.sum == 0 && plot->request->n_group_by > 1)
         return;
@@ -73,13 +94,16 @@ static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t
                          MAX_READS, STORE_MAX_POINTS);
     const char *name = request->n_group_by ? request->group_by[level] : NULL;
     bool is_last = level + 1 >= request->n_group_by;
-    StoreGrouping grouping = {is_last ? plot->steps.read : 0, name ? dialect_label(name) : NULL,
-                              false, request->stack_trace_selector ? call_site_matches : NULL,
-                              request->stack_trace_selector};
+    bool tells_held = !level && plot->steps.selection->type.kind == TYPE_SNAPSHOT;
+    StoreGrouping grouping = {
+        is_last || tells_held ? plot->steps.read : 0, name ? dialect_label(name) : NULL, false,
+        request->stack_trace_selector ? call_site_matches : NULL, request->stack_trace_selector};
     GPtrArray *read = store_totals(plot->store, query, &grouping, error);
     if (!read)
         return false;
     g_ptr_array_add(plot->reads, read);
+    if (tells_held && read->len)
+        plot->steps.held = ((const StoreLine *)read->pdata[0])->held;
 
     for (unsigned i = 0; i < read->len; i++) {
         const StoreLine *totals = read->pdata[i];
@@ -89,7 +113,7 @@ static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t
                                                     json_text(totals->value)));
         if (is_last)
             add_line(plot, totals, chosen);
-        else if (!plot_value(plot, query, level, totals->value, chosen, error))
+        else if (!plot_value(plot, query, level, totals, chosen, error))
             return false;
     }
     return true;

@@ -17,33 +17,53 @@ PlotSteps plot_steps_choose(const Selection *selection, double seconds)
 
     /* Exact to the window where that takes few enough steps. */
     int64_t read = shown % WINDOW_NS ? WINDOW_NS : shown;
-    return (PlotSteps){selection, seconds > 0 ? fmin(asked, (double)range) : (double)shown, shown,
-                       MAX(read, window_ceil(range / MAX_READ_STEPS))};
+    return (PlotSteps){selection, seconds > 0 ? fmin(asked, (double)INT64_MAX) : (double)shown,
+                       shown, MAX(read, window_ceil(range / MAX_READ_STEPS))};
 }
 
-bool plot_steps_value(const PlotSteps *steps, const StoreLine *line, int64_t from, int64_t to,
-                      double *value)
+static bool average_held(const PlotSteps *steps, const StoreLine *line, int64_t from, int64_t to,
+                         double *value)
 {
     const StoreQuery *query = &steps->selection->query;
-    bool snapshots = steps->selection->type.kind == TYPE_SNAPSHOT;
     double sum = 0, time = 0;
     bool present = false;
     for (int64_t i = (from - query->from) / steps->read; i < line->steps; i++) {
         int64_t start = query->from + i * steps->read, end = MIN(start + steps->read, query->to);
         if (start >= to)
             break;
-        int64_t elapsed =
-            snapshots ? end - start : usage_elapsed(steps->selection, start, end, line->until);
+        double part = (double)(MIN(end, to) - MAX(start, from)) / (double)(end - start);
+        present |= line->present[i];
+        sum += line->totals[i] * (double)line->held[i] * part;
+        time += (double)steps->held[i] * part;
+    }
+    *value = sum / time;
+    return present;
+}
+
+static bool sum_in_step(const PlotSteps *steps, const StoreLine *line, int64_t from, int64_t to,
+                        double *value)
+{
+    const StoreQuery *query = &steps->selection->query;
+    double sum = 0, time = 0;
+    bool present = false;
+    for (int64_t i = (from - query->from) / steps->read; i < line->steps; i++) {
+        int64_t start = query->from + i * steps->read, end = MIN(start + steps->read, query->to);
+        if (start >= to)
+            break;
+        int64_t elapsed = usage_elapsed(steps->selection, start, end, line->until);
         double shared = (double)(MIN(start + elapsed, to) - MAX(start, from));
         if (shared <= 0)
             continue;
         present |= line->present[i];
-        sum += line->totals[i] * (snapshots ? shared : shared / (double)elapsed);
-        time +=
-            line->present[i] || (!snapshots && start < MAX(window_floor(query->now), line->until))
-                ? shared
-                : 0;
+        sum += line->totals[i] * shared / (double)elapsed;
+        time += line->present[i] || start < MAX(window_floor(query->now), line->until) ? shared : 0;
     }
-    *value = snapshots ? sum / time : sum * (steps->asked / time);
+    *value = sum * (steps->asked / time);
     return present;
+}
+
+bool plot_steps_value(const PlotSteps *steps, const StoreLine *line, int64_t from, int64_t to,
+                      double *value)
+{
+    return (line->held ? average_held : sum_in_step)(steps, line, from, to, value);
 }

@@ -9,6 +9,9 @@ typedef struct {
     double asked;  /* in nanoseconds */
     int64_t shown; /* the same, unless that would make too many points */
     int64_t read;  /* the store's */
+
+    /* For snapshots, the caller's to set: StoreLine.held of a read of the whole selection. */
+    const int64_t *held;
 } PlotSteps;
 
 /* Borrows the selection. Where `seconds` is not above 0, the step is a window. */

@@ -12,6 +12,20 @@ static int compare_types(const void *a, const void *b)
     return order ? order : strcmp(x->unit, y->unit);
 }
 
+static bool converts_to(ProfileType type, ProfileType other)
+{
+    double factor;
+    return g_str_equal(type.name, other.name) && type.kind == other.kind &&
+           g_str_equal(unit_base(type.unit, &factor), unit_base(other.unit, &factor));
+}
+
+static double factor_of(const char *unit)
+{
+    double factor;
+    unit_base(unit, &factor);
+    return factor;
+}
+
 static guint hash_type(const void *series)
 {
     return g_str_hash(((const Series *)series)->type.name);
@@ -19,16 +33,22 @@ static guint hash_type(const void *series)
 
 static gboolean equal_types(const void *a, const void *b)
 {
-    return series_same_type(a, b);
+    return converts_to(((const Series *)a)->type, ((const Series *)b)->type);
 }
 
 GPtrArray *series_types(const GPtrArray *series)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(hash_type, equal_types);
+    for (unsigned i = 0; i < series->len; i++) {
+        const Series *each = series->pdata[i], *finest = g_hash_table_lookup(seen, each);
+        if (!finest || factor_of(each->type.unit) < factor_of(finest->type.unit))
+            g_hash_table_add(seen, series->pdata[i]);
+    }
     GPtrArray *types = series_array_new();
-    for (unsigned i = 0; i < series->len; i++)
-        if (g_hash_table_add(seen, series->pdata[i]))
-            g_ptr_array_add(types, series_ref(series->pdata[i]));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, seen);
+    for (void *each; g_hash_table_iter_next(&iterator, &each, NULL);)
+        g_ptr_array_add(types, series_ref(each));
     g_ptr_array_sort(types, compare_types);
     return types;
 }
@@ -42,13 +62,6 @@ static const char *default_type(const GPtrArray *types)
     return (types->len ? ((Series *)types->pdata[0])->type : PROFILE_TYPE_CPU).name;
 }
 
-static bool converts_to(ProfileType type, ProfileType other)
-{
-    double factor;
-    return g_str_equal(type.name, other.name) && type.kind == other.kind &&
-           g_str_equal(unit_base(type.unit, &factor), unit_base(other.unit, &factor));
-}
-
 static GPtrArray *series_converting_to(const GPtrArray *all, ProfileType type)
 {
     GPtrArray *found = series_array_new();
@@ -58,20 +71,8 @@ static GPtrArray *series_converting_to(const GPtrArray *all, ProfileType type)
     return found;
 }
 
-static double factor_of(const char *unit)
-{
-    double factor;
-    unit_base(unit, &factor);
-    return factor;
-}
-
 static const char *choose_unit(const Selection *selection, ProfileType type)
 {
-    for (unsigned i = 0; i < selection->types->len; i++) {
-        ProfileType other = ((Series *)selection->types->pdata[i])->type;
-        if (converts_to(other, type) && factor_of(other.unit) < factor_of(type.unit))
-            type = other;
-    }
     double finest;
     const char *base = unit_base(type.unit, &finest), *wanted = selection->search->unit;
     wanted = g_strcmp0(wanted, BASE_UNIT) == 0 ? base : wanted;
@@ -91,8 +92,7 @@ void choose_type(Selection *selection)
     bool left_out = false;
     for (unsigned i = 0; i < types->len; i++) {
         ProfileType type = ((Series *)types->pdata[i])->type;
-        if (!g_str_equal(type.name, name) ||
-            (selection->series->len && converts_to(type, selection->type)))
+        if (!g_str_equal(type.name, name))
             continue;
         left_out |= selection->series->len > 0;
         g_autoptr(GPtrArray) found = series_converting_to(all, type);

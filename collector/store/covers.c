@@ -1,8 +1,5 @@
 #include "collector/store/covers.h"
 
-/* A snapshot that states no duration is held until the next, if that comes within this time. */
-#define MAX_HOLD (5 * NS_PER_MINUTE + WINDOW_NS)
-
 /* By how much a process may start before the one that it replaces sends its last snapshot. */
 #define HANDOVER NS_PER_SECOND
 
@@ -75,13 +72,14 @@ static void hold_until_next(StoredRow *rows, unsigned count)
     int64_t held = 0;
     for (unsigned i = 0, next = 0; i < count; i++) {
         Span *cover = &rows[i].cover;
-        if (rows[i].active)
+        if (rows[i].span ? rows[i].active : span_length(*cover))
             continue;
         while (next < count && (next <= i || rows[next].cover.from <= cover->to))
             next++;
         bool soon = next < count && rows[next].cover.from - cover->to <= MAX_HOLD;
         int64_t length = soon ? rows[next].cover.from - cover->to : held;
-        held = soon ? length : 0;
+        bool has_twin = i + 1 < count && rows[i + 1].cover.from == cover->from;
+        held = soon || has_twin ? length : 0;
         cover->to += length;
     }
 }
@@ -91,8 +89,8 @@ static int compare_starts(const void *a, const void *b)
     return compare_numbers((*(StoredRow *const *)a)->start, (*(StoredRow *const *)b)->start);
 }
 
-/* Files with no duration that were taken close together, such as a heap dump of each replica, show
- * one moment. */
+/* Lone files with no duration that were taken close together, such as a heap dump of each replica,
+ * show one moment. */
 static void hold_together(GPtrArray *files)
 {
     g_ptr_array_sort(files, compare_starts);
@@ -107,28 +105,31 @@ static void hold_together(GPtrArray *files)
     }
 }
 
-void covers_place(GArray *array, const GPtrArray *all_series)
+static bool are_of_one_run(const StoredRow *a, const StoredRow *b)
+{
+    return a->place == b->place && !a->span == !b->span;
+}
+
+void covers_place(GArray *array, const GPtrArray *all_series, Span range)
 {
     g_array_sort(array, compare_rows);
     StoredRow *rows = (StoredRow *)array->data;
-    g_autoptr(GPtrArray) instants = g_ptr_array_new();
-    for (unsigned i = 0, end; i < array->len; i = end) {
-        const Series *series = all_series->pdata[rows[i].place];
-        bool snapshots = series->type.kind == TYPE_SNAPSHOT;
-        if (!rows[i].span) {
-            rows[i].cover = (Span){rows[i].start, rows[i].end};
-            if (snapshots && !span_length(rows[i].cover))
-                g_ptr_array_add(instants, &rows[i]);
-            end = i + 1;
+    g_autoptr(GPtrArray) lone = g_ptr_array_new();
+    for (unsigned first = 0, end; first < array->len; first = end) {
+        for (end = first; end < array->len && are_of_one_run(&rows[first], &rows[end]); end++)
+            rows[end].cover = (Span){rows[end].start, rows[end].end};
+        const Series *series = all_series->pdata[rows[first].place];
+        if (rows[first].span)
+            lay_end_to_end(&rows[first], end - first, series_is_windowed(series));
+        if (series->type.kind != TYPE_SNAPSHOT)
             continue;
-        }
-        for (end = i; end < array->len && rows[end].place == rows[i].place && rows[end].span;)
-            end++;
-        lay_end_to_end(&rows[i], end - i, series_is_windowed(series));
-        if (snapshots)
-            hold_until_next(&rows[i], end - i);
+        hold_until_next(&rows[first], end - first);
+        for (StoredRow *row = &rows[first]; row < &rows[end]; row++)
+            if (!row->span && !span_length(row->cover) && range.from <= row->start &&
+                row->start < range.to)
+                g_ptr_array_add(lone, row);
     }
-    hold_together(instants);
+    hold_together(lone);
     for (unsigned i = 0; i < array->len; i++)
         if (!span_length(rows[i].cover))
             rows[i].cover = window_of(rows[i].cover.from);

@@ -13,7 +13,7 @@ typedef struct {
     int64_t step;          /* no roll-up straddles two steps; 0 is one step */
     int64_t rollups_until; /* nor does one end after this */
     int64_t reach;         /* profiles that start up to this long before the range answer too */
-    bool imports;          /* as do imported ones that overlap it */
+    bool imports;          /* as do imported ones that overlap the range or that time */
 } Detail;
 
 /* A stored profile, or the roll-up of some of one series. */

@@ -8,13 +8,14 @@ typedef struct {
     GHashTable *found;
 } Finding;
 
-/* The pushed and scraped series that have rows shortly before the range, and are not in `known`. */
+/* The series, but for agents', that have rows shortly before the range, and are not in `known`. */
 static GPtrArray *find_earlier(Store *store, const StoreQuery *before, const GPtrArray *known,
                                GError **error)
 {
     g_autoptr(Selector) selector =
         before->selector ? selector_copy(before->selector) : selector_new();
-    selector_add(selector, "source", MATCH_EQUAL, (const char *[]){"push", "scrape", NULL}, NULL);
+    selector_add(selector, "source", MATCH_EQUAL,
+                 (const char *[]){"push", "scrape", "upload", NULL}, NULL);
     StoreQuery query = *before;
     query.selector = selector;
     GPtrArray *earlier = store->engine->series(store, &query, error);
@@ -32,7 +33,7 @@ static bool add_reaching_in(Store *store, const StoreQuery *query, GPtrArray *fo
 {
     g_autoptr(GPtrArray) unheard = g_ptr_array_new_with_free_func(g_free);
     StoreQuery before = *query;
-    before.from = MAX(query->from - STORE_MAX_COVER, 0);
+    before.from = MAX(query->from - COVERS_REACH, 0);
     before.to = query->from;
     before.warnings = unheard;
     g_autoptr(GPtrArray) earlier = find_earlier(store, &before, found, error);
@@ -40,16 +41,18 @@ static bool add_reaching_in(Store *store, const StoreQuery *query, GPtrArray *fo
         return earlier;
 
     before.series = earlier;
-    g_autoptr(GArray) rows = store->engine->rows(store, &before, (Detail){0}, error);
+    before.to += MAX_HOLD;
+    g_autoptr(GArray) rows = store->engine->rows(store, &before, (Detail){.imports = true}, error);
     if (!rows)
         return false;
-    covers_place(rows, earlier);
+    covers_place(rows, earlier, (Span){query->from, query->to});
     for (unsigned i = 0, added = UINT32_MAX; i < rows->len; i++) {
         const StoredRow *row = &g_array_index(rows, StoredRow, i);
         Series *series = earlier->pdata[row->place];
         bool held = series->type.kind == TYPE_SNAPSHOT && query->from < query->now &&
                     covers_awaits_next(row, query->now);
-        if (row->place != added && (row->cover.to > query->from || held)) {
+        if (row->place != added && row->cover.from < query->to &&
+            (row->cover.to > query->from || held)) {
             g_ptr_array_add(found, series_ref(series));
             added = row->place;
         }

@@ -138,9 +138,11 @@ typedef struct {
     char *namespace; /* NULL unless `by_namespace` */
     unsigned steps;
     double *totals;
-    bool *present; /* whether anything was being profiled in the step */
-    double total;  /* of the whole range */
-    double alone;  /* the same, were this the only line */
+    bool *present;      /* whether anything was being profiled in the step */
+    GHashTable *series; /* the set of those that it holds, borrowed from the query */
+    int64_t *held;      /* by step: how long any line's snapshots were held. NULL for sums */
+    double total;       /* of the whole range */
+    double alone;       /* the same, were this the only line */
     int64_t pod_time;
     int64_t covered; /* how long this line's snapshots were held */
     int64_t until;   /* the end of its last profile that is not an agent's, or 0 */

@@ -65,19 +65,21 @@ static bool can_be_exact(const GArray *rows, uint32_t most)
 static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error)
 {
     const StoreQuery *query = &survey->query;
+    StoreQuery longer = *query, *read = &longer;
+    read->to += survey->range.to == query->to ? MAX_HOLD : 0;
     int64_t end = query->now ? MIN(query->to, query->now) : query->to;
-    survey->detail = (Detail){step, end - STORE_MAX_COVER, STORE_MAX_COVER, true};
-    survey->rows = query->series->len ? store->engine->rows(store, query, survey->detail, error)
-                                      : g_array_new(FALSE, FALSE, sizeof(StoredRow));
+    survey->detail = (Detail){step, end - STORE_MAX_COVER, COVERS_REACH, true};
+    survey->rows = read->series->len ? store->engine->rows(store, read, survey->detail, error)
+                                     : g_array_new(FALSE, FALSE, sizeof(StoredRow));
     if (survey->rows && can_be_exact(survey->rows, store->limits.weighed)) {
         g_array_unref(survey->rows);
         survey->detail.rollups_until = 0;
-        survey->rows = store->engine->rows(store, query, survey->detail, error);
+        survey->rows = store->engine->rows(store, read, survey->detail, error);
     }
     if (!survey->rows)
         return false;
 
-    covers_place(survey->rows, query->series);
+    covers_place(survey->rows, query->series, (Span){query->from, query->to});
     if (survey->type.kind == TYPE_SNAPSHOT)
         covers_hold_latest(survey->rows, query);
     for (unsigned i = survey->rows->len; i-- > 0;) {
@@ -203,7 +205,7 @@ SurveySteps survey_steps(const Survey *survey, int64_t step)
     SurveySteps steps = {step, store_step_count(&survey->query, step)};
     if (survey->type.kind == TYPE_SUM)
         return steps;
-    steps.covered = g_new(int64_t, steps.count);
+    steps.covered = g_rc_box_alloc(MAX(steps.count, 1) * sizeof *steps.covered);
     for (uint32_t i = 0; i < steps.count; i++)
         steps.covered[i] = spans_length(survey->covered, span_of_step(survey, &steps, i));
     return steps;
@@ -211,7 +213,7 @@ SurveySteps survey_steps(const Survey *survey, int64_t step)
 
 void survey_steps_clear(SurveySteps *steps)
 {
-    g_free(steps->covered);
+    g_clear_pointer(&steps->covered, g_rc_box_release);
 }
 
 void survey_spread(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
@@ -247,14 +249,21 @@ static bool states_pod_time(const Survey *survey, const StoredRow *row)
     return row->span ? !has_pod && row->active : !has_pod || row->active != span_length(row->cover);
 }
 
-/* An agent's first and last windows of a pod are partly outside its life. */
+/* An agent's first and last windows of a pod are partly outside its life, and two of its runs may
+ * share one. */
 static Span lifetime_in(const Rival *rival, const StoredRow *row)
 {
     if (row->span != WINDOW_NS || !series_is_windowed(rival->series))
         return row->cover;
-    bool goes_on = row > rival->rows && row[-1].cover.to >= row->cover.from;
-    return goes_on ? (Span){row->cover.from, row->cover.from + MIN(row->active, WINDOW_NS)}
-                   : (Span){row->cover.to - MIN(row->active, WINDOW_NS), row->cover.to};
+    const StoredRow *first = row, *end = rival->rows + rival->row_count;
+    while (first > rival->rows && first[-1].start == row->start)
+        first--;
+    int64_t active = 0;
+    for (const StoredRow *each = first; each < end && each->start == row->start; each++)
+        active = MIN(add_saturating(active, each->active), WINDOW_NS);
+    bool goes_on = first > rival->rows && first[-1].cover.to >= row->cover.from;
+    return goes_on ? (Span){row->cover.from, row->cover.from + active}
+                   : (Span){row->cover.to - active, row->cover.to};
 }
 
 static void add_times(const Survey *survey, const Surveyed *series, GArray *alive, GArray *covered,

@@ -50,7 +50,7 @@ typedef void SurveyVisit(void *data, uint32_t step, double weight);
 typedef struct {
     int64_t step;
     uint32_t count;
-    int64_t *covered; /* NULL for sums */
+    int64_t *covered; /* a counted box; NULL for sums */
 } SurveySteps;
 
 /* `step` is 0 for one step. */

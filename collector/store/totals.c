@@ -3,11 +3,6 @@
 #include "collector/store/survey.h"
 
 typedef struct {
-    StoreLine *line;
-    GHashTable *series; /* the set of those that it holds */
-} Line;
-
-typedef struct {
     Store *store;
     const StoreQuery *query;
     const StoreGrouping *grouping;
@@ -15,8 +10,8 @@ typedef struct {
     Survey *survey;
     SurveySteps steps;
     GPtrArray *lines;   /* of StoreLine */
-    GHashTable *by_key; /* to Line */
-    GHashTable *own;    /* a series, to the Line of its own labels */
+    GHashTable *by_key; /* to StoreLine */
+    GHashTable *own;    /* a series, to the line of its own labels */
     GHashTable *active; /* a series that needs no survey, to its nanoseconds */
     GError *error;
 
@@ -32,12 +27,8 @@ static void free_store_line(void *data)
     g_free(line->namespace);
     g_free(line->totals);
     g_free(line->present);
-    g_free(line);
-}
-
-static void free_line(void *line)
-{
-    g_hash_table_unref(((Line *)line)->series);
+    g_hash_table_unref(line->series);
+    g_clear_pointer(&line->held, g_rc_box_release);
     g_free(line);
 }
 
@@ -47,16 +38,21 @@ static const char *own_value(const Totals *totals, const Series *series)
     return name ? labels_get(series->labels, name) : "";
 }
 
-static Line *add_line(Totals *totals, const char *value, const char *namespace, const char *key)
+static StoreLine *add_line(Totals *totals, const char *value, const char *namespace,
+                           const char *key)
 {
     unsigned steps = totals->steps.count;
     if (totals->error || !store_check_points(steps, totals->lines->len + 1, &totals->error))
         return NULL;
-    StoreLine added = {g_strdup(value), g_strdup(namespace), steps, g_new0(double, steps),
-                       g_new0(bool, steps)};
-    Line *line = g_new(Line, 1);
-    *line = (Line){g_memdup2(&added, sizeof added), g_hash_table_new(NULL, NULL)};
-    g_ptr_array_add(totals->lines, line->line);
+    StoreLine added = {g_strdup(value),
+                       g_strdup(namespace),
+                       steps,
+                       g_new0(double, steps),
+                       g_new0(bool, steps),
+                       g_hash_table_new(NULL, NULL),
+                       totals->steps.covered ? g_rc_box_acquire(totals->steps.covered) : NULL};
+    StoreLine *line = g_memdup2(&added, sizeof added);
+    g_ptr_array_add(totals->lines, line);
     g_hash_table_insert(totals->by_key, g_strdup(key), line);
     return line;
 }
@@ -64,9 +60,9 @@ static Line *add_line(Totals *totals, const char *value, const char *namespace, 
 /* NULL past the limit. */
 static StoreLine *line_for(Totals *totals, Series *series, const char *label)
 {
-    Line *line = label ? NULL : g_hash_table_lookup(totals->own, series);
+    StoreLine *line = label ? NULL : g_hash_table_lookup(totals->own, series);
     if (line)
-        return line->line;
+        return line;
 
     const char *value = label ?: own_value(totals, series);
     const char *namespace =
@@ -78,7 +74,7 @@ static StoreLine *line_for(Totals *totals, Series *series, const char *label)
     g_hash_table_add(line->series, series);
     if (!label)
         g_hash_table_insert(totals->own, series, line);
-    return line->line;
+    return line;
 }
 
 static void add_to_step(void *data, uint32_t place, uint32_t step, const char *label, double sum)
@@ -172,13 +168,13 @@ static bool add_surveyed(Totals *totals, GError **error)
 }
 
 /* `places` maps a surveyed series to its place + 1. */
-static void set_times(const Totals *totals, const Line *found, GHashTable *places)
+static void set_times(const Totals *totals, StoreLine *line, GHashTable *places)
 {
     g_autoptr(GPtrArray) plain = g_ptr_array_new();
     g_autoptr(GArray) active = g_array_new(FALSE, FALSE, sizeof(int64_t));
     g_autoptr(GArray) surveyed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, found->series);
+    g_hash_table_iter_init(&iterator, line->series);
     for (void *series; g_hash_table_iter_next(&iterator, &series, NULL);) {
         uint32_t place = GPOINTER_TO_UINT(g_hash_table_lookup(places, series));
         int64_t time = (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(totals->active, series));
@@ -190,7 +186,6 @@ static void set_times(const Totals *totals, const Line *found, GHashTable *place
         }
     }
 
-    StoreLine *line = found->line;
     SurveyTimes times = survey_times(totals->survey, surveyed);
     line->pod_time =
         add_saturating(series_pod_time(plain, (int64_t *)active->data), times.pod_time);
@@ -209,10 +204,8 @@ static void set_all_times(const Totals *totals)
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < surveyed->len; i++)
         g_hash_table_insert(places, surveyed->pdata[i], GUINT_TO_POINTER(i + 1));
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, totals->by_key);
-    for (void *line; g_hash_table_iter_next(&iterator, NULL, &line);)
-        set_times(totals, line, places);
+    for (unsigned i = 0; i < totals->lines->len; i++)
+        set_times(totals, totals->lines->pdata[i], places);
 }
 
 static void *try_totals(void *data, GError **error)
@@ -225,7 +218,7 @@ static void *try_totals(void *data, GError **error)
     g_auto(SurveySteps) steps = totals.steps = survey_steps(survey, step);
     g_autoptr(GPtrArray) lines = totals.lines = g_ptr_array_new_with_free_func(free_store_line);
     g_autoptr(GHashTable) by_key = totals.by_key =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_line);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) own = totals.own = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) active = totals.active = g_hash_table_new(NULL, NULL);
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from model import views
 from model.clients import selector
+from model.examiner import GROUPS
 from model.report import near, same
 from model.routes import check_names, check_stacks, label_names
 from model.truth import SECOND, SNAPSHOTS, WINDOW, widen
@@ -43,13 +44,16 @@ def merge(exam, api):
 
 
 def series(exam, api):
-    """The step is rounded up to whole windows, and a point has the time at which its step ends.
-    Grafana divides a sum's point by the step that it asked for."""
+    """A step takes its share of each window that it cuts, and a point has the time at which its
+    step ends. Grafana divides a sum's point by the step that it asked for."""
     question, rng = exam.question(filters=False), exam.rng
     asked = exam.step(question) - rng.choice([0, 5 * SECOND, 5 * SECOND, rng.randrange(9 * SECOND)])
-    labels = rng.sample(["service", "namespace", "pod", "revision"], rng.choice([0, 1, 1, 2]))
+    labels = rng.sample(GROUPS[1:], rng.choice([0, 1, 1, 2, 3]))
     request = {"step": asked / SECOND, "groupBy": list(map(renamed, labels))}
     answer = api.querier("SelectSeries", **request, **message_of(question))
+
+    def group_of(piece):
+        return tuple(piece.profile.labels.get(label, "") for label in labels)
 
     got = Counter()
     for line in answer.get("series", []):
@@ -58,17 +62,28 @@ def series(exam, api):
         for point in line.get("points", []):
             got[group, int(point["timestamp"])] += point.get("value", 0)
 
-    (start, end), step = widen(question.start, question.end), -(-asked // WINDOW) * WINDOW
-    whole, expected = exam.read(question, step), {}
-    slack = exam.slack(whole, exam.finest_unit(whole))
-    for index, part in whole.by_step(start, step).items():
-        since = start + index * step
-        until = min(since + step, end)
-        factor = 1 / part.divisor if question.type in SNAPSHOTS else asked / (until - since)
-        groups = part.split(lambda s: tuple(s.profile.labels.get(label, "") for label in labels))
-        for group, reading in groups.items():
-            expected[group, until] = reading.amount * factor, slack * max(factor, 1)
-    same("points", sorted(expected), sorted(got))
+    start, end = widen(question.start, question.end)
+    whole = exam.read(question, WINDOW)
+    windows, slack = whole.by_step(start, WINDOW), exam.slack(whole, exam.finest_unit(whole))
+    expected = {}
+    for since in range(start, end, asked):
+        until = min(since + asked, end)
+        amounts, held = Counter(), 0
+        for index, window in windows.items():
+            edge = start + index * WINDOW
+            share = (min(until, edge + WINDOW) - max(since, edge)) / WINDOW
+            if share > 0:
+                held += window.divisor * share
+                for group, part in window.split(group_of).items():
+                    amounts[group] += part.amount * share
+        for group, amount in amounts.items():
+            factor = 1 / held if question.type in SNAPSHOTS else asked / (until - since)
+            expected[group, until] = amount * factor, slack * max(factor, 1)
+    if len(labels) > 1:  # an idle combination of labels need not have a line
+        busy = {group for (group, _), (value, _) in expected.items() if value}
+        expected = {key: point for key, point in expected.items() if key[0] in busy}
+    same("missing points", [], sorted(expected.keys() - got.keys()))
+    same("further points", [], sorted(got.keys() - expected.keys()))
     for key, (value, allowed) in expected.items():
         near("point", value, got[key], allowed, f"of {key}")
 

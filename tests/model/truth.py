@@ -123,25 +123,30 @@ def covers(profiles):
 
 
 def mostly_unnamed(covered, start, end):
-    """The containers for which over half of what the agent saw in the range has no name."""
+    """The containers where over half of what the agent saw in the range ran generated code."""
     lead = Counter()
     for profile, since, _ in covered:
         if profile.labels["source"] == "ebpf" and start <= since < end:
             for (stack, _), value in profile.samples.items():
-                lead[profile.container] += value if stack.endswith(ANON) else -value
+                lead[profile.container] += value if ANON in stack.split(";") else -value
     return {container for container, value in lead.items() if value > 0}
 
 
-def compete(one, other):
+def compete(one, other, unnamed):
+    """A profile of no container is of those that the agent cannot name, if any, or else of any."""
     containers = {one.labels.get("container"), other.labels.get("container")}
-    return one.pod == other.pod and (len(containers) == 1 or None in containers)
+    if one.pod != other.pod or one.labels["source"] == other.labels["source"]:
+        return False
+    needy = {container for pod, container in unnamed if pod == one.pod}
+    return len(containers) == 1 or (None in containers and bool(containers & needy or not needy))
 
 
-def choose(profiles, rank):
+def choose(profiles, rank, unnamed):
     """Of the profiles that cover one moment, those that no better source has been taken for."""
     taken = []
     for profile in sorted(profiles, key=rank.get):
-        if not any(rank[other] < rank[profile] and compete(other, profile) for other in taken):
+        better = (other for other in taken if rank[other] < rank[profile])
+        if not any(compete(other, profile, unnamed) for other in better):
             taken.append(profile)
     return taken
 
@@ -168,7 +173,7 @@ def read(profiles, question, step=None):
 
     slices = []
     for (since, until), here in zip(pairwise(edges), present, strict=True):
-        here = here if question.names("source") else choose(here, rank)
+        here = here if question.names("source") else choose(here, rank, unnamed)
         for profile in here:
             if question.type in SNAPSHOTS:
                 parts = sum(other.series == profile.series for other in here)

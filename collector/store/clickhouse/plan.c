@@ -113,12 +113,13 @@ static const char *choose_ids(Reading *reading, Stretch *windows)
 static const char *stretch_rows(Reading *reading, bool of_rollups, bool as_windows)
 {
     const StoreQuery *query = reading->query;
+    int64_t earliest = query->from - reading->detail.reach;
     GString *rows = g_string_new(NULL);
     if (!of_rollups && reading->detail.imports)
         g_string_printf(rows,
                         "tier = %d AND start < %" PRId64 " AND (start >= %" PRId64
                         " OR stop > %" PRId64 ") AND hour >= %" PRId64,
-                        TIER_UPLOAD, query->to, query->from, query->from,
+                        TIER_UPLOAD, query->to, earliest, earliest,
                         clickhouse_horizon(reading->store) / NS_PER_HOUR);
     for (unsigned i = 0; i < reading->stretches->len; i++) {
         Stretch each = g_array_index(reading->stretches, Stretch, i);

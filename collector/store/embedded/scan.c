@@ -61,8 +61,8 @@ static void choose_sources(Scan *scan)
             .partition = partition,
             .profiles = overlaps(query, partition->start, partition_end(partition) + reach) &&
                         partition->start >= answered_until,
-            .imports =
-                scan->detail.imports && overlaps(query, facts->imports_from, facts->imports_to),
+            .imports = scan->detail.imports && facts->imports_from < query->to &&
+                       query->from - reach < facts->imports_to,
             .from = query->from - reach,
             .to = query->to,
         };
@@ -318,11 +318,11 @@ static void read_imports(Scan *scan, const Source *source, int64_t service, GHas
                          GArray *rows)
 {
     const StoreQuery *query = scan->query;
-    sqlite3_stmt *found =
-        database_query(source->db,
-                       "SELECT series, start, end, active, total, samples, file"
-                       " FROM imports WHERE service = ? AND start < ? AND max(start + 1, end) > ?",
-                       VALUES(NUMBER(service), NUMBER(query->to), NUMBER(query->from)));
+    sqlite3_stmt *found = database_query(
+        source->db,
+        "SELECT series, start, end, active, total, samples, file"
+        " FROM imports WHERE service = ? AND start < ? AND max(start + 1, end) > ?",
+        VALUES(NUMBER(service), NUMBER(query->to), NUMBER(query->from - scan->detail.reach)));
     while (database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST)) {
         const Member *member =
             g_hash_table_lookup(members, GSIZE_TO_POINTER(sqlite3_column_int64(found, 0)));
