@@ -26,6 +26,15 @@ static const struct {
 
 #define STRING_AT(target, index) G_STRUCT_MEMBER(char *, target, STRINGS[index].offset)
 
+bool pod_target_label_is_reserved(const char *name)
+{
+    const char *const reserved[] = {
+        "service", "services", "namespace", "pod",     "container", "node",    "workload",
+        "job",     "revision", "image",     "version", "zone",      "cluster", "workload_kind",
+        "source",  "capture",  "thread",    "process", NULL};
+    return g_str_has_prefix(name, "__") || g_strv_contains(reserved, name);
+}
+
 PodTarget *pod_target_new(void)
 {
     PodTarget *target = g_new0(PodTarget, 1);

@@ -1,14 +1,5 @@
 #include "lib/kube/target.h"
 
-bool pod_target_label_is_reserved(const char *name)
-{
-    const char *const reserved[] = {
-        "service", "services", "namespace", "pod",     "container", "node",    "workload",
-        "job",     "revision", "image",     "version", "zone",      "cluster", "workload_kind",
-        "source",  "capture",  "thread",    "process", NULL};
-    return g_str_has_prefix(name, "__") || g_strv_contains(reserved, name);
-}
-
 static const char *container_image(const json_t *pod, const char *container)
 {
     const char *const lists[] = {"spec.containers", "spec.initContainers",

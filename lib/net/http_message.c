@@ -1,5 +1,4 @@
-/* The parts of http_client.h that send nothing: responses and URLs. */
-#include "lib/net/http_client.h"
+#include "lib/net/http_message.h"
 
 void http_response_free(HttpResponse *response)
 {

@@ -1,7 +1,6 @@
 #include "lib/profile/labels.h"
 
 #include "lib/base/error.h"
-#include "lib/profile/selector.h"
 
 Labels *labels_new(void)
 {
@@ -164,12 +163,22 @@ gboolean labels_equal(const void *a, const void *b)
     return TRUE;
 }
 
+void label_value_escape(GString *out, const char *value, bool is_regex)
+{
+    for (; *value; value++) {
+        if (strchr("\\\"\n\t", *value) || (*value == '|' && !is_regex))
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *value == '\n' ? 'n' : *value == '\t' ? 't' : *value);
+    }
+}
+
 char *labels_to_string(const Labels *labels)
 {
     GString *out = g_string_new("{");
     for (unsigned i = 0; i < labels->count; i++) {
-        g_string_append_printf(out, "%s%s=", i ? ", " : "", labels->items[i].name);
-        selector_append_literal(out, labels->items[i].value);
+        g_string_append_printf(out, "%s%s=\"", i ? ", " : "", labels->items[i].name);
+        label_value_escape(out, labels->items[i].value, false);
+        g_string_append_c(out, '"');
     }
     return g_string_free(g_string_append_c(out, '}'), FALSE);
 }

@@ -52,6 +52,10 @@ char *label_name_sanitize(const char *name);
 guint labels_hash(const void *labels);
 gboolean labels_equal(const void *a, const void *b);
 
+/* Appends the value as a selector has it between quotes. Only in a regular expression is a bar
+ * left as it is. */
+void label_value_escape(GString *out, const char *value, bool is_regex);
+
 /* {a="1", b="2"}: a selector for these labels. */
 char *labels_to_string(const Labels *labels);
 

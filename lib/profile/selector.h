@@ -72,6 +72,3 @@ bool selector_matches_sample(const Selector *selector, const Labels *labels,
 /* Call after matching. A regular expression that ran past MAX_REGEX_STEPS matches nothing from
  * then on, and this reports it. */
 bool selector_check(const Selector *selector, GError **error);
-
-/* Appends `value` quoted, as a selector would hold it after = or !=. */
-void selector_append_literal(GString *out, const char *value);

@@ -188,22 +188,6 @@ Selector *selector_parse_local(const char *text, int64_t now, bool *is_local, GE
     return g_steal_pointer(&selector);
 }
 
-static void append_escaped(GString *out, const char *value, bool is_regex)
-{
-    for (; *value; value++) {
-        if (strchr("\\\"\n\t", *value) || (*value == '|' && !is_regex))
-            g_string_append_c(out, '\\');
-        g_string_append_c(out, *value == '\n' ? 'n' : *value == '\t' ? 't' : *value);
-    }
-}
-
-void selector_append_literal(GString *out, const char *value)
-{
-    g_string_append_c(out, '"');
-    append_escaped(out, value, false);
-    g_string_append_c(out, '"');
-}
-
 static char *matcher_to_string(const Matcher *matcher)
 {
     /* With no alternatives, = matches nothing and != everything. */
@@ -213,7 +197,7 @@ static char *matcher_to_string(const Matcher *matcher)
     GString *out = g_string_new(NULL);
     g_string_printf(out, "%s%s\"", matcher->name, OPERATORS[matcher->op]);
     for (char **value = matcher->values; *value; value++) {
-        append_escaped(out, *value, matcher->regex != NULL);
+        label_value_escape(out, *value, matcher->regex != NULL);
         g_string_append_c(out, value[1] ? '|' : '"');
     }
     return g_string_free(out, FALSE);

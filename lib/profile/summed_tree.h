@@ -1,7 +1,8 @@
 /* The first half of building a CallTree: the tree with its sums, in no order. */
 #pragma once
 
-#include "lib/profile/call_tree.h"
+#include "lib/profile/profile.h"
+#include "lib/profile/tree_options.h"
 
 #define MAX_SIDES 2
 
