@@ -8,7 +8,7 @@
 #include "lib/base/metrics.h"
 #include "lib/kube/target.h"
 #include "lib/kube/watcher.h"
-#include "lib/net/server/probes.h"
+#include "lib/net/server/http_server.h"
 
 #define PERMISSION_TIMEOUT_MS 4000
 #define STALL_SECONDS 15
@@ -211,8 +211,8 @@ static bool start(Daemon *daemon, GError **error)
 {
     const AgentOptions *options = daemon->options;
     if (options->listen) {
-        daemon->probes =
-            probes_serve(options->listen, (Probes){probe_ready, probe_metrics, daemon}, error);
+        daemon->probes = http_server_start_probes(
+            options->listen, (Probes){probe_ready, probe_metrics, daemon}, error);
         if (!daemon->probes)
             return false;
     }

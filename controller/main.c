@@ -6,7 +6,7 @@
 #include "controller/hooks.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/net/server/probes.h"
+#include "lib/net/server/http_server.h"
 
 #define SUMMARY                                                                                    \
     "Marks the pods that ProfilingPolicies and ProfileCaptures select, for the agents.\n\n"        \
@@ -117,7 +117,7 @@ static bool serve(const Options *options, KubeClient *client, GError **error)
         controller_new(client, &settings, options->writes_per_second);
     Probes probes = {controller_is_ready, controller_write_metrics, controller};
     g_autoptr(HttpServer) server = NULL;
-    if (options->listen && !(server = probes_serve(options->listen, probes, error)))
+    if (options->listen && !(server = http_server_start_probes(options->listen, probes, error)))
         return false;
     g_message("kiln-controller " KILN_VERSION " in the namespace %s of %s", settings.namespace,
               kube_config_server(kube_client_config(client)));

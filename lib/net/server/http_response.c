@@ -1,5 +1,6 @@
+#include "lib/net/server/http_response.h"
+
 #include "lib/base/gzip.h"
-#include "lib/net/server/http_private.h"
 
 #define MIN_GZIP_BYTES 1024
 #define GZIP_LEVEL 1
@@ -105,7 +106,7 @@ enum MHD_Result http_response_queue(HttpRequest *request)
     for (unsigned i = 0; i < request->headers->len; i += 2)
         MHD_add_response_header(response, request->headers->pdata[i],
                                 request->headers->pdata[i + 1]);
-    request->server->answers[request->status / 100]++;
+    request->load->answers[request->status / 100]++;
     enum MHD_Result result = MHD_queue_response(request->connection, request->status, response);
     MHD_destroy_response(response);
     return result;

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-#include "lib/net/server/http_private.h"
+#include "lib/net/server/http_intake.h"
+#include "lib/net/server/http_response.h"
+#include "lib/net/server/http_upgrade.h"
 #include "lib/net/server/listener.h"
 
 #define IDLE_SECONDS 60
@@ -14,22 +16,34 @@
  * is read first. */
 #define MAX_DISCARDED_BYTES (512 << 20)
 
+struct HttpServer {
+    HttpServerOptions options;
+    char *address;
+    char *tls_cert, *tls_key;
+    struct MHD_Daemon *daemon;
+    WsHub *hub;
+    TlsBridge *bridge; /* NULL without TLS */
+    GThreadPool *probing, *admitting, *working;
+
+    GMutex lock; /* held to hand a request to a pool, and to start stopping */
+    HttpLoad load;
+};
+
 /* False, with the request refused, when the pool takes no more. */
-static bool enqueue(HttpRequest *request, GThreadPool *pool, bool suspend)
+static bool enqueue(HttpServer *server, HttpRequest *request, GThreadPool *pool, bool suspend)
 {
-    HttpServer *server = request->server;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
-    if (server->stopping) {
+    if (server->load.stopping) {
         http_refuse(request, KILN_ERROR_UNAVAILABLE, "the server is stopping; try again");
         return false;
     }
-    if (pool == server->working && server->queued >= server->options.max_queued) {
+    if (pool == server->working && server->load.queued >= server->options.max_queued) {
         http_refuse(request, KILN_ERROR_UNAVAILABLE,
                     "the limit of %u waiting requests is reached; try again",
                     server->options.max_queued);
         return false;
     }
-    server->queued += pool == server->working;
+    server->load.queued += pool == server->working;
     if (suspend)
         MHD_suspend_connection(request->connection);
     g_thread_pool_push(pool, request, NULL);
@@ -40,7 +54,7 @@ static void run_probe(void *item, void *data)
 {
     HttpRequest *request = item;
     HttpServer *server = data;
-    probes_answer(&server->options.probes, request);
+    probes_answer(&server->options.probes, server->options.admit ? &server->load : NULL, request);
     MHD_resume_connection(request->connection);
 }
 
@@ -50,8 +64,9 @@ static void run_admission(void *item, void *data)
     HttpServer *server = data;
     server->options.admit(request, server->options.data);
     if (request->service)
-        http_request_hand_over(request);
-    else if (request->status || request->has_body || !enqueue(request, server->working, false))
+        http_request_hand_over(request, server->hub, server->bridge);
+    else if (request->status || request->has_body ||
+             !enqueue(server, request, server->working, false))
         MHD_resume_connection(request->connection);
 }
 
@@ -59,46 +74,45 @@ static void run_handler(void *item, void *data)
 {
     HttpRequest *request = item;
     HttpServer *server = data;
-    server->queued--;
-    server->running++;
+    server->load.queued--;
+    server->load.running++;
     request->body = g_byte_array_free_to_bytes(g_steal_pointer(&request->received));
     if (http_request_cancelled(request))
         http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
     else
         request->handler(request, request->data);
-    server->running--;
-    server->abandoned += request->cancelled;
+    server->load.running--;
+    server->load.abandoned += request->cancelled;
     MHD_resume_connection(request->connection);
 }
 
 /* True when a worker has the request; otherwise it has been refused. */
-static bool admit(HttpRequest *request)
+static bool admit(HttpServer *server, HttpRequest *request)
 {
-    HttpServer *server = request->server;
     request->admitted = true;
     if (request->status)
         return false;
     if (probes_match(request->path))
-        return enqueue(request, server->probing, true);
+        return enqueue(server, request, server->probing, true);
 
     if (!server->options.admit) {
         http_refuse(request, KILN_ERROR_NOT_FOUND, "only /healthz, /readyz and /metrics are here");
         return false;
     }
-    if (server->connections > server->options.max_connections) {
+    if (server->load.connections > server->options.max_connections) {
         http_add_header(request, "Connection", "close");
         http_refuse(request, KILN_ERROR_UNAVAILABLE,
                     "the limit of %u connections is reached; try again",
                     server->options.max_connections);
         return false;
     }
-    return enqueue(request, server->admitting, true);
+    return enqueue(server, request, server->admitting, true);
 }
 
 /* The headers of a request with a body are in, and none of the body is. */
-static enum MHD_Result before_body(HttpRequest *request)
+static enum MHD_Result before_body(HttpServer *server, HttpRequest *request)
 {
-    if (!request->admitted && admit(request))
+    if (!request->admitted && admit(server, request))
         return MHD_YES;
     request->body_started = true;
     bool skip_body = http_request_header(request, "Expect") ||
@@ -115,26 +129,27 @@ static enum MHD_Result during_body(HttpRequest *request, const char *bytes, size
     return request->discarded_bytes > MAX_DISCARDED_BYTES ? MHD_NO : MHD_YES;
 }
 
-static enum MHD_Result after_body(HttpRequest *request)
+static enum MHD_Result after_body(HttpServer *server, HttpRequest *request)
 {
     if (request->service)
         return MHD_NO;
     bool handed_off = !request->admitted
-                          ? admit(request)
-                          : !request->status && enqueue(request, request->server->working, true);
+                          ? admit(server, request)
+                          : !request->status && enqueue(server, request, server->working, true);
     return handed_off ? MHD_YES : http_response_queue(request);
 }
 
 /* libmicrohttpd calls this for the headers, for each piece of the body and for the end, and
  * repeats a call during which the connection was suspended. An answer queued before the end closes
  * the connection. */
-static enum MHD_Result on_request(void *server, struct MHD_Connection *connection, const char *path,
+static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *bytes,
                                   size_t *length, void **state)
 {
+    HttpServer *server = data;
     HttpRequest *request = *state;
     if (!request) {
-        *state = request = http_request_new(server, connection, method, path);
+        *state = request = http_request_new(&server->load, connection, method, path);
         if (!request->has_body)
             return MHD_YES;
     }
@@ -143,7 +158,8 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
         *length = 0;
         return during_body(request, bytes, taken);
     }
-    return request->has_body && !request->body_started ? before_body(request) : after_body(request);
+    return request->has_body && !request->body_started ? before_body(server, request)
+                                                       : after_body(server, request);
 }
 
 static void on_completed(void *server, struct MHD_Connection *connection, void **state,
@@ -158,9 +174,9 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 {
     HttpServer *server = data;
     if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        server->connections++;
+        server->load.connections++;
     else
-        server->connections--;
+        server->load.connections--;
 }
 
 static bool start_daemon(HttpServer *server, GError **error)
@@ -205,6 +221,7 @@ HttpServer *http_server_start(const HttpServerOptions *options, GError **error)
 {
     g_autoptr(HttpServer) server = g_new0(HttpServer, 1);
     server->options = *options;
+    server->load.max_buffered_bytes = options->max_buffered_bytes;
     server->probing = g_thread_pool_new(run_probe, server, 1, TRUE, NULL);
     if (options->admit) {
         server->admitting = g_thread_pool_new(run_admission, server, ADMITTING_THREADS, TRUE, NULL);
@@ -216,6 +233,12 @@ HttpServer *http_server_start(const HttpServerOptions *options, GError **error)
     return start_daemon(server, error) ? g_steal_pointer(&server) : NULL;
 }
 
+HttpServer *http_server_start_probes(const char *listen, Probes probes, GError **error)
+{
+    HttpServerOptions options = {.listen = listen, .probes = probes, .max_connections = 64};
+    return http_server_start(&options, error);
+}
+
 const char *http_server_address(const HttpServer *server)
 {
     return server->address;
@@ -224,7 +247,7 @@ const char *http_server_address(const HttpServer *server)
 void http_server_free(HttpServer *server)
 {
     g_mutex_lock(&server->lock);
-    server->stopping = true;
+    server->load.stopping = true;
     g_mutex_unlock(&server->lock);
 
     /* libmicrohttpd can stop only once no connection is suspended. */

@@ -6,8 +6,10 @@
 #include "lib/net/server/http_request.h"
 #include "lib/net/server/probes.h"
 
+typedef struct HttpServer HttpServer;
+
 typedef struct {
-    const char *listen;
+    const char *listen; /* "HOST:PORT", "[V6]:PORT" or ":PORT" (every address) */
     const char *tls_cert_file, *tls_key_file; /* PEM; both or neither */
     Probes probes;
 
@@ -24,6 +26,13 @@ typedef struct {
 } HttpServerOptions;
 
 HttpServer *http_server_start(const HttpServerOptions *options, GError **error);
+
+/* A server with nothing but probes. */
+HttpServer *http_server_start_probes(const char *listen, Probes probes, GError **error);
+
+/* Cancels requests, closes connections and waits for the handlers that are running. */
+void http_server_free(HttpServer *server);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)
 
 /* "127.0.0.1:7070", with the real port where 0 was asked for. */
 const char *http_server_address(const HttpServer *server);

@@ -1,9 +1,9 @@
 /* Turns a request into a WebSocket. Its connection stays suspended for as long as the socket lasts,
  * so libmicrohttpd leaves it alone, and libwebsockets answers the handshake. */
+#include "lib/net/server/http_upgrade.h"
+
 #include <fcntl.h>
 #include <netinet/tcp.h>
-
-#include "lib/net/server/http_private.h"
 
 /* Unsent bytes that the kernel may hold. Kept low so that a slow reader is noticed in seconds,
  * and does not come back to megabytes of stale messages. */
@@ -33,28 +33,26 @@ static void resume(void *connection)
     MHD_resume_connection(connection);
 }
 
-void http_request_hand_over(HttpRequest *request)
+void http_request_hand_over(HttpRequest *request, WsHub *hub, TlsBridge *bridge)
 {
-    HttpServer *server = request->server;
     int socket = request->socket;
     setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
-    server->answers[MHD_HTTP_SWITCHING_PROTOCOLS / 100]++;
+    request->load->answers[MHD_HTTP_SWITCHING_PROTOCOLS / 100]++;
 
     WsHandover handover = {.service = request->service,
                            .data = request->data,
                            .free_data = g_steal_pointer(&request->free_data)};
     g_strlcpy(handover.key, http_request_header(request, "Sec-WebSocket-Key"), sizeof handover.key);
-    if (server->bridge) {
+    if (bridge) {
         void *session =
             MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
                 ->tls_session;
-        handover.socket =
-            tls_bridge_add(server->bridge, socket, session, resume, request->connection);
+        handover.socket = tls_bridge_add(bridge, socket, session, resume, request->connection);
     } else {
         handover.socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
         handover.on_closed = resume;
         handover.owner = request->connection;
     }
-    ws_hub_adopt(server->hub, handover);
+    ws_hub_adopt(hub, handover);
 }

@@ -3,13 +3,6 @@
 #include <sys/resource.h>
 
 #include "lib/base/metrics.h"
-#include "lib/net/server/http_private.h"
-
-HttpServer *probes_serve(const char *listen, Probes probes, GError **error)
-{
-    HttpServerOptions options = {.listen = listen, .probes = probes, .max_connections = 64};
-    return http_server_start(&options, error);
-}
 
 bool probes_match(const char *path)
 {
@@ -31,25 +24,24 @@ static void write_process_metrics(GString *out)
                   (double)usage.ru_maxrss * 1024);
 }
 
-static void write_server_metrics(HttpServer *server, GString *out)
+static void write_server_metrics(const HttpLoad *load, GString *out)
 {
     metrics_gauge(out, "kiln_http_connections", "Open connections, WebSockets included.",
-                  server->connections);
+                  load->connections);
     metrics_gauge(out, "kiln_http_requests_running", "Requests that a worker is answering.",
-                  server->running);
+                  load->running);
     metrics_gauge(out, "kiln_http_requests_queued", "Requests that wait for a worker.",
-                  server->queued);
+                  load->queued);
     metrics_counter(out, "kiln_http_requests_abandoned_total",
-                    "Requests that were stopped because the client left.",
-                    (double)server->abandoned);
+                    "Requests that were stopped because the client left.", (double)load->abandoned);
     metrics_family(out, "kiln_http_responses_total", "counter", "Answers, by class of status.");
-    for (unsigned digit = 1; digit < G_N_ELEMENTS(server->answers); digit++)
+    for (unsigned digit = 1; digit < G_N_ELEMENTS(load->answers); digit++)
         metrics_labelled(out, "kiln_http_responses_total", "status",
                          (char[]){(char)('0' + digit), 'x', 'x', '\0'},
-                         (double)server->answers[digit]);
+                         (double)load->answers[digit]);
 }
 
-void probes_answer(const Probes *probes, HttpRequest *request)
+void probes_answer(const Probes *probes, const HttpLoad *load, HttpRequest *request)
 {
     const char *path = http_request_path(request);
     g_autoptr(GError) error = NULL;
@@ -58,8 +50,8 @@ void probes_answer(const Probes *probes, HttpRequest *request)
 
     if (g_str_equal(path, "/metrics")) {
         write_process_metrics(text);
-        if (request->server->options.admit)
-            write_server_metrics(request->server, text);
+        if (load)
+            write_server_metrics(load, text);
         if (probes->metrics)
             probes->metrics(probes->data, text);
     } else if (g_str_equal(path, "/readyz") && probes->ready &&

@@ -1,14 +1,8 @@
-/* Serves a daemon's /healthz, /readyz and /metrics from threads of its own:
- *
- *     g_autoptr(HttpServer) server = probes_serve(listen, (Probes){is_ready, write_metrics, self},
- *                                                 error);
- */
+/* Answers a daemon's /healthz, /readyz and /metrics. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-typedef struct HttpServer HttpServer;
+#include "lib/net/server/http_load.h"
+#include "lib/net/server/http_request.h"
 
 /* The callbacks run on one of the server's threads, one at a time, until the server is freed. */
 typedef struct {
@@ -19,9 +13,7 @@ typedef struct {
     void *data;
 } Probes;
 
-/* Listens on "HOST:PORT", "[V6]:PORT" or ":PORT" (every address). */
-HttpServer *probes_serve(const char *listen, Probes probes, GError **error);
+bool probes_match(const char *path);
 
-/* Cancels requests, closes connections and waits for the handlers that are running. */
-void http_server_free(HttpServer *server);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)
+/* `load` goes into the metrics. It is NULL for a server that has nothing but probes. */
+void probes_answer(const Probes *probes, const HttpLoad *load, HttpRequest *request);

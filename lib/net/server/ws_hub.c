@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
-#include "lib/net/server/ws_private.h"
+#include "lib/net/server/ws_hub.h"
 
 #define PONG_WAIT_SECONDS 100
 #define NAP_US_PER_PEER 5

@@ -1,4 +1,4 @@
-#include "lib/net/server/ws_private.h"
+#include "lib/net/server/ws_peer_private.h"
 
 #define MAX_INBOX_MESSAGES 64
 #define MAX_INBOX_BYTES (1 << 20)

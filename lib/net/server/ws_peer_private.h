@@ -67,15 +67,6 @@ struct WsPeer {
     bool dirty, scheduled, held, tick_due, overflowed, gone;
 };
 
-WsHub *ws_hub_start(unsigned ping_seconds, GError **error);
-
-/* From any thread. The hub closes the socket and frees the data, also when it is closing. */
-void ws_hub_adopt(WsHub *hub, WsHandover handover);
-
-/* Closes every socket and waits for its `closed`. Later sockets are turned away. */
-void ws_hub_stop(WsHub *hub);
-void ws_hub_free(WsHub *hub);
-
 /* These need the lock held. */
 void ws_peer_mark_dirty(WsPeer *peer);
 void ws_peer_schedule(WsPeer *peer);

@@ -1,0 +1,37 @@
+/* The inside of a request. It belongs to the network thread, except while its
+ * connection is suspended: then it belongs to one worker, which resumes the connection last. */
+#pragma once
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+
+#include "lib/net/server/http_load.h"
+#include "lib/net/server/http_request.h"
+
+struct HttpRequest {
+    HttpLoad *load;
+    struct MHD_Connection *connection;
+    int socket;
+    const char *method, *path;
+    json_t *params;
+    bool has_body, admitted, body_started;
+    atomic_bool cancelled;
+    _Atomic gint64 next_cancel_check;
+
+    GByteArray *received;
+    GBytes *body;
+    size_t max_body_bytes, held_bytes, discarded_bytes;
+
+    /* What admission chose: a handler or a service, and its data. */
+    HttpHandler handler;
+    const WsService *service;
+    void *data;
+    GDestroyNotify free_data;
+
+    GPtrArray *headers; /* of the answer: names and values in turn */
+    unsigned status;    /* 0 until it is answered */
+    GBytes *answer;
+};
+
+/* Content-Length, or 0. */
+guint64 http_request_declared_bytes(const HttpRequest *request);
