@@ -1,5 +1,6 @@
 /* kubectl-kiln, also installed as kiln and, for kubectl's completion, as kubectl_complete-kiln. */
 #include "cli/complete.h"
+#include "cli/frame/dispatch.h"
 #include "cli/menu.h"
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include <glib-unix.h>
 
 #include "controller/capture.h"
+#include "controller/kinds.h"
 #include "controller/leader.h"
 #include "controller/planner.h"
 #include "controller/policy.h"

@@ -1,6 +1,7 @@
 #include "controller/planner.h"
 
 #include "controller/capture.h"
+#include "controller/kinds.h"
 #include "controller/marks.h"
 #include "controller/policy.h"
 

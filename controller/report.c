@@ -1,5 +1,6 @@
 #include "controller/report.h"
 
+#include "controller/kinds.h"
 #include "lib/base/metrics.h"
 
 void report_count_objects(Report *report, const State *state)

@@ -24,16 +24,6 @@ typedef enum {
 } Kind;
 
 typedef struct {
-    const char *api_version;
-    const char *resource;
-    bool metadata_only;
-    void *(*from_json)(json_t *object);
-    GDestroyNotify free_item;
-} KindInfo;
-
-const KindInfo *kind_info(Kind kind);
-
-typedef struct {
     Settings settings;
     GHashTable *objects[KIND_COUNT]; /* borrowed from the watchers, by "namespace/name" */
     GHashTable *services_by_namespace;

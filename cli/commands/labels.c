@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/frame/report.h"
 #include "cli/source/query.h"
+#include "cli/source/query_rows.h"
 #include "cli/view/view.h"
 
 /* NAME is a plain word; a SOURCE never is. */

@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/remote/answer.h"
 #include "cli/source/query.h"
+#include "cli/source/query_rows.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -41,8 +41,8 @@ const Command *command_at(const CommandSection *sections, unsigned index);
  * `sections` ends with {0}. */
 const Command *command_find(const CommandSection *sections, char *const *words, GPtrArray *others);
 
-/* Runs the command that `words` name, and returns the exit status. */
-int command_dispatch(const CommandSection *sections, char *const *words);
+/* The word in the place of a command's name, or NULL. */
+const char *command_typed_name(const CommandSection *sections, char *const *words);
 
 /* The status for the outcome of a command's last step. */
 static inline int status_of(bool done)

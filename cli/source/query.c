@@ -1,7 +1,6 @@
 #include "cli/source/query.h"
 
 #include "cli/frame/report.h"
-#include "cli/source/empty.h"
 
 static const struct {
     const char *flag, *parameter;
@@ -38,21 +37,6 @@ void query_append_number(GString *path, const char *name, unsigned number)
 {
     g_autofree char *text = g_strdup_printf("%u", number);
     url_append_query(path, name, text);
-}
-
-json_t *query_rows(Source *source, const GString *path, const char *rows, GError **error)
-{
-    g_autoptr(json_t) answer = remote_request_json(source->remote, path->str, NULL, error);
-    if (!answer)
-        return NULL;
-    size_t index;
-    const json_t *warning;
-    json_array_foreach (json_at(answer, "warnings"), index, warning)
-        query_warn(json_string_value(warning));
-    if (json_array_size(json_at(answer, rows)))
-        return g_steal_pointer(&answer);
-    empty_explain(source, error);
-    return NULL;
 }
 
 json_t *source_types(Source *source, GError **error)

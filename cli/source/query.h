@@ -14,10 +14,6 @@ GString *query_path(const Source *source, const char *route, QueryDepth depth);
 
 void query_append_number(GString *path, const char *name, unsigned number);
 
-/* The JSON answer to `path`, with its warnings shown. If the array `rows` in it is empty, that is
- * an error which says why. */
-json_t *query_rows(Source *source, const GString *path, const char *rows, GError **error);
-
 /* The names of the source's types: a borrowed array. A file has them once it is loaded. */
 json_t *source_types(Source *source, GError **error);
 

@@ -5,6 +5,7 @@
 
 #include "cli/frame/terminal.h"
 #include "cli/remote/answer.h"
+#include "cli/source/query_rows.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 

@@ -2,6 +2,7 @@
 
 #include "cli/remote/answer.h"
 #include "cli/source/load.h"
+#include "cli/source/query_rows.h"
 #include "cli/view/view.h"
 #include "lib/profile/units.h"
 #include "lib/profile/view_json.h"

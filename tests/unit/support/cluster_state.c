@@ -1,5 +1,6 @@
 #include "tests/unit/support/cluster_state.h"
 
+#include "controller/kinds.h"
 #include "lib/base/yaml.h"
 #include "tests/unit/support/test.h"
 
