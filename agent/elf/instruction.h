@@ -37,9 +37,6 @@ typedef struct {
 Instruction instruction_step_x86_64(Span code, uint64_t address, FrameShape *shape);
 Instruction instruction_step_arm64(Span code, uint64_t address, FrameShape *shape);
 
-/* How much of `code` is the function that it starts with. `machine` is ELF's number for it. */
-uint64_t instruction_function_size(unsigned machine, Span code);
-
 /* Whether the next instruction is sure to be part of the same function. */
 static inline bool flow_continues(Flow flow)
 {

@@ -2,7 +2,7 @@
 
 #include <lzma.h>
 
-#include "agent/elf/instruction.h"
+#include "agent/elf/function_size.h"
 #include "agent/elf/sorted.h"
 
 #define MAX_SYMBOLS (2u << 20)
@@ -103,7 +103,7 @@ static uint64_t size_of(const ElfFile *file, const GElf_Sym *symbol, Source sour
     if (source != FROM_DYNSYM)
         return room;
     Span code = span_slice(elf_file_at(file, symbol->st_value), 0, MIN(room, MAX_MEASURED_SIZE));
-    return instruction_function_size(elf_file_header(file)->e_machine, code);
+    return function_size_of_code(elf_file_header(file)->e_machine, code);
 }
 
 static bool add_table(SymbolIndex *index, const ElfFile *file, GElf_Word type, Source source)

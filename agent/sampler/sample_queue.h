@@ -2,7 +2,7 @@
  * space that it was taken in, until its frames have names. */
 #pragma once
 
-#include "agent/sampler/sampler.h"
+#include "agent/sampler/sample.h"
 #include "agent/sampler/stack_namer.h"
 
 /* Past half of this, samples stop waiting for names; past a target's quota, its new ones are

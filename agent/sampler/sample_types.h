@@ -1,7 +1,7 @@
 /* The profile types that the sampler's events make. */
 #pragma once
 
-#include "agent/sampler/sampler.h"
+#include "agent/sampler/sample.h"
 #include "lib/profile/profile.h"
 
 unsigned sample_type_count(void);

@@ -10,19 +10,13 @@
 
 #include <sys/types.h>
 
+#include "agent/sampler/sample.h"
 #include "lib/base/json.h"
-#include "lib/profile/stack_table.h"
-
-#define SAMPLER_MAX_TARGETS 4096
-#define SAMPLER_MAX_FREQUENCY 10000
 
 /* A sample waits this long for the names of its frames, and is then given out without them. */
 #define SAMPLER_MAX_DELAY_SECONDS 15
 
 typedef struct Sampler Sampler;
-
-/* Never 0, and never used twice. */
-typedef uint32_t TargetId;
 
 typedef struct {
     unsigned frequency;          /* of the base timer, in Hz; targets at this rate cost least */
@@ -31,26 +25,6 @@ typedef struct {
     const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
     bool gather_stragglers; /* a few samples may wait 3 s, so that names are asked for at once */
 } SamplerOptions;
-
-typedef enum {
-    SAMPLE_CPU,
-    SAMPLE_OFFCPU,
-    SAMPLE_WALL, /* no event has this type: it is the other two together */
-} SampleType;
-
-/* One event. Equal samples are not added up. */
-typedef struct {
-    TargetId target;
-    SampleType type;
-    /* The name of the directory just below the target's cgroup that the thread ran in or under, or
-     * "". It lasts until the next collection. */
-    const char *container;
-    int64_t second; /* Unix time */
-    int64_t time;   /* the same in ns */
-    StackId stack;
-    LabelSetId labels; /* `process` and `thread` */
-    int64_t weight;    /* in ns: for SAMPLE_CPU, the period of the target's timer */
-} TargetSample;
 
 /* Counts since the start. */
 typedef struct {

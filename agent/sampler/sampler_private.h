@@ -4,6 +4,7 @@
 #include "agent/process/process_table.h"
 #include "agent/sampler/code_map.h"
 #include "agent/sampler/sample_queue.h"
+#include "agent/sampler/sampler.h"
 #include "agent/sampler/targets.h"
 #include "agent/sampler/waiting_threads.h"
 #include "agent/sampler/waits.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/kernel/programs.h"
-#include "agent/sampler/sampler.h"
+#include "agent/sampler/sample.h"
 
 typedef struct Targets Targets;
 

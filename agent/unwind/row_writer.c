@@ -1,7 +1,5 @@
 #include "agent/unwind/row_writer.h"
 
-#include "agent/unwind/unwind_table.h"
-
 static const struct unwind_rule NO_INFO = {.kind = UNWIND_NO_INFO};
 
 void row_writer_init(RowWriter *writer)

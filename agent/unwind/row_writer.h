@@ -7,6 +7,8 @@
 #include "bpf/unwind_rule.h"
 #include "lib/profile/intern.h"
 
+#define UNWIND_MAX_ROWS (4u << 20)
+
 /* A shorter gap is alignment, which never runs. Marking it would cost two rows a function. */
 #define MIN_GAP 16
 

@@ -6,8 +6,6 @@
 #include "agent/elf/elf_file.h"
 #include "bpf/unwind_rule.h"
 
-#define UNWIND_MAX_ROWS (4u << 20)
-
 typedef struct UnwindTable UnwindTable;
 
 /* `debug_file` may be NULL. Fails for a machine other than x86-64 and arm64 (KILN_ERROR_INVALID)

@@ -1,11 +1,13 @@
-#include "agent/elf/instruction.h"
+#include "agent/elf/function_size.h"
 
 #include <elf.h>
+
+#include "agent/elf/instruction.h"
 
 /* A jump that goes farther is taken to be a tail call. */
 #define MAX_LOCAL_JUMP 256
 
-uint64_t instruction_function_size(unsigned machine, Span code)
+uint64_t function_size_of_code(unsigned machine, Span code)
 {
     if (machine != EM_X86_64 && machine != EM_AARCH64)
         return code.size;
