@@ -1,9 +1,13 @@
 /* A new binary's first job reads its headers and looks for its debug files. If there are none, a
  * second may download them, while its frames make do with the names that it has. */
+#include "agent/symbols/inspect_job.h"
+
 #include <unistd.h>
 
 #include "agent/symbols/debuginfod.h"
-#include "agent/symbols/symbolizer_private.h"
+#include "agent/symbols/job.h"
+#include "agent/symbols/resolve_job.h"
+#include "agent/symbols/unwind_job.h"
 
 /* No download starts while those that are in use take this much disk. */
 #define DOWNLOADS_BUDGET ((uint64_t)1 << 30)
@@ -35,6 +39,19 @@ static void run_download(Job *job, Parser *parser)
                              symbolizer->cancel, &download->found);
 }
 
+/* Takes over the files, and has names resolved afresh with them. */
+static void set_debug_files(Binary *binary, DebugFiles *files)
+{
+    resolve_job_forget(binary);
+    range_cache_clear(&binary->ranges);
+    binary->debug = *files;
+    *files = NO_DEBUG_FILES;
+    binary->source = binary->debug.has_dwarf ? NAMES_FROM_DWARF : NAMES_FROM_SYMBOLS;
+    FileStatus status;
+    if (handle_status(binary->debug.debug_fd, &status))
+        binary->key = file_identity(&status, false, binary->key);
+}
+
 static uint64_t file_size(int fd)
 {
     FileStatus status;
@@ -50,7 +67,7 @@ static void finish_download(Job *job)
     binary->downloaded_bytes = file_size(found->debug_fd) + file_size(found->shared_debug_fd);
     __atomic_add_fetch(&binary->symbolizer->downloaded_bytes, binary->downloaded_bytes,
                        __ATOMIC_RELAXED);
-    binary_set_debug_files(binary, found);
+    set_debug_files(binary, found);
 }
 
 static void start_download(Binary *binary, const ElfSummary *summary)
@@ -62,7 +79,7 @@ static void start_download(Binary *binary, const ElfSummary *summary)
         .summary = *summary,
         .found = NO_DEBUG_FILES,
     };
-    symbolizer_submit(&download->job, binary, LANE_DOWNLOADS);
+    job_submit(&download->job, binary, LANE_DOWNLOADS);
 }
 
 static bool worth_downloading(const Binary *binary, const ElfSummary *summary)
@@ -93,7 +110,7 @@ static void finish(Job *job)
     memcpy(binary->exports, summary->exports, sizeof binary->exports);
     if (inspect->found.saw_mismatch)
         binary_count_problem(binary, PROBLEM_DEBUG_FILE_MISMATCH);
-    binary_set_debug_files(binary, &inspect->found);
+    set_debug_files(binary, &inspect->found);
     if (!binary->segment_count)
         binary->source = NAMES_NONE;
 
@@ -115,5 +132,5 @@ void inspect_job_start(Binary *binary, int root_fd)
         .root_fd = root_fd,
         .found = NO_DEBUG_FILES,
     };
-    symbolizer_submit(&inspect->job, binary, LANE_TABLES);
+    job_submit(&inspect->job, binary, LANE_TABLES);
 }

@@ -4,6 +4,14 @@
 
 #include "agent/symbols/parser.h"
 
+typedef enum {
+    LANE_TABLES, /* inspection first, then unwind tables from the smallest file up */
+    LANE_SYMBOLS,
+    LANE_DWARF,
+    LANE_DOWNLOADS,
+    LANE_COUNT,
+} LaneName;
+
 typedef struct Lane Lane;
 typedef struct LaneJob LaneJob;
 

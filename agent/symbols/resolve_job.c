@@ -1,11 +1,10 @@
 /* Turns offsets into frames. A binary has one batch out at a time, and its next goes to the back
  * of the lane, so binaries take turns. */
-#include "agent/symbols/frame_codec.h"
-#include "agent/symbols/symbolizer_private.h"
-#include "lib/base/time.h"
+#include "agent/symbols/resolve_job.h"
 
-/* Past this many unanswered offsets in one binary, more have to be asked for again later. */
-#define MAX_ASKED 65536
+#include "agent/symbols/frame_codec.h"
+#include "agent/symbols/job.h"
+#include "lib/base/time.h"
 
 /* The CPU time that one binary's DWARF may take: this much, and a share of the time it is open. */
 #define DWARF_START_NS (20 * NS_PER_SECOND)
@@ -21,7 +20,7 @@ typedef struct {
     ParseRequest request;
 } ResolveJob;
 
-static Frame unnamed_frame(const Binary *binary, StackTable *table)
+Frame binary_unnamed_frame(const Binary *binary, StackTable *table)
 {
     return (Frame){
         .kind = binary == binary->symbolizer->kernel ? FRAME_KERNEL : FRAME_NATIVE,
@@ -83,7 +82,7 @@ static bool cache_frames(Binary *binary, const ParseRequest *request, Span reply
 {
     NameCache *cache = binary->symbolizer->names;
     StackTable *table = name_cache_table(cache);
-    Frame unnamed = unnamed_frame(binary, table);
+    Frame unnamed = binary_unnamed_frame(binary, table);
     Cursor cursor = {.rest = reply};
     for (uint32_t i = 0; i < request->offset_count && cursor.rest.size && !cursor.failed; i++) {
         unnamed.offset = request->offsets[i];
@@ -165,7 +164,7 @@ void resolve_job_start_next(Binary *binary)
     resolve->maybe_kept = binary->kept_by[lane];
     binary->kept_by[lane] = binary->fd >= 0;
     binary->resolving = true;
-    symbolizer_submit(&resolve->job, binary, lane);
+    job_submit(&resolve->job, binary, lane);
 }
 
 static void run_forget(LaneJob *job, Parser *parser)
@@ -185,68 +184,6 @@ void resolve_job_forget(Binary *binary)
         forget->job.lane_job.run = run_forget;
         forget->request.operation = PARSE_FORGET;
         forget->request.key = binary->key;
-        symbolizer_submit(&forget->job, binary, lane);
+        job_submit(&forget->job, binary, lane);
     }
-}
-
-/* The kernel's own names need no parser and never go stale, so they need no turn in a lane. */
-static StackId name_built_in(Binary *kernel, uint64_t address)
-{
-    Symbolizer *symbolizer = kernel->symbolizer;
-    if (!g_mutex_trylock(&symbolizer->kallsyms_lock))
-        return STACK_ROOT;
-    const Kallsyms *kallsyms = symbolizer->kallsyms;
-    bool built_in = kallsyms && kallsyms_is_built_in(kallsyms, address);
-    const char *name = built_in ? kallsyms_find(kallsyms, address) : NULL;
-    StackId frames = STACK_ROOT;
-    if (name) {
-        StackTable *table = name_cache_table(symbolizer->names);
-        Frame frame = unnamed_frame(kernel, table);
-        frame.function = stack_table_add_function(
-            table, (Function){.name = stack_table_add_string(table, name)});
-        frames = stack_table_push(table, STACK_ROOT, stack_table_add_frame(table, frame));
-        name_cache_add(symbolizer->names, (CodePlace){kernel->key, address}, frames);
-        symbolizer->resolved_count++;
-    }
-    g_mutex_unlock(&symbolizer->kallsyms_lock);
-    return frames;
-}
-
-/* False if a lane has to be asked. `frames` is STACK_ROOT then, and for code between symbols. */
-static bool find_frames(Binary *binary, uint64_t offset, StackId *frames)
-{
-    *frames = STACK_ROOT;
-    const CodeRange *range = range_cache_find(&binary->ranges, offset);
-    if (range && !range->named)
-        return true;
-    if (binary->inspected)
-        *frames = name_cache_find(binary->symbolizer->names,
-                                  (CodePlace){binary->key, range ? range->example : offset});
-    if (*frames == STACK_ROOT && range) /* its example has left the name cache */
-        *frames = name_cache_find(binary->symbolizer->names, (CodePlace){binary->key, offset});
-    if (*frames == STACK_ROOT && binary == binary->symbolizer->kernel)
-        *frames = name_built_in(binary, offset);
-    return *frames != STACK_ROOT;
-}
-
-bool binary_resolve(Binary *binary, uint64_t offset)
-{
-    StackId frames;
-    if (find_frames(binary, offset, &frames) || binary->source == NAMES_NONE)
-        return true;
-    if (!binary->asked.count)
-        g_ptr_array_add(binary->symbolizer->asking, binary);
-    if (binary->asked.count < MAX_ASKED)
-        intern_add(&binary->asked, &offset);
-    return false;
-}
-
-StackId binary_push_frames(Binary *binary, uint64_t offset, StackTable *table, StackId caller)
-{
-    StackId frames;
-    if (find_frames(binary, offset, &frames) && frames != STACK_ROOT)
-        return name_cache_push(binary->symbolizer->names, frames, table, caller);
-    Frame frame = unnamed_frame(binary, table);
-    frame.offset = offset;
-    return stack_table_push(table, caller, stack_table_add_frame(table, frame));
 }

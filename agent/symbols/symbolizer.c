@@ -1,25 +1,21 @@
+#include "agent/symbols/symbolizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-#include "agent/symbols/symbolizer_private.h"
+#include "agent/symbols/inspect_job.h"
+#include "agent/symbols/job.h"
+#include "agent/symbols/resolve_job.h"
+#include "agent/symbols/unwind_job.h"
+#include "lib/base/error.h"
 #include "lib/base/metrics.h"
 #include "lib/base/time.h"
 
-#define DEFAULT_TIME_LIMIT_MS 20000
 #define DISPATCH_MICROSECONDS 50000
-#define PARKING_MICROSECONDS G_TIME_SPAN_SECOND
 #define NAME_GENERATION_BYTES ((size_t)6 << 20)
-
-/* A child that keeps nothing goes soon. The others would have to index their binaries again. */
-static const struct {
-    const char *name;
-    unsigned idle_seconds;
-} LANES[LANE_COUNT] = {
-    [LANE_TABLES] = {"kiln-tables", 10},
-    [LANE_SYMBOLS] = {"kiln-symbols", 300},
-    [LANE_DWARF] = {"kiln-dwarf", 120},
-    [LANE_DOWNLOADS] = {"kiln-downloads", 1},
-};
 
 static GStrv split_urls(const char *text)
 {
@@ -51,28 +47,10 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
     return symbolizer;
 }
 
-static void free_job(Job *job)
-{
-    Binary *binary = job->binary;
-    if (job->clear)
-        job->clear(job);
-    parse_reply_clear(&job->reply);
-    binary->job_count--;
-    binary_free_if_unused(binary);
-    g_free(job);
-}
-
 void symbolizer_free(Symbolizer *symbolizer)
 {
     binary_unref(symbolizer->kernel);
-    cancel_trigger(symbolizer->cancel);
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        g_clear_pointer(&symbolizer->lanes[lane], lane_free);
-    for (Job *job; (job = g_async_queue_try_pop(symbolizer->finished));)
-        free_job(job);
-    for (Job *job; (job = g_queue_pop_head(&symbolizer->parked));)
-        free_job(job);
-
+    jobs_abandon(symbolizer);
     g_clear_pointer(&symbolizer->kallsyms, kallsyms_free);
     g_mutex_clear(&symbolizer->kallsyms_lock);
     name_cache_free(symbolizer->names);
@@ -90,62 +68,53 @@ int symbolizer_fd(const Symbolizer *symbolizer)
     return symbolizer->wake_fd;
 }
 
-static Lane *lane_of(Symbolizer *symbolizer, LaneName name)
+Binary *symbolizer_open(Symbolizer *symbolizer, const BinaryFile *file, GError **error)
 {
-    if (!symbolizer->lanes[name]) {
-        unsigned limit = symbolizer->options.time_limit_ms;
-        LaneOptions options = {symbolizer->finished, symbolizer->wake_fd, symbolizer->cancel,
-                               limit ? limit : DEFAULT_TIME_LIMIT_MS, LANES[name].idle_seconds};
-        symbolizer->lanes[name] = lane_new(LANES[name].name, &options);
+    const char *path = file->path;
+    FileStatus status;
+    if (!handle_status(file->fd, &status)) {
+        fail_with(error, KILN_ERROR_INVALID, "%s is not a regular file", path);
+        return NULL;
     }
-    return symbolizer->lanes[name];
+    uint64_t identity = file_identity(&status, file->in_overlay, symbolizer->seed);
+    Binary *binary = g_hash_table_lookup(symbolizer->binaries, &identity);
+    if (binary)
+        return binary_ref(binary);
+
+    int own_fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    if (own_fd < 0) {
+        fail_with(error, KILN_ERROR_UNAVAILABLE, "cannot keep %s open: %s", path,
+                  g_strerror(errno));
+        return NULL;
+    }
+    binary = binary_new(symbolizer, path);
+    binary->fd = own_fd;
+    binary->status = status;
+    /* Frames carry the path, so those cached under another name for the file will not do. */
+    binary->identity = identity;
+    binary->key = XXH3_64bits_withSeed(path, strlen(path), identity);
+    g_hash_table_insert(symbolizer->binaries, &binary->identity, binary);
+    inspect_job_start(binary, file->root_fd >= 0 ? fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0) : -1);
+    return binary;
 }
 
-static void run_unless_released(LaneJob *lane_job, Parser *parser)
+void binary_unref(Binary *binary)
 {
-    Job *job = (Job *)lane_job;
-    if (!g_atomic_int_get(&job->binary->released))
-        job->run(job, parser);
-}
-
-static void enter_lane(Symbolizer *symbolizer, Job *job)
-{
-    symbolizer->unanswered += job->lane != LANE_DOWNLOADS;
-    lane_push(lane_of(symbolizer, job->lane), &job->lane_job);
-}
-
-void symbolizer_submit(Job *job, Binary *binary, LaneName lane)
-{
-    if (!job->lane_job.run)
-        job->lane_job.run = run_unless_released;
-    job->binary = binary;
-    job->lane = lane;
-    binary->job_count++;
-    enter_lane(binary->symbolizer, job);
-}
-
-static void take_in(Symbolizer *symbolizer, Job *job)
-{
-    symbolizer->unanswered -= job->lane != LANE_DOWNLOADS;
-    symbolizer->parser_cpu_ns += job->reply.cpu_ns;
-    binary_count_problem(job->binary, job->reply.problem);
-    if (job->binary->references && job->reply.problem == PROBLEM_MOUNT_HUNG) {
-        parse_reply_clear(&job->reply);
-        job->reply = (ParseReply){0};
-        job->parked_at = g_get_monotonic_time();
-        g_queue_push_tail(&symbolizer->parked, job);
+    if (--binary->references)
         return;
-    }
-    if (job->binary->references && job->finish)
-        job->finish(job);
-    free_job(job);
+    g_atomic_int_set(&binary->released, true);
+    g_hash_table_remove(binary->symbolizer->binaries, &binary->identity);
+    while (g_ptr_array_remove_fast(binary->symbolizer->asking, binary))
+        continue;
+    resolve_job_forget(binary);
+    binary_free_if_unused(binary);
 }
 
-static void retry_parked(Symbolizer *symbolizer)
+void binary_request_unwind_table(Binary *binary)
 {
-    for (const Job *oldest; (oldest = g_queue_peek_head(&symbolizer->parked)) &&
-                            g_get_monotonic_time() - oldest->parked_at > PARKING_MICROSECONDS;)
-        enter_lane(symbolizer, g_queue_pop_head(&symbolizer->parked));
+    binary->wants_unwind_table = true;
+    if (binary->inspected)
+        unwind_job_start(binary);
 }
 
 void symbolizer_dispatch(Symbolizer *symbolizer)
@@ -157,14 +126,14 @@ void symbolizer_dispatch(Symbolizer *symbolizer)
     /* Only those that are finished already: finishing one may start the next. */
     int64_t deadline = g_get_monotonic_time() + DISPATCH_MICROSECONDS;
     for (int left = g_async_queue_length(symbolizer->finished); left > 0; left--) {
-        take_in(symbolizer, g_async_queue_pop(symbolizer->finished));
+        job_take_in(symbolizer, g_async_queue_pop(symbolizer->finished));
         /* The kernel takes milliseconds to accept a table, and the caller has a ring to empty. */
         if (left > 1 && g_get_monotonic_time() > deadline) {
             eventfd_write(symbolizer->wake_fd, 1);
             break;
         }
     }
-    retry_parked(symbolizer);
+    jobs_retry_parked(symbolizer);
     if (symbolizer->holding_offsets)
         return;
     for (guint i = 0; i < symbolizer->asking->len; i++)

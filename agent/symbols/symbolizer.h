@@ -5,31 +5,10 @@
  * "no name" or "no table". */
 #pragma once
 
-#include "agent/elf/exports.h"
-#include "agent/elf/load_segment.h"
-#include "bpf/unwind_rule.h"
+#include "agent/symbols/symbolizer_options.h"
 #include "lib/profile/stack_table.h"
 
 typedef struct Symbolizer Symbolizer;
-
-/* One file, however many processes map it. It stays readable after it is deleted. */
-typedef struct Binary Binary;
-
-typedef struct {
-    const char *debuginfod_urls; /* separated by spaces; NULL for no downloads */
-    unsigned time_limit_ms;      /* for one request to a child; 0 for the default */
-
-    /* Both may be NULL. They run inside symbolizer_dispatch, and may call any function below
-     * other than that one and symbolizer_free. */
-
-    /* The binary's segments and build id are now known. A file that is not ELF has neither. */
-    void (*on_inspected)(Binary *binary, void *data);
-    /* Answers binary_request_unwind_table. The arrays last only for the call, and are empty if no
-     * table could be built. Rows are checked to ascend and to name a rule. */
-    void (*on_unwind_table)(Binary *binary, const struct unwind_row *rows, size_t row_count,
-                            const struct unwind_rule *rules, size_t rule_count, void *data);
-    void *data;
-} SymbolizerOptions;
 
 /* Starts its threads and children on demand. The program's main must call parser_child_run. */
 Symbolizer *symbolizer_new(const SymbolizerOptions *options);
@@ -67,9 +46,6 @@ typedef struct {
 /* A new reference to the file's Binary. */
 Binary *symbolizer_open(Symbolizer *symbolizer, const BinaryFile *file, GError **error);
 
-/* Whether `fd` is the very file that the binary was opened from, and unchanged. */
-bool binary_is_file(const Binary *binary, int fd);
-
 /* The running kernel, borrowed. Its "offsets" are addresses, and its frames are FRAME_KERNEL. */
 Binary *symbolizer_kernel(Symbolizer *symbolizer);
 
@@ -78,14 +54,8 @@ const char *symbolizer_kernel_problem(const Symbolizer *symbolizer);
 
 /* The last reference closes the file and cancels its requests. Names that were resolved stay in
  * the cache, for when the same file is opened again. */
-Binary *binary_ref(Binary *binary);
 void binary_unref(Binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
-
-/* Until it has been inspected, a binary has no segments and its build id is "". */
-const char *binary_build_id(const Binary *binary); /* in hex */
-const LoadSegment *binary_segments(const Binary *binary, size_t *count);
-Export binary_export(const Binary *binary, ExportName name);
 
 /* May be called at once after symbolizer_open. on_inspected comes before on_unwind_table. */
 void binary_request_unwind_table(Binary *binary);

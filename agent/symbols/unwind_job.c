@@ -1,5 +1,7 @@
 /* Has a child build a binary's unwind table, and checks it before the sampler sees it. */
-#include "agent/symbols/symbolizer_private.h"
+#include "agent/symbols/unwind_job.h"
+
+#include "agent/symbols/job.h"
 
 typedef struct {
     Job job;
@@ -61,12 +63,5 @@ void unwind_job_start(Binary *binary)
         .job = {.lane_job.rank = binary->status.size, .run = run, .finish = finish},
         .files = binary->segment_count ? binary_files(binary) : FILE_SET_OF(-1),
     };
-    symbolizer_submit(&unwind->job, binary, LANE_TABLES);
-}
-
-void binary_request_unwind_table(Binary *binary)
-{
-    binary->wants_unwind_table = true;
-    if (binary->inspected)
-        unwind_job_start(binary);
+    job_submit(&unwind->job, binary, LANE_TABLES);
 }
