@@ -5,6 +5,7 @@
 
 #include "collector/api/api.h"
 #include "collector/certificate.h"
+#include "collector/core/collector.h"
 #include "collector/memory/memory_limit.h"
 #include "collector/migrate.h"
 #include "lib/base/log.h"

@@ -15,7 +15,8 @@ Access *access_new(const AccessOptions *options, GError **error)
     g_autoptr(Access) access = g_new0(Access, 1);
     if (options->token_file && !(access->tokens = token_file_open(options->token_file, error)))
         return NULL;
-    if (options->kube_auth && !(access->cluster = cluster_access_new(options, error)))
+    if (options->kube_auth &&
+        !(access->cluster = cluster_access_new(options->kubeconfig, options->static_tokens, error)))
         return NULL;
     return g_steal_pointer(&access);
 }

@@ -1,17 +1,10 @@
 /* Decides what a token may do. Every request, agent stream and subscription gets its scope here. */
 #pragma once
 
+#include "collector/access/permission.h"
 #include "collector/access/scope.h"
 
 typedef struct Access Access;
-
-typedef enum {
-    PERMISSION_NONE, /* for routes that hold no data, or that check each message themselves */
-    PERMISSION_READ,
-    PERMISSION_WRITE,
-    PERMISSION_AGENT,
-    PERMISSION_PEER, /* to read every namespace, as another collector does */
-} Permission;
 
 /* With neither `token_file` nor `kube_auth`, everybody may do everything. */
 typedef struct {

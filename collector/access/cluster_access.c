@@ -41,13 +41,12 @@ typedef struct {
     char **candidates; /* NULL if they are not known */
 } WhereQuestion;
 
-ClusterAccess *cluster_access_new(const AccessOptions *options, GError **error)
+ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tokens, GError **error)
 {
     g_autoptr(ClusterAccess) access = g_new0(ClusterAccess, 1);
-    if (options->static_tokens &&
-        !(access->static_tokens = token_file_open_folder(options->static_tokens, error)))
+    if (static_tokens && !(access->static_tokens = token_file_open_folder(static_tokens, error)))
         return NULL;
-    access->kube = kube_client_open(options->kubeconfig, NULL, error);
+    access->kube = kube_client_open(kubeconfig, NULL, error);
     if (!access->kube)
         return NULL;
     access->reviews = reviews_new(access->kube);

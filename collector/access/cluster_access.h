@@ -1,11 +1,14 @@
 /* Access that Kubernetes RBAC decides (docs/access.md). */
 #pragma once
 
-#include "collector/access/access.h"
+#include "collector/access/permission.h"
+#include "collector/access/scope.h"
 
 typedef struct ClusterAccess ClusterAccess;
 
-ClusterAccess *cluster_access_new(const AccessOptions *options, GError **error);
+/* The arguments are those of AccessOptions. */
+ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tokens,
+                                  GError **error);
 void cluster_access_free(ClusterAccess *access);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ClusterAccess, cluster_access_free)
 

@@ -1,5 +1,6 @@
 #include "collector/api/api.h"
 
+#include "collector/api/routes.h"
 #include "collector/memory/memory_limit.h"
 #include "lib/net/server/connect.h"
 #include "lib/web/serve.h"
@@ -151,13 +152,4 @@ void api_admit(HttpRequest *request, void *data)
     else
         http_request_continue(request, route->max_body_bytes, run_call, g_steal_pointer(&call),
                               (GDestroyNotify)call_free);
-}
-
-void api_recheck_socket(const ApiCall *call, WsPeer *peer)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Scope) scope =
-        access_check(call->collector->access, call->token, call->route->permission, &error);
-    if (!scope && error->code != KILN_ERROR_UNAVAILABLE)
-        ws_peer_close(peer, WS_CLOSE_POLICY, error->message);
 }

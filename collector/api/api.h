@@ -1,46 +1,8 @@
 /* The collector's HTTP interface. To add a route, write its handler and list it in routes.c. */
 #pragma once
 
-#include "collector/core/collector.h"
-#include "collector/query/context.h"
-
-typedef struct Route Route;
-
-/* One admitted request or socket. */
-typedef struct {
-    Collector *collector;
-    const Route *route;
-    char *token;  /* as presented, or NULL */
-    Scope *scope; /* where the caller has the route's permission */
-
-    /* Not for sockets. */
-    HttpRequest *request;
-    Params *params;
-    QueryContext context;
-} ApiCall;
-
-/* Responds to call->request, or returns false for the error to be the response. */
-typedef bool RouteHandler(ApiCall *call, GError **error);
-
-/* Has one of `answer`, `handler` and `socket`. A socket's `opened` gets the ApiCall, which lasts as
- * long as the socket. */
-struct Route {
-    const char *method, *path;
-    Permission permission;
-    QueryAnswer *answer;
-    RouteHandler *handler;
-    const WsService *socket;
-    size_t max_body_bytes;
-    bool connect;     /* errors are answered as the Connect protocol has them */
-    const void *data; /* for a handler that serves several routes */
-};
-
-/* Ends with a route that has no path. */
-extern const Route ROUTES[];
+#include "lib/net/server/http_request.h"
 
 /* The server's `admit`, whose data is the Collector. Every request passes through it: it checks the
  * origin, finds the route and gets the caller's scope, all before a body is read. */
 void api_admit(HttpRequest *request, void *collector);
-
-/* Closes a socket whose token was withdrawn, so that its client comes back with a new one. */
-void api_recheck_socket(const ApiCall *call, WsPeer *peer);

@@ -1,7 +1,7 @@
 /* The handlers that routes.c lists. */
 #pragma once
 
-#include "collector/api/api.h"
+#include "collector/api/call.h"
 
 RouteHandler handle_query, handle_diff, handle_upload, handle_status;
 RouteHandler handle_ingest, handle_push, handle_querier;

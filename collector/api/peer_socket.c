@@ -48,7 +48,7 @@ static void received(void *data, GBytes *message)
 static void check_token(void *data)
 {
     const PeerSocket *socket = data;
-    api_recheck_socket(socket->call, socket->peer);
+    call_recheck_socket(socket->call, socket->peer);
 }
 
 static void closed(void *data)

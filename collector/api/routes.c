@@ -1,3 +1,5 @@
+#include "collector/api/routes.h"
+
 #include "collector/api/handlers.h"
 #include "collector/grafana/querier.h"
 #include "collector/query/catalog.h"

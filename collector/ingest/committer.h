@@ -4,6 +4,7 @@
 
 #include "collector/ingest/registry.h"
 #include "collector/ingest/session.h"
+#include "collector/ingest/tap.h"
 
 /* Past this, adding waits for the store. */
 #define MAX_UNCOMMITTED_BYTES ((size_t)64 << 20)

@@ -253,7 +253,7 @@ AgentSession *agent_session_open(Ingest *ingest, const AgentTransport *transport
 
 void agent_session_receive(AgentSession *session, const void *bytes, size_t length)
 {
-    Ingest *ingest = session->ingest;
+    Ingest *ingest = session->owner;
     ingest->received_bytes += length;
     Event event = {EVENT_TOO_LARGE, session};
     if (length <= INGEST_MAX_MESSAGE_BYTES)
@@ -267,7 +267,7 @@ void agent_session_receive(AgentSession *session, const void *bytes, size_t leng
 void agent_session_close(AgentSession *session)
 {
     session_detach(session);
-    post(session->ingest, (Event){EVENT_CLOSE, session});
+    post(session->owner, (Event){EVENT_CLOSE, session});
 }
 
 json_t *ingest_agents(Ingest *ingest)

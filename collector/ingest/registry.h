@@ -2,15 +2,19 @@
  * call. A run that is not known is ignored. */
 #pragma once
 
-#include "collector/ingest/ingest.h"
+#include "collector/store/store.h"
 #include "proto/agent.pb-c.h"
 #include "proto/peer.pb-c.h"
 
 #define MAX_AGENT_STATUS_BYTES (256 << 10)
 
+#define INGEST_SILENT_AFTER (15 * NS_PER_SECOND)
+
 /* A run with no connection is forgotten after this long, or sooner past this many. */
 #define RUN_MEMORY NS_PER_HOUR
 #define MAX_REMEMBERED_RUNS 20000
+
+typedef struct Registry Registry;
 
 Registry *registry_new(void);
 void registry_free(Registry *registry);

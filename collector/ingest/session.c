@@ -5,10 +5,10 @@
 /* An agent that is catching up waits for the decoder, and does not keep the others waiting. */
 #define MAX_QUEUED_BYTES (256 << 10)
 
-AgentSession *session_new(Ingest *ingest, const AgentTransport *transport, void *connection)
+AgentSession *session_new(void *owner, const AgentTransport *transport, void *connection)
 {
     AgentSession *session = g_atomic_rc_box_new0(AgentSession);
-    session->ingest = ingest;
+    session->owner = owner;
     session->transport = transport;
     session->connection = connection;
     return session;

@@ -4,13 +4,15 @@
 #include <stdatomic.h>
 
 #include "collector/ingest/batch_reader.h"
-#include "collector/ingest/ingest.h"
+#include "collector/ingest/transport.h"
 #include "lib/net/history.h"
 
 #define PROTOCOL_VERSION 1
 
+typedef struct AgentSession AgentSession;
+
 struct AgentSession {
-    Ingest *ingest;
+    void *owner;
 
     GMutex lock;
     const AgentTransport *transport; /* NULL once the connection is gone */
@@ -33,7 +35,7 @@ struct AgentSession {
     bool omitting; /* the committer's: whether the last window lost a part, which was logged */
 };
 
-AgentSession *session_new(Ingest *ingest, const AgentTransport *transport, void *connection);
+AgentSession *session_new(void *owner, const AgentTransport *transport, void *connection);
 AgentSession *session_ref(AgentSession *session);
 void session_unref(AgentSession *session);
 

@@ -2,6 +2,7 @@
  * again in other batches than before, so what was tapped of it is subtracted, sample by sample. */
 #include "collector/ingest/tap_ledger.h"
 
+#include "collector/store/store.h"
 #include "lib/profile/stack_map.h"
 
 /* What was tapped of one sample and has not come again yet. */

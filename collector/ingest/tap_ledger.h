@@ -2,7 +2,7 @@
  * connection are not tapped again. For one thread. */
 #pragma once
 
-#include "collector/ingest/ingest.h"
+#include "collector/ingest/tap.h"
 
 typedef struct TapLedger TapLedger;
 

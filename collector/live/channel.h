@@ -4,8 +4,10 @@
 
 #include <stdatomic.h>
 
-#include "collector/live/live.h"
 #include "collector/live/messages.h"
+#include "collector/live/topic.h"
+#include "collector/query/view.h"
+#include "lib/net/server/ws_peer.h"
 
 typedef struct {
     atomic_ulong subscriptions, feeds, bytes;
@@ -24,6 +26,8 @@ typedef struct {
     Backfill *read; /* one that has finished, for the next step */
     atomic_bool closed;
 } Channel;
+
+typedef struct Subscription Subscription;
 
 struct Subscription {
     Channel *channel; /* NULL once it has ended */

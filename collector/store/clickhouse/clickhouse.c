@@ -12,20 +12,6 @@
 /* The others take over from a collector that has been silent for this long. */
 #define ABSENCE_NS (45 * NS_PER_SECOND)
 
-bool clickhouse_prepare(ClickHouse *store, GError **error)
-{
-    if (g_atomic_int_get(&store->prepared))
-        return true;
-    uint64_t made;
-    if (!schema_prepare(store->connection, &store->options, store->stopping, error) ||
-        !facts_get(store->connection, FACT_MADE, store->stopping, &made, error))
-        return false;
-    store->made = made;
-    g_atomic_int_inc(&store->preparations);
-    g_atomic_int_set(&store->prepared, true);
-    return true;
-}
-
 /* Tables may be dropped, and made again by another collector, between two writes. */
 static bool check_tables(ClickHouse *store, GError **error)
 {
@@ -35,14 +21,6 @@ static bool check_tables(ClickHouse *store, GError **error)
          made != store->made))
         g_atomic_int_set(&store->prepared, false);
     return clickhouse_prepare(store, error);
-}
-
-void clickhouse_note_write(ClickHouse *store, GError *error)
-{
-    if (error)
-        g_atomic_int_set(&store->prepared, false);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
-    store_counters_note_write(&store->counters, error);
 }
 
 /* Shares only save work: nothing goes wrong while collectors disagree about them. */
