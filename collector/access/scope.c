@@ -9,29 +9,20 @@ static int compare_names(const void *a, const void *b)
 
 Scope *scope_new(const char *const *namespaces)
 {
-    Scope *scope = g_atomic_rc_box_new0(Scope);
+    Scope *scope = g_new0(Scope, 1);
     scope->namespaces = g_strdupv((char **)namespaces);
     if (namespaces)
         qsort(scope->namespaces, g_strv_length(scope->namespaces), sizeof(char *), compare_names);
     return scope;
 }
 
-Scope *scope_ref(Scope *scope)
+void scope_free(Scope *scope)
 {
-    return g_atomic_rc_box_acquire(scope);
-}
-
-static void scope_clear(void *scope)
-{
-    g_strfreev(((Scope *)scope)->namespaces);
-    g_free(((Scope *)scope)->home);
-    g_free(((Scope *)scope)->pod);
-    g_free(((Scope *)scope)->pod_uid);
-}
-
-void scope_unref(Scope *scope)
-{
-    g_atomic_rc_box_release_full(scope, scope_clear);
+    g_strfreev(scope->namespaces);
+    g_free(scope->home);
+    g_free(scope->pod);
+    g_free(scope->pod_uid);
+    g_free(scope);
 }
 
 bool scope_equal(const Scope *a, const Scope *b)

@@ -11,9 +11,8 @@ typedef struct {
 
 /* Copies `namespaces`. */
 Scope *scope_new(const char *const *namespaces);
-Scope *scope_ref(Scope *scope);
-void scope_unref(Scope *scope);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_unref)
+void scope_free(Scope *scope);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scope, scope_free)
 
 bool scope_equal(const Scope *a, const Scope *b);
 

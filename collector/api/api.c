@@ -7,7 +7,7 @@
 
 static void call_free(ApiCall *call)
 {
-    g_clear_pointer(&call->scope, scope_unref);
+    g_clear_pointer(&call->scope, scope_free);
     g_clear_pointer(&call->params, params_free);
     g_free(call->token);
     g_free(call);

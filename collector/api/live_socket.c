@@ -72,7 +72,7 @@ static bool authenticate(LiveSocket *socket, const char *token, GError **error)
     }
     g_autofree char *old_token = socket->token;
     socket->token = g_strdup(token);
-    g_clear_pointer(&socket->scope, scope_unref);
+    g_clear_pointer(&socket->scope, scope_free);
     socket->scope = g_steal_pointer(&scope);
     socket->ticks_without_access = 0;
     return true;
@@ -191,7 +191,7 @@ static void closed(void *data)
     LiveSocket *socket = data;
     end_all(socket, NULL);
     g_hash_table_unref(socket->subscriptions);
-    g_clear_pointer(&socket->scope, scope_unref);
+    g_clear_pointer(&socket->scope, scope_free);
     g_free(socket->token);
     g_free(socket);
 }

@@ -156,13 +156,6 @@ json_t *kube_merge_patch(KubeClient *client, const char *path, const json_t *pat
     return kube_request(client, &request, error);
 }
 
-bool kube_delete(KubeClient *client, const char *path, GError **error)
-{
-    g_autoptr(json_t) answer =
-        kube_request(client, &(KubeRequest){.method = "DELETE", .path = path}, error);
-    return answer;
-}
-
 GString *kube_query_path(const KubeQuery *query)
 {
     GString *path = g_string_new(query->path);

@@ -43,7 +43,6 @@ json_t *kube_request(KubeClient *client, const KubeRequest *request, GError **er
 json_t *kube_get(KubeClient *client, const char *path, GError **error);
 json_t *kube_create(KubeClient *client, const char *path, const json_t *object, GError **error);
 json_t *kube_merge_patch(KubeClient *client, const char *path, const json_t *patch, GError **error);
-bool kube_delete(KubeClient *client, const char *path, GError **error);
 
 /* Which objects to list or watch. */
 typedef struct {

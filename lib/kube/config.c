@@ -94,7 +94,6 @@ static bool use_context(KubeConfig *config, const json_t *merged, const char *na
                          name);
     const char *cluster = json_string_at(context, "cluster") ?: "";
     const char *user = kubeconfig_string(context, "user");
-    config->context = g_strdup(name);
     config->namespace = g_strdup(kubeconfig_string(context, "namespace") ?: "default");
     config->cluster = json_incref(json_object_get(json_at(merged, "cluster"), cluster));
     config->user = json_incref(json_object_get(json_at(merged, "user"), user));
@@ -166,7 +165,6 @@ void kube_config_free(KubeConfig *config)
         return;
     g_free(config->server);
     g_free(config->namespace);
-    g_free(config->context);
     json_decref(config->cluster);
     json_decref(config->user);
     json_decref(config->exec_status);
@@ -182,11 +180,6 @@ const char *kube_config_server(const KubeConfig *config)
 const char *kube_config_namespace(const KubeConfig *config)
 {
     return config->namespace;
-}
-
-const char *kube_config_context(const KubeConfig *config)
-{
-    return config->context;
 }
 
 const char *kube_config_proxy(const KubeConfig *config)

@@ -19,9 +19,6 @@ const char *kube_config_server(const KubeConfig *config);
 /* The context's or the pod's namespace, else "default". */
 const char *kube_config_namespace(const KubeConfig *config);
 
-/* The context's name; NULL in a pod. */
-const char *kube_config_context(const KubeConfig *config);
-
 /* The cluster's proxy-url, or NULL. */
 const char *kube_config_proxy(const KubeConfig *config);
 

@@ -9,7 +9,6 @@
 struct KubeConfig {
     char *server;
     char *namespace;
-    char *context;
     json_t *cluster; /* kubeconfig entries, with absolute paths; a pod gets made-up ones */
     json_t *user;
 

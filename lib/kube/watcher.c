@@ -320,11 +320,6 @@ const GError *kube_watcher_error(const KubeWatcher *watcher)
     return watcher->error;
 }
 
-const void *kube_watcher_get(const KubeWatcher *watcher, const char *key)
-{
-    return g_hash_table_lookup(watcher->items, key);
-}
-
 GHashTable *kube_watcher_items(const KubeWatcher *watcher)
 {
     return watcher->items;

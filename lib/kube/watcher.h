@@ -42,8 +42,5 @@ bool kube_watcher_synced(const KubeWatcher *watcher);
 /* Why the copy is not being kept up now, or NULL. The watcher logs each new cause itself. */
 const GError *kube_watcher_error(const KubeWatcher *watcher);
 
-/* The item, or NULL. It is borrowed until the context next runs. */
-const void *kube_watcher_get(const KubeWatcher *watcher, const char *key);
-
 /* Key to item, not to be changed. */
 GHashTable *kube_watcher_items(const KubeWatcher *watcher);
