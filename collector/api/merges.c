@@ -1,7 +1,7 @@
 /* /query and /diff: merges, as JSON views or as files. */
 #include "collector/api/handlers.h"
 #include "collector/memory/memory_limit.h"
-#include "collector/query/selection.h"
+#include "collector/query/resolve.h"
 #include "collector/query/view.h"
 #include "lib/formats/format.h"
 #include "lib/profile/view_json.h"

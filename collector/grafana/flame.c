@@ -1,6 +1,7 @@
 /* SelectMergeStacktraces and SelectMergeSpanProfile. */
 #include "collector/grafana/dialect.h"
 #include "collector/grafana/querier.h"
+#include "collector/query/resolve.h"
 #include "lib/net/server/connect.h"
 #include "lib/profile/call_tree.h"
 

@@ -3,6 +3,7 @@
 #include "collector/grafana/dialect.h"
 #include "collector/grafana/querier.h"
 #include "collector/grafana/steps.h"
+#include "collector/query/resolve.h"
 #include "lib/net/server/connect.h"
 
 #define MAX_GROUP_LABELS 8

@@ -1,6 +1,6 @@
 #include "collector/live/backfill.h"
 
-#include "collector/query/selection.h"
+#include "collector/query/resolve.h"
 
 void backfill_free(Backfill *backfill)
 {

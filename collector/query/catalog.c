@@ -1,5 +1,6 @@
 #include "collector/query/catalog.h"
 
+#include "collector/query/resolve.h"
 #include "collector/query/usage.h"
 #include "lib/profile/units.h"
 

@@ -3,55 +3,8 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "collector/query/series_types.h"
 #include "lib/profile/units.h"
-
-static int compare_types(const void *a, const void *b)
-{
-    const ProfileType *x = &(*(Series *const *)a)->type, *y = &(*(Series *const *)b)->type;
-    int order = strcmp(x->name, y->name);
-    return order ? order : strcmp(x->unit, y->unit);
-}
-
-static bool converts_to(ProfileType type, ProfileType other)
-{
-    double factor;
-    return g_str_equal(type.name, other.name) && type.kind == other.kind &&
-           g_str_equal(unit_base(type.unit, &factor), unit_base(other.unit, &factor));
-}
-
-static double factor_of(const char *unit)
-{
-    double factor;
-    unit_base(unit, &factor);
-    return factor;
-}
-
-static guint hash_type(const void *series)
-{
-    return g_str_hash(((const Series *)series)->type.name);
-}
-
-static gboolean equal_types(const void *a, const void *b)
-{
-    return converts_to(((const Series *)a)->type, ((const Series *)b)->type);
-}
-
-GPtrArray *series_types(const GPtrArray *series)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(hash_type, equal_types);
-    for (unsigned i = 0; i < series->len; i++) {
-        const Series *each = series->pdata[i], *finest = g_hash_table_lookup(seen, each);
-        if (!finest || factor_of(each->type.unit) < factor_of(finest->type.unit))
-            g_hash_table_add(seen, series->pdata[i]);
-    }
-    GPtrArray *types = series_array_new();
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, seen);
-    for (void *each; g_hash_table_iter_next(&iterator, &each, NULL);)
-        g_ptr_array_add(types, series_ref(each));
-    g_ptr_array_sort(types, compare_types);
-    return types;
-}
 
 static const char *default_type(const GPtrArray *types)
 {
@@ -66,7 +19,7 @@ static GPtrArray *series_converting_to(const GPtrArray *all, ProfileType type)
 {
     GPtrArray *found = series_array_new();
     for (unsigned i = 0; i < all->len; i++)
-        if (converts_to(((Series *)all->pdata[i])->type, type))
+        if (type_converts_to(((Series *)all->pdata[i])->type, type))
             g_ptr_array_add(found, series_ref(all->pdata[i]));
     return found;
 }
@@ -76,8 +29,8 @@ static const char *choose_unit(const Selection *selection, ProfileType type)
     double finest;
     const char *base = unit_base(type.unit, &finest), *wanted = selection->search->unit;
     wanted = g_strcmp0(wanted, BASE_UNIT) == 0 ? base : wanted;
-    return wanted && converts_to(type, (ProfileType){type.name, wanted, type.kind}) &&
-                   factor_of(wanted) <= finest
+    return wanted && type_converts_to(type, (ProfileType){type.name, wanted, type.kind}) &&
+                   unit_worth(wanted) <= finest
                ? wanted
                : type.unit;
 }
@@ -140,8 +93,8 @@ static void keep_matching_ids(GArray *profiles, const Selector *selector)
 static int heaviest_first(const void *a, const void *b)
 {
     const StoredProfile *x = a, *y = b;
-    long double left = (long double)x->total * factor_of(x->series->type.unit);
-    long double right = (long double)y->total * factor_of(y->series->type.unit);
+    long double left = (long double)x->total * unit_worth(x->series->type.unit);
+    long double right = (long double)y->total * unit_worth(y->series->type.unit);
     return left == right ? strcmp(x->id, y->id) : left < right ? 1 : -1;
 }
 

@@ -3,9 +3,6 @@
 
 #include "collector/query/selection.h"
 
-/* One series of each type and unit, by name. */
-GPtrArray *series_types(const GPtrArray *series);
-
 /* Keeps the type that was asked for, or else the most useful one, and picks the finest of its
  * units. */
 void choose_type(Selection *selection);

@@ -1,5 +1,6 @@
 #include "collector/query/ranking.h"
 
+#include "collector/query/resolve.h"
 #include "collector/query/usage.h"
 
 static json_t *row_json(const Usage *usage, const StoreLine *line)

@@ -1,8 +1,5 @@
 #include "collector/query/selection.h"
-
-#include "collector/query/choose.h"
-#include "collector/query/revisions.h"
-#include "collector/query/silence.h"
+#include "collector/query/series_types.h"
 
 StoreQuery selection_store_query(const QueryContext *context, const Selector *selector,
                                  int64_t from, int64_t to)
@@ -24,7 +21,7 @@ void selection_warn(Selection *selection, const char *format, ...)
     va_end(arguments);
 }
 
-static Selection *selection_new(const QueryContext *context, const Search *search)
+Selection *selection_new(const QueryContext *context, const Search *search)
 {
     Selection *selection = g_new(Selection, 1);
     *selection = (Selection){.context = context,
@@ -55,7 +52,7 @@ void selection_free(Selection *selection)
     g_free(selection);
 }
 
-static bool find_series(Selection *selection, GError **error)
+bool selection_find_series(Selection *selection, GError **error)
 {
     selection->series = selection->query.from < selection->query.to
                             ? store_series(selection->context->store, &selection->query, error)
@@ -69,19 +66,7 @@ static bool find_series(Selection *selection, GError **error)
 Selection *selection_find(const QueryContext *context, const Search *search, GError **error)
 {
     g_autoptr(Selection) selection = selection_new(context, search);
-    return find_series(selection, error) ? g_steal_pointer(&selection) : NULL;
-}
-
-Selection *selection_resolve(const QueryContext *context, const Search *search, GError **error)
-{
-    g_autoptr(Selection) selection = selection_new(context, search);
-    if (search->revision && !revision_narrow(selection, error))
-        return NULL;
-    if (!find_series(selection, error) || !silence_warn(selection, error))
-        return NULL;
-    choose_type(selection);
-    selection->query.one_source = !selection->ids && !selector_find(selection->selector, "source");
-    return choose_profiles(selection, error) ? g_steal_pointer(&selection) : NULL;
+    return selection_find_series(selection, error) ? g_steal_pointer(&selection) : NULL;
 }
 
 static char *describe_namespaces(const Selector *selector)

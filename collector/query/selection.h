@@ -18,9 +18,14 @@ typedef struct {
     GPtrArray *ids;
 } Selection;
 
-/* Both borrow their arguments. The first finds every matching series, of whatever type. */
+/* Borrows its arguments. It has no series until selection_find_series. */
+Selection *selection_new(const QueryContext *context, const Search *search);
+
+/* Finds every matching series, of whatever type. */
+bool selection_find_series(Selection *selection, GError **error);
+
+/* Both of those. */
 Selection *selection_find(const QueryContext *context, const Search *search, GError **error);
-Selection *selection_resolve(const QueryContext *context, const Search *search, GError **error);
 
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)

@@ -1,6 +1,7 @@
 #include "collector/query/timeline.h"
 
 #include "collector/query/choose.h"
+#include "collector/query/resolve.h"
 #include "collector/query/usage.h"
 
 #define DEFAULT_POINTS 200
