@@ -1,14 +1,9 @@
 #include "collector/store/tail_map.h"
 
 #include "collector/store/stack_list.h"
-#include "lib/base/error.h"
 #include "lib/base/proto.h"
 #include "lib/profile/table_tail.h"
 
-/* Beyond the four bytes that each byte of a column of ids may become. */
-#define MAX_UNPACKED_BYTES ((size_t)128 << 20)
-
-/* In the order of TableTail.start. */
 typedef enum {
     STRINGS,
     FUNCTIONS,
@@ -33,7 +28,6 @@ struct TailMap {
     uint32_t counts[PART_COUNT];
     Ids plain[PART_COUNT];
     Packed *packed; /* or NULL; in place of all plain ids but those of label sets */
-    bool broken;
 };
 
 static bool is_packed(const TailMap *map, Part part)
@@ -70,19 +64,24 @@ static void put_stack(TailMap *map, StackId stack, StackId caller)
     map->counts[STACKS]++;
 }
 
+static inline StackId get_stack(const TailMap *map, uint32_t id)
+{
+    return map->packed ? stack_list_get(&map->packed->stacks, map->table, id)
+                       : map->plain[STACKS].ids[id];
+}
+
 bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours)
 {
     if (theirs >= map->counts[STACKS])
         return false;
-    *ours = map->packed ? stack_list_get(&map->packed->stacks, map->table, theirs)
-                        : map->plain[STACKS].ids[theirs];
+    *ours = get_stack(map, theirs);
     return true;
 }
 
-static inline uint32_t get(TailMap *map, Part part, uint32_t id)
+/* Not for stacks. */
+static inline uint32_t get(const TailMap *map, Part part, uint32_t id)
 {
-    map->broken |= id >= map->counts[part];
-    if (map->broken || !id)
+    if (!id)
         return 0;
     return is_packed(map, part) ? id_list_get(&map->packed->lists[part], id)
                                 : map->plain[part].ids[id];
@@ -126,34 +125,13 @@ void tail_map_free(TailMap *map)
     g_free(map);
 }
 
-static bool columns_agree(const Kiln__TableTail *tail)
-{
-    size_t functions = tail->n_function_name, frames = tail->n_frame_function;
-    return tail->n_function_system_name == functions && tail->n_function_file == functions &&
-           tail->n_function_start_line == functions && tail->n_frame_line == frames &&
-           tail->n_frame_kind == frames && tail->n_frame_binary == frames &&
-           tail->n_frame_build_id == frames && tail->n_frame_offset == frames &&
-           tail->n_stack_caller_distance == tail->n_stack_frame &&
-           tail->n_label_name == tail->n_label_rest && tail->n_label_value == tail->n_label_rest;
-}
-
-static bool starts_here(const TailMap *map, const Kiln__TableTail *tail)
-{
-    bool equal = tail->n_start == PART_COUNT;
-    for (Part part = 0; equal && part < PART_COUNT; part++)
-        equal = tail->start[part] == map->counts[part];
-    return equal;
-}
-
 static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 {
     reserve(map, STRINGS, tail->n_string_length);
     size_t at = 0;
-    for (size_t i = 0; i < tail->n_string_length && !map->broken; i++) {
+    for (size_t i = 0; i < tail->n_string_length; i++) {
         size_t length = tail->string_length[i];
-        map->broken = length > tail->string_data.len - at;
-        const char *text =
-            length && !map->broken ? (const char *)tail->string_data.data + at : NULL;
+        const char *text = length ? (const char *)tail->string_data.data + at : NULL;
         put(map, STRINGS, text ? stack_table_add_bytes(map->table, text, length) : 0);
         at += length;
     }
@@ -162,7 +140,7 @@ static void add_strings(TailMap *map, const Kiln__TableTail *tail)
 static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 {
     reserve(map, FUNCTIONS, tail->n_function_name);
-    for (size_t i = 0; i < tail->n_function_name && !map->broken; i++) {
+    for (size_t i = 0; i < tail->n_function_name; i++) {
         Function function = {
             .name = get(map, STRINGS, tail->function_name[i]),
             .system_name = get(map, STRINGS, tail->function_system_name[i]),
@@ -176,8 +154,7 @@ static void add_functions(TailMap *map, const Kiln__TableTail *tail)
 static void add_frames(TailMap *map, const Kiln__TableTail *tail)
 {
     reserve(map, FRAMES, tail->n_frame_function);
-    for (size_t i = 0; i < tail->n_frame_function && !map->broken; i++) {
-        map->broken = tail->frame_kind[i] >= FRAME_KIND_COUNT;
+    for (size_t i = 0; i < tail->n_frame_function; i++) {
         Frame frame = {
             .function = get(map, FUNCTIONS, tail->frame_function[i]),
             .line = tail->frame_line[i],
@@ -186,19 +163,15 @@ static void add_frames(TailMap *map, const Kiln__TableTail *tail)
             .build_id = get(map, STRINGS, tail->frame_build_id[i]),
             .offset = tail->frame_offset[i],
         };
-        if (!map->broken)
-            put(map, FRAMES, stack_table_add_frame(map->table, frame));
+        put(map, FRAMES, stack_table_add_frame(map->table, frame));
     }
 }
 
 static void add_stacks(TailMap *map, const Kiln__TableTail *tail)
 {
     reserve(map, STACKS, tail->n_stack_frame);
-    for (size_t i = 0; i < tail->n_stack_frame && !map->broken; i++) {
-        /* A distance of 0, or one past the root, gives an id that is not in the map. */
-        StackId caller = STACK_ROOT;
-        map->broken =
-            !tail_map_stack(map, map->counts[STACKS] - tail->stack_caller_distance[i], &caller);
+    for (size_t i = 0; i < tail->n_stack_frame; i++) {
+        StackId caller = get_stack(map, map->counts[STACKS] - tail->stack_caller_distance[i]);
         FrameId frame = get(map, FRAMES, tail->stack_frame[i]);
         put_stack(map, stack_table_push(map->table, caller, frame), caller);
     }
@@ -209,15 +182,9 @@ static void find_stacks(TailMap *map, Kiln__TableTail *tail, StackFinder *finder
 {
     const size_t count = tail->n_stack_frame, before = map->counts[STACKS];
     const uint32_t *distances = tail->stack_caller_distance;
-    const IdMap known = {map->plain[FRAMES].ids, map->counts[FRAMES]};
     FrameId *frames = tail->stack_frame;
-    for (size_t i = 0; i < count; i++) {
-        if (frames[i] >= known.count || !distances[i] || distances[i] > before + i) {
-            map->broken = true;
-            return;
-        }
-        frames[i] = known.ids[frames[i]];
-    }
+    for (size_t i = 0; i < count; i++)
+        frames[i] = map->plain[FRAMES].ids[frames[i]];
 
     reserve(map, STACKS, count);
     StackId *ids = map->plain[STACKS].ids + before;
@@ -231,7 +198,7 @@ static void find_stacks(TailMap *map, Kiln__TableTail *tail, StackFinder *finder
 static void add_label_sets(TailMap *map, const Kiln__TableTail *tail)
 {
     reserve(map, LABEL_SETS, tail->n_label_rest);
-    for (size_t i = 0; i < tail->n_label_rest && !map->broken; i++) {
+    for (size_t i = 0; i < tail->n_label_rest; i++) {
         LabelSetId rest = get(map, LABEL_SETS, tail->label_rest[i]);
         StringId name = get(map, STRINGS, tail->label_name[i]);
         StringId value = get(map, STRINGS, tail->label_value[i]);
@@ -249,24 +216,23 @@ bool tail_map_append_with(TailMap *map, StackFinder *finder, const void *bytes, 
 {
     if (!length)
         return true;
-    proto_auto Kiln__TableTail *tail = proto_unpack_limited(
-        &kiln__table_tail__descriptor, bytes, length, MAX_UNPACKED_BYTES + 4 * length, error);
+    const uint32_t *counts = map->counts;
+    TableSize size = {counts[STRINGS], counts[FUNCTIONS], counts[FRAMES], counts[STACKS],
+                      counts[LABEL_SETS]};
+    proto_auto Kiln__TableTail *tail = table_tail_decode(bytes, length, size, error);
     if (!tail)
         return false;
 
-    map->broken |= !columns_agree(tail) || !starts_here(map, tail);
-    table_tail_resolve(tail);
     add_strings(map, tail);
     add_functions(map, tail);
     add_frames(map, tail);
     bool table_has_others = stack_table_size(map->table).stacks > map->counts[STACKS];
-    if (finder && table_has_others && !map->packed && !map->broken)
+    if (finder && table_has_others && !map->packed)
         find_stacks(map, tail, finder);
     else
         add_stacks(map, tail);
     add_label_sets(map, tail);
-    return !map->broken ||
-           fail_with(error, KILN_ERROR_INVALID, "a stack table's tail does not continue the table");
+    return true;
 }
 
 IdMap tail_map_stacks(const TailMap *map)

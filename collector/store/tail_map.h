@@ -23,7 +23,7 @@ TailMap *tail_map_new_packed(StackTable *table);
 void tail_map_free(TailMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TailMap, tail_map_free)
 
-/* Takes the next TableTail and checks every id in it. After a failure the map is of no use. */
+/* Takes the next TableTail. One that is refused changes neither the map nor its table. */
 bool tail_map_append(TailMap *map, const void *bytes, size_t length, GError **error);
 
 /* The same, with a finder of the map's table: faster if that table has most of the stacks. */

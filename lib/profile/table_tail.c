@@ -5,6 +5,9 @@
 #include "lib/profile/id_steps.h"
 #include "lib/profile/stack_table_private.h"
 
+/* Beyond the four bytes that each byte of a column of ids may become. */
+#define MAX_UNPACKED_BYTES ((size_t)128 << 20)
+
 /* Fills a column of `tail` with `value` for each id in the range; `owned` frees it. */
 #define FILL(column, array, value)                                                                 \
     do {                                                                                           \
@@ -24,30 +27,6 @@ static void make_relative(uint32_t *column, size_t count, uint32_t next)
         next = MAX(next, id + 1);
         previous = id;
     }
-}
-
-static void make_plain(uint32_t *column, size_t count, uint32_t next)
-{
-    for (uint32_t i = 0, previous = 0; i < count; i++) {
-        previous = column[i] = column[i] ? step_target(column[i], previous) : next;
-        next = MAX(next, previous + 1);
-    }
-}
-
-void table_tail_resolve(Kiln__TableTail *tail)
-{
-    TableSize start;
-    if (!tail->relative || tail->n_start * sizeof *tail->start != sizeof start)
-        return;
-    memcpy(&start, tail->start, sizeof start);
-    make_plain(tail->function_name, tail->n_function_name, start.strings);
-    make_plain(tail->frame_function, tail->n_frame_function, start.functions);
-    make_plain(tail->stack_frame, tail->n_stack_frame, start.frames);
-    uint32_t *system_names = tail->function_system_name;
-    for (size_t i = 0; i < MIN(tail->n_function_system_name, tail->n_function_name); i++)
-        if (system_names[i])
-            system_names[i] = step_target(system_names[i], tail->function_name[i]);
-    tail->relative = false;
 }
 
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
@@ -97,6 +76,28 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
     return proto_pack(&tail);
 }
 
+static void make_plain(uint32_t *column, size_t count, uint32_t next)
+{
+    for (uint32_t i = 0, previous = 0; i < count; i++) {
+        previous = column[i] = column[i] ? step_target(column[i], previous) : next;
+        next = MAX(next, previous + 1);
+    }
+}
+
+static void make_ids_plain(Kiln__TableTail *tail, TableSize start)
+{
+    if (!tail->relative)
+        return;
+    make_plain(tail->function_name, tail->n_function_name, start.strings);
+    make_plain(tail->frame_function, tail->n_frame_function, start.functions);
+    make_plain(tail->stack_frame, tail->n_stack_frame, start.frames);
+    uint32_t *system_names = tail->function_system_name;
+    for (size_t i = 0; i < tail->n_function_name; i++)
+        if (system_names[i])
+            system_names[i] = step_target(system_names[i], tail->function_name[i]);
+    tail->relative = false;
+}
+
 static bool all_below(const uint32_t *ids, size_t count, uint64_t limit)
 {
     for (size_t i = 0; i < count; i++)
@@ -144,6 +145,26 @@ static bool ids_exist(const Kiln__TableTail *tail, TableSize size)
            chains_point_back(tail, size);
 }
 
+static bool resolve_and_check(Kiln__TableTail *tail, TableSize size, GError **error)
+{
+    if (!columns_are_even(tail))
+        return fail_with(error, KILN_ERROR_INVALID, "the stack table is damaged");
+    if (tail->n_start * sizeof *tail->start != sizeof size ||
+        memcmp(tail->start, &size, sizeof size) != 0)
+        return fail_with(error, KILN_ERROR_INVALID,
+                         "the stack table's new entries do not start where the last ones ended");
+    make_ids_plain(tail, size);
+    return ids_exist(tail, size) ||
+           fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
+}
+
+Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize size, GError **error)
+{
+    proto_auto Kiln__TableTail *tail = proto_unpack_limited(
+        &kiln__table_tail__descriptor, bytes, length, MAX_UNPACKED_BYTES + 4 * length, error);
+    return tail && resolve_and_check(tail, size, error) ? g_steal_pointer(&tail) : NULL;
+}
+
 static void append_entries(StackTable *table, const Kiln__TableTail *tail)
 {
     const char *text = tail->string_data.len ? (const char *)tail->string_data.data : "";
@@ -171,17 +192,10 @@ bool table_tail_append(StackTable *table, const void *bytes, size_t length, GErr
 {
     if (!length)
         return true;
-    proto_auto Kiln__TableTail *tail = kiln__table_tail__unpack(NULL, length, bytes);
-    TableSize size = stack_table_size(table);
-    if (!tail || !columns_are_even(tail))
-        return fail_with(error, KILN_ERROR_INVALID, "the stack table is damaged");
-    if (tail->n_start * sizeof *tail->start != sizeof size ||
-        memcmp(tail->start, &size, sizeof size) != 0)
-        return fail_with(error, KILN_ERROR_INVALID,
-                         "the stack table's new entries do not start where the last ones ended");
-    table_tail_resolve(tail);
-    if (!ids_exist(tail, size))
-        return fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
-    append_entries(table, tail);
-    return true;
+
+    proto_auto Kiln__TableTail *tail =
+        table_tail_decode(bytes, length, stack_table_size(table), error);
+    if (tail)
+        append_entries(table, tail);
+    return tail;
 }

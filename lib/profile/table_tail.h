@@ -8,8 +8,10 @@
 /* No bytes at all when the sizes are equal. */
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to);
 
-/* Gives an unpacked tail plain ids, which are still to be checked, in place of relative ones. */
-void table_tail_resolve(Kiln__TableTail *tail);
+/* A tail, of at least one byte, that continues a table of `size`. Its columns are even, its ids are
+ * plain and exist, and each stack and label set follows the one that it extends. For proto_auto. */
+Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize size,
+                                   GError **error);
 
 /* Appends a tail that starts at the table's present size, so that ids stay the sender's. Every id
  * is checked; a tail that is refused leaves the table as it was. */
