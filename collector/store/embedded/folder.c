@@ -46,6 +46,11 @@ static bool check_version(Folder *folder, GError **error)
                          "%s holds format version %" G_GINT64_FORMAT ", and this collector reads "
                          "up to %d: run a newer Kiln, or use another --data-dir",
                          folder->path, version, STORE_FORMAT_VERSION);
+    if (version && version < OLDEST_STORE_FORMAT_VERSION)
+        return fail_with(error, KILN_ERROR_CONFLICT,
+                         "%s holds format version %" G_GINT64_FORMAT ", and this collector reads "
+                         "from %d on: use another --data-dir",
+                         folder->path, version, OLDEST_STORE_FORMAT_VERSION);
     folder->version = (int)version;
     return version || folder_raise_version(folder, error);
 }

@@ -6,10 +6,11 @@
 #include "lib/base/error.h"
 
 #define STORE_FORMAT_VERSION 3
+#define OLDEST_STORE_FORMAT_VERSION 2
 
 typedef struct Folder Folder;
 
-/* Makes and locks the folder. One of a newer format is refused, and nothing in it is touched. */
+/* Makes and locks the folder. One of a format that is not read is refused, untouched. */
 Folder *folder_open(const char *path, GError **error);
 void folder_close(Folder *folder);
 

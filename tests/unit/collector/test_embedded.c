@@ -222,6 +222,16 @@ static void test_a_newer_format_is_refused_untouched(void **state)
     check_refused_untouched(rig, "holds format version 4, and this collector reads up to 3");
 }
 
+static void test_format_1_is_refused_untouched(void **state)
+{
+    Rig *rig = *state;
+    put_hours(rig, 1);
+    run_sql(rig, "*.db", "PRAGMA user_version = 1");
+    g_autoptr(GPtrArray) marker = rig_files(rig, "format-version");
+    assert_true(g_file_set_contents(marker->pdata[0], "1\n", -1, NULL));
+    check_refused_untouched(rig, "holds format version 1, and this collector reads from 2 on");
+}
+
 static void test_a_second_collector_is_refused(void **state)
 {
     check_refused_untouched(*state, "another collector is using");
@@ -458,6 +468,7 @@ int main(void)
         rig_test(test_damaged_six_hours_are_answered_by_their_hours_and_made_again),
         rig_test(test_changed_bytes_anywhere_leave_the_other_hours_answering),
         rig_test(test_a_newer_format_is_refused_untouched),
+        rig_test(test_format_1_is_refused_untouched),
         rig_test(test_a_second_collector_is_refused),
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
         rig_test(test_a_store_of_version_2_becomes_version_3_when_it_is_written),
