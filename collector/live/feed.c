@@ -114,14 +114,22 @@ static void set_average(Feed *feed, const Backfill *backfill, int64_t now)
     feed->to = backfill->to;
 }
 
-void feed_fill(Feed *feed, const Backfill *backfill, int64_t now)
+/* Keeps the read's warnings. False if the feed adds up windows, which are then still to be taken.
+ */
+static bool take_as_average(Feed *feed, const Backfill *backfill, int64_t now)
 {
     feed->averaged |= backfill->averaged;
     keep_warnings(feed, backfill, now);
-    if (is_averaged(feed)) {
-        set_average(feed, backfill, now);
+    if (!is_averaged(feed))
+        return false;
+    set_average(feed, backfill, now);
+    return true;
+}
+
+void feed_fill(Feed *feed, const Backfill *backfill, int64_t now)
+{
+    if (take_as_average(feed, backfill, now))
         return;
-    }
     g_autoptr(LiveMap) map = NULL;
     for (unsigned i = 0; i < backfill->profiles->len; i++) {
         const Profile *profile = backfill->profiles->pdata[i];
@@ -243,12 +251,8 @@ static void audit_window(Feed *feed, int64_t window, const Profile *profile, Liv
 
 void feed_finish_audit(Feed *feed, const Backfill *backfill, int64_t now)
 {
-    feed->averaged |= backfill->averaged;
-    keep_warnings(feed, backfill, now);
-    if (is_averaged(feed)) {
-        set_average(feed, backfill, now);
+    if (take_as_average(feed, backfill, now))
         return;
-    }
     g_autoptr(LiveMap) map = NULL;
     for (int64_t window = backfill->from; window < backfill->to; window += WINDOW_NS)
         if (audits_is_reading(feed->audits, window))
