@@ -1,9 +1,14 @@
 #!/bin/bash
-# Usage: install-packages.sh GROUP...
-# Installs those Debian packages in packages/GROUP.txt that are missing. On other systems it does
-# nothing: install the equivalents by hand. A line "PACKAGE unless PROGRAM" is left out where that
-# program is on PATH already.
+# Usage: install-packages.sh [--check] GROUP...
+# Installs those Debian packages in packages/GROUP.txt that are missing. With --check it only names
+# them, and fails. On other systems it does nothing: install the equivalents by hand. A line
+# "PACKAGE unless PROGRAM" is left out where that program is on PATH already.
 set -euo pipefail
+check=false
+if [[ $1 == --check ]]; then
+    check=true
+    shift
+fi
 command -v apt-get >/dev/null || exit 0
 cd "$(dirname "$0")/packages"
 
@@ -13,6 +18,13 @@ done | sort -u)
 installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
 mapfile -t missing < <(comm -23 <(echo "$wanted") <(echo "$installed"))
 ((${#missing[@]})) || exit 0
+
+if $check; then
+    echo "error: packages are missing: ${missing[*]}" >&2
+    echo "hint: \`make packages\` installs all that the build needs, or run:" >&2
+    echo "  sudo apt-get install --no-install-recommends ${missing[*]}" >&2
+    exit 1
+fi
 
 as_root=()
 if ((EUID != 0)); then
