@@ -1,24 +1,7 @@
-/* The folder that `ci run` writes and `ci compare` reads:
- *
- *     runs/001.cpu.pb.gz    one run, of one type
- *     runs/002.failed.cpu.pb.gz
- *     cpu.pb.gz             all runs of that type: their sum, or for a snapshot their mean
- *     report.html */
+/* Writes the folder of `ci run`, which folder_layout.h describes. */
 #pragma once
 
 #include "lib/profile/profile.h"
-
-#define MAX_FOLDER_FILES 10000
-
-/* The paths of the profile files in any folder and below it, sorted. Of a folder like the one
- * above, they are only those in runs/. */
-GPtrArray *folder_list_profiles(const char *path, GError **error);
-
-/* Whether the file is a run that failed or was cut short. */
-bool folder_is_failed_run(const char *path);
-
-/* How many runs were merged into this file of a folder; 0 for any other file. */
-unsigned folder_count_merged(const char *path);
 
 typedef struct Folder Folder;
 

@@ -1,6 +1,6 @@
 #include "cli/ci/side.h"
 
-#include "cli/ci/folder.h"
+#include "cli/ci/folder_layout.h"
 #include "cli/ci/runs.h"
 #include "cli/frame/report.h"
 #include "cli/remote/answer.h"
