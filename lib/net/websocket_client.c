@@ -4,10 +4,9 @@
 #include <stdatomic.h>
 
 #include "lib/base/error.h"
-#include "lib/net/websocket_tls.h"
+#include "lib/net/websocket_target.h"
 
 #define BUFFER_BYTES 65536
-#define MAX_HEADER_BYTES 32768
 
 typedef struct {
     enum lws_write_protocol kind;
@@ -16,13 +15,7 @@ typedef struct {
 } Outgoing;
 
 struct WebSocket {
-    char *name; /* for errors: the URL with no credentials or query */
-    char *address, *host_header, *path;
-    int port;
-    GString *headers;
-    SSL_CTX *tls;
-    const char *tls_rejection;
-    char *proxy_name;
+    WebSocketTarget target;
     int64_t connect_timeout_us, silence_timeout_us;
     size_t max_message_bytes;
 
@@ -49,7 +42,7 @@ static int give_up(WebSocket *socket, KilnErrorCode code, const char *format, ..
     va_end(arguments);
     if (socket->failure)
         return -1;
-    fail_with(&socket->failure, code, "%s: %s", socket->name, cause);
+    fail_with(&socket->failure, code, "%s: %s", socket->target.name, cause);
     /* A failure found by a timer would otherwise wait for the poll that follows it. */
     lws_cancel_service(socket->context);
     return -1;
@@ -74,9 +67,9 @@ static int on_connection_error(WebSocket *socket, struct lws *connection, const 
     unsigned status = lws_http_client_http_response(connection);
     if (status != 0 && status != 101)
         return on_refusal(socket, status);
-    if (socket->tls_rejection)
+    if (socket->target.tls_rejection)
         return give_up(socket, KILN_ERROR_FAILED, "the server's certificate was rejected: %s",
-                       socket->tls_rejection);
+                       socket->target.tls_rejection);
 
     const char *cause = detail && *detail ? detail : "the server hung up";
     if (strstr(cause, "getaddrinfo"))
@@ -88,8 +81,8 @@ static int on_connection_error(WebSocket *socket, struct lws *connection, const 
     else if (g_str_equal(cause, "proxy not h1"))
         cause = "it refused the tunnel";
     return give_up(socket, KILN_ERROR_UNAVAILABLE, "cannot connect%s%s: %s",
-                   socket->proxy_name ? " through the proxy " : "",
-                   socket->proxy_name ? socket->proxy_name : "", cause);
+                   socket->target.proxy_name ? " through the proxy " : "",
+                   socket->target.proxy_name ? socket->target.proxy_name : "", cause);
 }
 
 static int on_fragment(WebSocket *socket, struct lws *connection, const void *data, size_t length)
@@ -145,9 +138,9 @@ static int on_event(struct lws *connection, enum lws_callback_reasons reason, vo
     switch (reason) {
     case LWS_CALLBACK_CLIENT_APPEND_HANDSHAKE_HEADER: {
         char **end = in;
-        if (socket->headers->len >= length)
+        if (socket->target.headers->len >= length)
             return -1;
-        *end = g_stpcpy(*end, socket->headers->str);
+        *end = g_stpcpy(*end, socket->target.headers->str);
         return 0;
     }
     case LWS_CALLBACK_CLIENT_CONNECTION_ERROR:
@@ -180,72 +173,6 @@ static const struct lws_protocols protocols[] = {
     {0},
 };
 
-static char *host_and_port(const char *host, int port)
-{
-    return strchr(host, ':') ? g_strdup_printf("[%s]:%d", host, port)
-                             : g_strdup_printf("%s:%d", host, port);
-}
-
-static bool set_url(WebSocket *socket, const WebSocketOptions *options, GError **error)
-{
-    static const char *const schemes[] = {"ws", "wss", "http", "https", NULL};
-    g_autoptr(GUri) url = g_uri_parse(options->url, G_URI_FLAGS_ENCODED, NULL);
-    const char *host = url ? g_uri_get_host(url) : NULL;
-    if (!host || !*host || !g_strv_contains(schemes, g_uri_get_scheme(url)))
-        return fail_with(error, KILN_ERROR_USAGE,
-                         "'%s' is not a URL; expected http://HOST:PORT or https://HOST:PORT",
-                         options->url);
-
-    const char *scheme = g_uri_get_scheme(url);
-    bool secure = g_str_equal(scheme, "wss") || g_str_equal(scheme, "https");
-    const char *server_name = options->tls.server_name ? options->tls.server_name : host;
-    socket->address = g_strdup(host);
-    socket->port = g_uri_get_port(url) > 0 ? g_uri_get_port(url) : secure ? 443 : 80;
-    socket->host_header = host_and_port(server_name, socket->port);
-
-    g_autoptr(GString) path = g_string_new(g_uri_get_path(url));
-    if (options->path && g_str_has_suffix(path->str, "/"))
-        g_string_truncate(path, path->len - 1);
-    g_string_append(path, options->path ? options->path : path->len ? "" : "/");
-    socket->name = g_uri_join(G_URI_FLAGS_ENCODED, scheme, NULL, host, g_uri_get_port(url),
-                              g_uri_get_path(url), NULL, NULL);
-    socket->path = g_strjoin("?", path->str, g_uri_get_query(url), NULL);
-
-    if (secure)
-        socket->tls = websocket_tls_new(&options->tls, server_name, &socket->tls_rejection, error);
-    return !secure || socket->tls;
-}
-
-static bool set_headers(WebSocket *socket, const char *const *headers, GError **error)
-{
-    for (; headers && *headers; headers++) {
-        if (strpbrk(*headers, "\r\n"))
-            return fail_with(error, KILN_ERROR_USAGE, "the header %.*s holds a line break",
-                             (int)strcspn(*headers, ":\r\n"), *headers);
-        g_string_append_printf(socket->headers, "%s\r\n", *headers);
-    }
-    if (socket->headers->len > MAX_HEADER_BYTES)
-        return fail_with(error, KILN_ERROR_LIMIT, "the headers are over the limit of %d bytes",
-                         MAX_HEADER_BYTES);
-    return true;
-}
-
-/* The form that libwebsockets takes. The empty one keeps it from reading $http_proxy. */
-static char *resolve_proxy(WebSocket *socket, const char *proxy, GError **error)
-{
-    if (!proxy || !*proxy)
-        return g_strdup("");
-    g_autoptr(GUri) url = g_uri_parse(proxy, G_URI_FLAGS_NONE, NULL);
-    if (!url || !g_uri_get_host(url) || !g_str_equal(g_uri_get_scheme(url), "http")) {
-        fail_with(error, KILN_ERROR_USAGE, "a WebSocket's proxy must be http://HOST:PORT");
-        return NULL;
-    }
-    int port = g_uri_get_port(url) > 0 ? g_uri_get_port(url) : 80;
-    socket->proxy_name = host_and_port(g_uri_get_host(url), port);
-    const char *user = g_uri_get_userinfo(url);
-    return user ? g_strconcat(user, "@", socket->proxy_name, NULL) : g_strdup(socket->proxy_name);
-}
-
 static int64_t us_or(unsigned ms, unsigned default_ms)
 {
     return (int64_t)(ms ? ms : default_ms) * 1000;
@@ -254,15 +181,11 @@ static int64_t us_or(unsigned ms, unsigned default_ms)
 WebSocket *websocket_new(const WebSocketOptions *options, GError **error)
 {
     g_autoptr(WebSocket) socket = g_new0(WebSocket, 1);
-    socket->headers = g_string_new("");
     socket->partial = g_byte_array_new();
     socket->connect_timeout_us = us_or(options->connect_timeout_ms, 5000);
     socket->silence_timeout_us = us_or(options->silence_timeout_ms, 30000);
     socket->max_message_bytes = options->max_message_bytes ? options->max_message_bytes : 64 << 20;
-    if (!set_url(socket, options, error) || !set_headers(socket, options->headers, error))
-        return NULL;
-    g_autofree char *proxy = resolve_proxy(socket, options->proxy, error);
-    if (!proxy)
+    if (!websocket_target_init(&socket->target, options, error))
         return NULL;
 
     unsigned timeout_seconds = socket->connect_timeout_us / G_USEC_PER_SEC + 1;
@@ -271,12 +194,12 @@ WebSocket *websocket_new(const WebSocketOptions *options, GError **error)
         .protocols = protocols,
         .gid = -1,
         .uid = -1,
-        .options = socket->tls ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT : 0,
-        .provided_client_ssl_ctx = socket->tls,
-        .http_proxy_address = proxy,
+        .options = socket->target.tls ? LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT : 0,
+        .provided_client_ssl_ctx = socket->target.tls,
+        .http_proxy_address = socket->target.proxy,
         .fd_limit_per_thread = 8,
         .pt_serv_buf_size = BUFFER_BYTES,
-        .max_http_header_data = MAX_HEADER_BYTES,
+        .max_http_header_data = WEBSOCKET_MAX_HEADER_BYTES,
         .timeout_secs = timeout_seconds,
         .connect_timeout_secs = timeout_seconds,
     };
@@ -298,17 +221,11 @@ void websocket_free(WebSocket *socket)
         give_up(socket, KILN_ERROR_CANCELLED, "closed");
         lws_context_destroy(socket->context);
     }
-    SSL_CTX_free(socket->tls);
+    websocket_target_clear(&socket->target);
     g_clear_error(&socket->failure);
     g_queue_clear_full(&socket->outgoing, g_free);
     g_queue_clear_full(&socket->incoming, (GDestroyNotify)g_bytes_unref);
     g_byte_array_unref(socket->partial);
-    g_string_free(socket->headers, true);
-    g_free(socket->name);
-    g_free(socket->address);
-    g_free(socket->host_header);
-    g_free(socket->path);
-    g_free(socket->proxy_name);
     g_free(socket);
 }
 
@@ -346,11 +263,11 @@ bool websocket_connect(WebSocket *socket, GError **error)
     struct lws_client_connect_info info = {
         .retry_and_idle_policy = &no_idle_check,
         .context = socket->context,
-        .address = socket->address,
-        .port = socket->port,
-        .host = socket->host_header,
-        .path = socket->path,
-        .ssl_connection = LCCSCF_HTTP_NO_FOLLOW_REDIRECT | (socket->tls ? tls_flags : 0),
+        .address = socket->target.address,
+        .port = socket->target.port,
+        .host = socket->target.host_header,
+        .path = socket->target.path,
+        .ssl_connection = LCCSCF_HTTP_NO_FOLLOW_REDIRECT | (socket->target.tls ? tls_flags : 0),
         .alpn = "http/1.1",
         .local_protocol_name = protocols[0].name,
         .userdata = socket,
@@ -430,7 +347,7 @@ bool websocket_receive(WebSocket *socket, int timeout_ms, GBytes **message, GErr
     }
     *message = NULL;
     if (socket->cancelled)
-        return fail_with(error, KILN_ERROR_CANCELLED, "%s: cancelled", socket->name);
+        return fail_with(error, KILN_ERROR_CANCELLED, "%s: cancelled", socket->target.name);
     *message = g_queue_pop_head(&socket->incoming);
     return *message || is_healthy(socket, error);
 }
