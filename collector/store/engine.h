@@ -4,7 +4,11 @@
 #pragma once
 
 #include "collector/store/spans.h"
-#include "collector/store/store.h"
+#include "collector/store/terms.h"
+
+/* Every range is cut to these times, far enough from the ends of int64 for sums and differences. */
+#define STORE_EARLIEST INT64_C(0)
+#define STORE_LATEST (INT64_C(9000000000) * NS_PER_SECOND)
 
 #define MAX_LABEL_SETS 100000 /* of one service's samples in an hour */
 

@@ -1,5 +1,6 @@
 /* Finds series, and the values of their labels. */
 #include "collector/store/covers.h"
+#include "collector/store/store.h"
 
 typedef struct {
     Store *store;

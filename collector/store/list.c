@@ -1,6 +1,7 @@
 /* Lists stored profiles. */
 #include <math.h>
 
+#include "collector/store/store.h"
 #include "collector/store/survey.h"
 
 /* A list with a limit looks this far back first, and then ever further. */

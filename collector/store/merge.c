@@ -1,5 +1,6 @@
 /* Merges: the engine adds up what counts whole, and the other rows are blended by their weights. */
 #include "collector/store/blend.h"
+#include "collector/store/store.h"
 #include "collector/store/survey.h"
 
 typedef struct {

@@ -1,161 +1,8 @@
-/* Limits, and the part of each write that is the same for every engine. */
+/* Writes, and the calls that go straight to the engine. Each kind of read has its own file. */
+#include "collector/store/store.h"
+
 #include "collector/store/engine.h"
 #include "collector/store/hasher.h"
-
-/* Every range is cut to these times, far enough from the ends of int64 for sums and differences. */
-#define EARLIEST INT64_C(0)
-#define LATEST (INT64_C(9000000000) * NS_PER_SECOND)
-
-void store_request_clear(StoreRequest *request)
-{
-    g_ptr_array_unref(request->own_warnings);
-}
-
-StoreRequest store_request(const StoreQuery *query)
-{
-    StoreRequest request = {*query, g_ptr_array_new_with_free_func(g_free)};
-    StoreQuery *ready = &request.query;
-    ready->from = CLAMP(query->from, EARLIEST, LATEST) / WINDOW_NS * WINDOW_NS;
-    ready->to = (CLAMP(query->to, ready->from, LATEST) + WINDOW_NS - 1) / WINDOW_NS * WINDOW_NS;
-    if (!ready->max_cost)
-        ready->max_cost = STORE_MAX_COST;
-    if (!ready->warnings)
-        ready->warnings = request.own_warnings;
-    return request;
-}
-
-void *store_retry(void *(*attempt)(void *data, GError **error), void *data, GError **error)
-{
-    for (;;) {
-        g_autoptr(GError) cause = NULL;
-        void *result = attempt(data, &cause);
-        if (result)
-            return result;
-        if (cause->code != KILN_ERROR_CONFLICT) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return NULL;
-        }
-    }
-}
-
-void store_warn(const StoreQuery *query, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    if (!g_ptr_array_find_with_equal_func(query->warnings, text, g_str_equal, NULL))
-        g_ptr_array_add(query->warnings, g_steal_pointer(&text));
-}
-
-uint64_t store_step_count(const StoreQuery *query, int64_t step)
-{
-    return step && query->to > query->from ? (query->to - query->from - 1) / step + 1 : 1;
-}
-
-bool store_check_points(uint64_t steps, uint64_t lines, GError **error)
-{
-    return steps * lines <= STORE_MAX_POINTS ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the answer is past the limit of %d points: select less, or use a shorter "
-                     "range or a longer step",
-                     STORE_MAX_POINTS);
-}
-
-bool store_check_series(uint64_t count, GError **error)
-{
-    return count <= STORE_MAX_SERIES ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the selector is past the limit of %d series: select less, or use a shorter "
-                     "range",
-                     STORE_MAX_SERIES);
-}
-
-bool store_check_tables(const StoreLimits *limits, size_t bytes, GError **error)
-{
-    return bytes <= limits->query_bytes ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the query is past the limit of %zu MiB of distinct stacks: select less, or "
-                     "use a shorter range",
-                     limits->query_bytes >> 20);
-}
-
-bool store_check_merged(const StoreLimits *limits, uint64_t samples, GError **error)
-{
-    return samples <= limits->merged_samples ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the merge is past the limit of %u distinct samples: select less, or use a "
-                     "shorter range",
-                     limits->merged_samples);
-}
-
-bool store_check_listed(const StoreLimits *limits, uint64_t count, GError **error)
-{
-    return count <= limits->listed ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the list is past the limit of %u profiles: select less, or use a shorter "
-                     "range",
-                     limits->listed);
-}
-
-bool store_refuse_cost(const StoreQuery *query, GError **error)
-{
-    return fail_with(error, KILN_ERROR_LIMIT,
-                     "the query is past the cost limit of %" G_GUINT64_FORMAT " samples read: "
-                     "select less, or use a shorter range or a longer step",
-                     query->max_cost);
-}
-
-void store_warn_of_retention(const StoreQuery *query, int64_t horizon, const char *limit)
-{
-    g_autofree char *time = time_format(horizon);
-    store_warn(query, "data from before %s is past the retention of %s, except for uploads", time,
-               limit);
-}
-
-void store_warn_of_label_sets(const StoreQuery *query, const char *service)
-{
-    store_warn(query,
-               "service \"%s\" had more than %d sets of sample labels in an hour, so some samples "
-               "have none",
-               service, MAX_LABEL_SETS);
-}
-
-static bool admit(StoreWindow *window, int64_t now, int64_t retention)
-{
-    if (!window->entries->len && !window->windows_dropped_before && !window->samples_dropped)
-        return false;
-    int64_t hour = window->start - window->start % NS_PER_HOUR;
-    bool too_old = hour <= now - retention - NS_PER_HOUR || window->start < 0;
-    if (!too_old && window->start <= now + STORE_MAX_AHEAD)
-        return true;
-
-    g_autofree char *start = time_format(window->start);
-    g_autofree char *limit = duration_format(too_old ? retention : STORE_MAX_AHEAD);
-    if (too_old)
-        return fail_with(&window->error, KILN_ERROR_LIMIT, "%s is past the retention of %s", start,
-                         limit);
-    return fail_with(&window->error, KILN_ERROR_LIMIT,
-                     "%s is more than %s ahead of the collector: check both machines' clocks",
-                     start, limit);
-}
-
-GPtrArray *store_admit(const GPtrArray *windows, int64_t now, int64_t retention)
-{
-    GPtrArray *admitted = g_ptr_array_new();
-    const GError *refusal = NULL;
-    for (unsigned i = 0; i < windows->len; i++) {
-        StoreWindow *window = windows->pdata[i];
-        if (admit(window, now, retention))
-            g_ptr_array_add(admitted, window);
-        else if (!window->run_id && !refusal)
-            refusal = window->error;
-    }
-    for (unsigned i = admitted->len; refusal && i-- > 0;)
-        if (!((StoreWindow *)admitted->pdata[i])->run_id)
-            ((StoreWindow *)g_ptr_array_steal_index(admitted, i))->error = g_error_copy(refusal);
-    return admitted;
-}
 
 void store_commit(Store *store, GPtrArray *windows)
 {
@@ -180,7 +27,7 @@ static void date_profile(Profile *profile, int64_t now)
         profile->from = now - CLAMP(profile->pod_time, 0, STORE_MAX_COVER);
         profile->to = now;
     }
-    profile->to = CLAMP(profile->to, profile->from, LATEST);
+    profile->to = CLAMP(profile->to, profile->from, STORE_LATEST);
     profile->pod_time = MAX(profile->pod_time, 0);
     /* A snapshot is stored as held throughout, by as many pods as held it on average. */
     if (profile->type.kind == TYPE_SNAPSHOT && profile->covered) {
@@ -205,7 +52,7 @@ char *store_import(Store *store, const GPtrArray *profiles, GError **error)
     }
 
     Import import = {profiles, fingerprint_of(profiles)};
-    int64_t now = time_now(), from = LATEST;
+    int64_t now = time_now(), from = STORE_LATEST;
     for (unsigned i = 0; i < profiles->len; i++) {
         date_profile(profiles->pdata[i], now);
         from = MIN(from, ((Profile *)profiles->pdata[i])->from);
@@ -221,7 +68,7 @@ char *store_import(Store *store, const GPtrArray *profiles, GError **error)
 
 bool store_holds_time(int64_t time)
 {
-    return time > EARLIEST && time < LATEST;
+    return time > STORE_EARLIEST && time < STORE_LATEST;
 }
 
 json_t *store_status(Store *store)

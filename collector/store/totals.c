@@ -1,5 +1,6 @@
 /* Totals by step and label: the engine's own for what counts whole, and the survey's rows spread
  * over the steps that they cover. */
+#include "collector/store/store.h"
 #include "collector/store/survey.h"
 
 typedef struct {
