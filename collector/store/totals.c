@@ -1,5 +1,6 @@
 /* Totals by step and label: the engine's own for what counts whole, and the survey's rows spread
  * over the steps that they cover. */
+#include "collector/store/grouping.h"
 #include "collector/store/store.h"
 #include "collector/store/survey.h"
 
@@ -33,12 +34,6 @@ static void free_store_line(void *data)
     g_free(line);
 }
 
-static const char *own_value(const Totals *totals, const Series *series)
-{
-    const char *name = totals->grouping->group_by;
-    return name ? labels_get(series->labels, name) : "";
-}
-
 static StoreLine *add_line(Totals *totals, const char *value, const char *namespace,
                            const char *key)
 {
@@ -65,10 +60,9 @@ static StoreLine *line_for(Totals *totals, Series *series, const char *label)
     if (line)
         return line;
 
-    const char *value = label ?: own_value(totals, series);
-    const char *namespace =
-        totals->grouping->by_namespace ? labels_get(series->labels, "namespace") : NULL;
-    g_autofree char *key = g_strjoin(SERIES_SEPARATOR, value, namespace, NULL);
+    const char *value = label ?: grouping_own_value(totals->grouping, series);
+    const char *namespace = grouping_namespace(totals->grouping, series);
+    g_autofree char *key = grouping_line_key(totals->grouping, series, value);
     line = g_hash_table_lookup(totals->by_key, key) ?: add_line(totals, value, namespace, key);
     if (!line)
         return NULL;
@@ -137,9 +131,8 @@ static void add_to_row(void *data, uint32_t place, uint32_t row, const char *lab
 
 static bool needs_samples(const Totals *totals, const Series *series)
 {
-    const char *name = totals->grouping->group_by;
     return totals->grouping->keep || series_is_filtered(series, totals->query->selector) ||
-           (name && !*own_value(totals, series) && !g_str_equal(name, "namespace"));
+           grouping_is_by_sample(totals->grouping, series);
 }
 
 static bool add_surveyed(Totals *totals, GError **error)

@@ -3,6 +3,7 @@
 #include "collector/store/clickhouse/dictionary.h"
 #include "collector/store/clickhouse/label_sets.h"
 #include "collector/store/clickhouse/picks.h"
+#include "collector/store/grouping.h"
 
 #define ROWS_AT_ONCE 5000
 
@@ -18,19 +19,13 @@ typedef struct {
     bool any_by_sample;
 } Totals;
 
-static const char *own_value(const Totals *totals, uint32_t place)
-{
-    const Series *series = totals->reading.series->pdata[place];
-    const char *name = totals->grouping->group_by;
-    return name ? labels_get(series->labels, name) : "";
-}
-
 static void find_by_sample(Totals *totals)
 {
     const char *name = totals->grouping->group_by;
     for (uint32_t i = 0; i < totals->reading.series->len; i++) {
-        totals->by_sample[i] = name && !*own_value(totals, i) && !g_str_equal(name, "namespace") &&
-                               label_sets_have(totals->sets, i, name);
+        totals->by_sample[i] =
+            grouping_is_by_sample(totals->grouping, totals->reading.series->pdata[i]) &&
+            label_sets_have(totals->sets, i, name);
         totals->any_by_sample |= totals->by_sample[i];
     }
 }
@@ -50,10 +45,9 @@ static const char *make_bundles(Totals *totals)
     g_autoptr(GHashTable) cohorts = g_hash_table_new(NULL, NULL);
     bool several = false;
     for (uint32_t i = 0; i < reading->series->len; i++) {
-        const Labels *labels = ((const Series *)reading->series->pdata[i])->labels;
-        g_autofree char *line = g_strjoin(
-            SERIES_SEPARATOR, own_value(totals, i),
-            totals->grouping->by_namespace ? labels_get(labels, "namespace") : NULL, NULL);
+        const Series *series = reading->series->pdata[i];
+        g_autofree char *line = grouping_line_key(totals->grouping, series,
+                                                  grouping_own_value(totals->grouping, series));
         bool alone = totals->by_sample[i];
         if (!alone && !g_hash_table_contains(firsts, line))
             g_hash_table_insert(firsts, g_strdup(line), GUINT_TO_POINTER(i));

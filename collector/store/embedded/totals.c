@@ -1,6 +1,7 @@
 /* Totals by step or by row. A row's stored total answers unless single samples matter. */
 #include "collector/store/embedded/rows.h"
 #include "collector/store/embedded/walk.h"
+#include "collector/store/grouping.h"
 
 #define PREDICATE_COST 50
 
@@ -47,8 +48,8 @@ static void add_row(Totals *totals, const Row *row, uint32_t cell)
 {
     const char *name = totals->grouping->group_by;
     const Series *series = totals->scan.query->series->pdata[row->series];
-    bool by_sample = name && !*labels_get(series->labels, name) &&
-                     !g_str_equal(name, "namespace") && walk_has_sample_label(totals->walk, name);
+    bool by_sample = grouping_is_by_sample(totals->grouping, series) &&
+                     walk_has_sample_label(totals->walk, name);
     bool whole = !by_sample && !totals->grouping->keep && !walk_filters(totals->walk, row->series);
     if (!by_sample)
         totals->sink.add(totals->sink.data, row->series, cell, NULL, whole ? row->total : 0);
