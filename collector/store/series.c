@@ -127,12 +127,6 @@ bool service_may_match(const Selector *selector, const char *namespace, const ch
     return true;
 }
 
-bool series_same_type(const Series *a, const Series *b)
-{
-    return g_str_equal(a->type.name, b->type.name) && g_str_equal(a->type.unit, b->type.unit) &&
-           a->type.kind == b->type.kind;
-}
-
 static bool valid_type_text(const char *text)
 {
     return strlen(text) <= MAX_TYPE_NAME_BYTES && g_utf8_validate(text, -1, NULL);

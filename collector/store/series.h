@@ -35,8 +35,6 @@ GPtrArray *series_array_new(void);
 /* A GHashFunc for keys, which are long. */
 guint series_key_hash(const void *key);
 
-bool series_same_type(const Series *a, const Series *b);
-
 /* The node whose agent samples the series; "" for one that is scraped, pushed or uploaded. */
 const char *series_agent_node(const Series *series);
 
