@@ -20,7 +20,6 @@
 #define TARGET_MAX_COPIED_LABELS 32
 #define TARGET_MAX_SCRAPES 8
 #define TARGET_DEFAULT_SCRAPE_SECONDS 30
-#define TARGET_MIN_SCRAPE_SECONDS 1
 
 /* What the agent samples. Lists of strings end with NULL, and are never NULL in a parsed target. */
 typedef struct {
