@@ -32,8 +32,13 @@ static bool identify_import(Migration *migration, const ExportedProfile *profile
     Import found = {.fingerprint = profile->fingerprint};
     char id[STORE_ID_SIZE];
     profile_id_format(profile->id, id);
-    return clickhouse_find_import(migration->to, &found, error) &&
-           (!found.earlier_from || g_str_equal(found.id, id));
+    if (!clickhouse_find_import(migration->to, &found, error))
+        return false;
+    if (!found.earlier_from || g_str_equal(found.id, id))
+        return true;
+    g_autofree char *name = g_strdup_printf(FACT_MOVED_FILE "%" PRIu64, copy->version);
+    facts_add(migration->marks, name, profile->fingerprint);
+    return false;
 }
 
 static bool copy_profile(const ExportedProfile *profile, void *data, GError **error)

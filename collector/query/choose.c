@@ -74,15 +74,19 @@ static unsigned count_id_matchers(const Selector *selector)
     return count;
 }
 
-static void keep_matching_ids(GArray *profiles, const Selector *selector)
+/* The store applies the first matcher itself, as it may know a file by two ids. */
+static void keep_matching_ids(GArray *profiles, const Selection *selection)
 {
+    const Selector *selector = selection->selector;
+    const Matcher *applied = selection->ids ? selector_find(selector, "id") : NULL;
     unsigned kept = 0;
     for (unsigned i = 0; i < profiles->len; i++) {
         StoredProfile profile = g_array_index(profiles, StoredProfile, i);
         bool matches = true;
         for (unsigned m = 0; m < selector->matchers->len && matches; m++) {
             const Matcher *matcher = selector->matchers->pdata[m];
-            matches = !g_str_equal(matcher->name, "id") || matcher_matches(matcher, profile.id);
+            matches = matcher == applied || !g_str_equal(matcher->name, "id") ||
+                      matcher_matches(matcher, profile.id);
         }
         if (matches)
             g_array_index(profiles, StoredProfile, kept++) = profile;
@@ -152,7 +156,7 @@ bool choose_profiles(Selection *selection, GError **error)
     unsigned listed = profiles->len;
     if (selection->ids && listed)
         narrow_range(&selection->query, profiles);
-    keep_matching_ids(profiles, selection->selector);
+    keep_matching_ids(profiles, selection);
     sample_profiles(selection, profiles);
     if (profiles->len < listed) {
         g_clear_pointer(&selection->ids, g_ptr_array_unref);

@@ -94,6 +94,7 @@ typedef struct {
 
     /* Takes each moment of a pod from its best source alone; see sources.h. */
     bool one_source;
+    bool agent_first; /* even where it names little of the code */
 
     /* The set of the keys of series that displace other sources but are not counted, or NULL. */
     GHashTable *muted;

@@ -58,7 +58,7 @@ class Pod(Site):
         self.labels, self.interval, self.rng = labels, interval, rng
         self.allocated = dict.fromkeys(rng.sample(STACKS, 3), 50 * LARGEST_VALUE)
         self.requests, self.failing = 0, rng.randint(3, 6)
-        self.served = []
+        self.served = {"alloc_space": [], "inuse_space": []}
 
     def page(self, path):
         self.requests += 1
@@ -68,7 +68,9 @@ class Pod(Site):
             {stack: self.rng.randrange(1, LARGEST_VALUE) for stack in self.allocated}
             for _ in range(2)
         )
-        self.served.append((time.time() * SECOND, {"alloc_space": gained, "inuse_space": held}))
+        self.served["alloc_space"].append((time.time() * SECOND, gained))
+        if "heap" in path:  # allocations are asked for on their own only after a failure
+            self.served["inuse_space"].append((time.time() * SECOND, held))
         self.allocated = {stack: self.allocated[stack] + gained[stack] for stack in gained}
         values = {stack: [1, self.allocated[stack], 1, held[stack]] for stack in held}
         return pprof_of(values, HEAP_TYPES)

@@ -161,12 +161,13 @@ def lives(rng, start, end):
 
 
 class Author:
-    """Writes one scenario. A `plain` one has only agents."""
+    """Writes one scenario. A `plain` one has only agents. In a `clear` one, an agent names
+    either all of a container's stacks or none, so that any range gets the same source."""
 
-    def __init__(self, seed, name, span, plain):
+    def __init__(self, seed, name, span, plain, clear):
         self.rng = rng = random.Random(seed)
         self.scenario = Scenario(seed, name, *(span or random_span(rng)))
-        self.plain = plain
+        self.plain, self.clear = plain, clear
         self.steady = rng.random() < 0.3
         self.types = rng.choice(
             [
@@ -226,13 +227,18 @@ class Author:
         rng = self.rng
         threads = ("", "io", "worker") if kind == "cpu" else ("",)
         load = random_load(rng, kind, self.steady, threads=threads)
-        if kind == "cpu" and rng.random() < 0.25:
+        unnamed = kind == "cpu" and rng.random() < 0.25
+        if unnamed and self.clear:
+            load.levels = {
+                (f"{ANON};{stack}", thread): v for (stack, thread), v in load.levels.items()
+            }
+        elif unnamed:
             named = sum(load.levels.values())
             load.levels[f"main;{ANON}", ""] = int(named * rng.choice([0.3, 0.9, 1.1, 9]))
             load.levels[f"main;{ANON};read", ""] = LOADS[kind] // 10
         parcels = self.with_gap(agent_parcels(labels, load, start, end))
         for parcel in parcels:
-            if not self.steady and rng.random() < 0.05:
+            if not self.steady and not (unnamed and self.clear) and rng.random() < 0.05:
                 parcel.profile.samples = {}
         self.scenario.parcels += parcels
 
@@ -315,6 +321,6 @@ def drop_durations(parcels):
             parcel.profile.end = None
 
 
-def make(seed, prefix="s", span=None):
+def make(seed, prefix="s", span=None, clear=False):
     """One seed in ten has only agents."""
-    return Author(seed, f"{prefix}{seed}", span, plain=seed % 10 == 0).write()
+    return Author(seed, f"{prefix}{seed}", span, seed % 10 == 0, clear).write()

@@ -51,9 +51,9 @@ def scraped(api, pod, kind):
     rows, profiles = listed(api, pod, kind), []
     first = 1 if kind == "alloc_space" else 0
     for index, row in enumerate(rows, first):
-        asked, values = pod.served[index][0], pod.served[index][1][kind]
+        asked, values = pod.served[kind][index]
         start, end = parse_time(row["from"]), parse_time(row["to"])
-        earliest = pod.served[index - 1][0] if index else 0
+        earliest = pod.served[kind][index - 1][0] if index else 0
         holds("a scrape's end", earliest - 1 <= end <= asked + 1, f"{earliest} to {asked}", end)
         if profiles:
             near("a scrape's start", profiles[-1].end, start, 1)

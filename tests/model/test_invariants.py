@@ -8,7 +8,7 @@ from support.collector import Collector
 from support.programs import BIN, run
 
 from model import feed, scenarios, views
-from model.clients import Api, Plugin, params_of, parse_time, time_text
+from model.clients import Api, Plugin, params_of, parse_time, selector, time_text
 from model.examiner import Examiner, unit_of
 from model.report import Report, all_near, holds, near, same
 from model.routes import rate, scaled
@@ -178,7 +178,7 @@ def test_a_snapshot_is_the_average_of_what_was_held_and_so_below_the_peak(each_s
     each_seed(average, 8)
 
 
-def everything_about(api, exam):
+def everything_about(api, exam, is_its_only_id=lambda row: True):
     """Each type's merge, timeline and stored profiles, with their ids."""
     seen, scenario = {}, exam.scenario
     for kind in sorted({profile.type for profile in exam.profiles}):
@@ -196,7 +196,10 @@ def everything_about(api, exam):
         }
         listed = api.get("profiles", limit=0, **params)["profiles"]
         seen[f"{kind} profiles"] = {
-            (row["id"], row["from"], row["to"]): row["total"] for row in listed
+            (row["id"] if is_its_only_id(row) else str(row["labels"]), row["from"], row["to"]): row[
+                "total"
+            ]
+            for row in listed
         }
     return seen
 
@@ -223,9 +226,27 @@ def test_sending_anything_twice_changes_nothing(each_seed):
 def test_migrating_twice_or_over_resent_data_changes_nothing(server, seeds, tmp_path):
     report, flags = Report(), new_database(server)
     migrate = [BIN / "kiln-collector", "migrate", "--data-dir", tmp_path, *flags]
+
+    def is_no_file(row):
+        """A file that both stores were given has an id from each."""
+        return row["labels"]["source"] != "upload"
+
+    def some_profiles(api, exam):
+        params = params_of(exam.question(filters=False)) | {"query": selector(exam.everything())}
+        rows = api.get("profiles", limit=0, **params)["profiles"]
+        rows = exam.rng.sample(rows, len(rows))
+        chosen = {row["labels"]["source"]: row["id"] for row in rows}.values()
+        return [{"id": each, "type": params["type"]} for each in chosen]
+
+    def totals_of(api, links):
+        return {link["id"]: api.get("query", format="top", **link)["total"] for link in links}
+
     with Collector(tmp_path) as old:
         exams = [send_scenario(Api(old), seed) for seed in seeds(5)]
-        before = [everything_about(Api(old), exam) for exam in exams]
+        before = [everything_about(Api(old), exam, is_no_file) for exam in exams]
+        links = [link for exam in exams * 3 for link in some_profiles(Api(old), exam)]
+        linked = totals_of(Api(old), links)
+    assert any(linked.values())
 
     with Collector(None, *flags) as collector:
         api = Api(collector)
@@ -238,7 +259,8 @@ def test_migrating_twice_or_over_resent_data_changes_nothing(server, seeds, tmp_
         def compare(stage):
             for exam, expected in zip(exams, before, strict=True):
                 with report.checking(stage, f"seed {exam.scenario.seed}", api):
-                    check_unchanged(expected, everything_about(api, exam), rounding=1)
+                    check_unchanged(expected, everything_about(api, exam, is_no_file), rounding=1)
+            assert totals_of(api, links) == linked
 
         resend()
         run(*migrate, timeout=None)

@@ -11,7 +11,7 @@ from model import feed, routes, scenarios, views
 from model.clients import Api, params_of, parse_time, selector
 from model.examiner import Examiner, unit_of
 from model.report import Disagreement, Report, all_near
-from model.truth import MINUTE, SECOND, SNAPSHOTS, WINDOW
+from model.truth import ANON, MINUTE, SECOND, SNAPSHOTS, WINDOW
 
 pytestmark = pytest.mark.timeout(0)
 
@@ -23,7 +23,9 @@ def recent_scenario(seed):
     """Odd seeds end just now. Even ones ended so long ago that no snapshot is still due."""
     rng = Random(seed)
     end = int(time.time()) * SECOND // WINDOW * WINDOW - (2 * WINDOW if seed % 2 else 11 * MINUTE)
-    return scenarios.make(seed, span=(end - rng.randrange(3 * MINUTE, 10 * MINUTE), end))
+    return scenarios.make(
+        seed, span=(end - rng.randrange(3 * MINUTE, 10 * MINUTE), end), clear=True
+    )
 
 
 class View:
@@ -73,7 +75,11 @@ def watch(report, collector, seeds):
         for exam in exams * 2:
             view = View(sockets, collector, exam)
             with report.checking("first snapshot", f"seed {exam.scenario.seed}", api):
-                view.compare(api)
+                # What an agent has just sent is shown, named or not, until the store is asked.
+                if any(ANON in stack for each in exam.profiles for stack, _ in each.samples):
+                    running.append(view)
+                else:
+                    view.compare(api)
         deadline = time.monotonic() + PATIENCE
         for view in running:
             with report.checking("after late data", f"seed {view.exam.scenario.seed}", api):

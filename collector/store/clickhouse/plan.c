@@ -72,40 +72,72 @@ static bool parse_id(const char *id, uint64_t *window, uint64_t *run)
     return true;
 }
 
+typedef struct {
+    GArray *keys;     /* of runs, each with its window */
+    int64_t from, to; /* the span of those windows */
+} Wanted;
+
+static void want(Wanted *wanted, uint64_t window, uint64_t run)
+{
+    /* An agent's run gives a series the same `run` in every window. */
+    numbers_add(wanted->keys, run ^ window);
+    if (window < (uint64_t)(INT64_MAX / WINDOW_NS)) {
+        wanted->from = MIN(wanted->from, (int64_t)window * WINDOW_NS);
+        wanted->to = MAX(wanted->to, (int64_t)(window + 1) * WINDOW_NS);
+    }
+}
+
+/* Looks up the profiles that had these ids, ProfileId each, in an embedded store. */
+static void want_moved(Reading *reading, const char *window, const GArray *ids, Wanted *wanted)
+{
+    g_autoptr(GArray) numbers = numbers_new();
+    g_autoptr(GArray) runs = numbers_new();
+    g_autoptr(GString) files = g_string_new("''");
+    for (unsigned i = 0; i < ids->len; i++) {
+        ProfileId id = g_array_index(ids, ProfileId, i);
+        numbers_add(numbers, profile_id_number(id));
+        numbers_add(runs, run_of_moved(id));
+        if (id.window == IMPORT_WINDOW)
+            g_string_append_printf(files, ",'" FACT_MOVED_FILE "%" PRIu64 "'",
+                                   profile_id_number(id));
+    }
+    g_autoptr(Rows) rows = reading_select(
+        reading, "nn",
+        "SELECT DISTINCT %s, run FROM profiles PREWHERE %s AND tier IN (%d, %d) AND (%s OR %s)",
+        window, among(reading, "service", reading->services), TIER_WINDOW, TIER_UPLOAD,
+        among(reading, "version", numbers), among(reading, "run", runs));
+    while (rows_remain(rows)) {
+        uint64_t number = rows_unsigned(rows);
+        want(wanted, number, rows_unsigned(rows));
+    }
+    g_autoptr(Rows) known =
+        reading_select(reading, "n", "SELECT value FROM facts WHERE name IN (%s)", files->str);
+    while (rows_remain(known))
+        want(wanted, UPLOAD_WINDOW, rows_unsigned(known));
+}
+
 /* Narrows the windows to the span of the ids, and returns the condition that picks them. */
 static const char *choose_ids(Reading *reading, Stretch *windows)
 {
     const GPtrArray *ids = reading->query->ids;
     g_autoptr(GArray) keys = numbers_new();
-    g_autoptr(GArray) moved = numbers_new();
-    g_autoptr(GArray) moved_runs = numbers_new();
-    int64_t from = INT64_MAX, to = 0;
+    g_autoptr(GArray) moved = g_array_new(FALSE, FALSE, sizeof(ProfileId));
+    Wanted wanted = {keys, INT64_MAX, 0};
     for (unsigned i = 0; i < ids->len; i++) {
         uint64_t window, run;
         ProfileId id;
-        if (profile_id_parse(ids->pdata[i], &id)) {
-            numbers_add(moved, profile_id_number(id));
-            numbers_add(moved_runs, run_of_moved(id));
-            from = id.window == IMPORT_WINDOW ? from : 0;
-            to = id.window == IMPORT_WINDOW ? to : INT64_MAX;
-        }
-        if (!parse_id(ids->pdata[i], &window, &run))
-            continue;
-        /* An agent's run gives a series the same `run` in every window. */
-        numbers_add(keys, run ^ window);
-        if (window < (uint64_t)(INT64_MAX / WINDOW_NS)) {
-            from = MIN(from, (int64_t)window * WINDOW_NS);
-            to = MAX(to, (int64_t)(window + 1) * WINDOW_NS);
-        }
+        if (parse_id(ids->pdata[i], &window, &run))
+            want(&wanted, window, run);
+        else if (profile_id_parse(ids->pdata[i], &id))
+            g_array_append_val(moved, id);
     }
-    *windows = (Stretch){TIER_WINDOW, MAX(windows->from, from), MIN(windows->to, to)};
-    const char *key = reading_format(
-        reading, "bitXor(run, toUInt64(if(tier = %d, %u, intDiv(start, %" PRId64 "))))",
-        TIER_UPLOAD, UPLOAD_WINDOW, WINDOW_NS);
-    if (!moved->len)
-        return among(reading, key, keys);
-    return reading_format(reading, "(%s OR %s OR %s)", among(reading, key, keys),
-                          among(reading, "version", moved), among(reading, "run", moved_runs));
+    const char *window =
+        reading_format(reading, "toUInt64(if(tier = %d, %u, intDiv(start, %" PRId64 ")))",
+                       TIER_UPLOAD, UPLOAD_WINDOW, WINDOW_NS);
+    if (moved->len)
+        want_moved(reading, window, moved, &wanted);
+    *windows = (Stretch){TIER_WINDOW, MAX(windows->from, wanted.from), MIN(windows->to, wanted.to)};
+    return among(reading, reading_format(reading, "bitXor(run, %s)", window), keys);
 }
 
 /* A condition for the rows of the stretches: those of roll-ups, or else the others. With

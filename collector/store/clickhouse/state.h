@@ -78,6 +78,9 @@ uint64_t run_of_moved(ProfileId id);
 /* A fact under this and a run's hash holds the start of the run's last window that moved. */
 #define FACT_MOVED_RUN "migrated run "
 
+/* With a profile_id_number: the `run` of a file that ClickHouse had been given before it moved. */
+#define FACT_MOVED_FILE "migrated file "
+
 /* Sets the import's `id` and `earlier_from` if the store has its fingerprint. */
 bool clickhouse_find_import(ClickHouse *store, Import *import, GError **error);
 
