@@ -1,4 +1,6 @@
 /* Merges: the engine adds up what counts whole, and the other rows are blended by their weights. */
+#include <math.h>
+
 #include "collector/store/blend.h"
 #include "collector/store/store.h"
 #include "collector/store/survey.h"
@@ -18,6 +20,8 @@ typedef struct {
     uint64_t blend_size;
     Sample sample; /* that is being spread, with `value` */
     long double value;
+    const StoredRow *row;
+    Hasher *hasher; /* of `table` */
 } Merge;
 
 static Profile *profile_of(Merge *merge, uint32_t step, Span time)
@@ -108,14 +112,30 @@ static bool add_whole_rows(Merge *merge, GError **error)
            add_windows(merge, body, end, error);
 }
 
+/* How many of the sample's units fall in the step, were they evenly spaced over its row's time.
+ * Each step is worked out alone, yet they add up to the sample: rounding each would lose a count of
+ * 2 that is spread over six. Stacks differ in phase, so that a step's total stays even. */
+static long double whole_units_in_step(const Merge *merge, uint32_t step, double weight)
+{
+    Span cover = merge->row->cover;
+    int64_t elapsed = MAX(merge->query->from + step * merge->step - cover.from, 0);
+    long double before = merge->value * merge->survey->series[merge->row->place].factor *
+                         (long double)elapsed / (long double)span_length(cover);
+    before +=
+        ((long double)(hasher_stack(merge->hasher, merge->sample.stack) % 1000) + 0.5L) / 1000;
+    return floorl(before + merge->value * weight) - floorl(before);
+}
+
 static void add_to_step(void *data, uint32_t step, double weight)
 {
     Merge *merge = data;
+    long double value =
+        merge->step ? whole_units_in_step(merge, step, weight) : merge->value * weight;
     if (!merge->blends[step])
         merge->blends[step] = blend_new(!merge->step && !merge->query->keep_sample_labels);
     if (merge->blend_size <= merge->store->limits.merged_samples)
-        merge->blend_size += blend_add(merge->blends[step], merge->sample.stack,
-                                       merge->sample.labels, merge->value * weight);
+        merge->blend_size +=
+            blend_add(merge->blends[step], merge->sample.stack, merge->sample.labels, value);
 }
 
 static void add_sample(void *data, uint32_t row, StackId stack, LabelSetId labels,
@@ -124,8 +144,9 @@ static void add_sample(void *data, uint32_t row, StackId stack, LabelSetId label
     Merge *merge = data;
     merge->sample = (Sample){stack, labels};
     merge->value = value;
-    if (merge->step)
-        survey_spread(merge->survey, &merge->steps, merge->blended->pdata[row], add_to_step, merge);
+    merge->row = merge->step ? merge->blended->pdata[row] : NULL;
+    if (merge->row)
+        survey_spread(merge->survey, &merge->steps, merge->row, add_to_step, merge);
     else
         add_to_step(merge, 0, 1);
 }
@@ -148,12 +169,12 @@ static bool blend_rows(Merge *merge, GError **error)
     SampleSink sink = {merge->table, merge->step != 0, add_sample, merge};
     if (!merge->blended->len)
         return true;
+    g_autoptr(Hasher) hasher = merge->hasher = hasher_new(merge->table);
     if (!merge->store->engine->samples(merge->store, &survey->query,
                                        (RowSet){survey->detail, merge->blended}, sink, error) ||
         !store_check_merged(&merge->store->limits, merge->blend_size, error))
         return false;
 
-    g_autoptr(Hasher) hasher = hasher_new(merge->table);
     for (uint32_t step = 0; step < merge->steps.count; step++)
         if (merge->blends[step])
             blend_append_to(merge->blends[step], hasher, merge->profiles[step]->samples);

@@ -182,6 +182,16 @@ def test_a_snapshot_type_is_averaged(api, service):
         assert (subscriber.stacks(), subscriber.message["unit"]) == ({"cache": 200}, "bytes")
 
 
+def test_small_counts_survive_being_spread_over_windows(api, service):
+    start, stacks = window_start(-300), {"main;once": 1, "main;twice": 2, "main;often": 45}
+    body = "".join(f"{stack} {count}\n" for stack, count in stacks.items())
+    name = f"{service}.alloc_objects"
+    api.call("POST", "/ingest", body=body, name=name, from_=start + 3, until=start + 123)
+    with api.websocket() as live:
+        subscriber = Subscriber(live, f'{{service="{service}"}}', type="alloc_objects", **LONG)
+        assert subscriber.stacks() == stacks
+
+
 def test_an_upload_reaches_an_open_subscription(api, service):
     with FakeAgent(api.url) as agent:
         agent.send_window(window_start(-300), {Series({"service": f"{service}-0"}): {"f": 4}})
