@@ -105,6 +105,17 @@ static void hold_together(GPtrArray *files)
     }
 }
 
+/* Where a push's end was not kept, one that stated no duration was given a window's. */
+static void forget_given_durations(StoredRow *rows, unsigned count)
+{
+    for (StoredRow *row = rows; row < rows + count; row++) {
+        if (!row->end && row->active == row->count * WINDOW_NS) {
+            row->active = 0;
+            row->end = row->count > 1 ? row->start + row->span : row->start;
+        }
+    }
+}
+
 static bool are_of_one_run(const StoredRow *a, const StoredRow *b)
 {
     return a->place == b->place && !a->span == !b->span;
@@ -119,6 +130,9 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
         for (end = first; end < array->len && are_of_one_run(&rows[first], &rows[end]); end++)
             rows[end].cover = (Span){rows[end].start, rows[end].end};
         const Series *series = all_series->pdata[rows[first].place];
+        if (rows[first].span && series->type.kind == TYPE_SNAPSHOT &&
+            g_str_equal(labels_get(series->labels, "source"), "push"))
+            forget_given_durations(&rows[first], end - first);
         if (rows[first].span)
             lay_end_to_end(&rows[first], end - first, series_is_windowed(series));
         if (series->type.kind != TYPE_SNAPSHOT)

@@ -36,7 +36,8 @@ struct Batch {
 void batch_profile_date(BatchProfile *profile, Hasher *hasher, int64_t end)
 {
     profile->from = end - profile->active;
-    profile->to = end;
+    /* The odd nanosecond tells one that fills a window from one whose times were not kept. */
+    profile->to = end + (profile->active == WINDOW_NS && end % WINDOW_NS == 0);
     profile->run =
         hasher_profile(hasher, profile->series, (Span){profile->from, end}, profile->samples);
 }
