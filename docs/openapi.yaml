@@ -371,6 +371,7 @@ components:
       additionalProperties: false
       properties:
         value: *string
+        namespace: &namespace {type: string, description: "Where the label is service, workload, pod or revision."}
         total: *number
         held: {type: number, description: A snapshot's average while this line was profiled.}
         points: {type: array, items: {type: [number, "null"]}}
@@ -403,6 +404,7 @@ components:
             additionalProperties: false
             properties:
               value: *string
+              namespace: *namespace
               total: *number
               share: *number
               rate: *number

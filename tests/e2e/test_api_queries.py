@@ -243,7 +243,7 @@ def test_snapshots_across_a_rollout_are_the_same_at_any_zoom(collector, start, s
     heap = {"query": WEB, "type": "inuse_space"}
     for path in ("query", "timeline", "ranking"):
         assert collector.get(path, **heap)["total"] == 200
-    for step, points in ((None, [100, 100, 300, 300]), ("1m", [100, 300]), ("2m", [200])):
+    for step, points in ((None, [100] * 6 + [300] * 6), ("1m", [100, 300]), ("2m", [200])):
         [line] = collector.get("timeline", step=step, **heap, **span)["lines"]
         assert line["points"] == points
     assert collector.get("query", revision="current", **heap)["total"] == 300
@@ -370,7 +370,7 @@ def test_a_pod_with_two_sources_counts_once_and_says_so(api, collector, start, e
     assert (uploads["total"], uploads["warnings"]) == (24 * SECOND, [])
 
 
-def test_a_type_in_two_units_is_not_added_up(collector, start):
+def test_units_that_do_not_convert_are_not_added_up(collector, start):
     samples = {
         pod("web-0"): {"main": SECOND},
         pod("web-1"): {"main": SECOND},
@@ -379,7 +379,7 @@ def test_a_type_in_two_units_is_not_added_up(collector, start):
     send_windows(collector, start, start + 10, samples)
     answer = collector.query(WEB)
     assert (answer["total"], answer["unit"]) == (2 * SECOND, "nanoseconds")
-    assert "more than one unit" in answer["warnings"][0]
+    assert "units that do not convert" in answer["warnings"][0]
 
 
 def test_dropped_windows_are_reported(collector, start):

@@ -114,8 +114,8 @@ def test_services_are_ranked_in_core_hours(plugin):
     heading, *rows = [
         line.split() for line in plugin("top -A --by service").stdout.splitlines()[2:]
     ]
-    assert heading == ["TOTAL", "SHARE", "CORE-HOURS", "AVERAGE", "PER-POD", "SERVICE"]
-    assert [row[-1] for row in rows] == ["web", "db", "idle"]
+    assert heading == ["TOTAL", "SHARE", "CORE-HOURS", "AVERAGE", "PER-POD", "NAMESPACE", "SERVICE"]
+    assert [row[-2:] for row in rows] == [["shop", "web"], ["data", "db"], ["shop", "idle"]]
     assert rows[0][:3] == ["90.0s", "81.1%", "0.0250"]
 
 

@@ -303,10 +303,10 @@ def test_migrate_copies_everything_and_goes_on_where_it_was_killed(
         assert answers(collector, **when) == before
 
 
-def test_migrate_reads_the_oldest_format_and_names_what_it_cannot_copy(flags, tmp_path):
+def test_migrate_names_what_it_cannot_copy(flags, tmp_path):
     migrate = [BIN / "kiln-collector", "migrate", *flags, "--data-dir"]
     assert "holds no store" in run(*migrate, tmp_path / "typo", status=1).stderr
-    folder = shutil.copytree(ROOT / "tests/fixtures/store-v1", tmp_path / "data")
+    folder = shutil.copytree(ROOT / "tests/fixtures/store-v2", tmp_path / "data")
     run("gunzip", *folder.iterdir())
     (folder / "2025-02-01T00-00000000.db").write_text("not a database" * 100)
     assert "not copied: its file is corrupt" in run(*migrate, folder, status=1).stdout

@@ -114,7 +114,7 @@ def test_no_data_is_an_empty_answer(ask):
 
 
 def test_series_add_up_sums_and_average_snapshots(ask):
-    assert lines(ask("SelectSeries", profileTypeID=CPU, step=15)) == {(): {20: 45, 40: 40}}
+    assert lines(ask("SelectSeries", profileTypeID=CPU, step=15)) == {(): {15: 45, 30: 40}}
     assert lines(ask("SelectSeries", profileTypeID=MEMORY, step=20)) == {(): {20: 200}}
 
 

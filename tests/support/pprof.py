@@ -21,7 +21,7 @@ def pprof_of(stacks, types=("cpu/nanoseconds",), period_unit="", **fields):
     for stack, values in stacks.items():
         sample = profile.samples.add(values=values)
         for frame in reversed(stack.split(";")):
-            name, _, file = frame.partition("@")
+            name, _, file = (frame, "", "") if " @" in frame else frame.partition("@")
             number = len(profile.functions) + 1
             profile.functions.add(id=number, name=string(name), file=string(file) if file else 0)
             profile.locations.add(id=number, lines=[{"function_id": number}])

@@ -23,7 +23,8 @@ SHOP = '{service="shop"}'
 def test_services_are_ranked_and_lead_to_a_link_with_absolute_times(ui, page):
     page.goto(f"{ui.url}?from={ui.range['from']}&to={ui.range['to']}")
     ui.expect_column("Services", 1, ["shop", "cart", HOSTILE, "idle"])
-    ui.expect_column("Services", 3, ["0.50 cores", "0.020 cores", "0.001 cores", "idle"])
+    ui.expect_column("Services", 2, ["shop", "shop", "odd", "shop"])
+    ui.expect_column("Services", 4, ["0.50 cores", "0.020 cores", "0.001 cores", "idle"])
     expect(page.locator(".sparkline path").first).to_have_attribute("d", re.compile("^M0 "))
     ui.click(HOSTILE, "link")
     ui.expect_total("600 ms")
