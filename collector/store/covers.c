@@ -134,7 +134,7 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
             g_str_equal(labels_get(series->labels, "source"), "push"))
             forget_given_durations(&rows[first], end - first);
         if (rows[first].span)
-            lay_end_to_end(&rows[first], end - first, series_is_windowed(series));
+            lay_end_to_end(&rows[first], end - first, series_is_agents(series));
         if (series->type.kind != TYPE_SNAPSHOT)
             continue;
         hold_until_next(&rows[first], end - first);

@@ -65,7 +65,7 @@ guint series_key_hash(const void *key)
     return (guint)XXH3_64bits(key, strlen(key));
 }
 
-static bool is_agents(const Series *series)
+bool series_is_agents(const Series *series)
 {
     const char *source = labels_get(series->labels, "source");
     return !*source || g_str_equal(source, "ebpf");
@@ -73,12 +73,12 @@ static bool is_agents(const Series *series)
 
 const char *series_agent_node(const Series *series)
 {
-    return is_agents(series) ? labels_get(series->labels, "node") : "";
+    return series_is_agents(series) ? labels_get(series->labels, "node") : "";
 }
 
 bool series_is_windowed(const Series *series)
 {
-    return is_agents(series) && series->type.kind == TYPE_SUM;
+    return series_is_agents(series) && series->type.kind == TYPE_SUM;
 }
 
 char *series_pod_key(const Series *series)

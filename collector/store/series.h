@@ -38,6 +38,8 @@ guint series_key_hash(const void *key);
 /* The node whose agent samples the series; "" for one that is scraped, pushed or uploaded. */
 const char *series_agent_node(const Series *series);
 
+bool series_is_agents(const Series *series);
+
 /* Whether it holds sums of whole windows, as an agent sends them. The profiles of any other series
  * have times of their own. */
 bool series_is_windowed(const Series *series);

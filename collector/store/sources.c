@@ -69,8 +69,8 @@ static void pick_rows(const Rival *rival, Span range, unsigned most, GPtrArray *
         g_ptr_array_add(picked, busy->pdata[i * busy->len / count]);
 }
 
-bool sources_judge(Store *store, const StoreQuery *query, Detail detail, const GPtrArray *rivals,
-                   GError **error)
+bool sources_judge_names(Store *store, const StoreQuery *query, Detail detail,
+                         const GPtrArray *rivals, GError **error)
 {
     g_autoptr(GPtrArray) picked = g_ptr_array_new();
     unsigned most = CLAMP(JUDGED_ROWS / MAX(rivals->len, 1), 2, JUDGED_ROWS_OF_SERIES);
@@ -95,6 +95,34 @@ bool sources_judge(Store *store, const StoreQuery *query, Detail detail, const G
     for (unsigned i = 0; i < rivals->len; i++) {
         Rival *rival = rivals->pdata[i];
         rival->nameless = rival->row_count && balance[rival->rows->place] > 0;
+    }
+    return true;
+}
+
+static void note_passing(void *passes, uint32_t place, uint32_t row, const char *label, double sum)
+{
+    ((bool *)passes)[place] |= sum != 0;
+}
+
+bool sources_judge_samples(Store *store, const StoreQuery *query, Detail detail,
+                           const GPtrArray *rivals, GError **error)
+{
+    g_autoptr(GPtrArray) picked = g_ptr_array_new();
+    for (unsigned i = 0; i < rivals->len; i++) {
+        Rival *rival = rivals->pdata[i];
+        rival->silent = series_is_filtered(rival->series, query->selector);
+        for (unsigned r = 0; rival->silent && r < rival->row_count; r++)
+            if (span_length(span_within(rival->rows[r].cover, (Span){query->from, query->to})))
+                g_ptr_array_add(picked, &rival->rows[r]);
+    }
+    g_autofree bool *passes = g_new0(bool, query->series->len);
+    if (picked->len &&
+        !store->engine->totals(store, query, &(StoreGrouping){0}, &(RowSet){detail, picked},
+                               (TotalsSink){note_passing, .data = passes}, error))
+        return false;
+    for (unsigned i = 0; i < rivals->len; i++) {
+        Rival *rival = rivals->pdata[i];
+        rival->silent &= !rival->row_count || !passes[rival->rows->place];
     }
     return true;
 }
@@ -161,11 +189,11 @@ void sources_choose(GPtrArray *pod, const StoreQuery *query)
     for (unsigned i = 0; i < pod->len; i++) {
         const Rival *warned = NULL;
         for (unsigned better = 0; rank_of(rivals[better]) < rank_of(rivals[i]); better++) {
-            if (source_of(rivals[better]) == source_of(rivals[i]) ||
+            if (rivals[better]->silent || source_of(rivals[better]) == source_of(rivals[i]) ||
                 !are_of_one_container(rivals[better], rivals[i], nameless))
                 continue;
             spans_add_all(rivals[i]->displaced, kept->pdata[better]);
-            if (!warned &&
+            if (!warned && !rivals[i]->silent &&
                 loses_any(rivals[i], kept->pdata[better], (Span){query->from, query->to}))
                 warn_of_choice(query, warned = rivals[better], rivals[i]);
         }

@@ -109,8 +109,10 @@ static bool choose_sources(Survey *survey, Store *store, GError **error)
     for (unsigned i = 0; i < pods->len; i++)
         if (sources_compete(pods->pdata[i]))
             g_ptr_array_extend(rivals, pods->pdata[i], NULL, NULL);
-    if (!survey->query.agent_first &&
-        !sources_judge(store, &survey->query, survey->detail, rivals, error))
+    const StoreQuery *query = &survey->query;
+    if ((!query->agent_first &&
+         !sources_judge_names(store, query, survey->detail, rivals, error)) ||
+        !sources_judge_samples(store, query, survey->detail, rivals, error))
         return false;
     for (unsigned i = 0; i < pods->len; i++)
         if (sources_compete(pods->pdata[i]))

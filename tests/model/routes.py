@@ -95,7 +95,8 @@ def query_file(exam, api):
         rows = list(csv.DictReader(file.decode().splitlines()))
         check_functions(exam, reading, rows, unit_of(summary))
     else:
-        check_stacks(exam, reading, views.FILES[form](file), unit_of(summary))
+        unit = 1 if form == "speedscope" else unit_of(summary)  # it has time in nanoseconds
+        check_stacks(exam, reading, views.FILES[form](file), unit, unit_of(summary))
 
 
 def check_diff(exam, answer, sides, normalize):

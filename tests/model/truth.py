@@ -79,9 +79,18 @@ class Question:
             if name != "thread"
         )
 
+    def passes(self, thread):
+        return all(matches(thread, *test) for name, *test in self.matchers if name == "thread")
+
+    def hears(self, profile):
+        """False where samples are asked for by their label, and it has none of them."""
+        return not self.names("thread") or any(
+            self.passes(thread) and value for (_, thread), value in profile.samples.items()
+        )
+
     def keeps(self, stack, thread):
         """What is left of a sample's stack, or None."""
-        if not all(matches(thread, *test) for name, *test in self.matchers if name == "thread"):
+        if not self.passes(thread):
             return None
         frames = stack.split(";")
         for name, pattern in self.filters.items():
@@ -109,6 +118,7 @@ class Slice:
     start: float
     end: float
     weight: float
+    by_container: bool
 
 
 def covers(profiles):
@@ -141,11 +151,12 @@ def compete(one, other, unnamed):
     return len(containers) == 1 or (None in containers and bool(containers & needy or not needy))
 
 
-def choose(profiles, rank, unnamed):
-    """Of the profiles that cover one moment, those that no better source has been taken for."""
+def choose(profiles, rank, unnamed, heard):
+    """Of the profiles that cover one moment, those that no better source has been taken for.
+    Only the series that are `heard` can displace another."""
     taken = []
     for profile in sorted(profiles, key=rank.get):
-        better = (other for other in taken if rank[other] < rank[profile])
+        better = (other for other in taken if rank[other] < rank[profile] and other.series in heard)
         if not any(compete(other, profile, unnamed) for other in better):
             taken.append(profile)
     return taken
@@ -161,6 +172,10 @@ def read(profiles, question, step=None):
     rank = {p: SOURCES.index(p.labels["source"]) for p in selected}
     rank |= {p: len(SOURCES) for p in selected if rank[p] == 0 and p.container in unnamed}
 
+    inside = [profile for profile, since, until in covered if since < end and until > start]
+    heard = {profile.series for profile in inside if question.hears(profile)}
+    with_sdk = {profile.pod for profile in inside if profile.labels["source"] != "ebpf"}
+
     edges = {start, end, *range(start, end, step or end - start)}
     edges |= {time for _, *times in covered for time in times if start < time < end}
     edges = sorted(edges)
@@ -173,13 +188,14 @@ def read(profiles, question, step=None):
 
     slices = []
     for (since, until), here in zip(pairwise(edges), present, strict=True):
-        here = here if question.names("source") else choose(here, rank, unnamed)
+        here = here if question.names("source") else choose(here, rank, unnamed, heard)
         for profile in here:
             if question.type in SNAPSHOTS:
                 parts = sum(other.series == profile.series for other in here)
             else:
                 parts = profile.end - profile.start
-            slices.append(Slice(profile, since, until, (until - since) / parts))
+            by_container = profile.pod not in with_sdk and question.type not in SNAPSHOTS
+            slices.append(Slice(profile, since, until, (until - since) / parts, by_container))
     return Reading(question, slices)
 
 
@@ -232,8 +248,15 @@ class Reading:
 
     @cached_property
     def pod_time(self):
-        times = {(s.profile.pod, s.start, s.end) for s in self.slices}
-        return sum(end - start for _, start, end in times)
+        """A pod that only an agent profiles counts for as long as its longest container."""
+        pods = defaultdict(Counter)
+        times = {
+            (s.profile.pod, s.by_container and s.profile.container, s.start, s.end)
+            for s in self.slices
+        }
+        for pod, container, start, end in times:
+            pods[pod][container] += end - start
+        return sum(max(containers.values()) for containers in pods.values())
 
     def split(self, key):
         parts = defaultdict(list)

@@ -6,7 +6,11 @@ import pytest
 from clickhouse.servers import CLUSTER, Current, Server, Shards
 from support.programs import BUILD, run
 
-PROGRAMS = ["tests/unit/collector/test_store", "tests/unit/collector/test_covers", "tests/clickhouse/test_engine"]
+PROGRAMS = [
+    "tests/unit/collector/test_store",
+    "tests/unit/collector/test_covers",
+    "tests/clickhouse/test_engine",
+]
 
 
 @pytest.mark.parametrize("seed, engine", [(0, Server), (1, Shards), (2, Current)])

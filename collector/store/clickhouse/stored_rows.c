@@ -37,10 +37,11 @@ GArray *clickhouse_rows(Store *store, const StoreQuery *query, Detail detail, GE
     Reading reading = reading_begin(store, query, detail);
     reading_choose(&reading, query->series);
     reading_plan(&reading);
+    /* On a cluster, ClickHouse 18 fails a PREWHERE here. */
     g_autoptr(Rows) rows =
         reading_select(&reading, "nnnnnnnnnnn",
                        "SELECT series, toUInt64(tier), start, stop, windows, active, " ROW_KEY
-                       ", run, version, total, estimate FROM profiles FINAL PREWHERE %s AND "
+                       ", run, version, total, estimate FROM profiles FINAL WHERE %s AND "
                        "windows > 0 LIMIT %" PRIu64,
                        reading.rows, query->max_cost / STORE_ROW_COST + 1);
     reading_charge(&reading, rows ? rows->count : 0, 0);

@@ -17,7 +17,7 @@ struct Twins {
 Twins *twins_read(ClickHouse *store, int64_t hour, GError **error)
 {
     g_autofree char *sql = g_strdup_printf(
-        "SELECT series, start, active, total, version, run FROM profiles FINAL PREWHERE tier = %d"
+        "SELECT series, start, active, total, version, run FROM profiles FINAL WHERE tier = %d"
         " AND day = %" PRId64 " AND slot >= %" PRId64 " AND slot < %" PRId64 " AND part = 0",
         TIER_WINDOW, hour / NS_PER_DAY, hour / SLOT_NS, (hour + NS_PER_HOUR) / SLOT_NS);
     g_autoptr(Rows) rows = connection_select(store->connection, (Statement){sql, "nnnnnn"}, error);

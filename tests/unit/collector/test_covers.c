@@ -152,6 +152,30 @@ static void test_an_sdk_stands_in_only_for_the_container_that_has_no_names(void 
     assert_contains(rig_warnings(rig), "only push is shown, as the agent cannot name its code");
 }
 
+static void test_a_source_with_none_of_the_samples_asked_for_displaces_nothing(void **state)
+{
+    Rig *rig = *state;
+    rig_put(rig, T0, AGENT "pod=a,container=app", "serve{thread=io} 10");
+    rig_push(rig, T0, T0 + WINDOW_NS, PUSH "pod=a", "login{span=1} 4, idle{thread=io} 6");
+    rig_select(rig, "{span='1'}", T0, T0 + WINDOW_NS)->one_source = true;
+    assert_string_equal(rig_merged_query(rig), "login 4");
+    assert_string_equal(rig_warnings(rig), "");
+    rig_select(rig, "{thread='io'}", T0, T0 + WINDOW_NS)->one_source = true;
+    assert_string_equal(rig_merged_query(rig), "serve 10");
+}
+
+static void test_a_snapshot_with_no_duration_is_held_until_the_next_in_any_range(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    rig_push(rig, T0 + S, T0 + S, PUSH "pod=a", "f 100");
+    rig_push(rig, T0 + 201 * S, T0 + 201 * S, PUSH "pod=a", "f 300");
+    assert_string_equal(rig_merged(rig, "{}", T0 + 100 * S, T0 + 110 * S), "f 100");
+    assert_string_equal(rig_merged(rig, "{}", T0 + 200 * S, T0 + 210 * S), "f 280");
+    assert_string_equal(rig_merged(rig, "{}", T0 + 390 * S, T0 + 500 * S), "f 300");
+    assert_string_equal(rig_merged(rig, "{}", T0 + 410 * S, T0 + 500 * S), "");
+}
+
 static const char *merged_at(Rig *rig, int64_t from, int64_t now)
 {
     StoreQuery query = {.from = from, .to = now, .now = now, .ends_now = true};
@@ -204,6 +228,8 @@ int main(void)
         any_engine_test(test_a_steady_snapshot_is_steady_where_roll_ups_stand_in),
         any_engine_test(test_a_source_displaces_another_where_roll_ups_stand_in),
         any_engine_test(test_an_sdk_stands_in_only_for_the_container_that_has_no_names),
+        any_engine_test(test_a_source_with_none_of_the_samples_asked_for_displaces_nothing),
+        any_engine_test(test_a_snapshot_with_no_duration_is_held_until_the_next_in_any_range),
         any_engine_test(test_snapshots_that_are_not_yet_due_are_held),
         any_engine_test(test_a_replaced_pod_is_not_held_beside_its_successor),
         any_engine_test(test_a_sum_from_a_clock_that_is_ahead_counts_whole),
