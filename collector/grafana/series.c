@@ -66,6 +66,7 @@ static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const 
     g_autoptr(GPtrArray) series = series_for(query, line, muted);
     StoreQuery narrower = *query;
     narrower.selector = selector;
+    narrower.whole = plot->steps.selection->query.selector;
     narrower.series = series;
     narrower.muted = muted;
     return plot_level(plot, &narrower, level + 1, labels, error);

@@ -109,7 +109,8 @@ static bool choose_sources(Survey *survey, Store *store, GError **error)
     for (unsigned i = 0; i < pods->len; i++)
         if (sources_compete(pods->pdata[i]))
             g_ptr_array_extend(rivals, pods->pdata[i], NULL, NULL);
-    const StoreQuery *query = &survey->query;
+    StoreQuery judged = survey->query, *query = &judged;
+    judged.selector = judged.whole ?: judged.selector;
     if ((!query->agent_first &&
          !sources_judge_names(store, query, survey->detail, rivals, error)) ||
         !sources_judge_samples(store, query, survey->detail, rivals, error))

@@ -96,6 +96,10 @@ typedef struct {
     bool one_source;
     bool agent_first; /* even where it names little of the code */
 
+    /* Where this query reads part of another's answer: that one's selector, by which sources are
+     * chosen. Otherwise NULL. */
+    const Selector *whole;
+
     /* The set of the keys of series that displace other sources but are not counted, or NULL. */
     GHashTable *muted;
 
