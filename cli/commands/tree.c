@@ -32,10 +32,13 @@ static uint32_t count_pass_through(const CallTree *tree, uint32_t id)
 }
 
 /* Only a fork indents, so that a deep stack stays on the screen: an only child goes right below
- * its parent. */
-static Table *tree_table(const CallTree *tree, const char *unit, bool abridged)
+ * its parent. A tree of callers shows no self: there it is the stacks that start at a frame, and
+ * not that frame's own cost. */
+static Table *tree_table(const CallTree *tree, TreeShape shape, const char *unit, bool abridged)
 {
-    Table *table = table_new(">TOTAL,>TOTAL%,>SELF,>SELF%,FUNCTION");
+    bool has_self = shape == TREE_TOP_DOWN || shape == TREE_CALLEES;
+    Table *table =
+        table_new(has_self ? ">TOTAL,>TOTAL%,>SELF,>SELF%,FUNCTION" : ">TOTAL,>TOTAL%,FUNCTION");
     g_autofree uint32_t *next = find_next_siblings(tree);
     g_autofree size_t *margins = g_new0(size_t, tree->count); /* in bytes, of a node's children */
     g_autoptr(GString) margin = g_string_new(NULL);
@@ -53,7 +56,8 @@ static Table *tree_table(const CallTree *tree, const char *unit, bool abridged)
         g_string_truncate(margin, margins[parent]);
 
         view_value_cells(table, (double)tree->values[id].total, total, unit);
-        view_value_cells(table, (double)tree->values[id].self, total, unit);
+        if (has_self)
+            view_value_cells(table, (double)tree->values[id].self, total, unit);
         table_cell(table, "%s%s%s", margin->str, branch, name);
 
         if (parent && !only_child)
@@ -77,12 +81,13 @@ static Table *tree_csv(const CallTree *tree, const char *unit)
     return table;
 }
 
-static void print_table(const Source *source, const Profile *profile, const CallTree *tree)
+static void print_table(const Source *source, const Profile *profile, const CallTree *tree,
+                        TreeShape shape)
 {
     g_autofree char *subject = source_describe(source);
     g_autofree char *heading = view_heading(profile, subject);
     bool abridged = !args_given(source->args, "limit") && tree->count > SHORT_TREE;
-    g_autoptr(Table) table = tree_table(tree, profile->type.unit, abridged);
+    g_autoptr(Table) table = tree_table(tree, shape, profile->type.unit, abridged);
     output_line("%s", heading);
     output_line("%s", "");
     table_print(table);
@@ -113,7 +118,7 @@ static int run(const Args *args, GError **error)
         g_autoptr(Table) table = tree_csv(tree, profile->type.unit);
         table_print_csv(table);
     } else {
-        print_table(source, profile, tree);
+        print_table(source, profile, tree, options.shape);
     }
     return STATUS_DONE;
 }

@@ -71,6 +71,15 @@ def test_tree_has_each_shape(flags, rows):
     assert [line[heading.index("FUNCTION") :] for line in lines] == rows
 
 
+@pytest.mark.parametrize("shape", ["--callers=render", "--inverted"])
+def test_a_tree_of_callers_charges_no_self_to_the_outermost_frame(shape):
+    assert kiln("tree", "-", shape, input="main;render 25\n").stdout.splitlines()[2:] == [
+        "TOTAL  TOTAL%  FUNCTION",
+        "   25  100.0%  render",
+        "   25  100.0%  ↳ main",
+    ]
+
+
 def test_a_long_chain_of_calls_is_abridged_unless_all_is_asked_for():
     chain = ";".join(f"f{i}" for i in range(60)) + " 1\n"
     assert "↳ … 58 frames\n" in kiln("tree", "-", input=chain).stdout
