@@ -78,9 +78,11 @@ static void probe_metrics(void *data, GString *out)
 {
     Daemon *daemon = data;
     SelfCost cost = self_cost();
-    metrics_counter(out, "kiln_agent_cpu_seconds_total", "CPU time of the agent and its children.",
+    metrics_counter(out, "kiln_agent_cpu_seconds_total",
+                    "CPU time of the agent and its children, without BPF run time.",
                     cost.cpu_seconds);
-    metrics_gauge(out, "kiln_agent_memory_bytes", "Anonymous memory of the agent and its children.",
+    metrics_gauge(out, "kiln_agent_memory_bytes",
+                  "Anonymous memory of the agent and its children, without BPF maps.",
                   cost.memory_bytes);
     uploader_write_metrics(daemon->uploader, out);
 

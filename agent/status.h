@@ -1,5 +1,5 @@
 /* The agent's report on itself, which the collector keeps for `kubectl kiln status` and `why`.
- * docs/agent.md lists its members. */
+ * docs/reference/diagnostics.md lists its members. */
 #pragma once
 
 #include "agent/sampler/ticker.h"

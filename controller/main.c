@@ -9,10 +9,11 @@
 #include "lib/net/server/http_server.h"
 
 #define SUMMARY                                                                                    \
-    "Marks the pods that ProfilingPolicies and ProfileCaptures select, for the agents.\n\n"        \
+    "Labels the pods that ProfilingPolicies and ProfileCaptures select, for the agents.\n\n"       \
     "Commands, which the Helm chart's hooks run:\n"                                                \
     "  apply-crds FILE...  Create or update the CRD in each YAML file\n"                           \
-    "  unmark              Once no controller runs, remove Kiln's marks from every pod"
+    "  unmark              Once no controller runs, remove Kiln's label and annotation from "      \
+    "every pod"
 
 typedef struct {
     char *kubeconfig;
@@ -74,7 +75,7 @@ static bool parse_options(Options *options, int argc, char **argv, GError **erro
         {"include-namespaces", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->included,
          "Profile only these namespaces", "A,B"},
         {"exclude-namespaces", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->excluded,
-         "Never profile these namespaces", "A,B"},
+         "Never profile these namespaces, even if included", "A,B"},
         {"api-qps", 0, 0, G_OPTION_ARG_INT, &options->writes_per_second,
          "The most writes a second to the API server (default: 100)", "N"},
         {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &options->kubeconfig,

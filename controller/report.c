@@ -24,7 +24,7 @@ void report_write_metrics(const Report *report, GString *out)
     metrics_gauge(out, "kiln_controller_ready", "1 while its watches and its Lease work.",
                   !report->problem);
     metrics_gauge(out, "kiln_controller_leader", "1 on the replica that writes.", report->leading);
-    metrics_gauge(out, "kiln_controller_targets", "Marked pods that have not finished.",
+    metrics_gauge(out, "kiln_controller_targets", "Labelled pods that have not finished.",
                   report->targets);
     metrics_family(out, "kiln_controller_objects", "gauge", "Objects kept in memory.");
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
@@ -36,11 +36,11 @@ void report_write_metrics(const Report *report, GString *out)
                          report->captures[phase]);
     metrics_gauge(out, "kiln_controller_queue_length", "Objects that may need a write.",
                   report->writes.waiting);
-    metrics_counter(out, "kiln_controller_writes_total", "Marks, statuses and deletions written.",
-                    (double)report->writes.written);
+    metrics_counter(out, "kiln_controller_writes_total",
+                    "Pod labels, statuses and deletions written.", (double)report->writes.written);
     metrics_counter(out, "kiln_controller_write_errors_total",
                     "Writes that failed and were retried.", (double)report->writes.failed);
     metrics_counter(out, "kiln_controller_corrections_total",
-                    "Changes by others to a pod's marks that were undone.",
+                    "Changes by others to Kiln's label or annotation that were undone.",
                     (double)report->corrections);
 }

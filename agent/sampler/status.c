@@ -109,13 +109,12 @@ json_t *sampler_runtime_problems(const Sampler *sampler, TargetId target)
 }
 
 /* Takes over `counts`. */
-static void write_reasons(GString *out, const char *name, const char *help, json_t *counts)
+static void write_counts(GString *out, const char *name, const char *label, json_t *counts)
 {
-    metrics_family(out, name, "counter", help);
     const char *reason;
     json_t *count;
     json_object_foreach (counts, reason, count)
-        metrics_labelled(out, name, "reason", reason, json_number_value(count));
+        metrics_labelled(out, name, label, reason, json_number_value(count));
     json_decref(counts);
 }
 
@@ -126,14 +125,16 @@ void sampler_write_metrics(const Sampler *sampler, GString *out)
     metrics_counter(out, "kiln_agent_samples_total", "Samples of targets.", (double)stats.samples);
     metrics_counter(out, "kiln_agent_frames_total", "Frames unwound, not counting inlined ones.",
                     (double)sample_queue_stats(sampler->queue).frames);
-    write_reasons(out, "kiln_agent_samples_dropped_total", "Samples that were lost.",
-                  dropped_by_reason(sampler));
-    write_reasons(out, "kiln_agent_stacks_truncated_total",
-                  "Stacks that did not reach their thread's entry point.",
-                  truncated_by_reason(sampler));
-    write_reasons(out, "kiln_agent_sampler_problems_total",
-                  "Setbacks that can cost stacks their depth or names.",
-                  problems_by_reason(sampler));
+    const char *dropped = "kiln_agent_samples_dropped_total";
+    metrics_family(out, dropped, "counter", "Samples that were lost.");
+    write_counts(out, dropped, "reason", dropped_by_reason(sampler));
+    const char *truncated = "kiln_agent_stacks_truncated_total";
+    metrics_family(out, truncated, "counter",
+                   "Stacks that did not reach their thread's entry point.");
+    write_counts(out, truncated, "reason", truncated_by_reason(sampler));
+    const char *problems = "kiln_agent_sampler_problems_total";
+    metrics_family(out, problems, "counter", "Setbacks that can cost stacks their depth or names.");
+    write_counts(out, problems, "reason", problems_by_reason(sampler));
     metrics_counter(out, "kiln_agent_outside_cpu_seconds_total",
                     "CPU time that was neither idle nor in a target.",
                     (double)stats.outside_ns / NS_PER_SECOND);

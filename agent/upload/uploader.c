@@ -301,13 +301,13 @@ void uploader_write_metrics(Uploader *uploader, GString *out)
     metrics_counter(out, "kiln_agent_epochs_total", "Stack tables started.", stats.epochs);
     metrics_gauge(out, "kiln_agent_buffered_bytes", "Memory held by the stream's buffer.",
                   stats.buffered_bytes);
-    metrics_gauge(out, "kiln_agent_windows_waiting", "Sealed windows with no acknowledgement yet.",
-                  stats.windows_waiting);
+    metrics_gauge(out, "kiln_agent_windows_waiting",
+                  "Finished 10 s windows with no acknowledgement yet.", stats.windows_waiting);
     metrics_counter(out, "kiln_agent_windows_acknowledged_total", "Windows stored durably.",
                     stats.windows_acknowledged);
 
     const char *dropped = "kiln_agent_windows_dropped_total";
-    metrics_family(out, dropped, "counter", "Windows that were lost, by reason.");
+    metrics_family(out, dropped, "counter", "Windows that were lost: buffer_full or refused.");
     metrics_labelled(out, dropped, "reason", "buffer_full", stats.windows_overflowed);
     metrics_labelled(out, dropped, "reason", "refused", stats.windows_refused);
 }

@@ -1,9 +1,12 @@
 # One image holds all the programs. `make image` builds it under this name.
 image:
+  # Where the nodes pull it from.
   repository: localhost/kiln
+  # Its tag.
   tag: dev
+  # Never, for an image that was loaded onto the nodes.
   pullPolicy: IfNotPresent
-# For example [{name: registry-login}].
+# For every pod, hooks included: [{name: registry-login}].
 imagePullSecrets: []
 
 # The label `cluster` of every profile.
@@ -16,11 +19,14 @@ maxFrequency: 999
 namespaces:
   # Empty is every namespace.
   include: []
+  # Exclusion wins.
   exclude: []
 
 # The ProfilingPolicy named "default". Disable it to profile only what your own policies select.
 policy:
+  # Whether to install it.
   enabled: true
+  # Samples a second.
   frequency: 49
   # Any of cpu, wall and offcpu.
   types: [cpu]
@@ -28,8 +34,10 @@ policy:
   podLabels: []
 
 agent:
+  # docs/install.md#privileges says what each is for.
   capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
-  # Adds SYS_ADMIN, which kernels with kernel.perf_event_paranoid above 2 demand.
+  # Adds SYS_ADMIN, which kernels with kernel.perf_event_paranoid above 2 demand. That is the
+  # default on Debian and Ubuntu.
   sysAdmin: false
   # Unwind by frame pointers alone.
   framePointers: false
@@ -37,19 +45,30 @@ agent:
   allowFreezingKernel: false
   # Servers that hold debug files for stripped binaries.
   debuginfodUrls: []
+  # Use {type: Unconfined} if the runtime's profile forbids perf_event_open.
   seccompProfile: {type: RuntimeDefault}
+  # Use {type: spc_t} under SELinux.
   seLinuxOptions: {}
   resources:
+    # The container's requests.
     requests: {cpu: 20m, memory: 96Mi}
+    # The container's limits.
     limits: {memory: 512Mi}
-  # Every node, whatever its taints.
+  # The pods' tolerations. The agent runs on every node, whatever its taints.
   tolerations: [{operator: Exists}]
+  # The pods' node selector.
   nodeSelector: {}
+  # The pods' affinity.
   affinity: {}
+  # The pods' priority class.
   priorityClassName: ""
+  # More annotations for the pods.
   podAnnotations: {}
+  # More labels for the pods.
   podLabels: {}
+  # More flags for the program.
   extraArgs: []
+  # More environment variables, as in a container.
   extraEnv: []
 
 controller:
@@ -72,23 +91,31 @@ collector:
   replicas: 1
   # With a URL, the collectors keep nothing themselves, and run as a Deployment with no volume.
   clickhouse:
-    # The HTTP interface, such as https://clickhouse.db.svc:8443. Empty uses the embedded store.
+    # The HTTP interface with no credentials in it, such as https://clickhouse.db.svc:8443. Empty
+    # uses the embedded store.
     url: ""
+    # Made if it is missing.
     database: kiln
     # The name of ClickHouse's own cluster, if it has shards or replicas.
     cluster: ""
+    # docs/scaling.md#connecting lists the rights that it needs.
     user: default
-    # A Secret of yours with the password and, if userKey is set, the user's name.
+    # A Secret of yours with the password, which may change at any time.
     secret: ""
+    # The Secret's key for the password.
     passwordKey: password
+    # The Secret's key for the user's name, if it holds that too.
     userKey: ""
     # A Secret of yours with the authority's certificate. Empty trusts the system's authorities.
     caSecret: ""
+    # That Secret's key.
     caKey: ca.crt
     # Runs a Job that copies the embedded store's volume into ClickHouse.
     migrate: false
+  # How long profiles are kept.
   retention: 14d
-  # The oldest data goes first past this size. Empty is 80% of persistence.size.
+  # The oldest data goes first past this size. Empty is 80% of persistence.size. Refused with
+  # ClickHouse.
   retentionSize: ""
   # Scrapes /debug/pprof where a policy or an annotation asks. It lets the collector list pods.
   scrape: true
@@ -99,6 +126,7 @@ collector:
     enabled: true
     # Empty is the cluster's default class.
     storageClass: ""
+    # The volume's size.
     size: 10Gi
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -138,21 +166,29 @@ tls:
 
 # Exposes the collector: the web UI, the API and live streams.
 ingress:
+  # The ingress controller must pass WebSockets.
   enabled: false
+  # Empty is the cluster's default class.
   className: ""
+  # The public name.
   host: ""
   # A Secret with the host's certificate.
   tlsSecret: ""
+  # For the Ingress.
   annotations: {}
 
 # Has the Prometheus Operator scrape the three daemons.
 serviceMonitor:
+  # Needs the operator's CRDs.
   enabled: false
+  # Between scrapes.
   interval: 30s
+  # Labels by which your Prometheus selects the ServiceMonitor.
   labels: {}
 
 # Only Kiln's own pods, and the NetworkPolicyPeers listed here, may connect to Kiln.
 networkPolicy:
+  # Unless collectorFrom has the API server, the plugin then falls back to a port-forward.
   enabled: false
   # To the collector: an ingress controller, Grafana, SDKs, the API server's addresses.
   collectorFrom: []

@@ -62,7 +62,7 @@ const Command ui_command = {
     .examples = "# With the current context\n"
                 "$ ui\n"
                 "# On a fixed port, as a team's account\n"
-                "$ ui --port 8080 --service-account shop/kiln\n",
+                "$ ui --port 8080 --service-account shop/kiln-team-shop\n",
     .groups = {&flags, REMOTE_FLAGS},
     .run = run,
 };

@@ -1,4 +1,4 @@
-/* One live subscription (docs/live.md) that outlasts its connections. */
+/* One live subscription (docs/reference/live.md) that outlasts its connections. */
 #pragma once
 
 #include "cli/remote/remote.h"

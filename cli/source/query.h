@@ -1,4 +1,5 @@
-/* Asks the collector about a source of the kind SOURCE_QUERY. The routes are in docs/api.md. */
+/* Asks the collector about a source of the kind SOURCE_QUERY. The routes are in
+ * docs/reference/api.md. */
 #pragma once
 
 #include "cli/source/source.h"

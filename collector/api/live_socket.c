@@ -1,4 +1,4 @@
-/* A subscriber's side of docs/live.md: its messages, its token and its subscriptions. */
+/* A subscriber's side of docs/reference/live.md: its messages, its token and its subscriptions. */
 #include "collector/api/handlers.h"
 
 #define MAX_MESSAGE_BYTES (64 * 1024)

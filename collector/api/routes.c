@@ -31,7 +31,7 @@ const Route ROUTES[] = {
     /* A browser cannot send a token with the handshake, so each subscription is checked. */
     {"GET", "/api/v1/live", PERMISSION_NONE, .socket = &LIVE_SOCKET},
 
-    /* Pyroscope's interfaces: docs/integrations.md. */
+    /* Pyroscope's interfaces: docs/reference/sdks.md. */
     {"POST", "/ingest", PERMISSION_WRITE, INGEST},
     {"POST", "/pyroscope/ingest", PERMISSION_WRITE, INGEST},
     {"POST", "/push.v1.PusherService/Push", PERMISSION_WRITE, .handler = handle_push,

@@ -305,7 +305,8 @@ void fleet_write_metrics(Fleet *fleet, GString *out)
     unsigned up = 0;
     for (unsigned i = 0; i < links->len; i++)
         up += link_state(links->pdata[i]) == LINK_UP;
-    metrics_family(out, "kiln_peers", "gauge", "Other collectors, by whether they answer.");
+    metrics_family(out, "kiln_peers", "gauge",
+                   "Other collectors, by whether they answer: up or down.");
     metrics_labelled(out, "kiln_peers", "state", "up", up);
     metrics_labelled(out, "kiln_peers", "state", "down", links->len - up);
     metrics_counter(out, "kiln_peer_sent_bytes_total", "Bytes sent to other collectors.",

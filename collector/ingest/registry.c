@@ -296,7 +296,8 @@ void registry_write_metrics(Registry *registry, GString *out)
     static const char windows[] = "kiln_ingest_windows_total";
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry->lock);
     metrics_gauge(out, "kiln_ingest_agents", "Connected agents.", registry->connections);
-    metrics_family(out, windows, "counter", "Agents' windows, by what became of them.");
+    metrics_family(out, windows, "counter",
+                   "Agents' windows: stored, duplicate, refused or dropped_by_agent.");
     metrics_labelled(out, windows, "outcome", "stored", (double)registry->windows.stored);
     metrics_labelled(out, windows, "outcome", "duplicate", (double)registry->windows.duplicate);
     metrics_labelled(out, windows, "outcome", "refused", (double)registry->windows.refused);

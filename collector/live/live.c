@@ -332,7 +332,7 @@ void live_write_metrics(Live *live, GString *out)
                   (double)counters->bytes);
     metrics_counter(out, "kiln_live_messages_total", "Snapshots and deltas sent.",
                     (double)counters->messages);
-    metrics_counter(out, "kiln_live_message_bytes_total", "Their size.",
+    metrics_counter(out, "kiln_live_message_bytes_total", "Bytes of snapshots and deltas sent.",
                     (double)counters->message_bytes);
     metrics_counter(out, "kiln_live_skipped_total", "Updates that a slow client was not sent.",
                     (double)counters->skipped);

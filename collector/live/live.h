@@ -1,5 +1,6 @@
-/* Live subscriptions (docs/live.md). One thread steps every feed once a second and queues the same
- * bytes for all its subscribers; a few others read the store. Any thread may call these. */
+/* Live subscriptions (docs/reference/live.md). One thread steps every feed once a second and queues
+ * the same bytes for all its subscribers; a few others read the store. Any thread may call
+ * these. */
 #pragma once
 
 #include "collector/live/recent.h"

@@ -1,5 +1,5 @@
-/* A feed's last step as the messages of docs/live.md. Each lacks its opening, which names the
- * subscription, so that all subscribers can share the rest. */
+/* A feed's last step as the messages of docs/reference/live.md. Each lacks its opening, which names
+ * the subscription, so that all subscribers can share the rest. */
 #pragma once
 
 #include "collector/live/feed.h"

@@ -17,7 +17,8 @@ typedef struct {
     void *abandoned_data;
 } QueryContext;
 
-/* Answers one kind of question with a new JSON object; docs/api.md lists the parameters. */
+/* Answers one kind of question with a new JSON object; docs/reference/api.md lists the
+ * parameters. */
 typedef json_t *QueryAnswer(const QueryContext *context, Params *params, GError **error);
 
 static inline int64_t window_floor(int64_t time)

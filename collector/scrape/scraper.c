@@ -298,12 +298,12 @@ json_t *scraper_status(Scraper *scraper)
 void scraper_write_metrics(Scraper *scraper, GString *out)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scraper->lock);
-    metrics_gauge(out, "kiln_scrape_endpoints", "Endpoints to scrape",
+    metrics_gauge(out, "kiln_scrape_endpoints", "Endpoints to scrape.",
                   g_hash_table_size(scraper->jobs));
-    metrics_gauge(out, "kiln_scrapes_waiting", "Scrapes that are due and wait for a worker",
+    metrics_gauge(out, "kiln_scrapes_waiting", "Scrapes that are due and wait for a worker.",
                   g_thread_pool_unprocessed(scraper->quick_workers) +
                       g_thread_pool_unprocessed(scraper->cpu_workers));
-    metrics_counter(out, "kiln_scrapes_total", "Scrapes tried", (double)scraper->scrapes);
-    metrics_counter(out, "kiln_scrape_failures_total", "Scrapes that had an error",
+    metrics_counter(out, "kiln_scrapes_total", "Scrapes tried.", (double)scraper->scrapes);
+    metrics_counter(out, "kiln_scrape_failures_total", "Scrapes that had an error.",
                     (double)scraper->failures);
 }

@@ -22,19 +22,18 @@ void store_counters_write(const StoreCounters *counters, size_t table_cache_byte
                   (double)table_cache_bytes);
     metrics_gauge(out, "kiln_store_bytes", "Size on disk.", (double)counters->bytes);
     metrics_gauge(out, "kiln_store_writable", "0 while writes fail.", !counters->write_error);
-    const struct {
-        const char *name, *help;
-        uint64_t value;
-    } totals[] = {
-        {"kiln_store_commits_total", "Transactions that stored profiles.", counters->commits},
-        {"kiln_store_write_failures_total", "Transactions that failed.", counters->write_failures},
-        {"kiln_store_profiles_written_total", "Profiles stored.", counters->profiles_written},
-        {"kiln_store_rollups_built_total", "Roll-ups built.", counters->rollups_built},
-        {"kiln_store_partitions_deleted_total", "Partitions deleted by retention.",
-         counters->partitions_deleted},
-        {"kiln_store_rows_read_total", "Profiles and roll-ups read.", counters->rows_read},
-        {"kiln_store_samples_read_total", "Samples read.", counters->samples_read},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(totals); i++)
-        metrics_counter(out, totals[i].name, totals[i].help, (double)totals[i].value);
+    metrics_counter(out, "kiln_store_commits_total", "Transactions that stored profiles.",
+                    (double)counters->commits);
+    metrics_counter(out, "kiln_store_write_failures_total", "Transactions that failed.",
+                    (double)counters->write_failures);
+    metrics_counter(out, "kiln_store_profiles_written_total", "Profiles stored.",
+                    (double)counters->profiles_written);
+    metrics_counter(out, "kiln_store_rollups_built_total", "Roll-ups built.",
+                    (double)counters->rollups_built);
+    metrics_counter(out, "kiln_store_partitions_deleted_total",
+                    "Files or days deleted by retention.", (double)counters->partitions_deleted);
+    metrics_counter(out, "kiln_store_rows_read_total", "Profiles and roll-ups read.",
+                    (double)counters->rows_read);
+    metrics_counter(out, "kiln_store_samples_read_total", "Samples read.",
+                    (double)counters->samples_read);
 }

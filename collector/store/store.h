@@ -48,7 +48,7 @@ GArray *store_list(Store *store, const StoreQuery *query, unsigned limit, GError
 GPtrArray *store_labels(Store *store, const StoreQuery *query, const char *name, GError **error);
 
 /* {"engine", "bytes", "retention", "oldest", "write_error", "set_aside", "labels", ...}, as
- * docs/storage.md lists. */
+ * docs/reference/diagnostics.md lists. */
 json_t *store_status(Store *store);
 
 /* Does not wait for a disk. */

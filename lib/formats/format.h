@@ -4,7 +4,8 @@
 #include "lib/formats/folded.h"
 #include "lib/profile/diff.h"
 
-/* Reads any format in docs/formats.md, gzipped or not. An error names one that is not read. */
+/* Reads any format in docs/reference/formats.md, gzipped or not. An error names one that is not
+ * read. */
 ProfileFile *format_decode(GBytes *bytes, GError **error);
 
 /* The same for a path, or standard input for "-". Errors start with the path. */

@@ -1,4 +1,5 @@
-/* Whether one quantity grew from the base runs to the new ones. docs/ci.md gives the model.
+/* Whether one quantity grew from the base runs to the new ones. docs/internals/gate.md gives the
+ * model.
  *
  * Each run gives a value and a yardstick to divide it by, both from samples. The test is Student's,
  * on the square roots of those ratios: sampling adds the same variance to a root whatever its size,

@@ -1,4 +1,4 @@
-/* Decides whether new runs are slower than base runs. docs/ci.md gives the method. */
+/* Decides whether new runs are slower than base runs. docs/internals/gate.md gives the method. */
 #pragma once
 
 #include "lib/gate/trial.h"

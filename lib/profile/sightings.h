@@ -1,5 +1,5 @@
-/* Decides which of the frames that share a name are one function. docs/functions.md has the rules.
- */
+/* Decides which of the frames that share a name are one function. docs/reference/functions.md has
+ * the rules. */
 #pragma once
 
 #include "lib/profile/stack_table.h"

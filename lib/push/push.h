@@ -1,4 +1,4 @@
-/* What Pyroscope's SDKs push, as Kiln's profiles. docs/integrations.md gives the mapping.
+/* What Pyroscope's SDKs push, as Kiln's profiles. docs/reference/sdks.md gives the mapping.
  *
  * Each profile has valid labels with `service` and source="push", one of Kiln's type names, and a
  * time. The array frees its profiles, and may be empty. Profiles may be on different tables. */

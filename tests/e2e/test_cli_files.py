@@ -222,12 +222,12 @@ def test_bad_input_gets_the_cause(line, status, message):
 
 
 def test_every_command_has_help_with_examples_and_is_in_the_manual():
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     assert {"top", "watch", "record", "completion"} <= set(commands())
     for command in commands():
         text = run(BIN / "kubectl-kiln", *command.split(), "--help").stdout
         assert f"\n  kubectl kiln {command}" in text.partition("Examples:")[2]
-        assert f"`{command}" in manual
+        assert f"\n## {command}\n" in manual
 
 
 def test_version_needs_no_cluster():

@@ -140,7 +140,7 @@ class Collector:
 
 
 class Subscriber:
-    """Mirrors one subscription in deltas mode, as docs/live.md describes."""
+    """Mirrors one subscription in deltas mode, as docs/reference/live.md describes."""
 
     def __init__(self, socket: ClientConnection, query: str = "{}", **members: Any) -> None:
         self.socket = socket

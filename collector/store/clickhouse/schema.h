@@ -1,4 +1,4 @@
-/* The tables, and the numbers that their rows hold. docs/scaling.md describes each. */
+/* The tables, and the numbers that their rows hold. docs/internals/clickhouse.md describes each. */
 #pragma once
 
 #include "collector/store/clickhouse/connection.h"

@@ -1,4 +1,4 @@
-/* The store that needs nothing but a folder: hourly SQLite files (see docs/storage.md). */
+/* The store that needs nothing but a folder: hourly SQLite files (docs/internals/storage.md). */
 #pragma once
 
 #include "collector/store/embedded/options.h"

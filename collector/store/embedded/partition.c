@@ -9,7 +9,7 @@
 
 #define FINISH_FORMAT "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) "; COMMIT;"
 
-/* docs/storage.md describes each table. */
+/* docs/internals/storage.md describes each table. */
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, UNIQUE (namespace, name));"

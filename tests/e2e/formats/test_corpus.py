@@ -7,7 +7,7 @@ import pytest
 from support.profiles import by_name, top
 from support.programs import CORPUS, kiln
 
-# The files are other people's and stay outside the repository; see docs/formats.md.
+# The files are other people's and stay outside the repository; see docs/internals/coverage.md.
 INDEX = CORPUS / "expected.json"
 EXPECTED = json.loads(INDEX.read_text()) if INDEX.exists() else {}
 pytestmark = pytest.mark.skipif(not EXPECTED, reason="KILN_CORPUS names no corpus")

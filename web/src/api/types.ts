@@ -1,4 +1,4 @@
-// The collector's answers, as docs/api.md describes them.
+// The collector's answers, as docs/reference/api.md describes them.
 
 export interface Frame {
   name: string;
