@@ -1,5 +1,6 @@
 #include "collector/fleet/reports.h"
 
+#include "collector/store/series.h"
 #include "lib/base/time.h"
 
 static const char *text_at(const json_t *object, const char *path)
@@ -39,10 +40,14 @@ static void copy_member(json_t *to, const json_t *from, const char *name)
     json_object_set(to, name, json_object_get(from, name) ?: json_null());
 }
 
+static int64_t count_at(const json_t *object, const char *name)
+{
+    return MAX(json_integer_value(json_object_get(object, name)), 0);
+}
+
 static void add_member(json_t *to, const json_t *from, const char *name)
 {
-    json_int_t sum = json_integer_value(json_object_get(to, name)) +
-                     json_integer_value(json_object_get(from, name));
+    int64_t sum = add_saturating(count_at(to, name), count_at(from, name));
     json_object_set_new(to, name, json_integer(sum));
 }
 
