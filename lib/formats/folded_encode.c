@@ -1,7 +1,10 @@
 #include "lib/base/text.h"
+#include "lib/formats/bpftrace.h"
+#include "lib/formats/dtrace.h"
 #include "lib/formats/folded.h"
 #include "lib/formats/folded_survey.h"
 #include "lib/formats/foreign.h"
+#include "lib/formats/perf_script.h"
 #include "lib/profile/call_tree.h"
 #include "lib/profile/units.h"
 
@@ -38,7 +41,8 @@ static GBytes *write_lines(const CallTree *tree, const char *unit, bool guarded)
 static bool reads_back(GBytes *bytes)
 {
     FoldedSurvey survey = folded_survey(span_of_bytes(bytes), true);
-    return survey.is_folded && survey.columns == 1 && !survey.others && !foreign_binary(bytes);
+    return survey.is_folded && survey.columns == 1 && !survey.others && !foreign_binary(bytes) &&
+           !perf_script_recognize(bytes) && !bpftrace_recognize(bytes) && !dtrace_recognize(bytes);
 }
 
 GBytes *folded_encode(const Profile *profile, Granularity by)

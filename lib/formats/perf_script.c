@@ -151,7 +151,9 @@ bool perf_script_recognize(GBytes *bytes)
     for (Lines lines = {span_of_bytes(bytes)}; others < MAX_LEADING_LINES && lines_next(&lines);) {
         if (after_header && is_surely_frame(lines.line) && is_frame_line(lines.line))
             return true;
-        after_header = !span_starts(lines.line, "#") && parse_header(lines.line, &header);
+        /* A folded stack starts with ";" where it could pass for other text. */
+        after_header = !span_starts(lines.line, "#") && !span_starts(lines.line, ";") &&
+                       parse_header(lines.line, &header);
         if (after_header && is_surely_frame(header.rest))
             return true;
         others += !after_header && span_length(lines.line) && !span_starts(lines.line, "#");
