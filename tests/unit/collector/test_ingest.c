@@ -72,6 +72,7 @@ static void test_an_agent_is_asked_to_leave_a_shared_table_that_was_replaced(voi
     for (int window = 0; window < 2; window++) {
         batch.second = S0 + (int64_t)window * WINDOW_SECONDS;
         assert_true(batch_reader_add(reader, &batch, &result, NULL));
+        g_array_unref(result.second);
         window_free(result.sealed);
         shared_table_unref(shared_tables_take(&tables, T0 - NS_PER_DAY));
     }
