@@ -35,7 +35,7 @@ build/arm64/debian/.unpacked: tests/sampler/unpack-debian.sh $(ARM64_PACKAGE_LIS
 guest-programs: $(SAMPLER_DRIVER) $(BUILD)/bin/kiln-agent portable-workloads
 
 test-arm64: ## Cross-build the agent for arm64, and test its unwinder under qemu
-	@scripts/install-packages.sh cli build test arm64
+	@scripts/install-packages.sh cli build quick test arm64
 	@$(MAKE) $(VENV)/.installed build/arm64/debian/.unpacked
 	@$(ARM64_MAKE) guest-programs
 	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py \

@@ -126,6 +126,7 @@ def test_a_query_past_the_cost_limit_is_refused(tmp_path):
         assert (refusal.status_code, "5000" in refusal.json()["error"]) == (413, True)
 
 
+@pytest.mark.plain
 def test_work_near_the_memory_limit_is_refused_and_small_work_goes_on(tmp_path):
     with Collector(tmp_path) as collector:
         small = collector.upload(b"f 1\n")["query"]

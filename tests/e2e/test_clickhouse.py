@@ -161,6 +161,7 @@ def test_a_cap_in_the_users_profile_gives_an_error_and_no_smaller_total(flags):
         assert "Limit for result exceeded" in failure(collector)
 
 
+@pytest.mark.plain
 def test_a_large_answer_is_refused_below_the_memory_limit(flags):
     with Collector(None, *flags) as writer:
         writer.upload("".join(f"{n}{'f' * 4000} 1\n" for n in range(16_000)).encode())

@@ -149,6 +149,7 @@ def peak_mebibytes(collector):
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
+@pytest.mark.plain
 def test_50000_pod_names_in_a_day_leave_memory_bounded_and_show_in_status(collector):
     hours, per_hour = 20, 2500
     with FakeAgent(collector.url) as agent:

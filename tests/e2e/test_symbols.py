@@ -61,6 +61,7 @@ def test_clang_dwarf_needs_no_address_index(probe, tmp_path):
     assert chain_at(probe.open(path), call_in(path, "outer", "sink")) == C_CHAIN
 
 
+@pytest.mark.plain
 def test_lines_match_llvm_on_a_real_program(probe, tmp_path):
     path = tmp_path / "program"
     shutil.copy(PROBE, path)

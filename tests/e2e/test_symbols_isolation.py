@@ -42,6 +42,7 @@ def name_of(binary, path, function):
 
 
 @needs_root
+@pytest.mark.plain
 def test_child_has_no_privileges_and_holds_no_file_open(probe, plain):
     assert name_of(probe.open(plain), plain, "outer") == "outer"
     child = Path(f"/proc/{probe.children()['kiln-symbols']}")
@@ -112,6 +113,7 @@ def test_stuck_dwarf_parser_leaves_symbol_names(with_dwarf):
         assert probe.problems() == {"parser_timed_out": 1}
 
 
+@pytest.mark.plain
 def test_file_that_exhausts_the_parsers_memory_costs_only_itself(probe, plain, tmp_path):
     """Its unit claims five million address ranges, in three bytes each."""
     path = compile_c(tmp_path, "-gdwarf-5")

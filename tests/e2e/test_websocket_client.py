@@ -13,10 +13,10 @@ import threading
 import time
 
 import pytest
-from support.programs import BUILD, free_port, run
+from support.programs import TESTED, free_port, run
 from websockets.sync.server import serve
 
-DRIVER = BUILD / "drivers/websocket_client"
+DRIVER = TESTED / "drivers/websocket_client"
 
 
 def client(env=None, **settings):

@@ -6,9 +6,9 @@ import subprocess
 from collections import Counter
 from dataclasses import dataclass
 
-from support.programs import BUILD, wait_for
+from support.programs import BUILD, TESTED, wait_for
 
-DRIVER = BUILD / "tests/sampler/driver"
+DRIVER = TESTED / "tests/sampler/driver"
 WORKLOADS = BUILD / "workloads"
 
 
@@ -51,7 +51,7 @@ class Driver:
         """A guest's console also carries what its kernel and programs print."""
         other = ""
         while not (line := self.process.stdout.readline()).startswith("{"):
-            assert line, f"the driver ended:\n{other}"
+            assert line, f"the driver ended with status {self.process.wait()}:\n{other}"
             other += line
         return json.loads(line)
 

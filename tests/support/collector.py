@@ -19,7 +19,7 @@ import pytest
 import requests
 from websockets.sync.client import ClientConnection, connect
 
-from support.programs import BIN, wait_for
+from support.programs import BIN, free_port, wait_for
 
 TIMEOUT = 120
 
@@ -30,7 +30,7 @@ class Collector:
     def __init__(self, data_dir: Path | None, *flags: object, token: str | None = None) -> None:
         self.data_dir = data_dir
         self.flags = [str(flag) for flag in flags]
-        self.address = "127.0.0.1:0"
+        self.address = f"127.0.0.1:{free_port()}"
         self.url = ""
         self.headers = {"X-Kiln-Token": token} if token else {}
         self.process: subprocess.Popen[bytes] | None = None

@@ -11,10 +11,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-BIN = Path(os.environ.get("KILN_BIN", BUILD / "bin"))
+# Where the programs and the drivers come from: build, build/asan or build/tsan.
+TESTED = ROOT / os.environ.get("KILN_BUILD", BUILD)
+BIN = Path(os.environ.get("KILN_BIN", TESTED / "bin"))
 CORPUS = Path(os.environ.get("KILN_CORPUS", ROOT.parent / "shared" / "corpus"))
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_root = pytest.mark.root
 
 
 def needs_program(name):
@@ -35,9 +37,20 @@ def kiln(*arguments, **options):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """A port that stays this process's, also while nothing listens on it. It is below those that
+    the kernel hands out, and a named socket tells other test processes that it is taken."""
+    for port in range(20000, 30000):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0kiln-test-port-{port}")
+            with socket.socket() as listener:
+                listener.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        claim.detach()  # it lasts until the process ends
+        return port
+    raise AssertionError("no port is free")
 
 
 def wait_for(condition, what, timeout=120, interval=0.1):

@@ -3,16 +3,15 @@
 import bisect
 import itertools
 import json
-import os
 import re
 import struct
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from support.programs import BUILD, ROOT, run
+from support.programs import ROOT, TESTED, run
 
-PROBE = Path(os.environ.get("KILN_SYMBOL_PROBE", BUILD / "drivers/symbol_probe"))
+PROBE = TESTED / "drivers/symbol_probe"
 KINDS = [
     name.lower()
     for name in re.findall(r"^ +UNWIND_(\w+),", (ROOT / "bpf/unwind_rule.h").read_text(), re.M)
