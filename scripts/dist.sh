@@ -16,7 +16,7 @@ make install PREFIX= DESTDIR="$tree" >/dev/null
 strip --strip-debug "$tree"/bin/{kubectl-kiln,kiln-*}
 cp -r charts manifests docs "$tree"
 cp scripts/packages/runtime.txt "$tree/debian-packages.txt"
-find . -maxdepth 1 \( -name README.md -o -name 'LICENSE*' \) -exec cp -t "$tree" {} +
+find . -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \) -exec cp -t "$tree" {} +
 
 # krew refuses an archive that holds links.
 tar -C "$dist" --owner 0 --group 0 --sort name --dereference --hard-dereference \
