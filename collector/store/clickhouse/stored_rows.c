@@ -26,9 +26,10 @@ static StoredRow read_row(Reading *reading, Rows *rows)
     row.span = tier == TIER_UPLOAD ? 0 : tier_span(tier);
     row.start = row.span ? start - start % row.span : start;
     /* Where a profile's own end was not kept, `stop` is that of its window or roll-up. */
-    row.end = !row.span                                        ? stop
-              : stop == start + row.span && start == row.start ? 0
-                                                               : stop - stop % NS_PER_MS;
+    if (!row.span)
+        row.end = stop;
+    else if (start != row.start || stop != start + row.span)
+        row.end = stop - stop % NS_PER_MS;
     return row;
 }
 
