@@ -40,9 +40,9 @@ tsan-build: build/web/assets.c
 
 # With SLICE=1, as in CI, only the files that reach the most code and threads for their time.
 E2E_FILES = $(patsubst %,tests/e2e/test_%.py,$(1))
-TSAN_SLICE := $(call E2E_FILES,fleet live api_server push_pods)
+TSAN_SLICE := $(call E2E_FILES,fleet live push_pods every_route)
 TSAN_TESTS := $(TSAN_SLICE) tests/model $(call E2E_FILES,clickhouse store_faults api_access \
-	api_queries every_route grafana memory_limits outage push renewal scraper)
+	api_queries api_server grafana memory_limits outage push renewal scraper)
 ASAN_SLICE := $(call E2E_FILES,fleet agent_stream live api_queries push grafana cli_queries)
 ASAN_TESTS := tests/e2e tests/model
 
