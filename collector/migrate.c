@@ -16,6 +16,7 @@ typedef struct {
 
     const ExportedHour *hour;
     Twins *twins;
+    GHashTable *pushes;        /* the set of their fingerprints */
     GString *marks;            /* rows of `facts` */
     uint64_t profiles, losses; /* of that hour, so far */
 } Migration;
@@ -63,6 +64,9 @@ static bool copy_profile(const ExportedProfile *profile, void *data, GError **er
     } else if (profile->end) {
         batch_profile_date(&copy, migration->hasher, profile->end);
         copy.part = 0;
+        /* Equal pushes were both stored only if they stated no time. */
+        if (!g_hash_table_add(migration->pushes, GSIZE_TO_POINTER(copy.run)))
+            copy.run = run_of_moved(profile->id);
     } else {
         twins_replace(migration->twins, &copy);
     }
@@ -102,6 +106,7 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
     if (!twins)
         return NULL;
     g_autoptr(GString) marks = migration->marks = g_string_new(NULL);
+    g_autoptr(GHashTable) pushes = migration->pushes = g_hash_table_new(NULL, NULL);
     migration->hour = hour;
     migration->profiles = migration->losses = 0;
     g_autoptr(GError) cause = NULL;

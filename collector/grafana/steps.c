@@ -50,13 +50,13 @@ static bool sum_in_step(const PlotSteps *steps, const StoreLine *line, int64_t f
         int64_t start = query->from + i * steps->read, end = MIN(start + steps->read, query->to);
         if (start >= to)
             break;
-        int64_t elapsed = usage_elapsed(steps->selection, start, end, line->until);
+        int64_t elapsed = usage_elapsed(steps->selection, start, end, line);
         double shared = (double)(MIN(start + elapsed, to) - MAX(start, from));
         if (shared <= 0)
             continue;
         present |= line->present[i];
         sum += line->totals[i] * shared / (double)elapsed;
-        time += line->present[i] || start < MAX(window_floor(query->now), line->until) ? shared : 0;
+        time += line->present[i] || start < usage_known_until(steps->selection, line) ? shared : 0;
     }
     *value = sum * (steps->asked / time);
     return present;

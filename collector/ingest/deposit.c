@@ -32,8 +32,8 @@ static void add_entry(GPtrArray *windows, const Profile *profile)
 {
     int64_t from = profile->from - profile->from % NS_PER_MS;
     int64_t to = MAX(profile->to - profile->to % NS_PER_MS, from);
-    StoreEntry entry = {series_new(profile->labels, profile->type), to - from, profile->samples,
-                        to};
+    StoreEntry entry = {series_new(profile->labels, profile->type), to - from, profile->samples, to,
+                        profile->undated};
     g_array_append_val(window_for(windows, profile->table, from)->entries, entry);
 }
 

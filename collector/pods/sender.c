@@ -123,12 +123,11 @@ static bool label_profile(const Sender *sender, Profile *profile, GError **error
 }
 
 /* Only Go's SDK sends a session. Without one or a pod, replicas would be one series, whose
- * snapshots are averaged and not added. One with no duration is held until its series' next, so it
- * would count twice if the address changed. */
+ * snapshots are averaged and not added. */
 static void tell_hosts_apart(Profile *profile, const char *address)
 {
     Labels *labels = profile->labels;
-    if (profile->type.kind == TYPE_SNAPSHOT && profile->pod_time && labels->count < MAX_LABELS &&
+    if (profile->type.kind == TYPE_SNAPSHOT && labels->count < MAX_LABELS &&
         !*labels_get(labels, "pod") && !*labels_get(labels, "session"))
         labels_set(labels, "session", address);
 }

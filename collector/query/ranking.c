@@ -7,14 +7,14 @@ static json_t *row_json(const Usage *usage, const StoreLine *line)
 {
     ProfileType type = usage->selection->type;
     const StoreQuery *query = &usage->selection->query;
-    double elapsed = (double)usage_elapsed(usage->selection, query->from, query->to, line->until);
+    double elapsed = (double)usage_elapsed(usage->selection, query->from, query->to, line);
     double pod_time = (double)line->pod_time;
     json_t *object = usage_name_line(line, json_object());
     json_object_update_new(object,
                            json_pack("{s:o, s:f, s:f, s:f}", "total", amount_json(line->alone),
                                      "share", usage->total != 0 ? line->total / usage->total : 0,
-                                     "rate", type_rate(type, line->alone, elapsed), "pod_seconds",
-                                     pod_time / NS_PER_SECOND));
+                                     "rate", type_rate(type, line->alone + line->expected, elapsed),
+                                     "pod_seconds", pod_time / NS_PER_SECOND));
     if (type_sums_time(type))
         json_object_set_new(object, "core_hours",
                             json_real(type_rate(type, line->total, NS_PER_HOUR)));

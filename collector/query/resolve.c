@@ -12,6 +12,7 @@ Selection *selection_resolve(const QueryContext *context, const Search *search, 
     if (!selection_find_series(selection, error) || !silence_warn(selection, error))
         return NULL;
     choose_type(selection);
-    selection->query.one_source = !selection->ids && !selector_find(selection->selector, "source");
+    const Matcher *source = selector_find(selection->selector, "source");
+    selection->query.one_source = !selection->ids && !(source && source->op == MATCH_EQUAL);
     return choose_profiles(selection, error) ? g_steal_pointer(&selection) : NULL;
 }

@@ -42,7 +42,7 @@ static json_t *line_json(const Usage *usage, int64_t step, StoreLine *const *lin
         bool present = false;
         for (unsigned r = 0; r < count; r++) {
             rate += type_rate(usage->selection->type, lines[r]->totals[i],
-                              (double)usage_elapsed(usage->selection, start, end, lines[r]->until));
+                              (double)usage_elapsed(usage->selection, start, end, lines[r]));
             present |= lines[r]->present[i];
         }
         json_array_append_new(points, present ? json_real(rate) : json_null());

@@ -103,13 +103,17 @@ void usage_free(Usage *usage)
     g_free(usage);
 }
 
-int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, int64_t until)
+int64_t usage_known_until(const Selection *selection, const StoreLine *line)
+{
+    return MAX(line->reported ?: window_floor(selection->context->now), line->until);
+}
+
+int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, const StoreLine *line)
 {
     const StoreQuery *query = &selection->query;
-    int64_t now = selection->context->now;
-    int64_t end = from > now ? to : MIN(to, MAX(window_floor(now), until));
+    int64_t end = from > selection->context->now ? to : MIN(to, usage_known_until(selection, line));
     if (query->ends_now && to >= query->to)
-        end = MAX(end, until);
+        end = MAX(end, line->until);
     return end > from ? end - from : WINDOW_NS;
 }
 

@@ -23,8 +23,11 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
 void usage_free(Usage *usage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Usage, usage_free)
 
-/* How much of [from, to) can have data yet, for lines whose latest `until` is this. */
-int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, int64_t until);
+/* How much of [from, to) can have data yet. */
+int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, const StoreLine *line);
+
+/* The time after which the line's profiles have yet to arrive. */
+int64_t usage_known_until(const Selection *selection, const StoreLine *line);
 
 /* Sets the line's "value" and any "namespace", and returns the object. */
 json_t *usage_name_line(const StoreLine *line, json_t *object);

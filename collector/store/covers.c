@@ -1,7 +1,10 @@
 #include "collector/store/covers.h"
 
-/* By how much a process may start before the one that it replaces sends its last snapshot. */
-#define HANDOVER NS_PER_SECOND
+#include "collector/store/handovers.h"
+
+/* Lone snapshots show one moment if each follows the last within this time. Files are often taken
+ * by hand, and get MAX_HOLD. */
+#define LONE_PUSH_GAP (30 * NS_PER_SECOND)
 
 static int compare_numbers(int64_t left, int64_t right)
 {
@@ -72,7 +75,7 @@ static void hold_until_next(StoredRow *rows, unsigned count)
     int64_t held = 0;
     for (unsigned i = 0, next = 0; i < count; i++) {
         Span *cover = &rows[i].cover;
-        if (rows[i].span ? rows[i].active : span_length(*cover))
+        if (row_has_duration(&rows[i]))
             continue;
         while (next < count && (next <= i || rows[next].cover.from <= cover->to))
             next++;
@@ -84,22 +87,38 @@ static void hold_until_next(StoredRow *rows, unsigned count)
     }
 }
 
-static int compare_starts(const void *a, const void *b)
+static const char *revision_of(const StoredRow *row, const GPtrArray *series)
 {
-    return compare_numbers((*(StoredRow *const *)a)->start, (*(StoredRow *const *)b)->start);
+    return labels_get(((const Series *)series->pdata[row->place])->labels, "revision");
 }
 
-/* Lone files with no duration that were taken close together, such as a heap dump of each replica,
- * show one moment. */
-static void hold_together(GPtrArray *files)
+static int compare_lone(const void *a, const void *b, void *series)
 {
-    g_ptr_array_sort(files, compare_starts);
-    StoredRow **rows = (StoredRow **)files->pdata;
-    for (unsigned first = 0, next; first < files->len; first = next) {
+    const StoredRow *x = *(StoredRow *const *)a, *y = *(StoredRow *const *)b;
+    return strcmp(revision_of(x, series), revision_of(y, series))
+               ?: compare_numbers(x->cover.from, y->cover.from);
+}
+
+static bool joins_moment(const StoredRow *first, const StoredRow *previous, const StoredRow *row,
+                         const GPtrArray *series)
+{
+    return g_str_equal(revision_of(first, series), revision_of(row, series)) &&
+           row->cover.from - first->cover.from <= MAX_HOLD &&
+           (!row->span || row->cover.from - previous->cover.from <= LONE_PUSH_GAP);
+}
+
+/* Lone snapshots of one revision that were taken close together, such as a heap dump of each
+ * replica, show one moment. */
+static void hold_together(GPtrArray *lone, const GPtrArray *series)
+{
+    g_ptr_array_sort_with_data(lone, compare_lone, (GPtrArray *)series);
+    StoredRow **rows = (StoredRow **)lone->pdata;
+    for (unsigned first = 0, next; first < lone->len; first = next) {
         for (next = first + 1;
-             next < files->len && rows[next]->start - rows[first]->start <= MAX_HOLD;)
+             next < lone->len && joins_moment(rows[first], rows[next - 1], rows[next], series);)
             next++;
-        Span moment = {window_of(rows[first]->start).from, window_of(rows[next - 1]->start).to};
+        Span moment = {window_of(rows[first]->cover.from).from,
+                       window_of(rows[next - 1]->cover.from).to};
         while (first < next)
             rows[first++]->cover = moment;
     }
@@ -139,11 +158,11 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
             continue;
         hold_until_next(&rows[first], end - first);
         for (StoredRow *row = &rows[first]; row < &rows[end]; row++)
-            if (!row->span && !span_length(row->cover) && range.from <= row->start &&
-                row->start < range.to)
+            if (!span_length(row->cover) && range.from <= row->start && row->start < range.to)
                 g_ptr_array_add(lone, row);
     }
-    hold_together(lone);
+    handovers_find(array, all_series);
+    hold_together(lone, all_series);
     for (unsigned i = 0; i < array->len; i++)
         if (!span_length(rows[i].cover))
             rows[i].cover = window_of(rows[i].cover.from);
@@ -153,52 +172,4 @@ bool covers_awaits_next(const StoredRow *row, int64_t now)
 {
     return now && row->span == WINDOW_NS && row->active &&
            row->cover.to + span_length(row->cover) + WINDOW_NS > now;
-}
-
-static char *service_key(const StoreQuery *query, const StoredRow *row)
-{
-    const Labels *labels = ((const Series *)query->series->pdata[row->place])->labels;
-    return g_strjoin(SERIES_SEPARATOR, labels_get(labels, "namespace"),
-                     labels_get(labels, "service"), NULL);
-}
-
-/* For each service, the first row of the series that began last. */
-static GHashTable *find_newcomers(const GArray *array, const StoreQuery *query)
-{
-    GHashTable *newcomers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    StoredRow *rows = (StoredRow *)array->data;
-    for (unsigned i = 0; i < array->len; i++) {
-        if (i && rows[i - 1].place == rows[i].place)
-            continue;
-        g_autofree char *service = service_key(query, &rows[i]);
-        const StoredRow *known = g_hash_table_lookup(newcomers, service);
-        if (!known || known->cover.from < rows[i].cover.from)
-            g_hash_table_insert(newcomers, g_steal_pointer(&service), &rows[i]);
-    }
-    return newcomers;
-}
-
-void covers_hold_latest(GArray *array, const StoreQuery *query)
-{
-    StoredRow *rows = (StoredRow *)array->data;
-    int64_t newest = 0;
-    for (unsigned i = 0; i < array->len; i++)
-        newest = MAX(newest, MIN(rows[i].cover.to, query->now));
-    if (newest <= query->from)
-        newest = query->now;
-
-    g_autoptr(GHashTable) newcomers = find_newcomers(array, query);
-    for (unsigned i = 0; i < array->len; i++) {
-        StoredRow *last = &rows[i];
-        if (!last->span || (i + 1 < array->len && last[1].place == last->place && last[1].span))
-            continue;
-        g_autofree char *service = service_key(query, last);
-        const StoredRow *newcomer = g_hash_table_lookup(newcomers, service);
-        int64_t taken = last->active ? last->cover.to : last->cover.from;
-        bool replaced = newcomer->place != last->place && newcomer->cover.from >= taken - HANDOVER;
-        if (!replaced && covers_awaits_next(last, query->now))
-            last->cover.to = MAX(last->cover.to, newest);
-        else if (replaced && !last->active && newcomer->cover.from > taken + HANDOVER)
-            last->cover.to = MIN(last->cover.to, newcomer->cover.from);
-    }
 }

@@ -37,7 +37,13 @@ typedef struct {
     Span cover;
     unsigned first_part, parts;
     double weight;
+    bool replaced;
 } StoredRow;
+
+static inline bool row_has_duration(const StoredRow *row)
+{
+    return row->span ? row->active : row->end > row->start;
+}
 
 /* Some of the rows that a read of the same query gave. */
 typedef struct {

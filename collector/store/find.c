@@ -46,12 +46,15 @@ static bool add_reaching_in(Store *store, const StoreQuery *query, GPtrArray *fo
     g_autoptr(GArray) rows = store->engine->rows(store, &before, (Detail){.imports = true}, error);
     if (!rows)
         return false;
+    bool in_range = found->len;
     covers_place(rows, earlier, (Span){query->from, query->to});
     for (unsigned i = 0, added = UINT32_MAX; i < rows->len; i++) {
         const StoredRow *row = &g_array_index(rows, StoredRow, i);
         Series *series = earlier->pdata[row->place];
-        bool held = series->type.kind == TYPE_SNAPSHOT && query->from < query->now &&
-                    covers_awaits_next(row, query->now);
+        /* Also one that has been replaced, or its successor would replace another. */
+        bool stands_in =
+            series->type.kind == TYPE_SNAPSHOT || (in_range && query->to > query->now - WINDOW_NS);
+        bool held = stands_in && query->from < query->now && covers_awaits_next(row, query->now);
         if (row->place != added && row->cover.from < query->to &&
             (row->cover.to > query->from || held)) {
             g_ptr_array_add(found, series_ref(series));

@@ -4,6 +4,9 @@
 #include "collector/store/engine.h"
 #include "collector/store/hasher.h"
 
+/* Of a file with no time. Past it, its duration is more likely that of many pods added up. */
+#define MAX_UNDATED_TIME (30 * NS_PER_DAY)
+
 void store_commit(Store *store, GPtrArray *windows)
 {
     store->engine->commit(store, windows);
@@ -24,7 +27,7 @@ static uint64_t fingerprint_of(const GPtrArray *profiles)
 static void date_profile(Profile *profile, int64_t now)
 {
     if (!profile->from) {
-        profile->from = now - CLAMP(profile->pod_time, 0, STORE_MAX_COVER);
+        profile->from = now - CLAMP(profile->pod_time, 0, MAX_UNDATED_TIME);
         profile->to = now;
     }
     profile->to = CLAMP(profile->to, profile->from, STORE_LATEST);

@@ -80,14 +80,60 @@ static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error
         return false;
 
     covers_place(survey->rows, query->series, (Span){query->from, query->to});
-    if (survey->type.kind == TYPE_SNAPSHOT)
-        covers_hold_latest(survey->rows, query);
     for (unsigned i = survey->rows->len; i-- > 0;) {
         StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
         survey->series[row->place].rival.rows = row;
         survey->series[row->place].rival.row_count++;
     }
     return true;
+}
+
+static StoredRow *awaiting_row(const Survey *survey, const Surveyed *series)
+{
+    const Rival *rival = &series->rival;
+    StoredRow *last = rival->row_count ? &rival->rows[rival->row_count - 1] : NULL;
+    return last && !last->replaced && covers_awaits_next(last, survey->query.now) ? last : NULL;
+}
+
+static int64_t newest_end(const Survey *survey)
+{
+    int64_t newest = 0;
+    for (unsigned i = 0; i < survey->rows->len; i++)
+        newest = MAX(newest, g_array_index(survey->rows, StoredRow, i).cover.to);
+    return MIN(newest, survey->query.now);
+}
+
+/* Pods report in turn, so near the present only some have. The others' last snapshots are held for
+ * as long as the newest. */
+static void hold_latest(Survey *survey)
+{
+    int64_t newest = newest_end(survey);
+    newest = newest > survey->query.from ? newest : survey->query.now;
+    for (unsigned i = 0; i < survey->query.series->len; i++) {
+        StoredRow *last = awaiting_row(survey, &survey->series[i]);
+        if (last)
+            last->cover.to = MAX(last->cover.to, newest);
+    }
+}
+
+/* The same for sums, but only in rates, and only in a range that reaches the present. */
+static void expect_latest(Survey *survey)
+{
+    const StoreQuery *query = &survey->query;
+    int64_t sealed = query->now - query->now % WINDOW_NS;
+    bool has_agents = survey->plain->len;
+    for (unsigned i = 0; i < query->series->len; i++)
+        has_agents |= series_is_windowed(query->series->pdata[i]);
+    int64_t newest = MAX(newest_end(survey), has_agents ? sealed : 0);
+    for (unsigned i = 0; query->to >= sealed && i < query->series->len; i++) {
+        Surveyed *series = &survey->series[i];
+        const StoredRow *last = awaiting_row(survey, series);
+        if (!last || series->has_rivals || series_is_windowed(series->rival.series) ||
+            is_muted(query, series->rival.series))
+            continue;
+        series->expected = span_within((Span){last->cover.to, newest}, survey->range);
+        survey->reported = newest;
+    }
 }
 
 static bool choose_sources(Survey *survey, Store *store, GError **error)
@@ -118,6 +164,8 @@ static bool choose_sources(Survey *survey, Store *store, GError **error)
     for (unsigned i = 0; i < pods->len; i++)
         if (sources_compete(pods->pdata[i]))
             sources_choose(pods->pdata[i], &survey->query);
+    for (unsigned i = 0; i < rivals->len; i++)
+        ((Surveyed *)rivals->pdata[i])->has_rivals = true;
     return true;
 }
 
@@ -167,9 +215,14 @@ Survey *survey_new(Store *store, const StoreQuery *query, int64_t step, GError *
         .covered = spans_new(),
     };
     divide_series(survey, query->series);
-    if (!read_rows(survey, store, step, error) ||
-        (query->one_source && !choose_sources(survey, store, error)))
+    if (!read_rows(survey, store, step, error))
         return NULL;
+    if (type.kind == TYPE_SNAPSHOT)
+        hold_latest(survey);
+    if (query->one_source && !choose_sources(survey, store, error))
+        return NULL;
+    if (type.kind == TYPE_SUM)
+        expect_latest(survey);
 
     for (unsigned i = 0; i < survey->query.series->len; i++)
         cut_parts(survey, &survey->series[i]);
@@ -220,25 +273,42 @@ void survey_steps_clear(SurveySteps *steps)
     g_clear_pointer(&steps->covered, g_rc_box_release);
 }
 
+static void spread_part(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
+                        Span rest, SurveyVisit *visit, void *data)
+{
+    const Surveyed *series = &survey->series[row->place];
+    uint32_t step =
+        steps->step ? MIN((rest.from - survey->range.from) / steps->step, (int64_t)steps->count - 1)
+                    : 0;
+    for (; rest.from < rest.to; step++) {
+        Span part = span_within(rest, span_of_step(survey, steps, step));
+        double share = steps->covered
+                           ? overlaps_length(series->overlaps, part) /
+                                 (double)steps->covered[step] / (double)MAX(row->count, 1)
+                           : (double)span_length(part) / (double)span_length(row->cover);
+        visit(data, step, share * series->factor);
+        rest.from = part.to;
+    }
+}
+
 void survey_spread(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
                    SurveyVisit *visit, void *data)
 {
+    for (unsigned i = 0; i < row->parts; i++)
+        spread_part(survey, steps, row, parts_of(survey, row)[i], visit, data);
+}
+
+bool survey_expects_more(const Survey *survey, const StoredRow *row)
+{
     const Surveyed *series = &survey->series[row->place];
-    for (unsigned i = 0; i < row->parts; i++) {
-        Span rest = parts_of(survey, row)[i];
-        uint32_t step = steps->step ? MIN((rest.from - survey->range.from) / steps->step,
-                                          (int64_t)steps->count - 1)
-                                    : 0;
-        for (; rest.from < rest.to; step++) {
-            Span part = span_within(rest, span_of_step(survey, steps, step));
-            double share = steps->covered
-                               ? overlaps_length(series->overlaps, part) /
-                                     (double)steps->covered[step] / (double)MAX(row->count, 1)
-                               : (double)span_length(part) / (double)span_length(row->cover);
-            visit(data, step, share * series->factor);
-            rest.from = part.to;
-        }
-    }
+    return span_length(series->expected) && row == &series->rival.rows[series->rival.row_count - 1];
+}
+
+void survey_spread_expected(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
+                            SurveyVisit *visit, void *data)
+{
+    if (survey_expects_more(survey, row))
+        spread_part(survey, steps, row, survey->series[row->place].expected, visit, data);
 }
 
 /* Whether the row's own `active` tells its pod time, instead of the moments that it covers. That is

@@ -15,6 +15,8 @@ typedef struct {
     bool has_pod;
     double factor;  /* from its unit to the answer's */
     bool is_intact; /* in the answer's unit, and nowhere displaced or muted */
+    bool has_rivals;
+    Span expected; /* of a sum: the time that it has yet to report, and others have */
     Overlaps *overlaps;
 } Surveyed;
 
@@ -29,6 +31,7 @@ typedef struct {
     GArray *rows;     /* of StoredRow, each with its cover, its parts and its weight in one step */
     GArray *parts;    /* of Span */
     GArray *covered;  /* of Span, settled: all the parts */
+    int64_t reported; /* see StoreLine */
 } Survey;
 
 /* Borrows the query, which is ready for an engine. With a `step` of WINDOW_NS no row is a roll-up.
@@ -61,6 +64,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SurveySteps, survey_steps_clear)
 /* Visits each step in which the row counts, perhaps several times. */
 void survey_spread(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
                    SurveyVisit *visit, void *data);
+
+/* Whether the row stands in for the time that its series has yet to report; and those steps. */
+bool survey_expects_more(const Survey *survey, const StoredRow *row);
+void survey_spread_expected(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
+                            SurveyVisit *visit, void *data);
 
 typedef struct {
     int64_t pod_time; /* for each pod, the time in which any of the series counts */

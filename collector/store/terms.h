@@ -46,6 +46,7 @@ typedef struct {
      * before that, from within its window. With no `active`, a sum covers that window and a
      * snapshot is held until the next. */
     int64_t end;
+    bool is_new; /* its time is that of its arrival, so it is no repeat of one that equals it */
 } StoreEntry;
 
 /* One window of an agent's run, or one push or scrape. */
@@ -143,6 +144,12 @@ typedef struct {
     int64_t pod_time;
     int64_t covered; /* how long this line's snapshots were held */
     int64_t until;   /* the end of its last profile that is not an agent's, or 0 */
+
+    /* Where a sum's range reaches the present, and some pods have yet to report: the time that
+     * others have reached, or else 0. Up to it, those pods are taken to go on as they last did.
+     * That amount is in `totals`, and not in `total`. */
+    int64_t reported;
+    double expected;
 } StoreLine;
 
 typedef struct {

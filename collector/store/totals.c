@@ -114,6 +114,13 @@ static void add_part(void *data, uint32_t step, double weight)
     spread->line->totals[step] += spread->sum * weight;
 }
 
+static void add_expected(void *data, uint32_t step, double weight)
+{
+    Spread *spread = data;
+    add_part(spread, step, weight);
+    spread->line->expected += spread->sum * weight;
+}
+
 static void spread_row(Totals *totals, const StoredRow *row, const char *label, double sum)
 {
     Spread spread = {line_for(totals, totals->survey->query.series->pdata[row->place], label), sum};
@@ -121,6 +128,7 @@ static void spread_row(Totals *totals, const StoredRow *row, const char *label, 
         return;
     spread.line->total += sum * row->weight;
     survey_spread(totals->survey, &totals->steps, row, add_part, &spread);
+    survey_spread_expected(totals->survey, &totals->steps, row, add_expected, &spread);
 }
 
 static void add_to_row(void *data, uint32_t place, uint32_t row, const char *label, double sum)
@@ -148,9 +156,10 @@ static bool add_surveyed(Totals *totals, GError **error)
         }
         bool by_samples = needs_samples(totals, own->series);
         for (unsigned r = 0; r < own->row_count; r++) {
-            if (own->rows[r].parts && by_samples)
+            bool counts = own->rows[r].parts || survey_expects_more(survey, &own->rows[r]);
+            if (counts && by_samples)
                 g_ptr_array_add(rows, &own->rows[r]);
-            else if (own->rows[r].parts)
+            else if (counts)
                 spread_row(totals, &own->rows[r], NULL, own->rows[r].total);
         }
     }
@@ -184,6 +193,7 @@ static void set_times(const Totals *totals, StoreLine *line, GHashTable *places)
     line->pod_time =
         add_saturating(series_pod_time(plain, (int64_t *)active->data), times.pod_time);
     line->until = times.until;
+    line->reported = totals->survey->reported;
     line->alone = line->total;
     if (totals->survey->type.kind == TYPE_SUM)
         return;

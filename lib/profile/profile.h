@@ -25,6 +25,8 @@ typedef struct {
     StackTable *table;   /* may be shared with other profiles */
     GArray *samples;     /* of Sample, in any order; a stack may repeat */
     GPtrArray *warnings; /* of char *: what the reader of this profile should be told */
+
+    bool undated; /* a push that stated no time, and has that of its arrival */
 } Profile;
 
 /* Takes a reference to `table`, or makes a new one for NULL. */

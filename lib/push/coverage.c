@@ -94,6 +94,7 @@ bool coverage_set(Profile *profile, StatedTimes stated, int64_t now, GError **er
     Span span = span_of(profile, stated, now);
     if (span.to < span.from)
         return fail_with(error, KILN_ERROR_USAGE, "until: must not be before from");
+    profile->undated = !stated.from && !stated.until && profile->from < FIRST_REAL_TIME;
     profile->from = span.from;
     profile->to = span.to;
     profile->pod_time = span.to - span.from;

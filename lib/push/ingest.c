@@ -194,6 +194,15 @@ static ProfileFile *read_text(GBytes *text, const IngestParams *params, GError *
     return file;
 }
 
+/* A process that did nothing was still profiled. */
+static ProfileFile *idle_file(const IngestParams *params)
+{
+    ProfileFile *file = profile_file_new();
+    g_ptr_array_add(file->profiles,
+                    profile_new(params->type ? *params->type : PROFILE_TYPE_CPU, file->table));
+    return file;
+}
+
 static ProfileFile *read_file(const Push *push, const Parts *parts, const IngestParams *params,
                               GError **error)
 {
@@ -206,8 +215,11 @@ static ProfileFile *read_file(const Push *push, const Parts *parts, const Ingest
                   "format: expected pprof, jfr, folded or lines, not \"%s\"", format);
         return NULL;
     }
+    bool is_text =
+        g_strv_contains((const char *[]){"folded", "collapsed", "lines", NULL}, format) ||
+        (!*format && !multipart_recognize(push->content_type));
     if (!g_bytes_get_size(parts->profile))
-        return profile_file_new();
+        return is_text ? idle_file(params) : profile_file_new();
     if (g_str_equal(format, "jfr") || jfr_recognize(parts->profile))
         return read_jfr(parts, error);
     if (g_str_equal(format, "pprof") || pprof_recognize(parts->profile))

@@ -106,10 +106,13 @@ static void add_window(Inserter *inserter, Job *job)
         g_autoptr(GRWLockReaderLocker) locker =
             window->table_lock ? g_rw_lock_reader_locker_new(window->table_lock) : NULL;
         Hasher *hasher = hasher_for(inserter, window->table, window->table_lock != NULL);
-        for (unsigned i = 0; i < count; i++)
-            if (g_array_index(window->entries, StoreEntry, i).end)
-                batch_profile_date(&profiles[i], hasher,
-                                   g_array_index(window->entries, StoreEntry, i).end);
+        for (unsigned i = 0; i < count; i++) {
+            const StoreEntry *entry = &g_array_index(window->entries, StoreEntry, i);
+            if (entry->end)
+                batch_profile_date(&profiles[i], hasher, entry->end);
+            if (entry->is_new)
+                profiles[i].run = (uint64_t)g_random_int() << 32 | g_random_int();
+        }
         if (!batch_add(inserter->batch, hasher, profiles, count, job->error))
             return;
     }

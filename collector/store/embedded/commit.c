@@ -77,7 +77,8 @@ static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreW
             omit_entry(store, writer, &losses, entry);
             continue;
         }
-        if (entry->end && !admit_entry(db, hasher = hasher ?: hasher_new(window->table), entry))
+        if (entry->end && !entry->is_new &&
+            !admit_entry(db, hasher = hasher ?: hasher_new(window->table), entry))
             continue;
         RowHead head = {LEVEL_WINDOW, window->start, 1,
                         CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS, entry->end};

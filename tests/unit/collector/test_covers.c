@@ -209,6 +209,56 @@ static void test_a_replaced_pod_is_not_held_beside_its_successor(void **state)
     assert_string_equal(merged_at(rig, T0, handover + 11 * S), "f 200");
 }
 
+static void test_a_successor_may_start_before_its_predecessor_ends(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    push_steadily(rig, PUSH "pod=a,revision=1", T0, 60, 2, 200);
+    push_steadily(rig, PUSH "pod=b,revision=2", T0 + 90 * S, 60, 1, 200);
+    push_steadily(rig, PUSH "namespace=other,pod=a", T0, 60, 2, 20);
+    push_steadily(rig, PUSH "namespace=other,pod=b", T0 + 117 * S, 60, 1, 20);
+    assert_string_equal(merged_at(rig, T0 + 120 * S, T0 + 180 * S), "f 220");
+}
+
+static void test_a_new_pod_replaces_at_most_one(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    push_steadily(rig, PUSH "pod=a", T0, 60, 2, 100);
+    push_steadily(rig, PUSH "pod=b", T0 + 3 * S, 60, 2, 100);
+    push_steadily(rig, PUSH "pod=c", T0 + 6 * S, 60, 2, 100);
+    push_steadily(rig, PUSH "pod=d", T0 + 128 * S, 40, 1, 100);
+    assert_string_equal(merged_at(rig, T0 + 140 * S, T0 + 170 * S), "f 300");
+}
+
+static void push_instants(Rig *rig, const char *labels, int64_t from, int count)
+{
+    for (int i = 0; i < count; i++)
+        rig_push(rig, from + i * NS_PER_MINUTE, from + i * NS_PER_MINUTE, labels, "f 200");
+}
+
+static void test_a_last_snapshot_with_no_duration_ends_at_its_own_successor(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    push_instants(rig, PUSH "pod=a", T0, 3);
+    push_instants(rig, PUSH "pod=b", T0 + 130 * S, 3);
+    push_instants(rig, PUSH "pod=c", T0 + 260 * S, 1);
+    assert_steady(rig, T0, T0 + 320 * S, WINDOW_NS, 200);
+}
+
+static void test_lone_snapshots_of_one_revision_show_one_moment(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    push_instants(rig, PUSH "pod=a,revision=1", T0, 1);
+    push_instants(rig, PUSH "pod=b,revision=1", T0 + 20 * S, 1);
+    push_instants(rig, PUSH "pod=c,revision=1", T0 + 40 * S, 1);
+    assert_string_equal(rig_merged(rig, "{}", T0, T0 + NS_PER_HOUR), "f 600");
+    push_instants(rig, PUSH "pod=d,revision=2", T0 + 50 * S, 1);
+    assert_string_equal(rig_merged(rig, "{}", T0, T0 + NS_PER_HOUR), "f 533");
+}
+
 static void test_a_sum_from_a_clock_that_is_ahead_counts_whole(void **state)
 {
     Rig *rig = *state;
@@ -232,6 +282,10 @@ int main(void)
         any_engine_test(test_a_snapshot_with_no_duration_is_held_until_the_next_in_any_range),
         any_engine_test(test_snapshots_that_are_not_yet_due_are_held),
         any_engine_test(test_a_replaced_pod_is_not_held_beside_its_successor),
+        any_engine_test(test_a_successor_may_start_before_its_predecessor_ends),
+        any_engine_test(test_a_new_pod_replaces_at_most_one),
+        any_engine_test(test_a_last_snapshot_with_no_duration_ends_at_its_own_successor),
+        any_engine_test(test_lone_snapshots_of_one_revision_show_one_moment),
         any_engine_test(test_a_sum_from_a_clock_that_is_ahead_counts_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
