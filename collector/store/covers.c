@@ -144,7 +144,6 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
 {
     g_array_sort(array, compare_rows);
     StoredRow *rows = (StoredRow *)array->data;
-    g_autoptr(GPtrArray) lone = g_ptr_array_new();
     for (unsigned first = 0, end; first < array->len; first = end) {
         for (end = first; end < array->len && are_of_one_run(&rows[first], &rows[end]); end++)
             rows[end].cover = (Span){rows[end].start, rows[end].end};
@@ -154,14 +153,16 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
             forget_given_durations(&rows[first], end - first);
         if (rows[first].span)
             lay_end_to_end(&rows[first], end - first, series_is_agents(series));
-        if (series->type.kind != TYPE_SNAPSHOT)
-            continue;
-        hold_until_next(&rows[first], end - first);
-        for (StoredRow *row = &rows[first]; row < &rows[end]; row++)
-            if (!span_length(row->cover) && range.from <= row->start && row->start < range.to)
-                g_ptr_array_add(lone, row);
+        if (series->type.kind == TYPE_SNAPSHOT)
+            hold_until_next(&rows[first], end - first);
     }
     handovers_find(array, all_series);
+
+    g_autoptr(GPtrArray) lone = g_ptr_array_new();
+    for (StoredRow *row = rows; row && row < rows + array->len; row++)
+        if (((const Series *)all_series->pdata[row->place])->type.kind == TYPE_SNAPSHOT &&
+            !span_length(row->cover) && range.from <= row->start && row->start < range.to)
+            g_ptr_array_add(lone, row);
     hold_together(lone, all_series);
     for (unsigned i = 0; i < array->len; i++)
         if (!span_length(rows[i].cover))
