@@ -101,7 +101,10 @@ def boot(machine, folder):
     options = "loglevel=1 panic=-1 mitigations=off no_timer_check"
     command = [
         *machine.qemu,
-        *("-accel", "tcg", "-smp", "2", "-m", "1024", "-nodefaults", "-no-reboot"),
+        # With a thread for each CPU, qemu 7.2 may go on running kernel code that has been patched,
+        # as it is when a tracepoint comes or goes, and the guest then hangs.
+        *("-accel", "tcg,thread=single"),
+        *("-smp", "2", "-m", "1024", "-nodefaults", "-no-reboot"),
         *("-display", "none", "-serial", "stdio"),
         *("-kernel", kernel, "-initrd", build_initramfs(machine, folder)),
         *("-append", f"console={machine.console} {options}"),
