@@ -12,7 +12,7 @@ $(FUZZ)/elf $(FUZZ)/frames: $(BUILD)/libagent.a
 $(FUZZ)/formats: $(BUILD)/obj/tests/fuzz/support/mutator.o
 $(addprefix $(FUZZ)/,agent_stream peer_stream push live): \
 	$(call objects,$(call sources,tests/fuzz/support)) $(BUILD)/libcollector.a
-$(FUZZ)/agent_stream: WRAPPED := committer_add registry_free
+$(FUZZ)/agent_stream: WRAPPED := registry_free
 $(FUZZ)/live: WRAPPED := ws_peer_send ws_peer_backlog
 
 .PHONY: fuzzers fuzz $(FUZZERS:%=fuzz-%)

@@ -7,8 +7,7 @@ SANITIZER_CFLAGS := -w -O1 -gline-tables-only -fno-omit-frame-pointer
 # One build serves the tests and the fuzzers. clang does not define gcc's macro, and its
 # pointer-overflow check would refuse NULL + 0, which is how a loop ends over an empty array.
 WITH_ASAN := BUILD=build/asan CC='$(SANITIZER_CC)' CFLAGS='$(SANITIZER_CFLAGS) -D__SANITIZE_ADDRESS__ \
-	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all \
-	-fsanitize-coverage-ignorelist=tests/fuzz/support/uncounted.txt'
+	-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=pointer-overflow -fno-sanitize-recover=all'
 WITH_TSAN := BUILD=build/tsan CC='$(SANITIZER_CC)' CFLAGS='$(SANITIZER_CFLAGS) -fsanitize=thread'
 
 COLLECTOR_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/collector/test_*.c))
@@ -54,7 +53,7 @@ test-sanitizers: ## Run test-asan and then test-tsan; SLICE=1 runs CI's part of 
 
 test-asan: test-tools ## Run the end-to-end and model tests on programs built with ASan and UBSan
 	@$(MAKE) asan-build
-	KILN_BUILD=build/asan $(PYTEST) $(SIDE_BY_SIDE) -m 'not (alone or plain)' \
+	KILN_BUILD=build/asan KILN_TEST_MACHINES=host $(PYTEST) $(SIDE_BY_SIDE) -m 'not (alone or plain)' \
 		$(if $(SLICE),$(ASAN_SLICE),$(ASAN_TESTS))
 
 test-tsan: test-tools ## Run the collector's end-to-end and model tests under TSan

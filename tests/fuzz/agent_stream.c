@@ -1,21 +1,13 @@
-/* What agents send, through the ingest's own threads into a store and live views. Each field is one
- * AgentMessage, but field 2 starts a new connection. */
-#include "collector/ingest/committer.h"
+/* What agents send, through the ingest into a store and live views. Each field is one AgentMessage,
+ * unless its number starts a new connection or a new ingest. */
 #include "collector/ingest/registry.h"
 #include "collector/live/recent.h"
 #include "tests/fuzz/support/fuzz.h"
 
-#define RECONNECT 2
-
-/* The decoder waits for each commit, so that an input always takes the same path. */
-typeof(committer_add) __real_committer_add, __wrap_committer_add;
-
-void __wrap_committer_add(Committer *committer, AgentSession *session, StoreWindow *window)
-{
-    __real_committer_add(committer, session, window);
-    while (committer_waiting_bytes(committer))
-        g_usleep(100);
-}
+enum {
+    RECONNECT = 2,
+    RESTART
+};
 
 static void ignore_reply(void *connection, GBytes *message)
 {
@@ -28,20 +20,6 @@ static void ignore_pause(void *connection, bool paused)
 }
 
 static const AgentTransport TRANSPORT = {ignore_reply, ignore_close, ignore_pause};
-
-static void send_all(Ingest *ingest, GBytes *input)
-{
-    AgentSession *session = agent_session_open(ingest, &TRANSPORT, NULL);
-    for (ProtoFields fields = proto_fields_start(input); proto_fields_next(&fields);) {
-        if (fields.number == RECONNECT) {
-            agent_session_close(session);
-            session = agent_session_open(ingest, &TRANSPORT, NULL);
-        } else if (fields.data) {
-            agent_session_receive(session, fields.data, fields.value);
-        }
-    }
-    agent_session_close(session);
-}
 
 /* The table's lock goes with the ingest, and nobody adds to the table after that. */
 static void tap(const IngestSecond *second, void *recent)
@@ -63,15 +41,33 @@ void __wrap_registry_free(Registry *registry)
     __real_registry_free(registry);
 }
 
+/* Everything is decoded and committed as the ingest is freed. Returns whether more follows. */
+static bool run_ingest(Store *store, Recent *recent, ProtoFields *fields)
+{
+    g_autoptr(Ingest) ingest = ingest_new(store, tap, recent);
+    AgentSession *session = agent_session_open(ingest, &TRANSPORT, NULL);
+    bool more;
+    while ((more = proto_fields_next(fields)) && fields->number != RESTART) {
+        if (fields->number == RECONNECT) {
+            agent_session_close(session);
+            session = agent_session_open(ingest, &TRANSPORT, NULL);
+        } else if (fields->data) {
+            agent_session_receive(session, fields->data, fields->value);
+        }
+    }
+    agent_session_close(session);
+    return more;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_auto(ScratchStore) scratch;
     scratch_store_open(&scratch);
     Recent *recent = recent_new();
-    Ingest *ingest = ingest_new(scratch.store, tap, recent);
     g_autoptr(GBytes) input = g_bytes_new_static(data, size);
-    send_all(ingest, input);
-    ingest_free(ingest);
+    for (ProtoFields fields = proto_fields_start(input);
+         run_ingest(scratch.store, recent, &fields);)
+        continue;
 
     g_autoptr(GPtrArray) seconds = recent_take(recent, NOW);
     check_live_views(seconds);

@@ -7,7 +7,7 @@
 
 /* In the place of a socket. */
 struct WsPeer {
-    GAsyncQueue *sent; /* of GString * */
+    GQueue sent; /* of GString * */
 };
 
 typeof(ws_peer_send) __wrap_ws_peer_send;
@@ -19,7 +19,7 @@ void __wrap_ws_peer_send(WsPeer *peer, GBytes *head, GBytes *body)
     if (head)
         g_string_append_len(text, g_bytes_get_data(head, NULL), (gssize)g_bytes_get_size(head));
     g_string_append_len(text, g_bytes_get_data(body, NULL), (gssize)g_bytes_get_size(body));
-    g_async_queue_push(peer->sent, text);
+    g_queue_push_tail(&peer->sent, text);
 }
 
 WsBacklog __wrap_ws_peer_backlog(WsPeer *peer)
@@ -67,7 +67,8 @@ static void open_collector(void)
 
 static void check_answer(WsPeer *peer)
 {
-    g_autoptr(GString) text = g_async_queue_pop(peer->sent);
+    g_assert_cmpuint(peer->sent.length, ==, 1);
+    g_autoptr(GString) text = g_queue_pop_head(&peer->sent);
     g_autoptr(json_t) answer = json_loadb(text->str, text->len, JSON_REJECT_DUPLICATES, NULL);
     const char *op = json_string_at(answer, "op");
     g_assert_nonnull(op);
@@ -79,19 +80,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!collector.live)
         open_collector();
-    g_autoptr(GAsyncQueue) sent = g_async_queue_new();
-    WsPeer peer = {sent};
+    WsPeer peer = {0};
     void *socket = LIVE_SOCKET.opened(&peer, &(ApiCall){&collector});
     g_autoptr(GBytes) input = g_bytes_new_static(data, size);
     for (ProtoFields fields = proto_fields_start(input); proto_fields_next(&fields);) {
         g_autoptr(GBytes) message = field_bytes(&fields);
         LIVE_SOCKET.received(socket, message);
+        run_pooled_tasks();
         check_answer(&peer);
     }
     LIVE_SOCKET.ticked(socket);
     LIVE_SOCKET.closed(socket);
 
-    g_assert_cmpint(g_async_queue_length(sent), ==, 0);
+    g_assert_cmpuint(peer.sent.length, ==, 0);
     g_autoptr(json_t) status = live_status(collector.live);
     g_assert_cmpint(json_integer_value(json_at(status, "subscriptions")), ==, 0);
     g_assert_cmpint(json_integer_value(json_at(status, "computations")), ==, 0);

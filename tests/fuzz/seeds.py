@@ -71,6 +71,11 @@ def agent_stream():
     agent.send_second(NOW - 1, {WEB: STACKS})
     agent.send(goodbye={})
     yield fields(*agent.sent)
+    agent.sent.append((3, b""))  # the collector restarts
+    agent.connect()
+    agent.send_second(NOW - 1, {WEB: STACKS})
+    agent.send_second(NOW + 9, {WEB: {"main@a.c:1;later": 1}})
+    yield fields(*agent.sent)
 
     agent = RecordedAgent()
     batch = agent.batch(NOW - 1, {WEB: {"main": 1}})

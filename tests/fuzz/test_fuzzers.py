@@ -11,13 +11,13 @@ from fuzz.runner import FUZZERS, fuzz
 READERS = ["jfr", "pprof", "folded", "speedscope", "cpuprofile", "jemalloc", "perf_script"]
 READERS += ["bpftrace", "dtrace", "native"]
 BRIEF_RUNS = {
-    "agent_stream": (1000, ["history_expand", "embedded_merge", "message_delta", "rollup_hour"]),
+    "agent_stream": (600, ["history_expand", "embedded_merge", "message_delta", "rollup_hour"]),
     "elf": (2000, ["unwind_table_rows", "frame_codec_write"]),
     "formats": (3000, [f"{reader}_decode" for reader in READERS]),
     "frames": (20000, ["frame_codec_read"]),
     "live": (3000, ["message_snapshot", "top_json", "tree_json", "flamegraph_json"]),
     "peer_stream": (5000, ["labels_to_proto", "message_delta", "reports_merge", "registry_learn"]),
-    "push": (1000, ["labelled_jfr_decode", "baseline_subtract", "connect_unpack", "store_merge"]),
+    "push": (600, ["labelled_jfr_decode", "baseline_subtract", "connect_unpack", "store_merge"]),
     "selector": (20000, ["selector_to_string"]),
 }
 

@@ -15,6 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* A copy of the current field, so that a read past its end is seen. Empty for a number. */
 GBytes *field_bytes(const ProtoFields *fields);
 
+/* Runs what has been pushed to thread pools. No thread runs by itself; see threads.c. */
+void run_pooled_tasks(void);
+
 /* An embedded store in a temporary folder, whose clock starts at NOW. */
 typedef struct {
     char *folder;
