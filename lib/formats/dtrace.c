@@ -71,8 +71,9 @@ static void drop_entry(Reader *reader)
 /* "  0  64091   :tick-60s", below the heading "CPU ID FUNCTION:NAME". */
 static bool is_probe(Span text)
 {
-    return span_only(span_take_word(&text), G_CSET_DIGITS) &&
-           span_only(span_take_word(&text), G_CSET_DIGITS) && span_find(text, ":");
+    Span cpu = span_take_word(&text);
+    Span id = span_take_word(&text);
+    return span_only(cpu, G_CSET_DIGITS) && span_only(id, G_CSET_DIGITS) && span_find(text, ":");
 }
 
 /* An empty line ends nothing: it also parts stack() from ustack(). */

@@ -55,7 +55,7 @@ function NoData({ chosenRange }: { chosenRange: boolean }) {
       <p>
         To find out more, run <code>{what}</code>
       </p>
-      <p class="faint">Or drop a pprof, JFR or folded file on this page.</p>
+      <p class="faint">Or drop a profile file on this page.</p>
     </div>
   );
 }
