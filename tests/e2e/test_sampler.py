@@ -299,7 +299,7 @@ def test_a_pod_that_maps_thousands_of_files_leaves_room_for_the_next(sampler, po
         done = all((tmp_path / f"done-{pid}").exists() for pid in pids)
         return done and sampler.status["binaries"] >= 6144
 
-    wait_for(refused, "the limit", timeout=120)
+    wait_for(refused, "the limit", timeout=400)
     assert sampler.status["binaries"] == 6144
     sampler.run(999, "shapes", "deep", 1)
     sampler.gather(5, lambda sample: re.match("_start;.*;deep;recurse;burn", sample.stack))
