@@ -43,7 +43,7 @@ class Examiner:
         names = ["service", "pod", "revision", "container", "source", "node"]
         for name in rng.sample(names, rng.choice([0, 0, 0, 1, 1, 2])):
             if name in labels:
-                operator = "=" if name == "source" else rng.choice(["=", "=", "=", "!=", "=~"])
+                operator = rng.choice(["=", "=", "=", "!=", "=~"])
                 value = f".*{labels[name][-1]}" if operator == "=~" else labels[name]
                 matchers.append((name, operator, value))
         return matchers

@@ -298,7 +298,8 @@ def ranking(exam, client):
 def profiles(exam, api):
     """A profile with samples that starts in the range is listed whole. One outside it is not."""
     question = exam.question(filters=False)
-    if not question.names("source"):
+    if not question.lists_sources:
+        question.matchers = [each for each in question.matchers if each[0] != "source"]
         sources = sorted({p.labels["source"] for p in exam.profiles if p.type == question.type})
         question.matchers.append(("source", "=", exam.rng.choice(sources)))
     answer = api.get("profiles", limit=0, **params_of(question))

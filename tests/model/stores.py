@@ -1,6 +1,7 @@
 """Collectors on either store."""
 
 import contextlib
+import os
 import uuid
 from collections import Counter
 
@@ -9,6 +10,7 @@ from support.programs import wait_for
 
 STORES = ["embedded", "clickhouse"]
 HOURS_FOR_A_DAY_FILE = 4
+TIME_LIMIT = 0 if os.environ.get("SEEDS") else 1200  # seconds for one test; 0 is none
 
 
 def new_database(server):

@@ -9,9 +9,9 @@ from model import feed, grafana, routes, scenarios
 from model.clients import Api, Plugin
 from model.examiner import Examiner
 from model.report import Report
-from model.stores import roll_up
+from model.stores import TIME_LIMIT, roll_up
 
-pytestmark = pytest.mark.timeout(0)
+pytestmark = pytest.mark.timeout(TIME_LIMIT)
 
 SEEDS_BY_DEFAULT = {"embedded": 50, "clickhouse": 10}
 SEEDS_PER_COLLECTOR = 200

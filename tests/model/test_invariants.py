@@ -13,10 +13,10 @@ from model.examiner import Examiner, unit_of
 from model.report import Report, all_near, holds, near, same
 from model.routes import rate, scaled
 from model.scenarios import Scenario
-from model.stores import new_database
+from model.stores import TIME_LIMIT, new_database
 from model.truth import HOUR, SECOND, SNAPSHOTS, UNITS, WINDOW, Question, widen
 
-pytestmark = pytest.mark.timeout(0)
+pytestmark = pytest.mark.timeout(TIME_LIMIT)
 
 
 @pytest.fixture

@@ -11,9 +11,10 @@ from model import feed, routes, scenarios, views
 from model.clients import Api, params_of, parse_time, selector
 from model.examiner import Examiner, unit_of
 from model.report import Disagreement, Report, all_near
+from model.stores import TIME_LIMIT
 from model.truth import ANON, MINUTE, SECOND, SNAPSHOTS, WINDOW
 
-pytestmark = pytest.mark.timeout(0)
+pytestmark = pytest.mark.timeout(TIME_LIMIT)
 
 SEEDS_AT_ONCE = 20
 PATIENCE = 60  # seconds; a view compares itself with the store every 10

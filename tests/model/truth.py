@@ -72,6 +72,10 @@ class Question:
     def names(self, label):
         return any(name == label for name, _, _ in self.matchers)
 
+    @property
+    def lists_sources(self):
+        return any(matcher[:2] == ("source", "=") for matcher in self.matchers)
+
     def selects(self, profile):
         return all(
             matches(profile.labels.get(name, ""), operator, value)
@@ -188,7 +192,7 @@ def read(profiles, question, step=None):
 
     slices = []
     for (since, until), here in zip(pairwise(edges), present, strict=True):
-        here = here if question.names("source") else choose(here, rank, unnamed, heard)
+        here = here if question.lists_sources else choose(here, rank, unnamed, heard)
         for profile in here:
             if question.type in SNAPSHOTS:
                 parts = sum(other.series == profile.series for other in here)
