@@ -80,6 +80,7 @@ def test_only_a_selector_that_lists_sources_adds_them_up(collector):
     labels, span = POD | {"pod": "web-0"}, (end - MINUTE, end)
     send(collector, scenarios.agent_parcels(labels, HALF_A_CORE, *span))
     send(collector, scenarios.sdk_parcels(labels, HALF_A_CORE, *span, MINUTE, "rpc"))
-    for matcher, seconds in {'!="upload"': 30, '=~".*"': 30, '="ebpf|push"': 60}.items():
+    expected = {'!="upload"': 30, '=~".*"': 30, '="ebpf|push"': 60, '=~"ebpf|push"': 60}
+    for matcher, seconds in expected.items():
         total = collector.get("query", query=f"{{source{matcher}}}")["total"]
         assert total == seconds * NANOSECONDS

@@ -74,7 +74,8 @@ class Question:
 
     @property
     def lists_sources(self):
-        return any(matcher[:2] == ("source", "=") for matcher in self.matchers)
+        tests = [(operator, value) for name, operator, value in self.matchers if name == "source"]
+        return any(op == "=" or (op == "=~" and "." not in value) for op, value in tests)
 
     def selects(self, profile):
         return all(
