@@ -90,7 +90,7 @@ static GPtrArray *read_untapped_window(const QueryContext *context, const Topic 
         return NULL;
     g_autoptr(GHashTable) muted = selection->query.muted = find_tapped(tapped(data), window);
     /* The feed counts tapped samples whatever the store would choose, until it audits them. */
-    selection->query.agent_first = true;
+    selection->query.muted_first = true;
     return read_profiles(selection, topic, error);
 }
 

@@ -189,15 +189,19 @@ static void gather_entry(Feed *feed, const IngestSecond *second, LiveMap *map,
     }
 }
 
-static void gather_second(Feed *feed, const IngestSecond *second, int64_t now, GArray *gathered)
+/* False if none of its series match. */
+static bool gather_second(Feed *feed, const IngestSecond *second, int64_t now, GArray *gathered)
 {
     LiveMap *map = map_from(feed, second->table);
+    bool matched = false;
     for (unsigned i = 0; i < second->entries->len; i++) {
         const StoreEntry *entry = &g_array_index(second->entries, StoreEntry, i);
         SeriesMatch match = match_series(feed, entry->series);
+        matched |= match != MATCHES_NO_SAMPLE;
         if (match != MATCHES_NO_SAMPLE && accepts_unit(feed, entry->series->type.unit, now))
             gather_entry(feed, second, map, entry, match, gathered);
     }
+    return matched;
 }
 
 void feed_add_seconds(Feed *feed, const GPtrArray *seconds, int64_t now)
@@ -208,11 +212,11 @@ void feed_add_seconds(Feed *feed, const GPtrArray *seconds, int64_t now)
         if (second->second < feed_oldest(feed->topic, now))
             continue;
         g_array_set_size(gathered, 0);
-        gather_second(feed, second, now, gathered);
-        if (!gathered->len)
-            continue;
-        sliding_add_second(feed->sliding, second->second, gathered);
-        audits_note_streamed(feed->audits, window_floor(second->second), now);
+        /* Samples that the filter drops may still change which source answers. */
+        if (gather_second(feed, second, now, gathered))
+            audits_note_streamed(feed->audits, window_floor(second->second), now);
+        if (gathered->len)
+            sliding_add_second(feed->sliding, second->second, gathered);
     }
 }
 

@@ -157,15 +157,17 @@ static bool choose_sources(Survey *survey, Store *store, GError **error)
             g_ptr_array_extend(rivals, pods->pdata[i], NULL, NULL);
     StoreQuery judged = survey->query, *query = &judged;
     judged.selector = judged.whole ?: judged.selector;
-    if ((!query->agent_first &&
-         !sources_judge_names(store, query, survey->detail, rivals, error)) ||
+    if (!sources_judge_names(store, query, survey->detail, rivals, error) ||
         !sources_judge_samples(store, query, survey->detail, rivals, error))
         return false;
+    for (unsigned i = 0; i < rivals->len; i++) {
+        Surveyed *series = rivals->pdata[i];
+        series->has_rivals = true;
+        series->rival.nameless &= !query->muted_first || !is_muted(query, series->rival.series);
+    }
     for (unsigned i = 0; i < pods->len; i++)
         if (sources_compete(pods->pdata[i]))
             sources_choose(pods->pdata[i], &survey->query);
-    for (unsigned i = 0; i < rivals->len; i++)
-        ((Surveyed *)rivals->pdata[i])->has_rivals = true;
     return true;
 }
 

@@ -95,7 +95,7 @@ typedef struct {
 
     /* Takes each moment of a pod from its best source alone; see sources.h. */
     bool one_source;
-    bool agent_first; /* even where it names little of the code */
+    bool muted_first; /* a muted agent's series is best even where it names little of the code */
 
     /* Where this query reads part of another's answer: that one's selector, by which sources are
      * chosen. Otherwise NULL. */

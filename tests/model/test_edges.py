@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
+from support.collector import Subscriber
 from support.pprof import pprof_of
 
 from model import feed, scenarios
 from model.clients import Api
 from model.grafana import TYPE_IDS
-from model.truth import MINUTE, SECOND, WINDOW
+from model.truth import ANON, MINUTE, SECOND, WINDOW
 
 NANOSECONDS = 10**9
 HALF_A_CORE = scenarios.Load("cpu", {("main", ""): NANOSECONDS // 2})
@@ -84,3 +85,18 @@ def test_only_a_selector_that_lists_sources_adds_them_up(collector):
     for matcher, seconds in expected.items():
         total = collector.get("query", query=f"{{source{matcher}}}")["total"]
         assert total == seconds * NANOSECONDS
+
+
+def test_a_filtered_live_view_gets_the_sdks_samples_back_from_an_agent_with_no_names(collector):
+    end = int(time.time()) * SECOND // WINDOW * WINDOW - 2 * MINUTE
+    labels, span = POD | {"pod": "web-0"}, (end - MINUTE, end)
+    unnamed = scenarios.Load("cpu", {(ANON, ""): NANOSECONDS // 2})
+    send(collector, scenarios.sdk_parcels(labels, HALF_A_CORE, *span, MINUTE, "rpc"))
+    send(collector, scenarios.agent_parcels(labels, unnamed, *span))
+    with collector.websocket(max_queue=None) as socket:
+        view = Subscriber(socket, "{}", window="10m", show="main")
+        for _ in range(60):
+            if view.message["total"] == 30 * NANOSECONDS:
+                break
+            view.receive()
+    assert view.stacks() == {"main": 30 * NANOSECONDS}
