@@ -98,7 +98,8 @@ def test_joined_files_add_up_and_a_cut_off_one_leaves_the_rest(jdk, record, tmp_
     joined.write_bytes(gzip.compress(joined.read_bytes()[:-100]))
     answer = top(joined)
     assert answer["total"] == top(jdk)["total"]
-    assert "cut off" in answer["warnings"][0]
+    # The recording has a warning of its own if it happened to sample a native method.
+    assert any("cut off" in warning for warning in answer["warnings"])
 
     joined.write_bytes(other.read_bytes()[:-100])
     assert "cut off" in kiln("top", joined, status=1).stderr
@@ -124,4 +125,4 @@ def test_native_method_samples_have_a_type_and_names_are_as_in_the_source(tmp_pa
 
 def test_other_events_with_stacks_are_named(jdk):
     assert events(jdk, "jdk.ThreadSleep")
-    assert "jdk.ThreadSleep" in top(jdk)["warnings"][-1]
+    assert any("jdk.ThreadSleep" in warning for warning in top(jdk)["warnings"])
