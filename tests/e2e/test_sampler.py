@@ -85,6 +85,7 @@ def test_samples_go_to_their_own_pod_and_container(sampler, pods):
     assert sampler.status["outside_cpu_seconds"] > 0
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("frequency", [999, 1999], ids=["base timer", "own timers"])
 def test_cpu_time_and_split_match_the_workload(sampler, pods, frequency):
     add_pod(sampler, pods / "pod", frequency)
@@ -98,6 +99,7 @@ def test_cpu_time_and_split_match_the_workload(sampler, pods, frequency):
     assert sampler.status["dropped"] == {"ring_full": 0, "queue_full": 0}
 
 
+@pytest.mark.alone
 def test_a_change_of_rate_counts_no_time_twice(sampler, pods):
     target = add_pod(sampler, pods / "pod", 999)
     pid = start_in(sampler, pods / "pod" / "app", BURNER)
