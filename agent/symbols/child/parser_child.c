@@ -41,15 +41,26 @@ static ParseReplyHeader make_header(Child *child, SymbolProblem problem, size_t 
     return (ParseReplyHeader){problem, size, spent};
 }
 
-/* In one piece, so that the agent wakes once. */
-static void reply(Child *child, SymbolProblem problem, const void *bytes, size_t size)
+static void send_table(Child *child, const UnwindTable *table)
 {
-    ParseReplyHeader header = make_header(child, problem, size);
-    g_autofree char *message = g_malloc(sizeof header + size);
-    memcpy(message, &header, sizeof header);
-    if (size)
-        memcpy(message + sizeof header, bytes, size);
-    send_bytes(message, sizeof header + size);
+    size_t row_count, rule_count;
+    const struct unwind_row *rows = unwind_table_rows(table, &row_count);
+    const struct unwind_rule *rules = unwind_table_rules(table, &rule_count);
+    size_t rows_size = row_count * sizeof *rows, rules_size = rule_count * sizeof *rules;
+    ParseReplyHeader header =
+        make_header(child, PROBLEM_NONE, sizeof rule_count + rules_size + rows_size);
+    send_bytes(&header, sizeof header);
+    send_bytes(&rule_count, sizeof rule_count);
+    send_bytes(rules, rules_size);
+    send_bytes(rows, rows_size);
+}
+
+/* In one piece, so that the agent wakes once. */
+static void send_message(Child *child, SymbolProblem problem, GByteArray *bytes)
+{
+    ParseReplyHeader header = make_header(child, problem, bytes->len);
+    g_byte_array_prepend(bytes, (const void *)&header, sizeof header);
+    send_bytes(bytes->data, bytes->len);
 }
 
 static bool receive(ParseRequest *request, FileSet *files)
@@ -74,58 +85,59 @@ static bool receive(ParseRequest *request, FileSet *files)
     return true;
 }
 
-static void serve_unwind_table(Child *child, const ElfFile *binary, int debug_fd)
+static SymbolProblem build_table(const ElfFile *binary, int debug_fd, UnwindTable **table)
 {
     g_autoptr(ElfFile) debug_file = debug_fd >= 0 ? elf_file_open(debug_fd) : NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(UnwindTable) table = unwind_table_build(binary, debug_file, &error);
-    if (!table) {
-        bool too_large = error->code == KILN_ERROR_LIMIT;
-        reply(child, too_large ? PROBLEM_UNWIND_TOO_LARGE : PROBLEM_UNSUPPORTED_MACHINE, NULL, 0);
-        return;
-    }
-    size_t row_count, rule_count;
-    const struct unwind_row *rows = unwind_table_rows(table, &row_count);
-    const struct unwind_rule *rules = unwind_table_rules(table, &rule_count);
-    size_t rows_size = row_count * sizeof *rows, rules_size = rule_count * sizeof *rules;
-    ParseReplyHeader header =
-        make_header(child, PROBLEM_NONE, sizeof rule_count + rules_size + rows_size);
-    send_bytes(&header, sizeof header);
-    send_bytes(&rule_count, sizeof rule_count);
-    send_bytes(rules, rules_size);
-    send_bytes(rows, rows_size);
+    *table = unwind_table_build(binary, debug_file, &error);
+    if (*table)
+        return PROBLEM_NONE;
+    return error->code == KILN_ERROR_LIMIT ? PROBLEM_UNWIND_TOO_LARGE : PROBLEM_UNSUPPORTED_MACHINE;
 }
 
-/* The operations that keep nothing. */
-static void serve_once(Child *child, ParseOperation operation, FileSet files)
+/* The answer is added to `bytes`, or is a table, which is too large to copy. */
+static SymbolProblem work(Child *child, const ParseRequest *request, FileSet files,
+                          GByteArray *bytes, UnwindTable **table)
 {
-    g_autoptr(ElfFile) binary = elf_file_open(files.fds[FILE_BINARY]);
-    if (!binary) {
-        reply(child, PROBLEM_NOT_ELF, NULL, 0);
-    } else if (operation == PARSE_INSPECT) {
-        ElfSummary summary;
-        reply(child, elf_summarize(binary, &summary), &summary, sizeof summary);
-    } else if (operation == PARSE_CHECKSUM) {
-        Span bytes = elf_file_bytes(binary);
-        uint32_t checksum = crc32_z(0, bytes.data, bytes.size);
-        reply(child, PROBLEM_NONE, &checksum, sizeof checksum);
-    } else {
-        serve_unwind_table(child, binary, files.fds[FILE_DEBUG]);
+    if (request->operation == PARSE_RESOLVE)
+        return resolver_cache_resolve(&child->resolvers, request, files, bytes);
+    if (request->operation == PARSE_FORGET) {
+        resolver_cache_forget(&child->resolvers, request->key);
+        return PROBLEM_NONE;
     }
+
+    g_autoptr(ElfFile) binary = elf_file_open(files.fds[FILE_BINARY]);
+    if (!binary)
+        return PROBLEM_NOT_ELF;
+    if (request->operation == PARSE_INSPECT) {
+        ElfSummary summary;
+        SymbolProblem problem = elf_summarize(binary, &summary);
+        g_byte_array_append(bytes, (const void *)&summary, sizeof summary);
+        return problem;
+    }
+    if (request->operation == PARSE_CHECKSUM) {
+        Span file = elf_file_bytes(binary);
+        uint32_t checksum = crc32_z(0, file.data, file.size);
+        g_byte_array_append(bytes, (const void *)&checksum, sizeof checksum);
+        return PROBLEM_NONE;
+    }
+    return build_table(binary, files.fds[FILE_DEBUG], table);
 }
 
+/* The files are let go before the reply, so one that the agent then closes is held by nobody. */
 static void serve(Child *child, const ParseRequest *request, FileSet files)
 {
-    if (request->operation == PARSE_RESOLVE) {
-        g_autoptr(GByteArray) frames = g_byte_array_new();
-        SymbolProblem problem = resolver_cache_resolve(&child->resolvers, request, files, frames);
-        reply(child, problem, frames->data, frames->len);
-    } else if (request->operation == PARSE_FORGET) {
-        resolver_cache_forget(&child->resolvers, request->key);
-        reply(child, PROBLEM_NONE, NULL, 0);
-    } else {
-        serve_once(child, request->operation, files);
-    }
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    g_autoptr(UnwindTable) table = NULL;
+    SymbolProblem problem = work(child, request, files, bytes, &table);
+    for (int role = 0; role < FILE_ROLE_COUNT; role++)
+        if (files.fds[role] >= 0)
+            close(files.fds[role]);
+
+    if (table)
+        send_table(child, table);
+    else
+        send_message(child, problem, bytes);
 }
 
 void parser_child_run(int argc, char **argv)
@@ -139,13 +151,10 @@ void parser_child_run(int argc, char **argv)
         _exit(1);
 
     Child child = {0};
-    reply(&child, PROBLEM_NONE, NULL, 0);
+    ParseReplyHeader ready = make_header(&child, PROBLEM_NONE, 0);
+    send_bytes(&ready, sizeof ready);
     ParseRequest request;
-    for (FileSet files; receive(&request, &files);) {
+    for (FileSet files; receive(&request, &files);)
         serve(&child, &request, files);
-        for (int role = 0; role < FILE_ROLE_COUNT; role++)
-            if (files.fds[role] >= 0)
-                close(files.fds[role]);
-    }
     _exit(0);
 }
