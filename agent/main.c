@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "agent/daemon.h"
+#include "agent/probe.h"
 #include "agent/record.h"
 #include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
@@ -44,6 +45,8 @@ int main(int argc, char **argv)
     log_init(options->verbose);
     raise_descriptor_limit();
     signal(SIGPIPE, SIG_IGN);
+    if (options->probe)
+        return probe_run(options) ? 0 : 1;
     if (options->record)
         return record_serve(options) ? 0 : 1;
     return daemon_run(options, &error) ? 0 : report(error);

@@ -50,6 +50,8 @@ static bool read_flags(AgentOptions *options, char ***words, GError **error)
          "Fetch debug files from these servers, separated by spaces", "URLS"},
         {"record", 0, 0, G_OPTION_ARG_NONE, &options->record,
          "Serve `kiln record` on standard input and output"},
+        {"probe", 0, 0, G_OPTION_ARG_NONE, &options->probe,
+         "Try each feature on this node, and print what works as JSON; fails if it cannot sample"},
         {"verbose", 0, 0, G_OPTION_ARG_NONE, &options->verbose,
          "Log each cgroup as it is picked up"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version"},
@@ -89,7 +91,7 @@ AgentOptions *agent_options_parse(char *const *argv, GError **error)
         !agent_options_check_rate("--frequency", options->frequency, error) ||
         !agent_options_check_rate("--max-frequency", options->max_frequency, error))
         return NULL;
-    if (!options->record && !options->version &&
+    if (!options->record && !options->probe && !options->version &&
         (!require("--node", options->node, error) ||
          !require("--collector", options->collector, error)))
         return NULL;

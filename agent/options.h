@@ -17,6 +17,7 @@ typedef struct {
     gboolean frame_pointers;
     gboolean allow_freezing_kernel;
     gboolean record;
+    gboolean probe;
     gboolean verbose;
     gboolean version;
 } AgentOptions;

@@ -1,0 +1,45 @@
+"""`kiln-agent --probe`, on this kernel."""
+
+import json
+import os
+import subprocess
+
+from support.programs import TESTED, needs_root
+
+pytestmark = needs_root
+
+
+def probe(*flags, before=()):
+    command = [*before, TESTED / "bin/kiln-agent", "--probe", *flags]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    answer = json.loads(result.stdout)
+    assert result.returncode == (0 if answer["ok"] else 1)
+    return answer, {each["name"]: each for each in answer["features"] if not each["works"]}
+
+
+def test_everything_works_here():
+    answer, lost = probe()
+    assert (answer["ok"], lost, answer["warnings"]) == (True, {}, [])
+    assert (answer["kernel"], answer["architecture"]) == (os.uname().release, os.uname().machine)
+    names = {each["name"] for each in answer["features"]}
+    assert names >= {"cpu", "cgroups", "unwind_tables", "kernel_stacks", "python", "java", "wall"}
+
+
+def test_a_missing_capability_fails_with_its_fix():
+    answer, lost = probe(before=["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"])
+    assert not answer["ok"]
+    assert lost["cpu"]["cause"] == "cannot sample without CAP_BPF"
+    assert lost["cpu"]["hint"].startswith("run as root")
+
+
+def test_missing_cgroups_fail(tmp_path):
+    answer, lost = probe("--cgroup-root", tmp_path)
+    assert (answer["ok"], set(lost)) == (False, {"cgroups"})
+    assert "--cgroup-root" in lost["cgroups"]["hint"]
+
+
+def test_frame_pointers_pass_with_less():
+    answer, lost = probe("--frame-pointers")
+    assert answer["ok"]
+    assert {"unwind_tables", "python", "java"} <= set(lost)
+    assert "--frame-pointers" in lost["python"]["cause"]
