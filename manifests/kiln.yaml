@@ -320,7 +320,7 @@ spec:
             - --node=$(NODE_NAME)
             - --collector=http://kiln-collector.kiln.svc:7070
             - --token-file=/var/run/kiln/token
-            - --listen=0.0.0.0:7071
+            - --listen=:7071
             - --cgroup-root=/host/cgroup
             - --frequency=49
             - --max-frequency=999
@@ -416,7 +416,7 @@ spec:
           command: [kiln-controller]
           args:
             - --namespace=kiln
-            - --listen=0.0.0.0:7072
+            - --listen=:7072
             - --max-frequency=999
           ports:
             - {name: http, containerPort: 7072}
@@ -490,7 +490,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           command: [kiln-collector]
           args:
-            - --listen=0.0.0.0:7070
+            - --listen=:7070
             - --data-dir=/var/lib/kiln
             - --retention-size=8192Mi
             - --kube-auth

@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import requests
-from support.programs import BUILD, ROOT, free_port, wait_for
+from support.programs import BUILD, ROOT, free_port, host_port, wait_for
 
 DEBIAN_SERVER = BUILD / "clickhouse/debian/usr/sbin/clickhouse-server"
 CHDB = BUILD / "clickhouse/chdb"
@@ -81,7 +81,7 @@ class Engine(Process):
     def __init__(self, folder, host="127.0.0.1", password=""):
         super().__init__(folder)
         self.port = free_port()
-        self.url = f"http://{host}:{self.port}"
+        self.url = f"http://{host_port(host, self.port)}"
         self.flags = ["--clickhouse", self.url]
         self.session = requests.Session()
         self.session.trust_env = False

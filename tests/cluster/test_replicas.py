@@ -9,9 +9,8 @@ from cluster.harness import workloads
 from cluster.harness.release import NAMESPACE
 from cluster.harness.scraping import Shop, go_pod
 from support.collector import Collector, Subscriber
-from support.programs import wait_for
+from support.programs import host_port, wait_for
 
-CONTROL_PLANE = "10.200.0.1"
 PASSWORD = "it's a secret"
 
 
@@ -22,7 +21,7 @@ def shop(release, tmp_path_factory):
     with (
         workloads.namespace(cluster, "replicas") as name,
         cluster.network(),
-        Server(folder / "clickhouse", CONTROL_PLANE, PASSWORD) as server,
+        Server(folder / "clickhouse", cluster.control_plane_ip, PASSWORD) as server,
     ):
         (folder / "kept.folded").write_text("main;work 41\nmain 1\n")
         cluster.kiln("upload", folder / "kept.folded", "-n", name, "--label", "service=kept")
@@ -55,7 +54,7 @@ def collectors(release):
         found = {}
         for pod in pods:
             api = Collector(None, token=token)
-            api.address, api.pod = f"{pod['status']['podIP']}:7070", pod["metadata"]["name"]
+            api.address, api.pod = host_port(pod["status"]["podIP"], 7070), pod["metadata"]["name"]
             api.url = f"http://{api.address}"
             found[api.address] = api
         answering = [

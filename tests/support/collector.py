@@ -11,7 +11,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +25,17 @@ TIMEOUT = 120
 
 
 class Collector:
-    """A restart keeps the port and the data. `token` is sent with every request."""
+    """A restart keeps the port and the data. `token` is sent with every request. `prefix` is a
+    command to run it under."""
 
-    def __init__(self, data_dir: Path | None, *flags: object, token: str | None = None) -> None:
-        self.data_dir = data_dir
+    def __init__(
+        self,
+        data_dir: Path | None,
+        *flags: object,
+        token: str | None = None,
+        prefix: Sequence[Path] = (),
+    ) -> None:
+        self.data_dir, self.prefix = data_dir, prefix
         self.flags = [str(flag) for flag in flags]
         self.address = f"127.0.0.1:{free_port()}"
         self.url = ""
@@ -55,7 +62,7 @@ class Collector:
     def start(self) -> "Collector":
         earlier = len(self.log)
         store = ["--data-dir", self.data_dir] if self.data_dir else []
-        command = [BIN / "kiln-collector", "--listen", self.address, *store]
+        command = [*self.prefix, BIN / "kiln-collector", "--listen", self.address, *store]
         process = subprocess.Popen([*command, *self.flags], stdout=self.output, stderr=self.output)
         self.process = process
 

@@ -53,6 +53,10 @@ def free_port():
     raise AssertionError("no port is free")
 
 
+def host_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def wait_for(condition, what, timeout=120, interval=0.1):
     """Returns the first true result of condition()."""
     deadline = time.monotonic() + timeout

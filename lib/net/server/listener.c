@@ -55,19 +55,28 @@ static int listen_on(const AddressList *entry)
     return -1;
 }
 
+static int listen_in_family(const AddressList *list, int family)
+{
+    while (list && list->ai_family != family)
+        list = list->ai_next;
+    errno = EAFNOSUPPORT;
+    return list ? listen_on(list) : -1;
+}
+
+/* The IPv6 wildcard takes both families, where the kernel has IPv6. */
+static int listen_on_every_address(const AddressList *list)
+{
+    int listener = listen_in_family(list, AF_INET6);
+    return listener >= 0 || errno == EADDRINUSE ? listener : listen_in_family(list, AF_INET);
+}
+
 int listener_open(const char *address, GError **error)
 {
     g_autoptr(AddressList) list = resolve(address, error);
     if (!list)
         return -1;
 
-    /* The IPv6 wildcard takes both families, where the machine has IPv6. */
-    for (const AddressList *entry = list; entry && address[0] == ':'; entry = entry->ai_next) {
-        int listener = entry->ai_family == AF_INET6 ? listen_on(entry) : -1;
-        if (listener >= 0)
-            return listener;
-    }
-    int listener = listen_on(list);
+    int listener = address[0] == ':' ? listen_on_every_address(list) : listen_on(list);
     if (listener < 0)
         fail_with(error, KILN_ERROR_FAILED, "cannot listen on %s: %s; choose another with --listen",
                   address, g_strerror(errno));

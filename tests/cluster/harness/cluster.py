@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 from support.programs import BIN, ROOT, run, wait_for
@@ -52,6 +53,11 @@ class Cluster:
     @property
     def nodes(self) -> list[str]:
         return sorted(path.name for path in self.state.glob("node*"))
+
+    @property
+    def control_plane_ip(self) -> str:
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        return str(urlsplit(config["clusters"][0]["cluster"]["server"]).hostname)
 
     def up(self, nodes: int = 2) -> None:
         """With no nodes, only a control plane. The nodes start with no images."""

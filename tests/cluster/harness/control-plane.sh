@@ -7,7 +7,7 @@ make_control_plane_identities() {
     new_key sa
     openssl pkey -in "$PKI/sa.key" -pubout -out "$PKI/sa.pub"
     identity apiserver /CN=kube-apiserver \
-        "IP:$API_IP,IP:10.96.0.1$(printf ,DNS:%s kubernetes{,.default{,.svc{,.cluster.local}}})"
+        "IP:$API_IP,IP:10.96.0.1,IP:fd00:96::1$(printf ,DNS:%s kubernetes{,.default{,.svc{,.cluster.local}}})"
     identity admin /O=system:masters/CN=admin
     identity controller-manager /CN=system:kube-controller-manager
     identity scheduler /CN=system:kube-scheduler
@@ -15,12 +15,12 @@ make_control_plane_identities() {
 }
 
 start_control_plane() {
-    local box=$STATE/cp
+    local box=$STATE/cp family
     make_control_plane_identities
     make_sandbox cp
     in_net cp ip -batch - <<END
 link add br0 address 02:00:00:00:00:01 type bridge
-addr add $API_IP/24 dev br0
+$(for family in $IP_FAMILIES; do echo "addr add $(host_interface "$family" 1) dev br0"; done)
 link set br0 up
 END
     cat >"$box/Corefile" <<END
@@ -38,7 +38,7 @@ etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \\
 while sleep 0.1; do
     [ ! -e $box/hold ] || continue
     kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $API_IP \\
-        --service-cluster-ip-range $SERVICE_CIDR --authorization-mode Node,RBAC \\
+        --service-cluster-ip-range $(for_families service_range) --authorization-mode Node,RBAC \\
         --enable-admission-plugins NodeRestriction --allow-privileged \\
         --client-ca-file $PKI/ca.crt \\
         --tls-cert-file $PKI/apiserver.crt --tls-private-key-file $PKI/apiserver.key \\

@@ -1,26 +1,43 @@
 # shellcheck shell=bash
 # The sandboxes "node1", "node2", ...: containerd, kubelet and kube-proxy.
 
+# route_node FAMILY N
+route_node() {
+    local name=node$2 ip peer
+    ip=$(host_ip "$1" $((10 + $2)))
+    in_net cp ip -batch - <<END
+route add $(pod_range "$1" "$2") via $ip
+route replace $(service_range "$1") via $ip
+END
+    in_net "$name" ip -batch - <<END
+addr add $(host_interface "$1" $((10 + $2))) dev eth0
+route add $(service_range "$1") dev eth0
+END
+    for peer in $(seq "$NODES"); do
+        ((peer == $2)) ||
+            in_net "$name" ip route add "$(pod_range "$1" "$peer")" via "$(host_ip "$1" $((10 + peer)))"
+    done
+    if (($1 == 4)); then
+        in_net "$name" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+    else
+        in_net "$name" sysctl -qw net.ipv6.conf.all.forwarding=1 net.bridge.bridge-nf-call-ip6tables=1
+    fi
+}
+
 wire_node() {
-    local n=$1 name=node$1 ip=10.200.0.$((10 + $1)) peer
+    local name=node$1 family
     in_net cp ip -batch - <<END
 link add $name type veth peer name eth0 netns $(pid_of "$name")
 link set $name master br0 up
-route add 10.244.$n.0/24 via $ip
-route replace $SERVICE_CIDR via $ip
 END
-    in_net "$name" ip -batch - <<END
-addr add $ip/24 dev eth0
-link set eth0 up
-route add $SERVICE_CIDR dev eth0
-END
-    for peer in $(seq "$NODES"); do
-        ((peer == n)) || in_net "$name" ip route add "10.244.$peer.0/24" via "10.200.0.$((10 + peer))"
-    done
+    in_net "$name" ip link set eth0 up
     [[ -d /proc/sys/net/bridge ]] || modprobe br_netfilter
     [[ -e /proc/sys/net/netfilter/nf_conntrack_max ]] || modprobe nf_conntrack
-    in_net "$name" sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+    for family in $IP_FAMILIES; do route_node "$family" "$1"; done
 }
+
+cni_range() { echo "[{\"subnet\": \"$(pod_range "$1" "$2")\"}]"; }
+cni_route() { echo "{\"dst\": \"$(by_family "$1" 10.0.0.0/8 fd00::/16)\"}"; }
 
 configure_containerd() {
     local box=$STATE/node$1 runc=runc
@@ -28,7 +45,8 @@ configure_containerd() {
     cat >"$box/cni/10-bridge.conflist" <<END
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [
   {"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
-   "ipam": {"type": "host-local", "subnet": "10.244.$1.0/24", "routes": [{"dst": "10.0.0.0/8"}]}}]}
+   "ipam": {"type": "host-local", "ranges": [$(for_families cni_range "$1")],
+            "routes": [$(for_families cni_route)]}}]}
 END
     if [[ $CGROUP_VIEW == v2 ]] && ! is_pure_v2; then
         runc=$box/runc
@@ -67,7 +85,7 @@ failSwapOn: false
 protectKernelDefaults: true
 oomScoreAdj: 0
 maxOpenFiles: $(ulimit -Hn)
-clusterDNS: [$API_IP]
+clusterDNS: ["$API_IP"]
 clusterDomain: cluster.local
 resolvConf: ""
 volumePluginDir: /var/lib/flex
@@ -77,8 +95,9 @@ END
 }
 
 start_node() {
-    local name=node$1 ip=10.200.0.$((10 + $1)) box=$STATE/node$1
-    identity "$name" "/O=system:nodes/CN=system:node:$name" "IP:$ip"
+    local name=node$1 box=$STATE/node$1 ips
+    ips=$(for_families host_ip $((10 + $1)))
+    identity "$name" "/O=system:nodes/CN=system:node:$name" "IP:${ips/,/,IP:}"
     make_sandbox "$name"
     wire_node "$1"
     configure_containerd "$1"
@@ -86,10 +105,10 @@ start_node() {
     cat >"$box/start.sh" <<END
 containerd --config $box/containerd.toml &>/var/log/containerd.log &
 until [ -e $STATE/cp/api-ready ]; do sleep 0.2; done
-kubelet --config $box/kubelet.yaml --kubeconfig $PKI/$name.kubeconfig --node-ip $ip \\
+kubelet --config $box/kubelet.yaml --kubeconfig $PKI/$name.kubeconfig --node-ip $ips \\
     --node-labels topology.kubernetes.io/zone=zone$1 &>/var/log/kubelet.log &
 kube-proxy --kubeconfig $PKI/kube-proxy.kubeconfig --proxy-mode iptables \\
-    --cluster-cidr 10.244.0.0/16 --conntrack-max-per-core 0 --oom-score-adj 0 \\
+    --cluster-cidr $(for_families all_pods_range) --conntrack-max-per-core 0 --oom-score-adj 0 \\
     &>/var/log/kube-proxy.log &
 wait
 END

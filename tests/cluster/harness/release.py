@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from socket import create_connection
 
 from cluster.harness.cluster import Cluster
-from support.programs import ROOT, wait_for
+from support.programs import ROOT, host_port, wait_for
 from websockets.sync.client import ClientConnection, connect
 
 CHART = ROOT / "charts/kiln"
@@ -32,9 +32,9 @@ class Release:
 
     def _service_answers(self) -> bool:
         """The Service's endpoints, and then the nodes' rules, follow a pod's readiness."""
-        host, port = self.collector_address().split(":")
+        host = self._service_ip()
         with self.cluster.network(), contextlib.suppress(OSError):
-            create_connection((host, int(port)), timeout=2).close()
+            create_connection((host, 7070), timeout=2).close()
             return True
         return False
 
@@ -54,10 +54,12 @@ class Release:
         narrower = f",app.kubernetes.io/component={component}" if component else ""
         return "app.kubernetes.io/name=kiln" + narrower
 
+    def _service_ip(self) -> str:
+        return self.cluster.get("-n", NAMESPACE, "service/kiln-collector")["spec"]["clusterIP"]
+
     def collector_address(self) -> str:
         """HOST:PORT, reachable inside Cluster.network()."""
-        service = self.cluster.get("-n", NAMESPACE, "service/kiln-collector")
-        return f"{service['spec']['clusterIP']}:7070"
+        return host_port(self._service_ip(), 7070)
 
     def token(self, *words: object) -> str:
         """What `kubectl kiln token` prints."""

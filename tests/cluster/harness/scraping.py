@@ -4,7 +4,7 @@ import json
 
 from cluster.harness import workloads
 from cluster.harness.images import WORKLOADS
-from support.programs import wait_for
+from support.programs import host_port, wait_for
 
 
 def go_pod(namespace, name, *addresses, **annotations):
@@ -24,7 +24,7 @@ class Shop:
 
     def url(self, path):
         pod = self.cluster.get("-n", self.namespace, "pod/web")
-        return f"http://{pod['status']['podIP']}:6060{path}"
+        return f"http://{host_port(pod['status']['podIP'], 6060)}{path}"
 
     def visit(self, path, status=0):
         return self.cluster.run("curl", "-sf", self.url(path), status=status).returncode == 0

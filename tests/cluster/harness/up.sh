@@ -16,7 +16,7 @@ identity() {
     install -m 600 /dev/stdin "$PKI/$1.kubeconfig" <<END
 apiVersion: v1
 kind: Config
-clusters: [{name: test, cluster: {server: "https://$API_IP:6443", certificate-authority: $PKI/ca.crt}}]
+clusters: [{name: test, cluster: {server: "$API_URL", certificate-authority: $PKI/ca.crt}}]
 users: [{name: $1, user: {client-certificate: $PKI/$1.crt, client-key: $PKI/$1.key}}]
 contexts: [{name: test, context: {cluster: test, user: $1}}]
 current-context: test

@@ -1,5 +1,6 @@
 """What the release's docs tell users to run still gives what it gave then."""
 
+import json
 import shutil
 
 import pytest
@@ -50,4 +51,6 @@ def test_chart_values_give_what_they_gave(name):
     files, rendered = stores.load("chart")
     values = files["values.yaml"].decode(), chart.VALUES[name]
     objects = chart.essence(chart.render(ROOT / "charts/kiln", *values))
-    expect_none(losses(rendered[name], objects, lists_grow=True))
+    # Every address of both families takes in those of IPv4.
+    old = json.loads(json.dumps(rendered[name]).replace("--listen=0.0.0.0:", "--listen=:"))
+    expect_none(losses(old, objects, lists_grow=True))

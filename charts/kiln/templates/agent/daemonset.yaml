@@ -31,7 +31,7 @@ spec:
             {{- range include "kiln.clientFlags" . | splitList "\n" }}
             - {{ . }}
             {{- end }}
-            - --listen=0.0.0.0:7071
+            - --listen=:7071
             - --cgroup-root=/host/cgroup
             - --frequency={{ min .Values.policy.frequency .Values.maxFrequency }}
             - --max-frequency={{ .Values.maxFrequency }}

@@ -47,7 +47,7 @@ spec:
           {{- include "kiln.image" . | nindent 10 }}
           command: [kiln-collector]
           args:
-            - --listen=0.0.0.0:7070
+            - --listen=:7070
             {{- if $stateless }}
             {{- include "kiln.clickhouseFlags" . | nindent 12 }}
             - --peer-address=$(POD_IP)

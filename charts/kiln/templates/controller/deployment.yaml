@@ -22,7 +22,7 @@ spec:
           command: [kiln-controller]
           args:
             - --namespace={{ .Release.Namespace }}
-            - --listen=0.0.0.0:7072
+            - --listen=:7072
             - --max-frequency={{ .Values.maxFrequency }}
             {{- range $verb, $names := .Values.namespaces }}
             {{- if $names }}
