@@ -197,11 +197,19 @@ static bool may_list_pods(KubeClient *kube, GError **error)
     return false;
 }
 
+static void *keep_if_marked(json_t *pod)
+{
+    json_object_del(json_at(pod, "metadata"), "managedFields");
+    bool marked = json_object_get(json_at(pod, "metadata.annotations"), TARGET_ANNOTATION);
+    return marked ? json_incref(pod) : NULL;
+}
+
 static void watch_pods(Daemon *daemon)
 {
     g_autofree char *on_node = g_strconcat("spec.nodeName=", daemon->options->node, NULL);
     KubeWatcherOptions options = {
-        .query = {"/api/v1/pods", TARGET_LABEL_SELECTOR, on_node},
+        .query = {"/api/v1/pods", .field_selector = on_node},
+        .trim = keep_if_marked,
         .on_change = on_pod_change,
         .on_synced = publish,
         .data = daemon,

@@ -7,7 +7,7 @@
 #define DEFAULT_CGROUP_ROOT "/sys/fs/cgroup"
 
 static const char summary[] =
-    "Samples the pods on one node that Kiln's controller has labelled, and streams their profiles\n"
+    "Samples the pods on one node that Kiln's controller has marked, and streams their profiles\n"
     "to the collector. To profile a command or a process with no cluster, use `kiln record`.";
 
 static const char description[] =

@@ -69,7 +69,7 @@ static void collect_marked(json_t *pod, void *paths)
 
 static bool unmark_pod(KubeClient *client, const char *path)
 {
-    g_autoptr(json_t) patch = marks_patch(NULL, NULL);
+    g_autoptr(json_t) patch = marks_patch(&(Settings){0}, NULL, NULL);
     Backoff backoff = {.first_ms = 500, .max_ms = 5000};
     while (true) {
         g_autoptr(GError) error = NULL;

@@ -9,7 +9,7 @@
 #include "lib/net/server/http_server.h"
 
 #define SUMMARY                                                                                    \
-    "Labels the pods that ProfilingPolicies and ProfileCaptures select, for the agents.\n\n"       \
+    "Marks the pods that ProfilingPolicies and ProfileCaptures select, for the agents.\n\n"        \
     "Commands, which the Helm chart's hooks run:\n"                                                \
     "  apply-crds FILE...  Create or update the CRD in each YAML file\n"                           \
     "  unmark              Once no controller runs, remove Kiln's label and annotation from "      \
@@ -25,6 +25,7 @@ typedef struct {
     char **excluded;
     int max_frequency;
     int writes_per_second;
+    gboolean no_label;
     gboolean verbose;
     gboolean version;
     char **command;
@@ -76,6 +77,8 @@ static bool parse_options(Options *options, int argc, char **argv, GError **erro
          "Profile only these namespaces", "A,B"},
         {"exclude-namespaces", 0, 0, G_OPTION_ARG_STRING_ARRAY, &options->excluded,
          "Never profile these namespaces, even if included", "A,B"},
+        {"no-label", 0, 0, G_OPTION_ARG_NONE, &options->no_label,
+         "Write only the annotation kiln.dev/target, and leave pods' labels alone"},
         {"api-qps", 0, 0, G_OPTION_ARG_INT, &options->writes_per_second,
          "The most writes a second to the API server (default: 100)", "N"},
         {"kubeconfig", 0, 0, G_OPTION_ARG_FILENAME, &options->kubeconfig,
@@ -111,6 +114,7 @@ static bool serve(const Options *options, KubeClient *client, GError **error)
         .namespace = kiln_namespace(options, client),
         .cluster = options->cluster && *options->cluster ? options->cluster : NULL,
         .max_frequency = options->max_frequency,
+        .no_label = options->no_label,
         .included = (const char *const *)options->included,
         .excluded = (const char *const *)options->excluded,
     };

@@ -49,14 +49,16 @@ char *marks_desired(const State *state, const PodInfo *pod)
     return pod_target_encode(target);
 }
 
-bool marks_match(const PodInfo *pod, const char *annotation)
+bool marks_match(const Settings *settings, const PodInfo *pod, const char *annotation)
 {
-    return g_strcmp0(pod->target_label, annotation ? "true" : NULL) == 0 &&
+    return (settings->no_label || g_strcmp0(pod->target_label, annotation ? "true" : NULL) == 0) &&
            g_strcmp0(pod_target_annotation(pod), annotation) == 0;
 }
 
-json_t *marks_patch(const char *uid, const char *annotation)
+json_t *marks_patch(const Settings *settings, const char *uid, const char *annotation)
 {
-    return json_pack("{s{ss* s{ss?} s{ss?}}}", "metadata", "uid", uid, "labels", TARGET_LABEL,
-                     annotation ? "true" : NULL, "annotations", TARGET_ANNOTATION, annotation);
+    json_t *labels =
+        settings->no_label ? NULL : json_pack("{ss?}", TARGET_LABEL, annotation ? "true" : NULL);
+    return json_pack("{s{ss* so* s{ss?}}}", "metadata", "uid", uid, "labels", labels, "annotations",
+                     TARGET_ANNOTATION, annotation);
 }

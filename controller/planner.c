@@ -102,10 +102,11 @@ static bool plan_pod(Planner *planner, const char *key, const PodInfo *pod, int6
     if (!pod)
         return false;
     g_autofree char *annotation = marks_desired(planner->state, pod);
-    if (marks_match(pod, annotation) || (annotation && pod->finished))
+    const Settings *settings = &planner->state->settings;
+    if (marks_match(settings, pod, annotation) || (annotation && pod->finished))
         return false;
     *write = (Write){"PATCH", path_of(KIND_POD, pod->namespace, pod->name),
-                     marks_patch(pod->uid, annotation)};
+                     marks_patch(settings, pod->uid, annotation)};
     planner->corrections += tampered;
     write->event = tampered ? pod_event(pod, "MarksCorrected", CORRECTION, now)
                             : new_warning_event(pod, annotation, now);
@@ -187,7 +188,7 @@ void planner_observe_pod(Planner *planner, const char *key, const PodInfo *befor
          g_strcmp0(pod_target_annotation(before), pod_target_annotation(after)) == 0))
         return;
     g_autofree char *annotation = marks_desired(planner->state, after);
-    if (marks_match(before, annotation))
+    if (marks_match(&planner->state->settings, before, annotation))
         g_hash_table_add(planner->tampered, g_strdup(key));
 }
 

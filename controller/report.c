@@ -11,7 +11,7 @@ void report_count_objects(Report *report, const State *state)
     report->targets = 0;
     const PodInfo *pod;
     for (Each each = state_each(state, KIND_POD); each_next(&each, &pod);)
-        report->targets += pod->target_label && !pod->finished;
+        report->targets += pod_target_annotation(pod) && !pod->finished;
 
     memset(report->captures, 0, sizeof report->captures);
     const Capture *capture;
@@ -24,7 +24,7 @@ void report_write_metrics(const Report *report, GString *out)
     metrics_gauge(out, "kiln_controller_ready", "1 while its watches and its Lease work.",
                   !report->problem);
     metrics_gauge(out, "kiln_controller_leader", "1 on the replica that writes.", report->leading);
-    metrics_gauge(out, "kiln_controller_targets", "Labelled pods that have not finished.",
+    metrics_gauge(out, "kiln_controller_targets", "Marked pods that have not finished.",
                   report->targets);
     metrics_family(out, "kiln_controller_objects", "gauge", "Objects kept in memory.");
     for (Kind kind = 0; kind < KIND_COUNT; kind++)

@@ -7,6 +7,7 @@ typedef struct {
     const char *namespace; /* Kiln's own */
     const char *cluster;   /* or NULL */
     unsigned max_frequency;
+    bool no_label;               /* the label is neither set nor removed */
     const char *const *included; /* namespaces; NULL or empty for all */
     const char *const *excluded;
 } Settings;

@@ -1,4 +1,4 @@
-/* What the agent knows of one labelled pod, and what follows from it: the rate at each second, the
+/* What the agent knows of one marked pod, and what follows from it: the rate at each second, the
  * names of its containers and the labels of their samples. No I/O. */
 #pragma once
 

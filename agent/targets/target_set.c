@@ -220,7 +220,7 @@ json_t *target_set_status(const TargetSet *set)
 void target_set_write_metrics(const TargetSet *set, GString *out)
 {
     const char *name = "kiln_agent_targets";
-    metrics_family(out, name, "gauge", "Labelled pods on this node, by state.");
+    metrics_family(out, name, "gauge", "Marked pods on this node, by state.");
     for (TargetState state = 0; state < TARGET_STATE_COUNT; state++)
         metrics_labelled(out, name, "state", target_state_name(state), count_in_state(set, state));
 }

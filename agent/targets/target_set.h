@@ -12,7 +12,7 @@ TargetSet *target_set_new(Sampler *sampler, CgroupTree *cgroups, unsigned max_fr
 void target_set_free(TargetSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TargetSet, target_set_free)
 
-/* One change to a labelled pod. `before` is NULL for a new one, and `after` for one that is gone.
+/* One change to a marked pod. `before` is NULL for a new one, and `after` for one that is gone.
  */
 void target_set_change(TargetSet *set, const json_t *before, json_t *after);
 

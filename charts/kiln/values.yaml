@@ -74,6 +74,9 @@ agent:
 controller:
   # One leads, and the others stand by.
   replicas: 1
+  # Whether profiled pods get the label kiln.dev/target=true, for your own selectors. With auto they
+  # do, except in a new installation on Cilium; docs/policies.md#the-label-and-cilium says why.
+  labelPods: auto
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}
@@ -196,5 +199,5 @@ networkPolicy:
   metricsFrom: []
   # Lets the collector's scrapes into other namespaces, whether or not `enabled` is set:
   # [{namespace: shop, ports: [6060]}]. List only namespaces that deny ingress by default; in any
-  # other, this policy would cut the profiled pods off from their clients.
+  # other, this policy would cut pods off from their clients.
   scrapeInto: []

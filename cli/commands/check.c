@@ -81,6 +81,7 @@ static int run(const Args *args, GError **error)
     bool installed = is_installed(kube, namespace);
     preflight_kernels(list, kube);
     preflight_admission(list, kube, namespace);
+    preflight_cilium(list, kube, namespace);
     preflight_storage(list, kube, namespace);
     preflight_permissions(list, kube, namespace, installed);
 

@@ -52,7 +52,7 @@ static bool list_from_cluster(Listing *listing, GError **error)
 {
     KubeClient *kube = remote_kube(listing->source->remote, error);
     g_autofree char *path = kube_path("v1", listing->source->namespace, "pods", NULL);
-    KubeQuery query = {.path = path, .label_selector = TARGET_LABEL_SELECTOR};
+    KubeQuery query = {.path = path};
     g_autofree char *version =
         kube ? kube_list_each(kube, &query, NULL, add_pod, listing, error) : NULL;
     return version != NULL;

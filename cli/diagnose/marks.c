@@ -119,13 +119,13 @@ static bool explain_unmarked(Checklist *list, KubeClient *kube, const char *kiln
     }
     if (pods && !any_ready) {
         checklist_add(list, VERDICT_FAIL, "label",
-                      "the pod lacks " TARGET_LABEL_SELECTOR
+                      "the pod lacks the annotation " TARGET_ANNOTATION
                       ", and no controller is ready to set it");
         return checklist_fix(list, "see why: kubectl -n %s describe deploy/kiln-controller",
                              kiln_namespace);
     }
     checklist_add(list, VERDICT_FAIL, "label",
-                  "the controller has not set " TARGET_LABEL_SELECTOR " on the pod");
+                  "the controller has not set " TARGET_ANNOTATION " on the pod");
     return checklist_fix(
         list,
         "check that the chart does not exclude the namespace, and read: kubectl -n "
@@ -166,6 +166,8 @@ bool marks_check(Checklist *list, KubeClient *kube, const char *kiln_namespace, 
         return check_policies(list, kube, kiln_namespace, pod) &&
                explain_unmarked(list, kube, kiln_namespace);
     describe_policy(list, target);
-    return checklist_add(list, VERDICT_OK, "label", TARGET_LABEL_SELECTOR ", as the service \"%s\"",
+    bool labelled = json_object_get(json_at(pod, "metadata.labels"), TARGET_LABEL);
+    return checklist_add(list, VERDICT_OK, "label", "%s, as the service \"%s\"",
+                         labelled ? TARGET_LABEL "=true" : "the annotation " TARGET_ANNOTATION,
                          target->service ? target->service : answer_text(pod, "metadata.name"));
 }

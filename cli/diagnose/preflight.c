@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/diagnose/kernel.h"
+#include "lib/kube/target.h"
 
 #define ENFORCE_LABEL "pod-security.kubernetes.io/enforce"
 #define DEFAULT_CLASS_ANNOTATION "storageclass.kubernetes.io/is-default-class"
@@ -125,6 +126,41 @@ void preflight_admission(Checklist *list, KubeClient *kube, const char *namespac
     if (refused || !cause)
         checklist_fix(list, "%skubectl label --overwrite namespace %s " ENFORCE_LABEL "=privileged",
                       create, namespace);
+}
+
+static bool has_argument(const json_t *container, const char *wanted)
+{
+    size_t index;
+    const json_t *argument;
+    json_array_foreach (json_at(container, "args"), index, argument)
+        if (g_strcmp0(json_string_value(argument), wanted) == 0)
+            return true;
+    return false;
+}
+
+void preflight_cilium(Checklist *list, KubeClient *kube, const char *namespace)
+{
+    g_autoptr(json_t) api = kube_get(kube, "/apis/cilium.io/v2", NULL);
+    if (!api)
+        return;
+    g_autofree char *path = kube_path("apps/v1", namespace, "deployments", "kiln-controller");
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) controller = kube_get(kube, path, &cause);
+    const json_t *containers = json_at(controller, "spec.template.spec.containers");
+    if (g_error_matches(cause, KILN_ERROR, KILN_ERROR_NOT_FOUND)) {
+        checklist_add(list, VERDICT_OK, "cilium",
+                      "Helm will install Kiln so that it labels no pod; with plain manifests, give "
+                      "the controller --no-label");
+    } else if (cause) {
+        add_unchecked(list, "cilium", cause);
+    } else if (has_argument(json_array_get(containers, 0), "--no-label")) {
+        checklist_add(list, VERDICT_OK, "cilium", "Kiln labels no pod, so it changes no identity");
+    } else {
+        checklist_add(list, VERDICT_WARN, "cilium",
+                      "the label " TARGET_LABEL " gives each profiled pod a new security identity");
+        checklist_fix(list, "unless you select pods by that label, upgrade the chart with --set "
+                            "controller.labelPods=false");
+    }
 }
 
 static void check_classes(Checklist *list, KubeClient *kube)

@@ -7,6 +7,7 @@
 
 void preflight_kernels(Checklist *list, KubeClient *kube);
 void preflight_admission(Checklist *list, KubeClient *kube, const char *namespace);
+void preflight_cilium(Checklist *list, KubeClient *kube, const char *namespace);
 void preflight_storage(Checklist *list, KubeClient *kube, const char *namespace);
 void preflight_permissions(Checklist *list, KubeClient *kube, const char *namespace,
                            bool installed);

@@ -191,7 +191,7 @@ static void *run(void *data)
 {
     Scraper *scraper = data;
     KubeWatcherOptions options = {
-        .query = {.path = "/api/v1/pods", .label_selector = TARGET_LABEL_SELECTOR},
+        .query = {.path = "/api/v1/pods"},
         .context = scraper->context,
         .trim = trim_pod,
         .free_item = (GDestroyNotify)g_ptr_array_unref,

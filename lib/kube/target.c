@@ -243,9 +243,7 @@ PodTarget *pod_target_parse(const char *text, unsigned max_frequency)
 PodTarget *pod_target_from_pod(const json_t *pod, unsigned max_frequency)
 {
     const json_t *annotations = json_at(pod, "metadata.annotations");
-    const json_t *label = json_object_get(json_at(pod, "metadata.labels"), TARGET_LABEL);
-    if (g_strcmp0(json_string_value(label), "true") != 0 ||
-        pod_target_opts_out(json_string_value(json_object_get(annotations, PROFILE_ANNOTATION))))
+    if (pod_target_opts_out(json_string_value(json_object_get(annotations, PROFILE_ANNOTATION))))
         return NULL;
     return pod_target_parse(json_string_value(json_object_get(annotations, TARGET_ANNOTATION)),
                             max_frequency);

@@ -1,5 +1,6 @@
-/* The marks that the controller puts on a pod, and that agents and collectors read: the label
- * kiln.dev/target=true, and an annotation of the same name that holds a PodTarget as JSON.
+/* The marks that the controller puts on a pod. Agents and collectors read the annotation
+ * kiln.dev/target, which holds a PodTarget as JSON. The label of that name is for users' selectors,
+ * and may be left out.
  *
  * Whoever may edit a pod can forge both until the controller corrects them. So the parser bounds
  * every value, and the labels that say where a profile came from are never read from there. */
@@ -11,7 +12,6 @@
 #include "lib/profile/labels.h"
 
 #define TARGET_LABEL "kiln.dev/target"
-#define TARGET_LABEL_SELECTOR TARGET_LABEL "=true"
 #define TARGET_ANNOTATION "kiln.dev/target"
 #define PROFILE_ANNOTATION "kiln.dev/profile" /* "false" opts a pod out */
 #define SERVICE_ANNOTATION "kiln.dev/service"
@@ -82,7 +82,7 @@ PodTarget *pod_target_parse(const char *text, unsigned max_frequency);
 /* pod_target_parse for an annotation that is already parsed, or was built as JSON. */
 PodTarget *pod_target_from_json(const json_t *object, unsigned max_frequency);
 
-/* The target of a Pod object; NULL if it lacks either mark or opts out. */
+/* The target of a Pod object; NULL if it lacks the annotation or opts out. */
 PodTarget *pod_target_from_pod(const json_t *pod, unsigned max_frequency);
 
 /* Whether a value of kiln.dev/profile, which may be NULL, opts out. */

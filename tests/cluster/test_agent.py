@@ -47,7 +47,7 @@ class Pod:
     def __init__(self, node, name, **settings):
         self.node, self.name = node, f"{name}-{secrets.token_hex(3)}"
         self.ids = {container: secrets.token_hex(32) for container in ("app", "proxy")}
-        metadata = {"name": self.name, "labels": {"kiln.dev/target": "true"}}
+        metadata = {"name": self.name}
         metadata["annotations"] = {"kiln.dev/target": json.dumps(settings)}
         containers = [{"name": container, "image": "shop:1.2"} for container in self.ids]
         spec = {"nodeName": node.name, "containers": containers}

@@ -102,7 +102,9 @@ def test_a_push_from_either_address_of_a_pod_gets_its_labels(tmp_path):
 def test_collectors_link_over_ipv6(tmp_path):
     def peers(collector):
         collector.url = f"http://[::1]:{collector.address.rpartition(':')[2]}"
-        return {each["address"] for each in collector.get("status")["collectors"] if not each["error"]}
+        return {
+            each["address"] for each in collector.get("status")["collectors"] if not each["error"]
+        }
 
     with Server(tmp_path, "::1") as server:
         flags = [*server.flags, f"--peer-address={POD_V6}"]

@@ -26,7 +26,6 @@ def new_address():
 def pod(name, *addresses, namespace="shop", target=WEB, started=-3600, phase="Running", **spec):
     metadata = {"namespace": namespace, "name": name, "uid": f"uid-{next(NUMBERS)}"}
     if target:
-        metadata["labels"] = {"kiln.dev/target": "true"}
         metadata["annotations"] = {"kiln.dev/target": json.dumps(target)}
     start = datetime.fromtimestamp(window_start(started), UTC).isoformat()
     return {

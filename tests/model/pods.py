@@ -87,7 +87,6 @@ class Pod(Site):
                 "name": labels["pod"],
                 "uid": f"{labels['namespace']}-{labels['pod']}",
                 "resourceVersion": "1",
-                "labels": {"kiln.dev/target": "true"},
                 "annotations": {"kiln.dev/target": json.dumps(target)},
             },
             "spec": {"nodeName": labels["node"], "containers": [{"name": labels["container"]}]},

@@ -1,4 +1,5 @@
 #include "controller/marks.h"
+#include "controller/planner.h"
 #include "controller/policy.h"
 #include "tests/unit/support/cluster_state.h"
 #include "tests/unit/support/test.h"
@@ -174,6 +175,39 @@ static void test_selecting_on_the_mark_cannot_loop(void **state)
                   "policy", "a/p");
 }
 
+/* The patch that the controller plans for the pod, or "". */
+static char *planned_patch(const State *state, const char *key)
+{
+    Planner *planner = planner_new(state);
+    Write write = {0};
+    char *text =
+        planner_plan(planner, KIND_POD, key, 0, &write) ? json_to_text(write.body) : g_strdup("");
+    g_free(write.path);
+    json_decref(write.body);
+    planner_free(planner);
+    return text;
+}
+
+static void test_with_no_label_a_pods_labels_are_never_written(void **state)
+{
+    ((State *)*state)->settings.no_label = true;
+    put(KIND_POLICY, "a/all", "");
+    put(KIND_POD, "a/new", "");
+    put(KIND_POD, "b/former",
+        "metadata: {labels: {kiln.dev/target: 'true'}, annotations: {kiln.dev/target: '{}'}}");
+    put(KIND_POD, "b/labelled", "metadata: {labels: {kiln.dev/target: 'true'}}");
+
+    g_autofree char *marking = planned_patch(*state, "a/new");
+    assert_contains(marking,
+                    "{\"metadata\":{\"uid\":\"new\",\"annotations\":{\"kiln.dev/target\":\"{");
+    g_autofree char *unmarking = planned_patch(*state, "b/former");
+    assert_string_equal(
+        unmarking,
+        "{\"metadata\":{\"uid\":\"former\",\"annotations\":{\"kiln.dev/target\":null}}}");
+    g_autofree char *nothing = planned_patch(*state, "b/labelled");
+    assert_string_equal(nothing, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +220,7 @@ int main(void)
         WITH_STATE(test_scrape_ports_are_resolved_and_the_pods_annotation_comes_first),
         WITH_STATE(test_a_wrong_scrape_annotation_is_named),
         WITH_STATE(test_selecting_on_the_mark_cannot_loop),
+        WITH_STATE(test_with_no_label_a_pods_labels_are_never_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,11 @@ metadata:
   labels:
     {{- include "kiln.labels" (list $ "collector") | nindent 4 }}
 spec:
+  {{- if include "kiln.labelsPods" $ }}
   podSelector: {matchLabels: {kiln.dev/target: "true"}}
+  {{- else }}
+  podSelector: {}
+  {{- end }}
   policyTypes: [Ingress]
   ingress:
     - ports:

@@ -24,6 +24,9 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --listen=:7072
             - --max-frequency={{ .Values.maxFrequency }}
+            {{- if not (include "kiln.labelsPods" .) }}
+            - --no-label
+            {{- end }}
             {{- range $verb, $names := .Values.namespaces }}
             {{- if $names }}
             - --{{ $verb }}-namespaces={{ join "," $names }}
