@@ -13,8 +13,14 @@ from support.recording import BURNER, let_it_burn, recording, started, stopped, 
 
 pytestmark = needs_root
 
-# Uses this much CPU however busy the machine is.
-BURN = [sys.executable, "-Sc", "import time\nwhile time.process_time() < 0.3: pass"]
+# Uses this much CPU however busy the machine is. A leap of the clock is a pause of the machine.
+BURN_FUNCTION = """import time
+def burn(seconds, last):
+    while seconds > 0:
+        now = time.process_time()
+        seconds, last = seconds - min(now - last, 0.02), now
+"""
+BURN = [sys.executable, "-Sc", BURN_FUNCTION + "burn(0.3, 0)"]
 
 
 def share(table, name):
@@ -69,13 +75,13 @@ def test_a_signal_is_passed_on_and_the_profile_kept(tmp_path):
 
 def test_ctrl_c_reaches_the_command_once_and_its_shutdown_is_sampled(tmp_path):
     out = tmp_path / "interrupted.pb.gz"
-    program = (
-        "import signal, sys, time\n"
+    program = BURN_FUNCTION + (
+        "import signal, sys\n"
         "seen = []\n"
         "signal.signal(signal.SIGINT, lambda *_: seen.append(time.process_time()))\n"
         "print('ready', flush=True)\n"
         "while not seen: time.sleep(0.01)\n"
-        "while time.process_time() < seen[0] + 0.5: pass\n"
+        "burn(0.5, seen[0])\n"
         "sys.exit(40 + len(seen))"
     )
     keyboard, terminal = pty.openpty()

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from sampler.driver import DRIVER, WORKLOADS, Driver, SamplerError, seconds, share
 from support.programs import needs_root, wait_for
+from support.recording import burner_clock
 
 pytestmark = needs_root
 
@@ -56,6 +57,13 @@ def start_in(sampler, folder, *command):
     return sampler.spawn("sh", "-c", f'echo $$ >{folder}/cgroup.procs; exec "$@"', "-", *command)
 
 
+@pytest.fixture
+def timed_burner():
+    """A command, and a function that gives its CPU time."""
+    with burner_clock() as (path, clock):
+        yield ["env", f"BURNER_CLOCK={path}", BURNER], clock
+
+
 def gather_with(sampler, count, function):
     """All samples, up to when `count` of them are in `function`."""
     samples = Counter()
@@ -87,30 +95,32 @@ def test_samples_go_to_their_own_pod_and_container(sampler, pods):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("frequency", [999, 1999], ids=["base timer", "own timers"])
-def test_cpu_time_and_split_match_the_workload(sampler, pods, frequency):
+def test_cpu_time_and_split_match_the_workload(sampler, pods, timed_burner, frequency):
+    command, cpu_seconds = timed_burner
     add_pod(sampler, pods / "pod", frequency)
-    pid = start_in(sampler, pods / "pod" / "app", BURNER)
+    pid = start_in(sampler, pods / "pod" / "app", *command)
     samples = gather_with(sampler, 1500, "shop_")
-    cpu_seconds = sampler.kill(pid)["cpu_seconds"]
+    sampler.kill(pid)
     samples += sampler.drain()
-    assert seconds(samples) == pytest.approx(cpu_seconds, rel=0.1)
+    assert seconds(samples) == pytest.approx(cpu_seconds(), rel=0.1)
     assert share(samples, lambda s: "shop_heavy" in s.stack) == pytest.approx(0.7, abs=0.05)
     assert share(samples, lambda s: "shop_light" in s.stack) == pytest.approx(0.3, abs=0.05)
     assert sampler.status["dropped"] == {"ring_full": 0, "queue_full": 0}
 
 
 @pytest.mark.alone
-def test_a_change_of_rate_counts_no_time_twice(sampler, pods):
+def test_a_change_of_rate_counts_no_time_twice(sampler, pods, timed_burner):
+    command, cpu_seconds = timed_burner
     target = add_pod(sampler, pods / "pod", 999)
-    pid = start_in(sampler, pods / "pod" / "app", BURNER)
+    pid = start_in(sampler, pods / "pod" / "app", *command)
     samples = Counter()
     for frequency in (1999, 999, 1499):
         sampler.ask("frequency", target, frequency)
         samples += gather_with(sampler, frequency // 3, "shop_")
-    cpu_seconds = sampler.kill(pid)["cpu_seconds"]
+    sampler.kill(pid)
     samples += sampler.drain()
     assert {sample.weight for sample in samples} == {10**9 // hz for hz in (999, 1999, 1499)}
-    assert seconds(samples) == pytest.approx(cpu_seconds, rel=0.1)
+    assert seconds(samples) == pytest.approx(cpu_seconds(), rel=0.1)
 
 
 def test_a_removed_target_only_counts_as_outside(sampler, pods):

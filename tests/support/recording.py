@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import mmap
+import os
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 from support.programs import BIN, BUILD, kiln, wait_for
@@ -31,7 +34,19 @@ def recording(process, *options):
         assert recorder.wait(60) == 0, recorder.stderr.read()
 
 
+@contextlib.contextmanager
+def burner_clock():
+    """Gives a path for $BURNER_CLOCK, and a function that reads it. The kernel's own count of CPU
+    time includes pauses of a virtual machine, in which nothing runs and no timer fires."""
+    with tempfile.NamedTemporaryFile(prefix="kiln-clock-") as file:
+        file.truncate(8)
+        with mmap.mmap(file.fileno(), 8) as shared, memoryview(shared).cast("d") as seconds:
+            yield file.name, lambda: seconds[0]
+
+
 def cpu_seconds(process):
+    if process.args[0] == str(BURNER):
+        return process.clock()
     threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
     return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
@@ -47,7 +62,11 @@ def let_it_burn(process, seconds):
 
 @contextlib.contextmanager
 def stopped(*command):
-    with started(*command) as process:
+    with (
+        burner_clock() as (path, clock),
+        started(*command, env=os.environ | {"BURNER_CLOCK": path}) as process,
+    ):
+        process.clock = clock
         process.send_signal(signal.SIGSTOP)
         yield process
 

@@ -3,11 +3,14 @@
  *     burner [NAME[,NAME...]] [SECONDS] [PERCENT]
  *
  * NAME is shop (the default), cart, search or billing. Each SIGUSR1 moves on to the next NAME in
- * the list. It ends after SECONDS, or if that is 0 on SIGTERM, and keeps PERCENT of a core busy. */
+ * the list. It ends after SECONDS, or if that is 0 on SIGTERM, and keeps PERCENT of a core busy.
+ * If $BURNER_CLOCK names a file, it keeps there, as a double, the seconds for which it has run. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "tests/workloads/spin.h"
@@ -74,6 +77,16 @@ static void rest(double percent)
     nanosleep(&(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
 }
 
+static volatile double *map_clock(const char *path)
+{
+    void *clock = mmap(NULL, sizeof(double), PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
+    if (clock == MAP_FAILED) {
+        perror(path);
+        exit(2);
+    }
+    return clock;
+}
+
 int main(int argc, char **argv)
 {
     const Variant *variants[MAX_NAMES] = {VARIANTS};
@@ -83,6 +96,8 @@ int main(int argc, char **argv)
     double seconds = argc > 2 ? strtod(argv[2], NULL) : 0;
     double percent = argc > 3 ? strtod(argv[3], NULL) : 100;
 
+    const char *clock_path = getenv("BURNER_CLOCK");
+    volatile double *clock = clock_path ? map_clock(clock_path) : NULL;
     signal(SIGUSR1, on_signal);
     signal(SIGTERM, on_signal);
     signal(SIGINT, on_signal);
@@ -91,6 +106,8 @@ int main(int argc, char **argv)
         if (seconds > 0 && seconds_on(CLOCK_MONOTONIC) >= end)
             break;
         serve_request(variants[count ? switches % count : 0], serial);
+        if (clock)
+            *clock = seconds_run();
         if (percent > 0 && percent < 100)
             rest(percent);
     }

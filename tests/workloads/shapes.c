@@ -184,7 +184,7 @@ static KEEP_FRAME void generated(const char *unused)
 
 static KEEP_FRAME void brief(const char *unused)
 {
-    while (seconds_on(CLOCK_PROCESS_CPUTIME_ID) < 0.2)
+    while (seconds_run() < 0.2)
         spin(10 * ROUNDS);
 }
 

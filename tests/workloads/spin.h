@@ -31,3 +31,14 @@ static inline double seconds_on(clockid_t clock)
     clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
+
+/* The thread's CPU time, for a caller that asks every few milliseconds. When a host pauses its
+ * virtual machine, the kernel may charge the pause to the thread. Such a leap is left out. */
+static inline double seconds_run(void)
+{
+    static double last, run;
+    double now = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    run += now - last < 0.01 ? now - last : 0.01;
+    last = now;
+    return run;
+}

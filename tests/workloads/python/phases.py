@@ -11,9 +11,11 @@ from pathlib import Path
 
 
 def burn(deadline=math.inf):
-    end = time.process_time() + 0.3
-    while time.process_time() < end and time.time() < deadline:
+    left = 0.3
+    while left > 0 and time.time() < deadline:
+        before = time.process_time()
         sum(range(10000))
+        left -= min(time.process_time() - before, 0.01)  # a leap is a pause of the machine
 
 
 def warm_up(deadline):
