@@ -37,6 +37,9 @@ class Ui:
     def spot(self, across, row, graph=0):
         """The flame graph, and a place in it: a share of its width, and a row."""
         content = self.page.locator(".flame-content").nth(graph)
+        content.wait_for()
+        # The timeline is another answer, and moves the graph down when it comes.
+        expect(self.page.locator("[aria-label=Selection]:not(:has(.chart))")).to_have_count(0)
         x = content.bounding_box()["width"] * across
         return content, {"x": x, "y": (row + 0.5) * ROW_HEIGHT}
 

@@ -1,6 +1,6 @@
 // A selector's text box, which completes label names and values.
 
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Params } from "../api/client";
 import { slotAt } from "../api/selector";
 import type { LabelsAnswer } from "../api/types";
@@ -24,7 +24,8 @@ export function SelectorInput({ label, value, range, onSubmit }: Props) {
   const [caret, setCaret] = useState<number>();
   const [active, setActive] = useState(-1);
   const [filledTo, setFilledTo] = useState<{ caret: number }>();
-  useEffect(() => setText(value), [value]);
+  // A later effect would undo what has been typed meanwhile.
+  useLayoutEffect(() => setText(value), [value]);
   useLayoutEffect(() => {
     if (filledTo) input.current?.setSelectionRange(filledTo.caret, filledTo.caret);
   }, [filledTo]);
