@@ -122,7 +122,8 @@ def test_a_withdrawn_token_ends_its_subscriptions_unless_it_was_refreshed(tmp_pa
         collector.websocket() as stale,
         collector.websocket() as refreshed,
     ):
-        (tmp_path / "tokens").write_text(TOKENS + "new-secret\n")
+        (tmp_path / "next").write_text(TOKENS + "new-secret\n")
+        (tmp_path / "next").replace(tmp_path / "tokens")
         new = {"X-Kiln-Token": "new-secret"}
         wait_for(lambda: collector.request("GET", "status", headers=new).ok, "new token")
         refreshed.send(json.dumps({"op": "auth", "token": "new-secret"}))

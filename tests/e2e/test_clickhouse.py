@@ -67,12 +67,13 @@ def failure(collector):
 
 
 def test_collectors_that_start_at_once_share_one_store_and_its_rollups(flags):
+    start = hours_ago(2)
     with contextlib.ExitStack() as stack:
         collectors = start_together(stack, 4, flags)
         for collector in collectors:
             assert "cannot store" not in collector.log
-            send(collector, hours_ago(2), {WEB: {"main;resent": 1}}, run_id="same")
-        send(collectors[0], hours_ago(2), {WEB: {"main;other": 2}})
+            send(collector, start, {WEB: {"main;resent": 1}}, run_id="same")
+        send(collectors[0], start, {WEB: {"main;other": 2}})
 
         def rolled_up():
             for collector in collectors:
@@ -179,11 +180,12 @@ def test_an_address_that_is_not_the_http_interface_is_refused(server, collector)
 
 
 def test_a_missing_shard_is_an_error(tmp_path):
+    start = hours_ago(1)
     pods = {Series({"service": "web", "pod": str(n)}): {"main": 1} for n in range(40)}
     with Shards(tmp_path) as shards, contextlib.ExitStack() as stack:
         first, second = start_together(stack, 2, shards.flags)
-        send(first, hours_ago(1), pods, run_id="run")
-        send(second, hours_ago(1), pods, run_id="run")
+        send(first, start, pods, run_id="run")
+        send(second, start, pods, run_id="run")
         assert first.stacks(**PAST) == {"main": 40}
         assert all(int(s.sql("SELECT count() FROM kiln.profiles_local")) for s in shards.servers)
         assert "made with --clickhouse-cluster" in refusal("--clickhouse", shards.url)
@@ -191,11 +193,11 @@ def test_a_missing_shard_is_an_error(tmp_path):
         shards.servers[1].kill()
         assert "All connection tries failed" in failure(first)
         with pytest.raises(Refused):
-            send(first, hours_ago(1) + WINDOW, pods, run_id="run")
+            send(first, start + WINDOW, pods, run_id="run")
         shards.servers[1].start()
         ready = "SELECT count() FROM system.replicas WHERE is_readonly OR absolute_delay"
         wait_for(lambda: shards.servers[1].sql(ready) == "0", "shard that is up to date")
-        send(second, hours_ago(1) + WINDOW, pods, run_id="run")
+        send(second, start + WINDOW, pods, run_id="run")
         assert first.stacks(**PAST) == {"main": 80}
 
 
@@ -281,11 +283,12 @@ def test_migrate_copies_everything_and_goes_on_where_it_was_killed(
     server, flags, database, tmp_path
 ):
     folder, hours, when = tmp_path / "data", 12, {"from_": hours_ago(20), "to": hours_ago(-2)}
+    starts = range(hours_ago(0), 0, -HOUR)
     with Collector(folder) as collector, FakeAgent(collector.url) as agent:
         for hour in range(hours, 1, -1):
             stacks = {f"main;f@f.c:{hour}": hour, ("main;g", (("thread", "io"),)): 1}
-            agent.send_window(hours_ago(hour), {WEB: stacks, HEAP: stacks}, samples_dropped=1)
-            agent.send_window(hours_ago(hour) + HOUR // 2, {WEB: {}, HEAP: {"main": hour}})
+            agent.send_window(starts[hour], {WEB: stacks, HEAP: stacks}, samples_dropped=1)
+            agent.send_window(starts[hour] + HOUR // 2, {WEB: {}, HEAP: {"main": hour}})
         collector.upload(b"main;uploaded 5", service="web")
         before = answers(collector, **when)
     assert "dropped 11 samples" in str(before)

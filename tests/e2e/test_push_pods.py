@@ -14,13 +14,14 @@ from support.fake_agent import SECOND, FakeAgent, Series, window_start
 from support.fake_pods import FakePods
 from support.programs import wait_for
 
-NUMBERS = itertools.count(2)
+NUMBERS = itertools.count()
+HOSTS = itertools.count(2)  # apart, since waiting for a pod uses up any amount of NUMBERS
 UNPLACED = {"source": "push"}
 WEB = {"service": "storefront", "workload": "web", "workloadKind": "Deployment", "revision": "4"}
 
 
 def new_address():
-    return f"127.0.0.{next(NUMBERS)}"
+    return f"127.0.0.{next(HOSTS)}"
 
 
 def pod(name, *addresses, namespace="shop", target=WEB, started=-3600, phase="Running", **spec):

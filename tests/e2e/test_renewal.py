@@ -41,7 +41,8 @@ def test_watch_hands_a_new_token_to_its_open_socket(tmp_path):
         with subprocess.Popen([*command, "--token-file", mine], stdout=subprocess.PIPE) as watch:
             try:
                 watch.stdout.readline()
-                mine.write_text("new\n")
+                (tmp_path / "next").write_text("new\n")
+                (tmp_path / "next").replace(mine)
                 for _ in range(2):
                     watch.stdout.readline()
                 (tmp_path / "next").write_text("new\n")

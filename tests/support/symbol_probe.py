@@ -1,6 +1,7 @@
 """Drives the agent's symbolizer through tests/drivers/symbol_probe."""
 
 import bisect
+import contextlib
 import itertools
 import json
 import re
@@ -119,8 +120,10 @@ class Probe:
         """The parser children, by the name of the thread that started each."""
         found = {}
         for task in Path(f"/proc/{self.process.pid}/task").iterdir():
-            for pid in (task / "children").read_text().split():
-                found[(task / "comm").read_text().strip()] = int(pid)
+            # The threads that open files come and go, and have no children.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                for pid in (task / "children").read_text().split():
+                    found[(task / "comm").read_text().strip()] = int(pid)
         return found
 
 
