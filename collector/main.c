@@ -6,7 +6,7 @@
 #include "collector/api/api.h"
 #include "collector/certificate.h"
 #include "collector/core/collector.h"
-#include "collector/memory/memory_limit.h"
+#include "collector/memory/budget.h"
 #include "collector/migrate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

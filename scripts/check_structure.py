@@ -19,6 +19,9 @@ from pathlib import Path
 MAY_USE = {"lib": set(), "bpf": set(), "web": set(), "agent": {"lib", "bpf"}}
 PROGRAMS_MAY_USE = {"lib"}
 
+# The collector puts its own in front of these, which does not make their callers its users.
+ALLOCATOR = {"malloc", "calloc", "realloc", "posix_memalign", "free"}
+
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 IMPORT = re.compile(r"""\b(?:from|import)\s*\(?\s*["'](\.[^"']*)["']""")
 COMMENT_OR_STRING = re.compile(
@@ -74,7 +77,7 @@ def read_symbols(objects: Path, source: Path) -> Symbols:
     listing = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     rows = [line.split()[:2] for line in listing.splitlines()]
     return Symbols(
-        defined={name for name, kind in rows if kind not in "Uwv"},
+        defined={name for name, kind in rows if kind not in "Uwv"} - ALLOCATOR,
         needed={name for name, kind in rows if kind in "Uwv"},
     )
 

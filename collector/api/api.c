@@ -1,7 +1,7 @@
 #include "collector/api/api.h"
 
 #include "collector/api/routes.h"
-#include "collector/memory/memory_limit.h"
+#include "collector/memory/work.h"
 #include "lib/net/server/connect.h"
 #include "lib/web/serve.h"
 
@@ -91,21 +91,18 @@ static bool respond_with_answer(ApiCall *call, GError **error)
     return answer;
 }
 
-/* Reading a compressed profile takes about this many times its size. */
-#define DECODED_BYTES_PER_BYTE 8
-
-static bool has_room_for_body(const ApiCall *call, GError **error)
+static bool attempt_call(void *data, GError **error)
 {
-    size_t length =
-        call->route->max_body_bytes ? g_bytes_get_size(http_request_body(call->request)) : 0;
-    return !length || memory_has_room(DECODED_BYTES_PER_BYTE * length, error);
+    ApiCall *call = data;
+    g_clear_pointer(&call->params, params_free);
+    call->params = params_new(http_request_params(call->request));
+    return (call->route->answer ? respond_with_answer : call->route->handler)(call, error);
 }
 
 static void run_call(HttpRequest *request, void *data)
 {
     ApiCall *call = data;
     call->request = request;
-    call->params = params_new(http_request_params(request));
     call->context = (QueryContext){.store = call->collector->store,
                                    .ingest = call->collector->ingest,
                                    .scope = call->scope,
@@ -117,8 +114,9 @@ static void run_call(HttpRequest *request, void *data)
         http_add_header(request, "Cache-Control", "no-store");
 
     g_autoptr(GError) error = NULL;
-    if (has_room_for_body(call, &error) &&
-        (call->route->answer ? respond_with_answer : call->route->handler)(call, &error))
+    Work work = {call->token ?: "", call->route->permission == PERMISSION_WRITE,
+                 .abandoned = client_left, .abandoned_data = request};
+    if (work_run(&work, attempt_call, call, &error))
         return;
     if (error->domain != KILN_ERROR || error->code == KILN_ERROR_FAILED)
         g_warning("%s %s: %s", call->route->method, call->route->path, error->message);

@@ -1,8 +1,8 @@
 /* /query and /diff: merges, as JSON views or as files. */
 #include "collector/api/handlers.h"
-#include "collector/memory/memory_limit.h"
 #include "collector/query/resolve.h"
 #include "collector/query/view.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/format.h"
 #include "lib/profile/view_json.h"
 
@@ -45,7 +45,7 @@ static bool check_before_view(const ApiCall *call, size_t table_bytes, GError **
 {
     if (http_request_cancelled(call->request))
         return fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
-    return memory_has_room(VIEW_BYTES_PER_BYTE * table_bytes, error);
+    return memory_reserve(VIEW_BYTES_PER_BYTE * table_bytes, error);
 }
 
 bool handle_query(ApiCall *call, GError **error)

@@ -1,6 +1,7 @@
 #include "collector/core/collector.h"
 
 #include "collector/ingest/deposit.h"
+#include "collector/memory/work.h"
 #include "collector/store/embedded/embedded.h"
 #include "lib/profile/view_json.h"
 
@@ -118,6 +119,7 @@ json_t *collector_report(Collector *collector)
 void collector_write_metrics(void *data, GString *out)
 {
     Collector *collector = data;
+    work_write_metrics(out);
     store_write_metrics(collector->store, out);
     ingest_write_metrics(collector->ingest, out);
     live_write_metrics(collector->live, out);

@@ -1,5 +1,6 @@
 #include "collector/ingest/committer.h"
 
+#include "collector/memory/budget.h"
 #include "lib/base/text.h"
 
 #define MAX_GROUP_WINDOWS 512
@@ -42,7 +43,7 @@ static void free_job(void *data)
 static bool group_is_full(const Committer *committer)
 {
     return committer->jobs.length >= MAX_GROUP_WINDOWS ||
-           committer->bytes > MAX_UNCOMMITTED_BYTES / 2;
+           committer->bytes > memory_share(SHARE_UNCOMMITTED) / 2;
 }
 
 /* NULL once there is nothing more to do. */
@@ -161,7 +162,7 @@ void committer_free(Committer *committer)
 static void add_job(Committer *committer, Job job)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&committer->lock);
-    while (committer->bytes > MAX_UNCOMMITTED_BYTES)
+    while (committer->bytes > memory_share(SHARE_UNCOMMITTED))
         g_cond_wait(&committer->drained, &committer->lock);
     committer->bytes += job.bytes;
     g_queue_push_tail(&committer->jobs, g_memdup2(&job, sizeof job));

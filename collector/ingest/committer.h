@@ -6,9 +6,6 @@
 #include "collector/ingest/session.h"
 #include "collector/ingest/tap.h"
 
-/* Past this, adding waits for the store. */
-#define MAX_UNCOMMITTED_BYTES ((size_t)64 << 20)
-
 typedef struct Committer Committer;
 
 Committer *committer_new(Store *store, Registry *registry);

@@ -5,11 +5,10 @@
 
 #include "collector/ingest/committer.h"
 #include "collector/ingest/tap_ledger.h"
+#include "collector/memory/budget.h"
 #include "lib/base/metrics.h"
 #include "lib/base/proto.h"
 
-/* Past this, every connection that brings a message is paused until that one is decoded. */
-#define MAX_UNDECODED_BYTES ((size_t)64 << 20)
 #define MAX_UNPACKED_BYTES ((size_t)256 << 20)
 #define MAX_NAME_BYTES 256
 #define BYTES_PER_MESSAGE 64
@@ -260,7 +259,7 @@ void agent_session_receive(AgentSession *session, const void *bytes, size_t leng
         event = (Event){EVENT_MESSAGE, session, length, g_memdup2(bytes, length)};
     size_t held = event.length + BYTES_PER_MESSAGE;
     size_t before = atomic_fetch_add(&ingest->undecoded_bytes, held);
-    session_queued(session, held, before + held > MAX_UNDECODED_BYTES);
+    session_queued(session, held, before + held > memory_share(SHARE_UNDECODED));
     post(ingest, event);
 }
 

@@ -1,5 +1,7 @@
 #include "collector/ingest/shared_table.h"
 
+#include "collector/memory/budget.h"
+
 static void clear_shared_table(void *data)
 {
     SharedTable *shared = data;
@@ -23,8 +25,8 @@ static void retire_if_due(SharedTables *tables, int64_t now)
     const SharedTable *old = tables->current;
     if (!old)
         return;
-    size_t most =
-        now - old->made_at < SHARED_TABLE_YOUTH ? 2 * SHARED_TABLE_BYTES : SHARED_TABLE_BYTES;
+    size_t most = now - old->made_at < SHARED_TABLE_YOUTH ? 2 * memory_share(SHARE_AGENT_TABLE)
+                                                          : memory_share(SHARE_AGENT_TABLE);
     if (now / NS_PER_HOUR != old->made_at / NS_PER_HOUR || stack_table_bytes(old->table) > most)
         g_clear_pointer(&tables->current, shared_table_unref);
 }

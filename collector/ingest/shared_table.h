@@ -7,8 +7,8 @@
 
 #include "lib/profile/profile.h"
 
-/* Replacing a table makes every agent send its stacks again, so a young one may be twice this. */
-#define SHARED_TABLE_BYTES ((size_t)128 << 20)
+/* Replacing a table makes every agent send its stacks again, so a young one may be twice its share
+ * of memory. */
 #define SHARED_TABLE_YOUTH (10 * NS_PER_MINUTE)
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "collector/live/live.h"
 
 #include "collector/live/channel.h"
-#include "collector/memory/memory_limit.h"
+#include "collector/memory/budget.h"
 #include "lib/base/metrics.h"
 
 /* Agents send a second just after it ends. The feeds step once that burst is over, within these
@@ -193,8 +193,11 @@ static void enforce_memory_limit(Live *live)
                   "live windows hold more than the limit of %zu MiB, and this is the largest; "
                   "narrow the selector or shorten the window",
                   live->max_bytes >> 20);
-    else if (total > SMALL_LIVE_BYTES)
-        memory_has_room(0, &error);
+    else if (total > SMALL_LIVE_BYTES && !memory_is_spare(0))
+        fail_with(&error, KILN_ERROR_LIMIT,
+                  "the collector is near its memory limit of %zu MiB, and this is the largest live "
+                  "window; narrow the selector or shorten the window",
+                  memory_limit() >> 20);
     if (error)
         close_channel(live, largest, error);
 }

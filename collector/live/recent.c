@@ -1,9 +1,8 @@
 #include "collector/live/recent.h"
 
+#include "collector/memory/budget.h"
 #include "collector/query/context.h"
 
-/* Reached only while many agents catch up on an outage. */
-#define MAX_HELD_BYTES ((size_t)128 << 20)
 #define ENTRY_OVERHEAD_BYTES 96
 
 typedef struct {
@@ -111,7 +110,7 @@ static void let_go(Recent *recent, int64_t now)
         bool open = window->start == window_floor(now);
         int64_t end = window->start > now ? 0 : window->start + WINDOW_NS;
         if (now >= MAX(end, window->last_arrival) + COMMIT_ALLOWANCE ||
-            (recent->bytes > MAX_HELD_BYTES && !open)) {
+            (recent->bytes > memory_share(SHARE_RECENT) && !open)) {
             recent->bytes -= window->bytes;
             g_array_remove_index(recent->windows, i);
         } else {

@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "lib/base/reserve.h"
+
 /* A spelled frame starts with these, and goes on with five texts. */
 typedef struct {
     uint64_t offset;
@@ -114,6 +116,12 @@ Hasher *hasher_new(StackTable *table)
         .spelled = g_string_new(NULL),
     };
     return hasher;
+}
+
+bool hasher_reserve(const StackTable *table, GError **error)
+{
+    TableSize size = stack_table_size(table);
+    return memory_reserve(((size_t)size.stacks + size.frames) * sizeof(uint64_t), error);
 }
 
 void hasher_free(Hasher *hasher)

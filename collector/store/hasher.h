@@ -24,6 +24,10 @@ typedef struct Hasher Hasher;
 
 /* Holds a reference to the table. */
 Hasher *hasher_new(StackTable *table);
+
+/* Reserves the memory to hash all of a table. */
+bool hasher_reserve(const StackTable *table, GError **error);
+
 void hasher_free(Hasher *hasher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hasher, hasher_free)
 

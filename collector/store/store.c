@@ -54,6 +54,8 @@ char *store_import(Store *store, const GPtrArray *profiles, GError **error)
         }
     }
 
+    if (!hasher_reserve(((Profile *)profiles->pdata[0])->table, error))
+        return NULL;
     Import import = {profiles, fingerprint_of(profiles)};
     int64_t now = time_now(), from = STORE_LATEST;
     for (unsigned i = 0; i < profiles->len; i++) {

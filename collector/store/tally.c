@@ -1,5 +1,6 @@
 #include "collector/store/tally.h"
 
+#include "lib/base/reserve.h"
 #include "lib/profile/intern.h"
 
 typedef struct {
@@ -41,6 +42,13 @@ Sum *tally_dense_sums(Tally *tally, const StackTable *table)
     return (Sum *)g_array_set_size(tally->sums, stack_table_size(table).stacks)->data;
 }
 
+bool tally_reserve(const Tally *tally, const StackTable *table, GError **error)
+{
+    size_t more =
+        tally->kind == TALLY_DENSE ? stack_table_size(table).stacks - tally->sums->len : 0;
+    return !more || memory_reserve(more * sizeof(Sum), error);
+}
+
 void tally_add(Tally *tally, const GArray *array, const StackTable *table)
 {
     const Sample *samples = (const Sample *)array->data;
@@ -70,6 +78,8 @@ void tally_append_to(const Tally *tally, StackMap *map, GArray *samples)
         Sum sum = g_array_index(tally->sums, Sum, i);
         if (!sum)
             continue;
+        if (!memory_check(samples->len, NULL))
+            return;
 
         Key key = tally->kind == TALLY_DENSE ? (Key){i} : ((const Key *)tally->keys.entries)[i];
         StackId stack = stack_map_stack(map, key.stack);

@@ -18,6 +18,9 @@ typedef enum {
 Tally *tally_new(TallyKind kind);
 void tally_free(Tally *tally);
 
+/* Reserves the memory that adding samples of this table will take at once. */
+bool tally_reserve(const Tally *tally, const StackTable *table, GError **error);
+
 void tally_add(Tally *tally, const GArray *samples, const StackTable *table);
 
 /* A dense tally's sum for each of the table's stacks, to add to until the table grows. */
@@ -26,5 +29,5 @@ Sum *tally_dense_sums(Tally *tally, const StackTable *table);
 /* A sum that is too large for an int64 takes several samples, and 0 takes none. */
 void samples_append_sum(GArray *samples, StackId stack, LabelSetId labels, Sum sum);
 
-/* Translates the sums and appends them. */
+/* Translates the sums and appends them. It stops early if memory is refused. */
 void tally_append_to(const Tally *tally, StackMap *map, GArray *samples);

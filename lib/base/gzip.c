@@ -4,8 +4,10 @@
 #include <zlib.h>
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
+#define MAX_STEP_BYTES ((size_t)4 << 20)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(z_stream, inflateEnd)
 
@@ -36,7 +38,10 @@ static bool inflate_all(z_stream *stream, GString *out, size_t limit, GError **e
 {
     for (;;) {
         size_t used = out->len;
-        g_string_set_size(out, MIN(used + used / 2 + 65536, limit + 1));
+        size_t size = MIN(used + MIN(used / 2, MAX_STEP_BYTES) + 65536, limit + 1);
+        if (!memory_reserve(size - used, error))
+            return false;
+        g_string_set_size(out, size);
         stream->next_out = (guint8 *)out->str + used;
         stream->avail_out = out->len - used;
         int status = inflate(stream, Z_NO_FLUSH);

@@ -4,6 +4,7 @@
 
 #include "lib/base/demangle.h"
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/number_label.h"
 #include "lib/profile/id_cache.h"
 
@@ -174,6 +175,8 @@ bool file_builder_check_depth(size_t depth, GError **error)
 
 bool file_builder_check(const FileBuilder *builder, GError **error)
 {
+    if (!memory_reserve(0, error))
+        return false;
     TableSize size = stack_table_size(builder->file->table);
     return size.stacks + size.label_sets <= MAX_FILE_NODES ||
            fail_with(error, KILN_ERROR_LIMIT, "its call tree is over the limit of %u nodes",

@@ -38,7 +38,7 @@ LabelSetId file_builder_take_labels(FileBuilder *builder);
 /* Fails past MAX_STACK_DEPTH, for a format that gives a tree and not stacks. */
 bool file_builder_check_depth(size_t depth, GError **error);
 
-/* Fails once the file is past MAX_FILE_NODES; readers ask as they go. */
+/* Fails once the file is past MAX_FILE_NODES, or memory is refused; readers ask as they go. */
 bool file_builder_check(const FileBuilder *builder, GError **error);
 
 /* Fits and compacts each profile, and adds the warnings. */

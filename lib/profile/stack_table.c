@@ -68,6 +68,18 @@ size_t stack_table_bytes(const StackTable *table)
            intern_bytes(&table->label_sets);
 }
 
+static size_t copy_bytes(const InternArray *array)
+{
+    size_t indexed = array->is_tree ? array->slots_used : array->count;
+    return array->count * (array->entry_size + sizeof(uint32_t)) + indexed * 3 * sizeof(uint32_t);
+}
+
+size_t stack_table_copy_bytes(const StackTable *table)
+{
+    return table->text_bytes + copy_bytes(&table->strings) + copy_bytes(&table->functions) +
+           copy_bytes(&table->frames) + copy_bytes(&table->stacks) + copy_bytes(&table->label_sets);
+}
+
 void stack_table_append_string(StackTable *table, const char *text, size_t length)
 {
     g_autofree char *valid = NULL;

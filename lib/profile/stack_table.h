@@ -80,6 +80,9 @@ TableSize stack_table_size(const StackTable *table);
 /* The memory that the table holds, for callers that bound it. */
 size_t stack_table_bytes(const StackTable *table);
 
+/* About what a copy of it would fill, with the map that makes the copy. */
+size_t stack_table_copy_bytes(const StackTable *table);
+
 /* Strings are kept as UTF-8: other bytes, and NUL, become U+FFFD. NULL is the empty string. */
 StringId stack_table_add_string(StackTable *table, const char *text);
 StringId stack_table_add_bytes(StackTable *table, const char *text, size_t length);

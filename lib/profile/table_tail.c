@@ -2,11 +2,14 @@
 
 #include "lib/base/error.h"
 #include "lib/base/proto.h"
+#include "lib/base/reserve.h"
 #include "lib/profile/id_steps.h"
 #include "lib/profile/stack_table_private.h"
 
 /* Beyond the four bytes that each byte of a column of ids may become. */
 #define MAX_UNPACKED_BYTES ((size_t)128 << 20)
+
+#define STEP_BYTES ((size_t)4 << 20)
 
 /* Fills a column of `tail` with `value` for each id in the range; `owned` frees it. */
 #define FILL(column, array, value)                                                                 \
@@ -74,6 +77,37 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
     make_relative(tail.frame_function, tail.n_frame_function, from.functions);
     make_relative(tail.stack_frame, tail.n_stack_frame, from.frames);
     return proto_pack(&tail);
+}
+
+static void advance(uint32_t *count, uint32_t end, size_t entry_bytes, size_t *left)
+{
+    size_t taken = MIN(end - *count, *left / entry_bytes);
+    *count += taken;
+    /* Later arrays refer to this one, so they wait until it is whole. */
+    *left = *count == end ? *left - taken * entry_bytes : 0;
+}
+
+TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to)
+{
+    const Text *strings = table->strings.entries;
+    size_t left = STEP_BYTES;
+    for (; left && from.strings < to.strings; from.strings++)
+        left -= MIN(left, sizeof(Text) + strings[from.strings].length);
+    advance(&from.functions, to.functions, sizeof(Function), &left);
+    advance(&from.frames, to.frames, sizeof(Frame), &left);
+    advance(&from.stacks, to.stacks, sizeof(StackNode), &left);
+    advance(&from.label_sets, to.label_sets, sizeof(LabelNode), &left);
+    return from;
+}
+
+/* Text is copied twice. A number, of a byte or two, becomes four bytes in the message, four in the
+ * table and two in a map. Most text is above the numbers that are common. */
+bool table_tail_reserve(const void *bytes, size_t length, GError **error)
+{
+    size_t small = 0;
+    for (size_t i = 0; i < length; i += 64)
+        small += ((const uint8_t *)bytes)[i] < ' ' ? 64 : 0;
+    return memory_reserve(MIN(2 * length + 16 * small, 10 * length), error);
 }
 
 static void make_plain(uint32_t *column, size_t count, uint32_t next)

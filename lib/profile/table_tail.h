@@ -8,6 +8,13 @@
 /* No bytes at all when the sizes are equal. */
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to);
 
+/* A size past `from` and up to `to`, whose tail takes a few MiB at most to encode or decode. A long
+ * tail is best carried as several such. */
+TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to);
+
+/* Reserves the memory to decode a tail and to add it to a table. */
+bool table_tail_reserve(const void *bytes, size_t length, GError **error);
+
 /* A tail, of at least one byte, that continues a table of `size`. Its columns are even, its ids are
  * plain and exist, and each stack and label set follows the one that it extends. For proto_auto. */
 Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize size,

@@ -5,6 +5,7 @@
 #include "collector/store/clickhouse/name_writer.h"
 #include "collector/store/clickhouse/schema.h"
 #include "collector/store/tally.h"
+#include "lib/base/reserve.h"
 #include "lib/profile/intern.h"
 
 #define FULL_BYTES ((size_t)32 << 20)
@@ -171,6 +172,20 @@ static void put_profile(Batch *batch, Shelf shelf, const BatchProfile *profile)
     put_column(out, entries, offsetof(Entry, amount));
 }
 
+/* Each stack is hashed, and then spelled from its leaf to its root. */
+bool batch_reserve(const StackTable *table, const GArray *samples, GError **error)
+{
+    const StackNode *nodes = stack_table_stacks(table);
+    size_t names = 0;
+    for (unsigned i = 0; i < samples->len && names < MAX_NEW_NAME_BYTES; i++)
+        for (StackId id = g_array_index(samples, Sample, i).stack; id; id = nodes[id].caller)
+            names += sizeof(uint64_t);
+    size_t hashes = stack_table_size(table).stacks * sizeof(uint64_t);
+    return memory_reserve(names + stack_table_copy_bytes(table) - hashes / 2 +
+                              5 * sizeof(Entry) * samples->len,
+                          error);
+}
+
 bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsigned count,
                GError **error)
 {
@@ -227,6 +242,16 @@ static void put_marks(const Batch *batch, GString *out)
     }
 }
 
+/* What one large file made it grow to is given back. */
+static void empty(GString *rows)
+{
+    if (rows->len > 2 * FULL_BYTES) {
+        rows->allocated_len = FULL_BYTES;
+        rows->str = g_realloc(rows->str, rows->allocated_len);
+    }
+    g_string_truncate(rows, 0);
+}
+
 bool batch_send(Batch *batch, Connection *connection, GError **error)
 {
     g_autoptr(GString) marks = g_string_new(NULL);
@@ -238,8 +263,8 @@ bool batch_send(Batch *batch, Connection *connection, GError **error)
     if (!sent)
         name_writer_forget(batch->name_writer);
 
-    g_string_truncate(batch->names, 0);
-    g_string_truncate(batch->profiles, 0);
+    empty(batch->names);
+    empty(batch->profiles);
     g_string_truncate(batch->losses, 0);
     g_array_set_size(batch->marks, 0);
     intern_clear(&batch->slots);

@@ -42,3 +42,6 @@ bool batch_is_full(const Batch *batch);
 
 /* Empties the batch, also on failure. */
 bool batch_send(Batch *batch, Connection *connection, GError **error);
+
+/* Reserves the memory to add these samples. For the thread of the request that brings them. */
+bool batch_reserve(const StackTable *table, const GArray *samples, GError **error);

@@ -1,8 +1,8 @@
 #include "collector/store/clickhouse/connection.h"
 
-#include "collector/memory/memory_limit.h"
 #include "collector/store/engine.h"
 #include "lib/base/file.h"
+#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "lib/net/http_client.h"
 
@@ -210,7 +210,7 @@ static bool take_piece(const char *bytes, size_t size, void *data, GError **erro
     g_string_append_len(answer->bytes, bytes, (gssize)size);
     return !answer->is_for_query ||
            before / BYTES_BETWEEN_CHECKS == answer->bytes->len / BYTES_BETWEEN_CHECKS ||
-           memory_has_room(BYTES_BETWEEN_CHECKS, error);
+           memory_reserve(BYTES_BETWEEN_CHECKS, error);
 }
 
 static GString *send_statement(Connection *connection, Statement *statement, GError **error)

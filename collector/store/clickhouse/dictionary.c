@@ -1,5 +1,6 @@
 #include "collector/store/clickhouse/dictionary.h"
 
+#include "collector/memory/budget.h"
 #include "lib/profile/intern.h"
 
 #define MAX_KEPT 256
@@ -51,13 +52,33 @@ static void dictionary_free(void *data)
     g_free(dictionary);
 }
 
+static void shrink(Dictionaries *all, size_t room)
+{
+    while (all->bytes > room || all->idle.length > MAX_KEPT) {
+        Dictionary *oldest = g_queue_pop_tail(&all->idle);
+        all->bytes -= oldest->bytes;
+        dictionary_free(oldest);
+    }
+}
+
+/* Nothing reserves memory under this lock. */
+static void reclaim(void *data)
+{
+    Dictionaries *all = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
+    shrink(all, 0);
+}
+
 Dictionaries *dictionaries_new(void)
 {
-    return g_new0(Dictionaries, 1);
+    Dictionaries *dictionaries = g_new0(Dictionaries, 1);
+    memory_add_reclaimer(reclaim, dictionaries);
+    return dictionaries;
 }
 
 void dictionaries_free(Dictionaries *dictionaries)
 {
+    memory_remove_reclaimer(reclaim, dictionaries);
     g_queue_clear_full(&dictionaries->idle, dictionary_free);
     g_free(dictionaries);
 }
@@ -97,7 +118,7 @@ void dictionary_give_back(Dictionary *dictionary)
         g_array_unref(known->wanted);
         known->wanted = numbers_new();
     }
-    if (dictionary->incomplete || dictionary->bytes > KEPT_DICTIONARY_BYTES) {
+    if (dictionary->incomplete || dictionary->bytes > memory_share(SHARE_QUERY_CACHE)) {
         dictionary_free(dictionary);
         return;
     }
@@ -105,11 +126,7 @@ void dictionary_give_back(Dictionary *dictionary)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all->lock);
     g_queue_push_head(&all->idle, dictionary);
     all->bytes += dictionary->bytes;
-    while (all->bytes > KEPT_DICTIONARY_BYTES || all->idle.length > MAX_KEPT) {
-        Dictionary *oldest = g_queue_pop_tail(&all->idle);
-        all->bytes -= oldest->bytes;
-        dictionary_free(oldest);
-    }
+    shrink(all, memory_share(SHARE_QUERY_CACHE));
 }
 
 StackTable *dictionary_table(const Dictionary *dictionary)

@@ -4,8 +4,6 @@
 
 #include "collector/store/clickhouse/reading.h"
 
-#define KEPT_DICTIONARY_BYTES ((size_t)192 << 20)
-
 /* The frame that stands in for a stack or a frame that the table `names` lacks. */
 #define MISSING_FRAME_NAME "[missing]"
 

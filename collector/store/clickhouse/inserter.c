@@ -217,9 +217,26 @@ static void submit(Inserter *inserter, const Job *jobs, unsigned count)
     }
 }
 
+/* A push or a scrape that has no room is refused whole. */
+static bool reserve_for(GPtrArray *windows)
+{
+    g_autoptr(GError) error = NULL;
+    for (unsigned w = 0; w < windows->len && !error; w++) {
+        const StoreWindow *window = windows->pdata[w];
+        for (unsigned i = 0; !window->run_id && !error && i < window->entries->len; i++)
+            batch_reserve(window->table, g_array_index(window->entries, StoreEntry, i).samples,
+                          &error);
+    }
+    for (unsigned w = 0; error && w < windows->len; w++)
+        ((StoreWindow *)windows->pdata[w])->error = g_error_copy(error);
+    return !error;
+}
+
 void clickhouse_commit(Store *base, GPtrArray *windows)
 {
     ClickHouse *store = (ClickHouse *)base;
+    if (!reserve_for(windows))
+        return;
     g_autoptr(GPtrArray) wanted =
         store_admit(windows, clickhouse_now(store), store->options.retention);
     g_autofree Job *jobs = g_new(Job, wanted->len);
@@ -240,6 +257,12 @@ bool clickhouse_import(Store *base, Import *import, GError **error)
         return false;
     if (import->earlier_from)
         return true;
+
+    for (unsigned i = 0; i < import->profiles->len; i++) {
+        const Profile *profile = import->profiles->pdata[i];
+        if (!batch_reserve(profile->table, profile->samples, error))
+            return false;
+    }
 
     GError *cause = NULL;
     submit(store->inserter,

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "collector/memory/memory_limit.h"
 #include "collector/store/loss_report.h"
+#include "lib/base/reserve.h"
 
 #define BYTES_BETWEEN_CHECKS ((size_t)1 << 20)
 
@@ -74,7 +74,7 @@ bool reading_next(Reading *reading, const Rows *rows)
     if ((uintptr_t)rows->at - reading->checked_at < BYTES_BETWEEN_CHECKS)
         return true;
     reading->checked_at = (uintptr_t)rows->at;
-    return memory_has_room(0, &reading->error);
+    return memory_reserve(0, &reading->error);
 }
 
 const char *reading_names(Reading *reading, NameKind kind, const GArray *services)
@@ -131,7 +131,7 @@ void reading_charge(Reading *reading, uint64_t rows, uint64_t samples)
         return;
     if (reading->cost + reading->series->len * STORE_ROW_COST > reading->query->max_cost) {
         store_refuse_cost(reading->query, &reading->error);
-    } else if (memory_has_room(0, &reading->error)) {
+    } else if (memory_reserve(0, &reading->error)) {
         clickhouse_count(store, &store->counters.rows_read, rows);
         clickhouse_count(store, &store->counters.samples_read, samples);
     }

@@ -3,6 +3,8 @@
 #include "collector/store/hasher.h"
 #include "collector/store/loss_report.h"
 
+#define MANY_SAMPLES 50000
+
 static int64_t hour_of(const StoreWindow *window)
 {
     return window->start - window->start % NS_PER_HOUR;
@@ -53,6 +55,13 @@ static bool have_room(Embedded *store, Writer *writer, const GPtrArray *windows,
                                  store->base.limits.service_bytes, error))
                 return false;
     }
+    for (unsigned w = 0; w < windows->len; w++) {
+        const StoreWindow *window = windows->pdata[w];
+        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
+            if (!writer_reserve(window->table,
+                                g_array_index(window->entries, StoreEntry, i).samples->len, error))
+                return false;
+    }
     return true;
 }
 
@@ -80,6 +89,9 @@ static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreW
         if (entry->end && !entry->is_new &&
             !admit_entry(db, hasher = hasher ?: hasher_new(window->table), entry))
             continue;
+        /* So that a large push does not hold its hashes and its copy at once. */
+        if (entry + 1 == entries + window->entries->len || entry->samples->len > MANY_SAMPLES)
+            g_clear_pointer(&hasher, hasher_free);
         RowHead head = {LEVEL_WINDOW, window->start, 1,
                         CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS, entry->end};
         writer_add(writer, entry->series, head,

@@ -56,7 +56,8 @@ static bool import_once(Embedded *store, Import *import, GError **refusal, GErro
     for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
         const Profile *profile = profiles->pdata[i];
         g_autoptr(Series) series = series_new(profile->labels, profile->type);
-        writer_has_room(writer, series, store->base.limits.service_bytes, refusal);
+        if (writer_has_room(writer, series, store->base.limits.service_bytes, refusal))
+            writer_reserve(profile->table, profile->samples->len, refusal);
     }
     for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
         note_import(store, writer_partition(writer), profiles->pdata[i]);

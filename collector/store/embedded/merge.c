@@ -56,7 +56,8 @@ static void add_row(Merge *merge, const Row *row)
     }
 
     const GArray *samples = walk_samples(merge->walk, row);
-    if (samples->len)
+    if (samples->len && !merge->scan.error &&
+        tally_reserve(step->tally, walk_table(merge->walk), &merge->scan.error))
         tally_add(step->tally, samples, walk_table(merge->walk));
 }
 

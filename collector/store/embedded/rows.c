@@ -2,6 +2,7 @@
 #include "collector/store/embedded/rows.h"
 
 #include "collector/store/embedded/walk.h"
+#include "lib/base/reserve.h"
 
 struct RowFinder {
     GHashTable *left; /* a key, to the row's index + 1 */
@@ -73,7 +74,7 @@ static void send_service(Walk *walk, RowFinder *finder, RowSet set, bool labelle
         const GArray *samples = walk_samples(walk, row);
         if (samples->len && !map)
             map = stack_map_new(walk_table(walk), sink.table);
-        for (unsigned i = 0; i < samples->len; i++) {
+        for (unsigned i = 0; i < samples->len && memory_check(i, NULL); i++) {
             Sample sample = g_array_index(samples, Sample, i);
             StackId stack = stack_map_stack(map, sample.stack);
             sink.add(sink.data, index, stack,

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "collector/memory/memory_limit.h"
+#include "lib/base/reserve.h"
 
 /* The hours most likely to change while they are read. */
 #define PINNED_SOURCES 3
@@ -152,7 +152,7 @@ bool scan_charge(Scan *scan, uint64_t cost)
     if (scan->cost < scan->next_check)
         return true;
     scan->next_check = scan->cost + COST_BETWEEN_CHECKS;
-    if (!memory_has_room(0, &scan->error))
+    if (!memory_reserve(0, &scan->error))
         return false;
     return !query->abandoned || !query->abandoned(query->abandoned_data) ||
            fail_with(&scan->error, KILN_ERROR_CANCELLED, "the query was abandoned");
@@ -160,7 +160,8 @@ bool scan_charge(Scan *scan, uint64_t cost)
 
 bool scan_check_table(Scan *scan, size_t bytes)
 {
-    return !scan->error && store_check_tables(&scan->store->base.limits, bytes, &scan->error);
+    return !scan->error && memory_reserve(0, &scan->error) &&
+           store_check_tables(&scan->store->base.limits, bytes, &scan->error);
 }
 
 Database *scan_open(Scan *scan, Source *source)

@@ -1,7 +1,8 @@
 #include "collector/store/embedded/table_cache.h"
 
-#include "collector/memory/memory_limit.h"
+#include "collector/memory/budget.h"
 #include "collector/store/embedded/codec.h"
+#include "lib/profile/table_tail.h"
 
 #define BYTES_PER_ENTRY 8192 /* what an empty table holds, about */
 
@@ -49,16 +50,35 @@ static void free_table(void *data)
     g_free(table);
 }
 
+static void shrink(TableCache *cache, size_t room)
+{
+    while (cache->bytes > room && cache->idle.length) {
+        ServiceTable *oldest = g_queue_pop_tail_link(&cache->idle)->data;
+        cache->bytes -= oldest->counted_bytes;
+        g_hash_table_remove(cache->tables, oldest->name);
+    }
+}
+
+/* Nothing reserves memory under this lock. */
+static void reclaim(void *data)
+{
+    TableCache *cache = data;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    shrink(cache, 0);
+}
+
 TableCache *table_cache_new(void)
 {
     TableCache *cache = g_new0(TableCache, 1);
     g_cond_init(&cache->given_back);
     cache->tables = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_table);
+    memory_add_reclaimer(reclaim, cache);
     return cache;
 }
 
 void table_cache_free(TableCache *cache)
 {
+    memory_remove_reclaimer(reclaim, cache);
     g_hash_table_unref(cache->tables);
     g_cond_clear(&cache->given_back);
     g_free(cache);
@@ -101,22 +121,18 @@ void table_cache_give_back(TableCache *cache, ServiceTable *table)
 {
     g_clear_pointer(&table->codec, tail_codec_free);
     g_clear_pointer(&table->finder, stack_finder_free);
-    size_t room = memory_has_room(TABLE_CACHE_BYTES / 4, NULL) ? TABLE_CACHE_BYTES : 0;
+    size_t room = memory_share(SHARE_QUERY_CACHE);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
     table->taken = false;
     cache->bytes += service_table_bytes(table) - table->counted_bytes;
     table->counted_bytes = service_table_bytes(table);
 
     /* One that cannot stay must not push the others out first. */
-    if (table->counted_bytes > TABLE_CACHE_BYTES)
+    if (table->counted_bytes > room)
         g_queue_push_tail_link(&cache->idle, &table->link);
     else
         g_queue_push_head_link(&cache->idle, &table->link);
-    while (cache->bytes > room && cache->idle.length) {
-        ServiceTable *oldest = g_queue_pop_tail_link(&cache->idle)->data;
-        cache->bytes -= oldest->counted_bytes;
-        g_hash_table_remove(cache->tables, oldest->name);
-    }
+    shrink(cache, room);
     g_cond_broadcast(&cache->given_back);
 }
 
@@ -131,7 +147,7 @@ size_t service_table_bytes(const ServiceTable *table)
 }
 
 const TailMap *service_table_load(ServiceTable *table, const Partition *partition, Database *db,
-                                  int64_t service)
+                                  int64_t service, GError **error)
 {
     Loaded *loaded = g_hash_table_lookup(table->loaded, partition->stem);
     if (loaded) {
@@ -149,6 +165,11 @@ const TailMap *service_table_load(ServiceTable *table, const Partition *partitio
         const void *bytes = sqlite3_column_blob(rows, 1);
         const GByteArray *tail =
             tail_decompress(table->codec, bytes, sqlite3_column_bytes(rows, 1));
+        if (tail && !table_tail_reserve(tail->data, tail->len, error)) {
+            sqlite3_reset(rows);
+            table->map_bytes += tail_map_bytes(loaded->map);
+            return NULL;
+        }
         if (!tail || !tail_map_append_with(loaded->map, table->finder, tail->data, tail->len, NULL))
             database_damaged(db, "a stack table cannot be read");
         loaded->last_tail = sqlite3_column_int64(rows, 0);

@@ -5,9 +5,6 @@
 #include "collector/store/embedded/partition.h"
 #include "collector/store/tail_map.h"
 
-/* The least recently used services are let go past this, and all when memory is short. */
-#define TABLE_CACHE_BYTES ((size_t)192 << 20)
-
 typedef struct TableCache TableCache;
 typedef struct ServiceTable ServiceTable;
 
@@ -24,6 +21,6 @@ StackTable *service_table_stacks(const ServiceTable *table);
 size_t service_table_bytes(const ServiceTable *table);
 
 /* Reads what the service has gained in a partition, and returns that partition's translation.
- * NULL if the connection fails. */
+ * NULL if the connection fails, or with `error` if memory is refused. */
 const TailMap *service_table_load(ServiceTable *table, const Partition *partition, Database *db,
-                                  int64_t service);
+                                  int64_t service, GError **error);

@@ -210,7 +210,7 @@ static bool load_table(Walk *walk)
 
     size_t before = service_table_bytes(walk->table);
     walk->map = service_table_load(walk->table, walk->source->partition, walk->source->db,
-                                   walk->service_id);
+                                   walk->service_id, &scan->error);
     if (!walk->map)
         return false;
     size_t bytes = service_table_bytes(walk->table);
@@ -272,6 +272,9 @@ const GArray *walk_samples(Walk *walk, const Row *row)
 void walk_add_up(Walk *walk, const Row *row, Tally *tally)
 {
     if (!row->samples || (!walk->map && !load_table(walk)))
+        return;
+    if (!walk->adder &&
+        (walk->scan->error || !tally_reserve(tally, walk_table(walk), &walk->scan->error)))
         return;
     if (!walk->adder)
         walk->adder = row_adder_new(walk->map, tally_dense_sums(tally, walk_table(walk)));

@@ -1,5 +1,6 @@
 #include "collector/store/embedded/writer.h"
 
+#include "lib/base/reserve.h"
 #include "lib/profile/stack_map.h"
 #include "lib/profile/table_tail.h"
 
@@ -108,7 +109,8 @@ static void load_series(Database *db, Service *service)
     }
 }
 
-static void load_table(Writer *writer, Service *service)
+/* Given an `error`, it reserves memory, which only a request's work can be refused. */
+static bool load_table(Writer *writer, Service *service, GError **error)
 {
     sqlite3_stmt *rows =
         database_query(writer->db, "SELECT data FROM tails WHERE service = ? ORDER BY id",
@@ -117,13 +119,19 @@ static void load_table(Writer *writer, Service *service)
         const void *bytes = sqlite3_column_blob(rows, 0);
         const GByteArray *tail =
             tail_decompress(writer->codec, bytes, sqlite3_column_bytes(rows, 0));
+        if (tail && error && !table_tail_reserve(tail->data, tail->len, error)) {
+            sqlite3_reset(rows);
+            return false;
+        }
         if (!tail || !table_tail_append(service->table, tail->data, tail->len, NULL))
             database_damaged(writer->db, "a stack table cannot be read");
     }
     service->stored = stack_table_size(service->table);
+    return true;
 }
 
-static Service *open_service(Writer *writer, const char *namespace, const char *name)
+static Service *open_service(Writer *writer, const char *namespace, const char *name,
+                             GError **error)
 {
     Service *service = g_new0(Service, 1);
     service->series = g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
@@ -135,18 +143,21 @@ static Service *open_service(Writer *writer, const char *namespace, const char *
             database_run(writer->db, "INSERT INTO services(namespace, name) VALUES (?, ?)",
                          VALUES(TEXT(namespace), TEXT(name)));
     load_series(writer->db, service);
-    load_table(writer, service);
+    if (!load_table(writer, service, error))
+        g_clear_pointer(&service, free_service);
     return service;
 }
 
-static Service *service_of(Writer *writer, const Series *series)
+static Service *service_of(Writer *writer, const Series *series, GError **error)
 {
     const char *namespace = labels_get(series->labels, "namespace");
     const char *name = labels_get(series->labels, "service");
     g_string_append(g_string_append_c(g_string_assign(writer->name, namespace), '\xff'), name);
     Service *service = g_hash_table_lookup(writer->services, writer->name->str);
     if (!service) {
-        service = open_service(writer, namespace, name);
+        service = open_service(writer, namespace, name, error);
+        if (!service)
+            return NULL;
         g_hash_table_insert(writer->services, g_strdup(writer->name->str), service);
     }
     if (g_hash_table_add(writer->touched, service))
@@ -254,7 +265,7 @@ static void mark_stale(Writer *writer, Service *service, int64_t time)
 
 int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples)
 {
-    Service *service = service_of(writer, series);
+    Service *service = service_of(writer, series, NULL);
     writer_add_own(writer, service->id, series_id(writer, service, series), head,
                    translate(writer, service, samples));
     if (head.level == LEVEL_WINDOW)
@@ -265,7 +276,7 @@ int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSa
 int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
 {
     g_autoptr(Series) series = series_new(profile->labels, profile->type);
-    Service *service = service_of(writer, series);
+    Service *service = service_of(writer, series, NULL);
     ForeignSamples samples = {.table = profile->table, .samples = profile->samples};
     Value total;
     int64_t id = store_samples(writer, translate(writer, service, samples), &total);
@@ -279,19 +290,28 @@ int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
 
 bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error)
 {
-    return stack_table_bytes(service_of(writer, series)->table) < max_bytes ||
+    const Service *service = service_of(writer, series, error);
+    if (!service)
+        return false;
+    return stack_table_bytes(service->table) < max_bytes ||
            fail_with(error, KILN_ERROR_LIMIT,
                      "service \"%s\" is past the limit of %zu MiB of distinct stacks in an hour",
                      labels_get(series->labels, "service"), max_bytes >> 20);
 }
 
-static void store_tail(Writer *writer, Service *service)
+bool writer_reserve(const StackTable *table, size_t samples, GError **error)
+{
+    return memory_reserve(stack_table_copy_bytes(table) + 3 * samples * sizeof(Sample), error);
+}
+
+/* A few MiB of what is new. False once nothing is. */
+static bool store_tail(Writer *writer, Service *service)
 {
     const StackTable *table = service->table;
-    TableSize size = stack_table_size(table);
+    TableSize size = table_tail_step(table, service->stored, stack_table_size(table));
     g_autoptr(GBytes) tail = table_tail_encode(table, service->stored, size);
     if (!g_bytes_get_size(tail))
-        return;
+        return false;
 
     const GByteArray *packed = tail_compress(writer->codec, tail);
     database_run(writer->db, "INSERT INTO tails(service, data) VALUES (?, ?)",
@@ -303,6 +323,7 @@ static void store_tail(Writer *writer, Service *service)
                             TEXT(stack_table_string(table, label.value))));
     }
     service->stored = size;
+    return true;
 }
 
 Database *writer_begin(Writer *writer, int64_t now)
@@ -317,7 +338,8 @@ bool writer_commit(Writer *writer, GError **error)
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, writer->touched);
     for (void *service; g_hash_table_iter_next(&iterator, &service, NULL);)
-        store_tail(writer, service);
+        while (store_tail(writer, service))
+            continue;
     g_hash_table_remove_all(writer->touched);
     return database_end(writer->db, error);
 }
@@ -355,4 +377,15 @@ void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_be
         if (service->used_at < services_before)
             g_hash_table_iter_remove(&iterator);
     }
+}
+
+static gboolean is_large_and_pushed(void *name, void *value, void *bytes)
+{
+    const Service *service = value;
+    return !service->maps[0].map && stack_table_bytes(service->table) > *(size_t *)bytes;
+}
+
+void writer_forget_large(Writer *writer, size_t bytes)
+{
+    g_hash_table_foreach_remove(writer->services, is_large_and_pushed, &bytes);
 }

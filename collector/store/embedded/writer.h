@@ -21,7 +21,7 @@ Database *writer_begin(Writer *writer, int64_t now);
 /* After a failure, all that is left to do is to close the writer. */
 bool writer_commit(Writer *writer, GError **error);
 
-/* Whether the series' service has a table of less than `max_bytes`. */
+/* Whether the series' service has a table of less than `max_bytes`, which fits in memory. */
 bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error);
 
 /* Samples on some other table. */
@@ -63,3 +63,9 @@ int64_t writer_used_at(const Writer *writer);
 /* Frees what it holds for the services, and from the other tables, that were last used before these
  * times. A translation keeps the table that it is from in memory. */
 void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_before);
+
+/* Lets go of the tables past this size that no agent is writing to. */
+void writer_forget_large(Writer *writer, size_t bytes);
+
+/* Reserves the memory to write so many samples on a table. Call it after writer_has_room. */
+bool writer_reserve(const StackTable *table, size_t samples, GError **error);

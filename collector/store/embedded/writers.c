@@ -1,9 +1,13 @@
 #include "collector/store/embedded/writers.h"
 
+#include "collector/memory/budget.h"
+
 #define PAST_HOUR_IDLE (10 * NS_PER_SECOND)
 #define SERVICE_IDLE (5 * NS_PER_MINUTE)
 #define SERVICE_IDLE_WHEN_FULL (3 * WINDOW_NS)
 #define MAP_IDLE (3 * WINDOW_NS)
+/* Reading such a table again would cost more than freeing it gains. */
+#define SLIGHT_TABLE_BYTES ((size_t)1 << 20)
 
 struct Writers {
     Catalog *catalog;
@@ -11,16 +15,28 @@ struct Writers {
     GPtrArray *open; /* the last used last */
 };
 
+static void reclaim(void *data)
+{
+    Writers *writers = data;
+    if (!g_mutex_trylock(&writers->lock))
+        return;
+    for (unsigned i = 0; i < writers->open->len; i++)
+        writer_forget_large(writers->open->pdata[i], SLIGHT_TABLE_BYTES);
+    g_mutex_unlock(&writers->lock);
+}
+
 Writers *writers_new(Catalog *catalog)
 {
     Writers *writers = g_new0(Writers, 1);
     writers->catalog = catalog;
     writers->open = g_ptr_array_new_with_free_func((GDestroyNotify)writer_close);
+    memory_add_reclaimer(reclaim, writers);
     return writers;
 }
 
 void writers_free(Writers *writers)
 {
+    memory_remove_reclaimer(reclaim, writers);
     g_ptr_array_unref(writers->open);
     g_free(writers);
 }
@@ -84,7 +100,7 @@ void writers_trim(Writers *writers, int64_t now)
             continue;
         }
         bytes += writer_bytes(writer);
-        bool full = bytes > WRITER_TABLE_BYTES;
+        bool full = bytes > memory_share(SHARE_WRITER_TABLES);
         writer_forget_idle(writer, now - (full ? SERVICE_IDLE_WHEN_FULL : SERVICE_IDLE),
                            now - MAP_IDLE);
     }

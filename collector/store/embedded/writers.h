@@ -7,9 +7,6 @@
 
 #define MAX_OPEN_WRITERS 4
 
-/* Past this, the stack tables of services that have gone quiet are let go sooner. */
-#define WRITER_TABLE_BYTES ((size_t)256 << 20)
-
 typedef struct Writers Writers;
 
 Writers *writers_new(Catalog *catalog);

@@ -1,0 +1,351 @@
+#include "collector/memory/work.h"
+
+#include "collector/memory/meter.h"
+#include "lib/base/error.h"
+#include "lib/base/metrics.h"
+
+/* Between two looks at the process, work may take this part of the limit unasked. */
+#define STEPS_IN_LIMIT 512
+#define LOOK_US 5000
+#define POLL_US 20000
+/* Work that waits half way may hold locks, so it soon lets go and waits at its start. */
+#define MIDWAY_PATIENCE_US (2L * G_USEC_PER_SEC)
+#define PATIENCE_US (120L * G_USEC_PER_SEC)
+#define MAX_ATTEMPTS 5
+
+typedef struct {
+    const Work *work;
+    const _Atomic int64_t *meter;
+
+    /* The thread's own. */
+    gint64 next_look;
+    size_t peak, wanted;
+    GError *refusal;
+    bool steps_back;
+
+    /* Written under the lock. */
+    _Atomic int64_t baseline;
+    size_t reserved;
+    bool settled, was_passed;
+} Claim;
+
+static struct {
+    GMutex lock;
+    GCond changed;
+    GList *claims;
+    GQueue line;   /* those that wait for the right of way */
+    Claim *leader; /* has it */
+    guint last_caller;
+    atomic_bool pressed; /* the leader is waiting for room */
+    atomic_size_t body_bytes;
+    atomic_ulong steps_back, refusals;
+} all;
+
+static _Thread_local Claim *own_claim;
+
+static size_t used_by(const Claim *claim)
+{
+    int64_t used = atomic_load_explicit(claim->meter, memory_order_relaxed) - claim->baseline;
+    return (size_t)MAX(used, 0);
+}
+
+static bool is_abandoned(const Claim *claim)
+{
+    return claim->work->abandoned && claim->work->abandoned(claim->work->abandoned_data);
+}
+
+static void wait_for_change(void)
+{
+    g_cond_wait_until(&all.changed, &all.lock, g_get_monotonic_time() + POLL_US);
+}
+
+/* What the process would hold if all work but `except` took what it has reserved. */
+static size_t committed_bytes(const Claim *except)
+{
+    size_t bytes = meter_resident_bytes();
+    for (const GList *item = all.claims; item; item = item->next) {
+        const Claim *claim = item->data;
+        size_t used = used_by(claim);
+        bytes += claim != except && claim->reserved > used ? claim->reserved - used : 0;
+    }
+    return bytes;
+}
+
+static size_t held_by_others(const Claim *claim)
+{
+    size_t bytes = 0;
+    for (const GList *item = all.claims; item; item = item->next) {
+        const Claim *other = item->data;
+        size_t used = used_by(other);
+        bytes += other == claim ? 0 : MAX(other->reserved, used);
+    }
+    return bytes;
+}
+
+static size_t shortfall(const Claim *claim, size_t need)
+{
+    size_t used = used_by(claim), ceiling = memory_ceiling(need > memory_share(SHARE_SMALL_WORK));
+    size_t total = committed_bytes(claim) + (need > used ? need - used : 0);
+    return total > ceiling ? total - ceiling : 0;
+}
+
+/* What the caches free was not this work's. */
+static void reclaim(Claim *claim)
+{
+    g_mutex_unlock(&all.lock);
+    int64_t before = *claim->meter;
+    memory_reclaim();
+    g_mutex_lock(&all.lock);
+    claim->baseline += *claim->meter - before;
+}
+
+static bool refuse(Claim *claim, bool for_now)
+{
+    size_t mib = memory_limit() >> 20;
+    if (for_now)
+        return fail_with(&claim->refusal, KILN_ERROR_UNAVAILABLE,
+                         "other requests hold too much of the collector's memory limit of %zu MiB; "
+                         "try again",
+                         mib);
+    return fail_with(&claim->refusal, KILN_ERROR_LIMIT,
+                     "this would take the collector too near its memory limit of %zu MiB: ask for "
+                     "less at once, or give it more memory and raise --memory-limit",
+                     mib);
+}
+
+static bool step_back(Claim *claim, size_t need)
+{
+    claim->steps_back = true;
+    claim->wanted = need;
+    return refuse(claim, true);
+}
+
+static void set_leader(Claim *claim)
+{
+    if (all.leader)
+        all.last_caller = g_str_hash(all.leader->work->caller);
+    all.leader = claim;
+    all.pressed = false;
+    g_cond_broadcast(&all.changed);
+}
+
+/* Another caller than the last goes first, and then a write. */
+static const Claim *next_in_line(void)
+{
+    const Claim *best = NULL;
+    int best_rank = -1;
+    for (const GList *item = all.line.head; item; item = item->next) {
+        const Claim *claim = item->data;
+        int rank = (g_str_hash(claim->work->caller) != all.last_caller) * 2 + claim->work->writes;
+        if (rank > best_rank) {
+            best = claim;
+            best_rank = rank;
+        }
+    }
+    return best;
+}
+
+/* A write passes a read, but each read only once. */
+static bool try_to_lead(Claim *claim)
+{
+    Claim *leader = all.leader;
+    if (leader == claim)
+        return true;
+    bool passes = leader && claim->work->writes && !leader->work->writes && !leader->was_passed;
+    if (!passes && (leader || (all.line.length && next_in_line() != claim)))
+        return false;
+    if (passes)
+        leader->was_passed = true;
+    set_leader(claim);
+    return true;
+}
+
+/* The leader's own caller gains nothing by work that would only have to step back later. */
+static bool must_give_way(const Claim *claim, size_t need)
+{
+    const Claim *leader = all.leader;
+    if (!leader || leader == claim || need <= memory_share(SHARE_SMALL_WORK))
+        return false;
+    if (claim->work->writes && !leader->work->writes)
+        return false;
+    return all.pressed || (claim->work->writes == leader->work->writes &&
+                           g_str_equal(claim->work->caller, leader->work->caller));
+}
+
+static bool find_room(Claim *claim, size_t need, gint64 patience)
+{
+    gint64 deadline = g_get_monotonic_time() + patience;
+    while (!must_give_way(claim, need)) {
+        if (!shortfall(claim, need))
+            return true;
+        reclaim(claim);
+        size_t missing = shortfall(claim, need), others = held_by_others(claim);
+        if (!missing)
+            return true;
+        if (missing > others)
+            return refuse(claim, need <= memory_share(SHARE_SMALL_WORK) ||
+                                     missing <= others + all.body_bytes - claim->work->body_bytes);
+        if (!try_to_lead(claim) || g_get_monotonic_time() > deadline || is_abandoned(claim))
+            break;
+        all.pressed = true;
+        wait_for_change();
+    }
+    return step_back(claim, need);
+}
+
+static void look(Claim *claim, size_t need, gint64 patience)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+    if (need > claim->reserved)
+        need += memory_limit() / STEPS_IN_LIMIT;
+    need = MAX(need, claim->reserved);
+    if (find_room(claim, need, patience))
+        claim->reserved = need;
+    if (all.leader == claim && !claim->steps_back)
+        all.pressed = false;
+    claim->next_look = g_get_monotonic_time() + LOOK_US;
+}
+
+static bool check_refusal(const Claim *claim, GError **error)
+{
+    if (claim->refusal && error)
+        g_propagate_error(error, g_error_copy(claim->refusal));
+    return !claim->refusal;
+}
+
+static bool reserve(void *data, size_t more, GError **error)
+{
+    Claim *claim = data;
+    size_t need = used_by(claim) + more;
+    claim->peak = MAX(claim->peak, need);
+    if (memory_limit() && !claim->refusal && !claim->settled &&
+        (need > claim->reserved || g_get_monotonic_time() >= claim->next_look))
+        look(claim, need, MIDWAY_PATIENCE_US);
+    return check_refusal(claim, error);
+}
+
+/* Waits for the right of way, and then for as much as the last attempt had come to need. */
+static bool await_turn(Claim *claim, GError **error)
+{
+    g_mutex_lock(&all.lock);
+    g_queue_push_tail(&all.line, claim);
+    while (!try_to_lead(claim) && !is_abandoned(claim))
+        wait_for_change();
+    g_queue_remove(&all.line, claim);
+    g_mutex_unlock(&all.lock);
+    if (is_abandoned(claim))
+        return fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
+    look(claim, claim->wanted, PATIENCE_US);
+    return check_refusal(claim, error);
+}
+
+static void give_back(Claim *claim)
+{
+    if (MAX(claim->peak, used_by(claim)) > memory_share(SHARE_SMALL_WORK))
+        meter_trim();
+    claim->peak = 0;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+    claim->reserved = 0;
+    claim->baseline = *claim->meter;
+    g_cond_broadcast(&all.changed);
+}
+
+bool work_run(const Work *work, bool (*attempt)(void *data, GError **error), void *data,
+              GError **error)
+{
+    Claim claim = {work, meter_of_thread(), .baseline = *meter_of_thread()};
+    g_mutex_lock(&all.lock);
+    all.claims = g_list_prepend(all.claims, &claim);
+    g_mutex_unlock(&all.lock);
+    MemoryGate outer = memory_swap_gate((MemoryGate){reserve, &claim});
+    own_claim = &claim;
+
+    GError *cause = NULL;
+    bool done = false;
+    for (unsigned count = 0; !done && count < MAX_ATTEMPTS && (!count || claim.steps_back);
+         count++) {
+        all.steps_back += claim.steps_back;
+        claim.steps_back = false;
+        g_clear_error(&claim.refusal);
+        g_clear_error(&cause);
+        done = (!count || await_turn(&claim, &cause)) && attempt(data, &cause);
+        give_back(&claim);
+    }
+
+    own_claim = NULL;
+    memory_swap_gate(outer);
+    g_mutex_lock(&all.lock);
+    all.claims = g_list_remove(all.claims, &claim);
+    if (all.leader == &claim)
+        set_leader(NULL);
+    g_mutex_unlock(&all.lock);
+
+    /* Work that stopped early may have gone on to blame something else. */
+    if (!done && claim.refusal) {
+        all.refusals++;
+        g_clear_error(&cause);
+        cause = g_steal_pointer(&claim.refusal);
+    }
+    g_clear_error(&claim.refusal);
+    if (cause)
+        g_propagate_error(error, cause);
+    return done;
+}
+
+bool work_settle(GError **error)
+{
+    Claim *claim = own_claim;
+    if (!claim || claim->settled)
+        return true;
+    if (!check_refusal(claim, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+    claim->settled = true;
+    claim->reserved = 0;
+    if (all.leader == claim)
+        set_leader(NULL);
+    return true;
+}
+
+bool work_is_large(void)
+{
+    return own_claim && own_claim->peak > memory_share(SHARE_SMALL_WORK);
+}
+
+bool work_is_waiting(void)
+{
+    return all.pressed;
+}
+
+bool memory_hold_body(size_t bytes, bool large)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
+    if (memory_limit() && committed_bytes(NULL) + bytes > memory_ceiling(large))
+        return false;
+    all.body_bytes += bytes;
+    return true;
+}
+
+void memory_release_body(size_t bytes)
+{
+    all.body_bytes -= bytes;
+}
+
+void work_write_metrics(GString *out)
+{
+    g_mutex_lock(&all.lock);
+    size_t held = held_by_others(NULL), waiting = all.line.length + all.pressed;
+    g_mutex_unlock(&all.lock);
+    metrics_gauge(out, "kiln_memory_bytes", "Memory that counts toward --memory-limit.",
+                  (double)meter_resident_bytes());
+    metrics_gauge(out, "kiln_memory_work_bytes", "What running work holds or has reserved.",
+                  (double)held);
+    metrics_gauge(out, "kiln_memory_body_bytes", "What the bodies of requests hold.",
+                  (double)all.body_bytes);
+    metrics_gauge(out, "kiln_memory_waiting", "Work that waits for memory.", (double)waiting);
+    metrics_counter(out, "kiln_memory_restarts_total",
+                    "Times that work gave its memory back, to run again later.",
+                    (double)all.steps_back);
+    metrics_counter(out, "kiln_memory_refusals_total", "Work that was refused for its memory.",
+                    (double)all.refusals);
+}
