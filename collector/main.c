@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "collector/api/api.h"
-#include "collector/certificate.h"
 #include "collector/core/collector.h"
 #include "collector/memory/budget.h"
 #include "collector/migrate.h"
@@ -29,13 +28,11 @@ static void set_descriptor_limit(const CollectorOptions *options)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* False if the certificate was renewed first. `certificate` may be NULL. */
-static bool await_stop(const sigset_t *stop, CertificateWatch *certificate)
+static void await_stop(const sigset_t *stop, HttpServer *server)
 {
     while (sigtimedwait(stop, NULL, &(struct timespec){.tv_sec = CERTIFICATE_CHECK_SECONDS}) < 0)
-        if (certificate && certificate_was_renewed(certificate))
-            return false;
-    return true;
+        if (http_server_renew_certificate(server))
+            g_message("serving the renewed certificate");
 }
 
 static bool serve(const CollectorOptions *options, GError **error)
@@ -66,10 +63,6 @@ static bool serve(const CollectorOptions *options, GError **error)
         .max_buffered_bytes = MAX_BUFFERED_BODY_BYTES,
         .ping_seconds = options->ping_interval / NS_PER_SECOND,
     };
-    g_autoptr(CertificateWatch) certificate =
-        options->tls_cert_file
-            ? certificate_watch_new(options->tls_cert_file, options->tls_key_file)
-            : NULL;
     g_autoptr(HttpServer) server = http_server_start(&serving, error);
     if (!server)
         return false;
@@ -80,17 +73,7 @@ static bool serve(const CollectorOptions *options, GError **error)
     if (options->no_auth && !options->loopback)
         g_warning("--no-auth: anyone who can reach this address can read and write profiles");
 
-    /* libmicrohttpd reads a certificate once. Agents and subscribers connect again by themselves.
-     */
-    g_autofree char *address = g_strdup(http_server_address(server));
-    serving.listen = address;
-    while (!await_stop(&stop, certificate)) {
-        g_message("serving the renewed certificate");
-        http_server_free(server);
-        server = http_server_start(&serving, error);
-        if (!server)
-            return false;
-    }
+    await_stop(&stop, server);
     g_message("stopping");
     return true;
 }

@@ -6,6 +6,7 @@
 #include "lib/net/server/http_response.h"
 #include "lib/net/server/http_upgrade.h"
 #include "lib/net/server/listener.h"
+#include "lib/net/server/tls_identity.h"
 
 #define IDLE_SECONDS 60
 #define HEADER_MEMORY_BYTES (64 * 1024)
@@ -19,7 +20,7 @@
 struct HttpServer {
     HttpServerOptions options;
     char *address;
-    char *tls_cert, *tls_key;
+    TlsIdentity *identity; /* NULL without TLS */
     struct MHD_Daemon *daemon;
     WsHub *hub;
     TlsBridge *bridge; /* NULL without TLS */
@@ -173,18 +174,31 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
                           enum MHD_ConnectionNotificationCode code)
 {
     HttpServer *server = data;
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        server->load.connections++;
-    else
+    if (code != MHD_CONNECTION_NOTIFY_STARTED) {
         server->load.connections--;
+        g_clear_pointer(state, tls_certificate_release);
+        return;
+    }
+    server->load.connections++;
+    if (server->identity)
+        *state = tls_identity_lend(
+            server->identity,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
+}
+
+/* libmicrohttpd wants a certificate or this. It is never called, as on_connection gives each
+ * session other credentials. */
+static int no_certificate(void)
+{
+    return -1;
 }
 
 static bool start_daemon(HttpServer *server, GError **error)
 {
     const HttpServerOptions *options = &server->options;
     bool tls = options->tls_cert_file;
-    if (tls && !(g_file_get_contents(options->tls_cert_file, &server->tls_cert, NULL, error) &&
-                 g_file_get_contents(options->tls_key_file, &server->tls_key, NULL, error)))
+    if (tls && !(server->identity =
+                     tls_identity_new(options->tls_cert_file, options->tls_key_file, error)))
         return false;
     int listener = listener_open(options->listen, error);
     if (listener < 0)
@@ -198,8 +212,7 @@ static bool start_daemon(HttpServer *server, GError **error)
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_MEMORY_BYTES},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, server},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server},
-        {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, server->tls_cert},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
+        {tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, 0, no_certificate},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END},
     };
@@ -210,10 +223,6 @@ static bool start_daemon(HttpServer *server, GError **error)
                                       settings, MHD_OPTION_END);
     if (server->daemon)
         return true;
-    if (tls)
-        return fail_with(error, KILN_ERROR_INVALID,
-                         "cannot serve TLS: %s and %s must be a PEM certificate and its key",
-                         options->tls_cert_file, options->tls_key_file);
     return fail_with(error, KILN_ERROR_FAILED, "cannot serve HTTP on %s", server->address);
 }
 
@@ -244,6 +253,11 @@ const char *http_server_address(const HttpServer *server)
     return server->address;
 }
 
+bool http_server_renew_certificate(HttpServer *server)
+{
+    return server->identity && tls_identity_renew(server->identity);
+}
+
 void http_server_free(HttpServer *server)
 {
     g_mutex_lock(&server->lock);
@@ -261,7 +275,6 @@ void http_server_free(HttpServer *server)
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
     g_clear_pointer(&server->hub, ws_hub_free);
     g_free(server->address);
-    g_free(server->tls_cert);
-    g_free(server->tls_key);
+    g_clear_pointer(&server->identity, tls_identity_free);
     g_free(server);
 }

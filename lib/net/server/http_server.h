@@ -36,3 +36,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpServer, http_server_free)
 
 /* "127.0.0.1:7070", with the real port where 0 was asked for. */
 const char *http_server_address(const HttpServer *server);
+
+/* Whether the TLS files now hold a new pair, which new connections then get. Open ones go on. */
+bool http_server_renew_certificate(HttpServer *server);
