@@ -115,7 +115,7 @@ collector:
     caKey: ca.crt
     # Runs a Job that copies the embedded store's volume into ClickHouse.
     migrate: false
-  # How long profiles are kept.
+  # How long profiles are kept; at least 1h.
   retention: 14d
   # The oldest data goes first past this size. Empty is 80% of persistence.size. Refused with
   # ClickHouse.

@@ -1,20 +1,27 @@
 #include "collector/access/token_file.h"
 
+#include "collector/access/token_lines.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 
 #define MAX_TOKEN_FILE_BYTES (1 << 20)
 #define RELOAD_US G_USEC_PER_SEC
 
-/* `tokens` has the words by digest, so that a lookup's time says nothing of the tokens. */
-typedef bool TokenReader(GHashTable *tokens, const char *path, GError **error);
+/* Fills `tokens` with what may be accepted, even if it fails. */
+typedef bool TokenReader(TokenFile *file, GHashTable *tokens, GError **error);
 
+/* Tables have the words by digest, so that a lookup's time says nothing of the tokens. */
 struct TokenFile {
     char *path;
     TokenReader *read;
     GMutex lock;
     GHashTable *tokens;
     gint64 read_at;
+    char *complaint; /* the last that was logged */
+
+    /* Of a single file, when it last had no fault. */
+    GHashTable *good_tokens;
+    char *good_text;
 };
 
 static char *digest(const char *token)
@@ -22,36 +29,99 @@ static char *digest(const char *token)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
 }
 
-/* Those that are neither empty nor comments, stripped. */
-static char **read_lines(const char *path, GError **error)
+static GHashTable *tokens_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
+}
+
+static char *read_text(const char *path, GError **error)
 {
     g_autoptr(GBytes) bytes = file_read_limited(path, MAX_TOKEN_FILE_BYTES, error);
     if (!bytes)
         return NULL;
     size_t size = g_bytes_get_size(bytes);
     const char *data = size ? g_bytes_get_data(bytes, NULL) : "";
-    if (!g_utf8_validate_len(data, size, NULL)) {
-        fail_with(error, KILN_ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
-        return NULL;
-    }
-
-    g_autofree char *text = g_strndup(data, size);
-    g_auto(GStrv) lines = g_strsplit(text + (g_str_has_prefix(text, "\uFEFF") ? 3 : 0), "\n", -1);
-    g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
-    for (char **line = lines; *line; line++)
-        if (*g_strstrip(*line) && **line != '#' && **line != ',')
-            g_strv_builder_add(kept, *line);
-    return g_strv_builder_end(kept);
+    if (g_utf8_validate_len(data, size, NULL))
+        return g_strndup(data, size);
+    fail_with(error, KILN_ERROR_INVALID, "%s is not UTF-8 text; save it as that", path);
+    return NULL;
 }
 
-static bool read_file(GHashTable *tokens, const char *path, GError **error)
+/* Keeps the first. */
+static void refuse_line(const char *path, unsigned number, const char *problem, GError **error)
 {
-    g_auto(GStrv) lines = read_lines(path, error);
-    for (char **line = lines; line && *line; line++) {
-        g_auto(GStrv) words = g_regex_split_simple("[\\s,]+", *line, 0, 0);
-        g_hash_table_insert(tokens, digest(words[0]), g_strdupv(words + 1));
+    if (!*error)
+        fail_with(error, KILN_ERROR_INVALID, "%s: line %u: %s", path, number, problem);
+}
+
+/* The namespaces that both allow, or NULL for none. An empty list allows all. */
+static char **narrowest(char **a, char **b)
+{
+    if (!a || !b)
+        return NULL;
+    if (!*a || !*b)
+        return g_strdupv(*a ? a : b);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (; *a; a++)
+        if (g_strv_contains((const char *const *)b, *a))
+            g_strv_builder_add(builder, *a);
+    g_auto(GStrv) both = g_strv_builder_end(builder);
+    return *both ? g_steal_pointer(&both) : NULL;
+}
+
+/* Whether the text stops within what was a longer line, as a file does while it is written. */
+static bool is_cut_short(const char *text, const char *earlier)
+{
+    const char *last = strrchr(text, '\n');
+    last = last ? last + 1 : text;
+    g_auto(GStrv) lines = g_strsplit_set(earlier ?: "", "\r\n", -1);
+    bool cut = false;
+    for (char **line = lines; *last && *line; line++)
+        cut |= g_str_has_prefix(*line, last);
+    return cut && !g_strv_contains((const char *const *)lines, last);
+}
+
+static void add_lines(const char *path, const GArray *lines, GHashTable *tokens, GError **error)
+{
+    for (unsigned i = 0; i < lines->len; i++) {
+        const TokenLine *line = &g_array_index(lines, TokenLine, i);
+        char *key = digest(line->token), **earlier = NULL;
+        bool repeats = g_hash_table_lookup_extended(tokens, key, NULL, (void **)&earlier);
+        if (line->problem)
+            refuse_line(path, line->number, line->problem, error);
+        else if (earlier &&
+                 !g_strv_equal((const char *const *)earlier, (const char *const *)line->namespaces))
+            refuse_line(path, line->number, "an earlier line gives this token other namespaces",
+                        error);
+        g_hash_table_insert(tokens, key,
+                            narrowest(repeats ? earlier : line->namespaces, line->namespaces));
     }
-    return lines != NULL;
+}
+
+static bool read_file(TokenFile *file, GHashTable *tokens, GError **error)
+{
+    g_autofree char *text = read_text(file->path, error);
+    if (!text)
+        return false;
+    g_autoptr(GArray) lines = token_lines_parse(text);
+    add_lines(file->path, lines, tokens, error);
+    if (lines->len && is_cut_short(text, file->good_text))
+        refuse_line(file->path, g_array_index(lines, TokenLine, lines->len - 1).number,
+                    "it looks cut short; if it is whole, end it with a line break", error);
+    if (!*error) {
+        g_hash_table_unref(file->good_tokens);
+        file->good_tokens = g_hash_table_ref(tokens);
+        g_free(file->good_text);
+        file->good_text = g_steal_pointer(&text);
+        return true;
+    }
+
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, tokens);
+    for (void *key, *words; g_hash_table_iter_next(&each, &key, &words);)
+        g_hash_table_iter_replace(&each,
+                                  narrowest(words, g_hash_table_lookup(file->good_tokens, key)));
+    return false;
 }
 
 static void add_word(GHashTable *tokens, const char *token, const char *word)
@@ -66,73 +136,85 @@ static void add_word(GHashTable *tokens, const char *token, const char *word)
     g_hash_table_insert(tokens, key, g_strv_builder_end(words));
 }
 
-static bool read_folder(GHashTable *tokens, const char *path, GError **error)
+static void read_user(const char *path, const char *user, GHashTable *tokens, GError **error)
 {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    g_autofree char *text = read_text(path, *error ? NULL : error);
+    g_autoptr(GArray) lines = token_lines_parse(text ?: "");
+    for (unsigned i = 0; i < lines->len; i++) {
+        const TokenLine *line = &g_array_index(lines, TokenLine, i);
+        if (line->problem || *line->namespaces)
+            refuse_line(path, line->number,
+                        line->problem ?: "expected a token alone; roles give it its namespaces",
+                        error);
+        else
+            add_word(tokens, line->token, user);
+    }
+}
+
+static bool read_folder(TokenFile *file, GHashTable *tokens, GError **error)
+{
+    g_autoptr(GDir) folder = g_dir_open(file->path, 0, error);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         /* The kubelet keeps hidden entries here and, for a moment, a link to each removed key. */
-        g_autofree char *file = g_build_filename(path, name, NULL);
-        if (*name == '.' || !g_file_test(file, G_FILE_TEST_IS_REGULAR))
-            continue;
-        g_auto(GStrv) lines = read_lines(file, error);
-        if (!lines)
-            return false;
-        for (char **line = lines; *line; line++)
-            add_word(tokens, *line, name);
+        g_autofree char *path = g_build_filename(file->path, name, NULL);
+        if (*name != '.' && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            read_user(path, name, tokens, error);
     }
-    return folder != NULL;
+    return !*error;
 }
 
-static TokenFile *open_with(TokenReader *read, const char *path, GError **error)
+static TokenFile *token_file_new(TokenReader *read, const char *path)
 {
-    g_autoptr(GHashTable) tokens =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
-    if (!read(tokens, path, error))
-        return NULL;
-    TokenFile *file = g_new0(TokenFile, 1);
-    file->path = g_strdup(path);
-    file->read = read;
-    file->tokens = g_steal_pointer(&tokens);
-    /* A pipe can be read only once. */
-    bool lasts = g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR);
-    file->read_at = lasts ? g_get_monotonic_time() : G_MAXINT64;
+    TokenFile *file = g_new(TokenFile, 1);
+    *file = (TokenFile){g_strdup(path), read, .tokens = tokens_new(), .good_tokens = tokens_new()};
     return file;
-}
-
-TokenFile *token_file_open(const char *path, GError **error)
-{
-    TokenFile *file = open_with(read_file, path, error);
-    if (file && !g_hash_table_size(file->tokens)) {
-        fail_with(error, KILN_ERROR_INVALID, "%s holds no token; write one on each line", path);
-        g_clear_pointer(&file, token_file_free);
-    }
-    return file;
-}
-
-TokenFile *token_file_open_folder(const char *path, GError **error)
-{
-    return open_with(read_folder, path, error);
-}
-
-void token_file_free(TokenFile *file)
-{
-    g_hash_table_unref(file->tokens);
-    g_free(file->path);
-    g_free(file);
 }
 
 static void reload(TokenFile *file)
 {
     file->read_at = g_get_monotonic_time();
-    bool had_tokens = g_hash_table_size(file->tokens) > 0;
-    g_hash_table_remove_all(file->tokens);
+    g_hash_table_unref(file->tokens);
+    file->tokens = tokens_new();
     g_autoptr(GError) error = NULL;
-    if (file->read(file->tokens, file->path, &error))
-        return;
-    g_hash_table_remove_all(file->tokens);
-    if (had_tokens)
-        g_warning("no token is accepted from %s until it can be read: %s", file->path,
-                  error->message);
+    if (!file->read(file, file->tokens, &error) && g_strcmp0(file->complaint, error->message) != 0)
+        g_warning("some tokens are refused until this is put right: %s", error->message);
+    g_free(file->complaint);
+    file->complaint = error ? g_strdup(error->message) : NULL;
+}
+
+TokenFile *token_file_open(const char *path, GError **error)
+{
+    TokenFile *file = token_file_new(read_file, path);
+    GError *cause = NULL;
+    if (read_file(file, file->tokens, &cause) && !g_hash_table_size(file->tokens))
+        fail_with(&cause, KILN_ERROR_INVALID, "%s holds no token; write one on each line", path);
+    if (cause) {
+        g_propagate_error(error, cause);
+        token_file_free(file);
+        return NULL;
+    }
+    /* A pipe can be read only once. */
+    file->read_at = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_get_monotonic_time() : G_MAXINT64;
+    return file;
+}
+
+TokenFile *token_file_open_folder(const char *path, GError **error)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    TokenFile *file = folder ? token_file_new(read_folder, path) : NULL;
+    if (file)
+        reload(file);
+    return file;
+}
+
+void token_file_free(TokenFile *file)
+{
+    g_hash_table_unref(file->tokens);
+    g_hash_table_unref(file->good_tokens);
+    g_free(file->good_text);
+    g_free(file->complaint);
+    g_free(file->path);
+    g_free(file);
 }
 
 char **token_file_find(TokenFile *file, const char *token)

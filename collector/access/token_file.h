@@ -5,11 +5,12 @@
 
 typedef struct TokenFile TokenFile;
 
-/* One token a line, followed by its words. Lines that start with # are comments. */
+/* One token a line, followed by its namespaces. A bad line is an error. If one comes later, it is
+ * logged, and a token may do only what both that file and the last good one allow. */
 TokenFile *token_file_open(const char *path, GError **error);
 
-/* A folder of such files, as a Secret is mounted. A token's words are the names of the files that
- * hold it. */
+/* A folder of files of bare tokens, as a Secret is mounted. A token's words are the names of the
+ * files that hold it. A bad line is logged and left out. */
 TokenFile *token_file_open_folder(const char *path, GError **error);
 
 void token_file_free(TokenFile *file);

@@ -1,11 +1,17 @@
 #include "collector/settings/options.h"
 
+#include <glib/gstdio.h>
+
 #include "collector/settings/config_file.h"
 #include "lib/net/server/listener.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7070"
 #define DEFAULT_LIVE_MEMORY "512Mi"
 #define MAX_WORKERS 256
+#define MIN_SIZE (UINT64_C(1) << 20)
+
+/* A size limit this many times below what is stored has the wrong unit. */
+#define UNIT_SLIP 100
 
 /* Flags that are converted once they are read. */
 typedef struct {
@@ -49,7 +55,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "Shard and replicate the tables over this ClickHouse cluster", "NAME"},
         {"config", 0, 0, TEXT, &texts->config,
          "A YAML file with these flags as its keys; a flag wins over its key", "FILE"},
-        {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles (14d)", "TIME"},
+        {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles; at least 1h (14d)",
+         "TIME"},
         {"retention-size", 0, 0, TEXT, &texts->retention_size,
          "Delete the oldest profiles past this size, such as 8Gi or 500M", "SIZE"},
         {"token-file", 0, 0, TEXT, &options->token_file,
@@ -119,7 +126,7 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
     return !texts->config || config_file_apply(texts->config, entries, arguments, error);
 }
 
-/* A Kubernetes quantity: "500M", "1.5Gi" or plain bytes. */
+/* A Kubernetes quantity: "500M", "1.5Gi" or plain bytes. Only an exact 0 may be under MIN_SIZE. */
 static bool read_size(const char *flag, const char *text, uint64_t *size, GError **error)
 {
     static const char PREFIXES[] = "KMGTP";
@@ -134,11 +141,40 @@ static bool read_size(const char *flag, const char *text, uint64_t *size, GError
         return fail_with(error, KILN_ERROR_USAGE, "--%s: expected a size such as 8Gi, not \"%s\"",
                          flag, text);
     *size = (uint64_t)bytes;
-    return true;
+    return *size >= MIN_SIZE || bytes == 0 ||
+           fail_with(error, KILN_ERROR_USAGE,
+                     "--%s: \"%s\" is %" G_GUINT64_FORMAT " bytes, and the least is 1Mi; write "
+                     "a size with its unit, such as 8Gi",
+                     flag, text, *size);
 }
 
-static bool read_duration(const char *flag, const char *text, int64_t max, int64_t *duration,
-                          GError **error)
+static uint64_t folder_bytes(const char *path)
+{
+    uint64_t bytes = 0;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        GStatBuf facts;
+        bytes += g_stat(file, &facts) == 0 ? facts.st_size : 0;
+    }
+    return bytes;
+}
+
+static bool read_retention_size(CollectorOptions *options, const char *text, GError **error)
+{
+    if (!read_size("retention-size", text, &options->retention_size, error))
+        return false;
+    uint64_t stored = options->retention_size ? folder_bytes(options->data_dir) : 0;
+    g_autofree char *size = g_format_size_full(stored, G_FORMAT_SIZE_IEC_UNITS);
+    return options->retention_size >= stored / UNIT_SLIP ||
+           fail_with(error, KILN_ERROR_USAGE,
+                     "--retention-size: \"%s\" would delete over 99%% of the %s in %s; check its "
+                     "unit, or lower it in steps",
+                     text, size, options->data_dir);
+}
+
+static bool read_duration(const char *flag, const char *text, int64_t min, int64_t max,
+                          int64_t *duration, GError **error)
 {
     if (!text)
         return true;
@@ -146,9 +182,11 @@ static bool read_duration(const char *flag, const char *text, int64_t max, int64
         g_prefix_error(error, "--%s: ", flag);
         return false;
     }
-    g_autofree char *longest = duration_format(max);
-    return (*duration >= NS_PER_SECOND && *duration <= max) ||
-           fail_with(error, KILN_ERROR_USAGE, "--%s: expected 1s to %s", flag, longest);
+    g_autofree char *shortest = duration_format(min), *longest = duration_format(max);
+    return (*duration >= min && *duration <= max) ||
+           fail_with(error, KILN_ERROR_USAGE, "--%s: expected %s to %s, not \"%s\"%s", flag,
+                     shortest, longest, text,
+                     *duration < min && g_str_has_suffix(text, "m") ? "; m is minutes" : "");
 }
 
 static bool check_count(const char *flag, int64_t count, int64_t max, GError **error)
@@ -238,12 +276,11 @@ static bool check_options(CollectorOptions *options, const FlagTexts *texts, GEr
     if (!check_access(options, error) || !check_store(options, texts, error) ||
         !check_peers(options, error))
         return false;
-    return read_duration("retention", texts->retention, 36500 * NS_PER_DAY, &options->retention,
-                         error) &&
-           read_duration("ping-interval", texts->ping_interval, NS_PER_HOUR,
+    return read_duration("retention", texts->retention, NS_PER_HOUR, 36500 * NS_PER_DAY,
+                         &options->retention, error) &&
+           read_duration("ping-interval", texts->ping_interval, NS_PER_SECOND, NS_PER_HOUR,
                          &options->ping_interval, error) &&
-           (!texts->retention_size ||
-            read_size("retention-size", texts->retention_size, &options->retention_size, error)) &&
+           (!texts->retention_size || read_retention_size(options, texts->retention_size, error)) &&
            read_size("max-live-memory", texts->max_live_memory ?: DEFAULT_LIVE_MEMORY,
                      &options->max_live_memory, error) &&
            (!texts->memory_limit ||

@@ -8,6 +8,18 @@
 {{- if and $stateless $collector.retentionSize }}
 {{- fail "collector.retentionSize is for the embedded store: with collector.clickhouse.url, set it to \"\"" }}
 {{- end }}
+{{- $seconds := 0 }}
+{{- range regexFindAll "[0-9]+[smhdw]" $collector.retention -1 }}
+{{- $unit := get (dict "s" 1 "m" 60 "h" 3600 "d" 86400 "w" 604800) (regexFind "[a-z]" .) }}
+{{- $seconds = add $seconds (mul (regexFind "[0-9]+" . | atoi) $unit) }}
+{{- end }}
+{{- if lt (int $seconds) 3600 }}
+{{- fail "collector.retention must be at least 1h; m is minutes" }}
+{{- end }}
+{{- $size := include "kiln.retentionSize" . }}
+{{- if and (not $stateless) (hasSuffix "Mi" $size) (lt (trimSuffix "Mi" $size | atoi) 64) }}
+{{- fail "collector.retentionSize, which by default is 80% of persistence.size, must be at least 64Mi" }}
+{{- end }}
 apiVersion: apps/v1
 kind: {{ ternary "Deployment" "StatefulSet" $stateless }}
 metadata:
