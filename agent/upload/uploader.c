@@ -37,6 +37,7 @@ static WebSocket *prepare_socket(const Uploader *uploader, GError **error)
         .url = uploader->url,
         .path = "/api/v1/agent",
         .headers = (const char *[]){header, NULL},
+        .proxy = "",
         .tls.ca_file = uploader->ca_file,
         .max_message_bytes = 1 << 20,
     };

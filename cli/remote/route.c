@@ -58,6 +58,11 @@ static HttpTls direct_tls(const Route *route)
                      .insecure = route->forward && !ca_file};
 }
 
+static const char *direct_proxy(const Route *route)
+{
+    return route->forward ? "" : NULL;
+}
+
 static HttpResponse *send_once(Route *route, const HttpClientRequest *request, GError **error)
 {
     g_autofree char *url = g_strconcat(route->base, request->url, NULL);
@@ -66,7 +71,7 @@ static HttpResponse *send_once(Route *route, const HttpClientRequest *request, G
     if (is_proxy(route))
         return kube_send(route->kube, &sent, error);
     sent.tls = direct_tls(route);
-    sent.proxy = route->forward ? "" : NULL;
+    sent.proxy = direct_proxy(route);
     return http_client_send(route->http, &sent, error);
 }
 
@@ -240,6 +245,7 @@ WebSocket *route_websocket(Route *route, const char *path, GError **error)
     WebSocketOptions options = {.url = route->base, .path = path};
     if (!is_proxy(route)) {
         options.tls = direct_tls(route);
+        options.proxy = direct_proxy(route);
         return websocket_new(&options, error);
     }
 

@@ -51,6 +51,7 @@ static WebSocket *open_socket(const Link *link, GError **error)
     WebSocketOptions options = {.url = url,
                                 .path = "/api/v1/peer",
                                 .headers = (const char *[]){header, NULL},
+                                .proxy = "",
                                 .tls = host->tls,
                                 .connect_timeout_ms = CONNECT_TIMEOUT_MS,
                                 .max_message_bytes = MAX_REPLY_BYTES};

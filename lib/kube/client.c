@@ -1,6 +1,10 @@
 #include "lib/kube/client.h"
 
+#include <stdatomic.h>
+
 #define DEFAULT_TIMEOUT_MS 30000
+#define MAX_RESENDS 10
+#define MAX_RETRY_AFTER_SECONDS 600
 #define MAX_ANSWER_BYTES ((size_t)64 << 20)
 
 /* Parsed, a real pod takes about 60 KiB, so a page takes about 6 MiB. */
@@ -11,6 +15,7 @@
 struct KubeClient {
     KubeConfig *config;
     HttpClient *http;
+    _Atomic gint64 busy_until_ms; /* by the last Retry-After */
 };
 
 KubeClient *kube_client_open(const char *kubeconfig, const char *context, GError **error)
@@ -77,13 +82,63 @@ static HttpResponse *send_once(KubeClient *client, const HttpClientRequest *requ
     return response;
 }
 
-HttpResponse *kube_send(KubeClient *client, const HttpClientRequest *request, GError **error)
+static HttpResponse *send_authenticated(KubeClient *client, const HttpClientRequest *request,
+                                        GError **error)
 {
     HttpResponse *response = send_once(client, request, error);
     if (!response || response->status != 401 || !kube_config_forget_credentials(client->config))
         return response;
     http_response_free(response);
     return send_once(client, request, error);
+}
+
+static gint64 now_ms(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
+
+/* How long the API server asks us to wait before we send the request again, or -1. A 5xx that is
+ * no Status is a proxied service's, which may have acted on the request. */
+static gint64 retry_after_ms(const HttpResponse *response)
+{
+    const char *header = http_response_header(response, "retry-after");
+    guint64 seconds = 0;
+    if (!header || !g_ascii_string_to_unsigned(header, 10, 0, G_MAXUINT64, &seconds, NULL))
+        return -1;
+    g_autoptr(json_t) body =
+        response->status >= 500 ? json_loadb(response->body, response->size, 0, NULL) : NULL;
+    if (response->status != 429 && g_strcmp0(json_string_at(body, "kind"), "Status") != 0)
+        return -1;
+    /* Up to a quarter more, so that the agents which were refused together do not return so. */
+    return (gint64)MIN(seconds, MAX_RETRY_AFTER_SECONDS) * g_random_int_range(1000, 1250);
+}
+
+HttpResponse *kube_send(KubeClient *client, const HttpClientRequest *request, GError **error)
+{
+    gint64 deadline = now_ms() + (request->timeout_ms ?: DEFAULT_TIMEOUT_MS);
+    HttpClientRequest attempt = *request;
+    for (unsigned resends = 0;; resends++) {
+        g_autoptr(HttpResponse) response = send_authenticated(client, &attempt, error);
+        gint64 wait = response ? retry_after_ms(response) : -1;
+        if (wait < 0)
+            return g_steal_pointer(&response);
+        gint64 resend_at = now_ms() + wait;
+        client->busy_until_ms = resend_at;
+        if (resend_at >= deadline || resends == MAX_RESENDS)
+            return g_steal_pointer(&response);
+        if (!cancel_sleep(request->cancel, wait)) {
+            fail_with(error, KILN_ERROR_CANCELLED, "cancelled");
+            return NULL;
+        }
+        if (request->timeout_ms)
+            attempt.timeout_ms = deadline - resend_at;
+    }
+}
+
+unsigned kube_client_busy_ms(const KubeClient *client)
+{
+    gint64 left = client->busy_until_ms - now_ms();
+    return MAX(left, 0);
 }
 
 static const char *fix_for(unsigned status, const char *message)

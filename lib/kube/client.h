@@ -2,7 +2,10 @@
  *
  * A refusal becomes an error with the server's message and, where there is one, the fix:
  * UNAUTHENTICATED (401), DENIED (403), NOT_FOUND (404), CONFLICT (409, and 410 for a version that
- * is too old), USAGE (400, 422), UNAVAILABLE (429, 5xx, no connection). */
+ * is too old), USAGE (400, 422), UNAVAILABLE (429, 5xx, no connection).
+ *
+ * A request that is refused with Retry-After is sent again after that time, up to ten times, as
+ * long as that is within its time-out, or 30 s if it has none. */
 #pragma once
 
 #include "lib/base/json.h"
@@ -68,6 +71,9 @@ HttpResponse *kube_send(KubeClient *client, const HttpClientRequest *request, GE
 
 /* True for a 2xx response; else sets the error described above. */
 bool kube_check_response(const HttpResponse *response, GError **error);
+
+/* What is left of the last Retry-After, for a caller that tries again by itself. */
+unsigned kube_client_busy_ms(const KubeClient *client);
 
 /* For watcher.c: the query's path with its selectors, and its Accept header. */
 GString *kube_query_path(const KubeQuery *query);

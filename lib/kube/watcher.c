@@ -185,7 +185,11 @@ static void *run(void *data)
         bool lasted = g_get_monotonic_time() - began >= G_USEC_PER_SEC;
         if (lasted)
             backoff.failures = 0;
-        if ((error || !lasted) && !cancel_sleep(watcher->cancel, backoff_next_ms(&backoff)))
+        if (lasted && !error)
+            continue;
+        unsigned own_ms = backoff_next_ms(&backoff);
+        unsigned asked_ms = kube_client_busy_ms(watcher->client);
+        if (!cancel_sleep(watcher->cancel, MAX(own_ms, asked_ms)))
             return NULL;
     }
 }

@@ -1,13 +1,12 @@
 #include "lib/net/http_client.h"
 
-#include <curl/curl.h>
+#include "lib/net/transport.h"
 
 #define MAX_IDLE_SESSIONS 16
 #define MAX_STREAM_ERROR_BYTES ((size_t)1 << 20)
 
 typedef struct curl_slist CurlList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CurlList, curl_slist_free_all)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
 
 /* A multi handle owns its open connections and serves one request at a time. Unlike
  * curl_easy_perform, it can wait for a cancellation as well. */
@@ -17,14 +16,13 @@ struct HttpClient {
 
 typedef struct {
     const HttpClientRequest *request;
-    CURL *easy;
+    const Transport *transport;
     GString *body;
     GHashTable *headers;
     size_t max_bytes;
     gint64 active_at_ms;
     curl_off_t uploaded;
     GError *error;
-    char detail[CURL_ERROR_SIZE];
 } Transfer;
 
 static void session_free(void *session)
@@ -34,7 +32,6 @@ static void session_free(void *session)
 
 HttpClient *http_client_new(void)
 {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
     HttpClient *client = g_new0(HttpClient, 1);
     client->idle_sessions = g_async_queue_new_full(session_free);
     return client;
@@ -46,21 +43,11 @@ void http_client_free(HttpClient *client)
         return;
     g_async_queue_unref(client->idle_sessions);
     g_free(client);
-    curl_global_cleanup();
 }
 
 static gint64 now_ms(void)
 {
     return g_get_monotonic_time() / 1000;
-}
-
-static char *url_part(CURLU *url, CURLUPart which)
-{
-    char *part = NULL;
-    curl_url_get(url, which, &part, CURLU_DEFAULT_PORT);
-    char *copy = g_strdup(part);
-    curl_free(part);
-    return copy;
 }
 
 static unsigned status_of(CURL *easy)
@@ -89,7 +76,7 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *data)
     Transfer *transfer = data;
     const HttpClientRequest *request = transfer->request;
     bool accepted = true;
-    if (request->on_data && status_of(transfer->easy) / 100 == 2) {
+    if (request->on_data && status_of(transfer->transport->easy) / 100 == 2) {
         accepted = request->on_data(bytes, size, request->data, &transfer->error);
     } else if (size > transfer->max_bytes - transfer->body->len) {
         g_autofree char *limit = g_format_size_full(transfer->max_bytes, G_FORMAT_SIZE_IEC_UNITS);
@@ -100,28 +87,6 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *data)
     }
     transfer->active_at_ms = now_ms();
     return accepted ? size : 0;
-}
-
-static void set_pem(CURL *easy, CURLoption file_option, const char *file, CURLoption blob_option,
-                    const char *pem)
-{
-    curl_easy_setopt(easy, file_option, pem ? NULL : file);
-    if (pem) {
-        struct curl_blob blob = {(void *)pem, strlen(pem), CURL_BLOB_COPY};
-        curl_easy_setopt(easy, blob_option, &blob);
-    }
-}
-
-static void set_tls(CURL *easy, const HttpTls *tls)
-{
-    if (tls->ca_file || tls->ca_pem) {
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-        set_pem(easy, CURLOPT_CAINFO, tls->ca_file, CURLOPT_CAINFO_BLOB, tls->ca_pem);
-    }
-    set_pem(easy, CURLOPT_SSLCERT, tls->cert_file, CURLOPT_SSLCERT_BLOB, tls->cert_pem);
-    set_pem(easy, CURLOPT_SSLKEY, tls->key_file, CURLOPT_SSLKEY_BLOB, tls->key_pem);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
 }
 
 static void set_method(CURL *easy, const HttpClientRequest *request)
@@ -136,68 +101,28 @@ static void set_method(CURL *easy, const HttpClientRequest *request)
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
 }
 
-static void set_transport(CURL *easy, const HttpClientRequest *request)
+static CurlList *header_list(const HttpClientRequest *request, const Transport *transport)
 {
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    /* With HTTP/2, giving up on a silent request would keep its dead connection for the next. */
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_USERAGENT, "kiln/" KILN_VERSION);
-    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
-    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
-    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 5L);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)(request->connect_timeout_ms ?: HTTP_DEFAULT_CONNECT_TIMEOUT_MS));
-    if (request->proxy || url_is_loopback(request->url)) {
-        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy ?: "");
-        curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
-    }
-}
-
-static bool add_headers(const HttpClientRequest *request, CurlList **list, GError **error)
-{
+    CurlList *list = NULL;
     bool typed = false;
     for (const char *const *header = request->headers; header && *header; header++) {
-        if (strpbrk(*header, "\r\n"))
-            return fail_with(error, KILN_ERROR_USAGE, "the header %.*s holds a line break",
-                             (int)strcspn(*header, ":\r\n"), *header);
         typed |= g_ascii_strncasecmp(*header, "Content-Type:", strlen("Content-Type:")) == 0;
-        *list = curl_slist_append(*list, *header);
+        list = curl_slist_append(list, *header);
     }
     if (request->body && !typed)
-        *list = curl_slist_append(*list, "Content-Type: application/octet-stream");
-    return true;
-}
-
-static KilnErrorCode error_code_of(CURLcode result)
-{
-    switch (result) {
-    case CURLE_UNSUPPORTED_PROTOCOL:
-    case CURLE_URL_MALFORMAT:
-        return KILN_ERROR_USAGE;
-    case CURLE_PEER_FAILED_VERIFICATION:
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CACERT_BADFILE:
-    case CURLE_TOO_MANY_REDIRECTS:
-        return KILN_ERROR_FAILED;
-    default:
-        return KILN_ERROR_UNAVAILABLE;
+        list = curl_slist_append(list, "Content-Type: application/octet-stream");
+    if (request->tls.server_name) {
+        g_autofree char *host = g_strconcat("Host: ", transport->authority, NULL);
+        list = curl_slist_append(list, host);
     }
+    return list;
 }
 
 static bool check_result(Transfer *transfer, CURLcode result)
 {
     if (transfer->error || result == CURLE_OK)
         return !transfer->error;
-    long os_error = 0;
-    curl_easy_getinfo(transfer->easy, CURLINFO_OS_ERRNO, &os_error);
-    if (result == CURLE_COULDNT_CONNECT && os_error)
-        return fail_with(&transfer->error, KILN_ERROR_UNAVAILABLE, "cannot connect: %s",
-                         g_strerror((int)os_error));
-    return fail_with(&transfer->error, error_code_of(result), "%s",
-                     *transfer->detail ? transfer->detail : curl_easy_strerror(result));
+    return transport_fail(transfer->transport, result, &transfer->error);
 }
 
 static bool run(Transfer *transfer, CURLM *session)
@@ -218,7 +143,7 @@ static bool run(Transfer *transfer, CURLM *session)
             return check_result(transfer, done->data.result);
 
         curl_off_t uploaded = 0;
-        curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
+        curl_easy_getinfo(transfer->transport->easy, CURLINFO_SIZE_UPLOAD_T, &uploaded);
         if (uploaded != transfer->uploaded)
             transfer->active_at_ms = now_ms();
         transfer->uploaded = uploaded;
@@ -233,30 +158,30 @@ static bool run(Transfer *transfer, CURLM *session)
     return fail_with(&transfer->error, KILN_ERROR_CANCELLED, "cancelled");
 }
 
-static HttpResponse *perform(HttpClient *client, const HttpClientRequest *request, CURLU *url,
-                             CurlList *headers, CurlList *connect_to, GError **error)
+static HttpResponse *perform(HttpClient *client, const HttpClientRequest *request,
+                             const Transport *transport, GError **error)
 {
     size_t default_max = request->on_data ? MAX_STREAM_ERROR_BYTES : HTTP_DEFAULT_MAX_BYTES;
-    CURL *easy = curl_easy_init();
+    CURL *easy = transport->easy;
+    g_autoptr(CurlList) headers = header_list(request, transport);
     Transfer transfer = {
         .request = request,
-        .easy = easy,
+        .transport = transport,
         .body = g_string_new(""),
         .headers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .max_bytes = request->max_bytes ?: default_max,
         .active_at_ms = now_ms(),
     };
-    curl_easy_setopt(easy, CURLOPT_CURLU, url);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(easy, CURLOPT_CONNECT_TO, connect_to);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.detail);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
-    set_transport(easy, request);
+    curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
+    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
+    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, 5L);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
     set_method(easy, request);
-    set_tls(easy, &request->tls);
 
     CURLM *session = g_async_queue_try_pop(client->idle_sessions) ?: curl_multi_init();
     curl_multi_add_handle(session, easy);
@@ -269,7 +194,6 @@ static HttpResponse *perform(HttpClient *client, const HttpClientRequest *reques
     response->headers = transfer.headers;
 
     curl_multi_remove_handle(session, easy);
-    curl_easy_cleanup(easy);
     if (g_async_queue_length(client->idle_sessions) < MAX_IDLE_SESSIONS)
         g_async_queue_push_front(client->idle_sessions, session);
     else
@@ -282,32 +206,13 @@ static HttpResponse *perform(HttpClient *client, const HttpClientRequest *reques
 
 HttpResponse *http_client_send(HttpClient *client, const HttpClientRequest *request, GError **error)
 {
-    g_autoptr(CURLU) url = curl_url();
-    CURLUcode problem = curl_url_set(url, CURLUPART_URL, request->url, 0);
-    g_autofree char *scheme = url_part(url, CURLUPART_SCHEME);
-    if (problem || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)) {
-        fail_with(error, KILN_ERROR_USAGE, "not a URL of the form http[s]://HOST[:PORT]/PATH: %s",
-                  curl_url_strerror(problem ?: CURLUE_UNSUPPORTED_SCHEME));
+    g_autoptr(Transport) transport =
+        transport_new(request->url, &request->tls, request->proxy,
+                      request->connect_timeout_ms ?: HTTP_DEFAULT_CONNECT_TIMEOUT_MS, error);
+    if (!transport || !transport_check_headers(request->headers, error))
         return NULL;
-    }
-    g_autofree char *host = url_part(url, CURLUPART_HOST);
-    g_autofree char *port = url_part(url, CURLUPART_PORT);
-    g_autoptr(CurlList) headers = NULL;
-    if (!add_headers(request, &headers, error))
-        return NULL;
-
-    /* curl verifies the URL's host, so that becomes the server name, routed to the real host. */
-    g_autoptr(CurlList) connect_to = NULL;
-    if (request->tls.server_name) {
-        g_autofree char *route = g_strdup_printf("::%s:%s", host, port);
-        g_autofree char *header = g_strdup_printf("Host: %s:%s", host, port);
-        connect_to = curl_slist_append(NULL, route);
-        headers = curl_slist_append(headers, header);
-        curl_url_set(url, CURLUPART_HOST, request->tls.server_name, 0);
-    }
-
-    HttpResponse *response = perform(client, request, url, headers, connect_to, error);
+    HttpResponse *response = perform(client, request, transport, error);
     if (!response)
-        g_prefix_error(error, "%s://%s:%s: ", scheme, host, port);
+        g_prefix_error(error, "%s: ", transport->origin);
     return response;
 }

@@ -8,22 +8,11 @@
 #include "lib/base/cancel.h"
 #include "lib/base/error.h"
 #include "lib/net/http_message.h"
+#include "lib/net/http_tls.h"
 
 #define HTTP_DEFAULT_CONNECT_TIMEOUT_MS 5000
 #define HTTP_DEFAULT_IDLE_TIMEOUT_MS 30000
 #define HTTP_DEFAULT_MAX_BYTES ((size_t)256 << 20)
-
-/* All optional. Files and text are PEM; where both are given, the text wins. */
-typedef struct {
-    const char *ca_file; /* with no CA, the system's are trusted */
-    const char *ca_pem;
-    const char *cert_file;
-    const char *cert_pem;
-    const char *key_file;
-    const char *key_pem;
-    const char *server_name; /* for SNI and verification, instead of the URL's host */
-    bool insecure;           /* verify nothing */
-} HttpTls;
 
 /* Takes the next piece of a 2xx body. Returning false, with `error` set, ends the request. */
 typedef bool (*HttpDataFunc)(const char *bytes, size_t size, void *data, GError **error);

@@ -7,7 +7,7 @@ typedef struct {
     const char *url;            /* ws, wss, http or https; its path is a prefix for `path` */
     const char *path;           /* such as "/api/v1/live"; may be NULL */
     const char *const *headers; /* "Name: value", ending with NULL; may be NULL */
-    const char *proxy;          /* http://[USER:PASSWORD@]HOST:PORT; NULL connects directly */
+    const char *proxy;          /* as for an HTTP request: "" connects directly */
     HttpTls tls;
 
     unsigned connect_timeout_ms; /* 0 is 5 s */

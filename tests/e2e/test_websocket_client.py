@@ -13,6 +13,7 @@ import threading
 import time
 
 import pytest
+from support.certificates import issue
 from support.programs import TESTED, free_port, run
 from websockets.sync.server import serve
 
@@ -45,17 +46,10 @@ def server(handler=greet, **options):
 @pytest.fixture(scope="module")
 def pki(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pki")
-
-    def issue(name, *options):
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
-        run("openssl", "req", "-x509", *key, "-subj", f"/CN={name}", *files, *options, cwd=folder)
-
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key"]
-    issue("ca")
-    issue("stranger")
-    issue("server", *signed, "-addext", "subjectAltName=IP:127.0.0.1,DNS:kiln.test")
-    issue("user", *signed)
+    issue(folder, "ca")
+    issue(folder, "stranger")
+    issue(folder, "server", by="ca", names="IP:127.0.0.1,DNS:kiln.test")
+    issue(folder, "user", by="ca")
     return folder
 
 
@@ -68,7 +62,8 @@ def tls(pki, client_certificate=False):
     return context
 
 
-def test_large_and_fragmented_messages_arrive_whole():
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+def test_large_and_fragmented_messages_arrive_whole(pki, scheme):
     def echo(connection):
         large, last = connection.recv(), connection.recv()
         assert large == b"k" * 9_000_000
@@ -77,12 +72,13 @@ def test_large_and_fragmented_messages_arrive_whole():
         connection.send("")
         connection.close(reason="goodbye")
 
-    with server(echo) as port:
-        assert client(url=f"ws://127.0.0.1:{port}", send=9_000_000) == [
+    with server(echo, ssl=tls(pki) if scheme == "wss" else None) as port:
+        url = f"{scheme}://127.0.0.1:{port}"
+        assert client(url=url, ca_file=pki / "ca.pem", send=9_000_000) == [
             "9000000 " + "k" * 20,
             "13 in pieces end",
             "0 ",
-            f"unavailable ws://127.0.0.1:{port}: the server closed the connection: goodbye",
+            f"unavailable {url}: the server closed the connection: goodbye",
         ]
 
 
@@ -113,10 +109,9 @@ def test_a_refused_upgrade_names_its_status(status, code):
     [
         ({"url": "kiln:7070"}, "usage 'kiln:7070' is not a URL"),
         ({"header": "A: b\r\nC: d"}, "usage the header A holds a line break"),
-        ({"proxy": "socks5://127.0.0.1:1"}, "usage a WebSocket's proxy must be http://"),
         ({"ca_file": "/no/ca.pem"}, "not_found cannot read /no/ca.pem: No such file"),
         ({"ca_pem": "text"}, "invalid the TLS configuration holds no CA certificate"),
-        ({}, "cannot connect: connection refused"),
+        ({}, "cannot connect: Connection refused"),
     ],
 )
 def test_bad_settings_name_the_cause(settings, outcome):
@@ -136,9 +131,10 @@ def test_a_certificate_is_checked_against_the_authority_and_the_name(pki):
         assert client(url=url, ca_file=pki / "ca.pem")[0] == "5 hello"
         assert client(url=url, ca_pem=bundle, server_name="kiln.test")[0] == "5 hello"
         assert client(url=url, insecure=True)[0] == "5 hello"
-        assert "rejected: unable to get local issuer" in client(url=url)[0]
-        assert "rejected" in client(url=url, ca_file=pki / "stranger.pem")[0]
-        assert "hostname mismatch" in client(url=url, ca_pem=bundle, server_name="other.test")[0]
+        assert "unable to get local issuer" in client(url=url)[0]
+        assert "unable to get local issuer" in client(url=url, ca_file=pki / "stranger.pem")[0]
+        [outcome] = client(url=url, ca_pem=bundle, server_name="other.test")
+        assert outcome.startswith("failed") and "name 'other.test'" in outcome
 
 
 def test_a_client_certificate_comes_from_files_or_memory(pki):
@@ -149,7 +145,8 @@ def test_a_client_certificate_comes_from_files_or_memory(pki):
         in_memory = {"cert_pem": certificate.read_text(), "key_pem": key.read_text()}
         assert client(**common, **in_memory)[0] == "5 hello"
         assert client(**common)[0].startswith("unavailable")
-        assert "no key for" in client(**common, cert_file=certificate, key_file=pki / "ca.key")[0]
+        [outcome] = client(**common, cert_file=certificate, key_file=pki / "ca.key")
+        assert "unable to set private key" in outcome
 
 
 def test_a_proxy_is_used_when_given_and_only_then(pki):
@@ -173,6 +170,40 @@ def test_a_proxy_is_used_when_given_and_only_then(pki):
         assert client(**common, proxy=proxy)[0] == "5 hello"
     assert requests[0].startswith(f"CONNECT 127.0.0.1:{port} ")
     assert base64.b64encode(b"me:secret").decode() in requests[0]
+
+
+def test_a_proxy_that_cannot_be_reached_is_named():
+    proxy = f"127.0.0.1:{free_port()}"
+    [outcome] = client(url=f"ws://127.0.0.1:{free_port()}", proxy=f"http://me:secret@{proxy}")
+    assert outcome.endswith(f"cannot connect to the proxy {proxy}: Connection refused")
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        (b"SSH-2.0-OpenSSH\r\n\r\n", "the answer is not HTTP"),
+        (b"HTTP/1.1 101 OK\r\nSec-WebSocket-Accept: x\r\n\r\n", "no valid Sec-WebSocket-Accept"),
+        (b"HTTP/1.1 101 OK\r\n" + b"x" * 33_000, "headers are over 32768 bytes"),
+        (b"HTTP/1.1 101", "the server hung up"),
+    ],
+    ids=["other-protocol", "wrong-proof", "endless", "cut-short"],
+)
+def test_a_bad_answer_to_the_upgrade_names_the_fault(answer, outcome):
+    class Answer(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(answer)
+
+    with running(socketserver.TCPServer(("127.0.0.1", 0), Answer)) as port:
+        assert outcome in client(url=f"ws://127.0.0.1:{port}")[0]
+
+
+def test_the_servers_ping_is_answered():
+    def ping(connection):
+        connection.send(f"pong {connection.ping(b'are you there').wait(60)}")
+
+    with server(ping) as port:
+        assert client(url=f"ws://127.0.0.1:{port}")[0] == "9 pong True"
 
 
 def test_a_server_that_never_answers_times_out_or_is_cancelled():
