@@ -2,9 +2,9 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "agent/daemon.h"
+#include "agent/privileges.h"
 #include "agent/probe.h"
 #include "agent/record.h"
 #include "agent/symbols/child/parser_child.h"
@@ -18,14 +18,6 @@ static int report(const GError *error)
     g_autofree char *text = text_printable(error->message);
     fprintf(stderr, "error: %s%s\n", text, usage ? "; see kiln-agent --help" : "");
     return usage ? 2 : 1;
-}
-
-/* The sampler holds a descriptor for each binary, and for each CPU of each target's timers. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 int main(int argc, char **argv)
@@ -43,11 +35,13 @@ int main(int argc, char **argv)
     }
 
     log_init(options->verbose);
-    raise_descriptor_limit();
+    privileges_raise_limits();
     signal(SIGPIPE, SIG_IGN);
-    if (options->probe)
-        return probe_run(options) ? 0 : 1;
     if (options->record)
         return record_serve(options) ? 0 : 1;
+    if (!privileges_drop(options->drop_sys_admin, &error))
+        return report(error);
+    if (options->probe)
+        return probe_run(options) ? 0 : 1;
     return daemon_run(options, &error) ? 0 : report(error);
 }

@@ -12,7 +12,8 @@ static const char summary[] =
 
 static const char description[] =
     "It needs the node's PID namespace and the capabilities BPF, PERFMON, SYS_PTRACE,\n"
-    "DAC_READ_SEARCH, CHECKPOINT_RESTORE and SYSLOG.\n"
+    "DAC_READ_SEARCH, CHECKPOINT_RESTORE and SYSLOG. Some nodes also need SYS_ADMIN or\n"
+    "SYS_RESOURCE, which it gives up as it starts.\n"
     "\n"
     "Example:\n"
     "  kiln-agent --node worker-1 --collector http://kiln-collector.kiln:7070 --listen :7071\n";
@@ -46,6 +47,8 @@ static bool read_flags(AgentOptions *options, char ***words, GError **error)
          "Unwind by frame pointers only"},
         {"allow-freezing-kernel", 0, 0, G_OPTION_ARG_NONE, &options->allow_freezing_kernel,
          "Read user stacks even on a kernel that this can freeze"},
+        {"drop-sys-admin", 0, 0, G_OPTION_ARG_NONE, &options->drop_sys_admin,
+         "Give up SYS_ADMIN even where it stands in for a missing capability"},
         {"debuginfod-urls", 0, 0, G_OPTION_ARG_FILENAME, &options->debuginfod_urls,
          "Fetch debug files from these servers, separated by spaces", "URLS"},
         {"record", 0, 0, G_OPTION_ARG_NONE, &options->record,

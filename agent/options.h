@@ -16,6 +16,7 @@ typedef struct {
     int max_frequency;
     gboolean frame_pointers;
     gboolean allow_freezing_kernel;
+    gboolean drop_sys_admin;
     gboolean record;
     gboolean probe;
     gboolean verbose;

@@ -1,12 +1,11 @@
 #include "agent/self.h"
 
-#include <linux/capability.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "agent/confine/capabilities.h"
 
 static char *read_text(const char *path)
 {
@@ -52,33 +51,23 @@ SelfCost self_cost(void)
     return cost;
 }
 
-static bool holds(const struct __user_cap_data_struct *sets, int capability)
-{
-    return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 json_t *self_missing_capabilities(void)
 {
     static const struct {
         const char *name;
-        int number;
-        bool within_sys_admin;
+        uint64_t any_of;
     } wanted[] = {
-        {"BPF", CAP_BPF, true},
-        {"PERFMON", CAP_PERFMON, true},
-        {"SYS_PTRACE", CAP_SYS_PTRACE},
-        {"DAC_READ_SEARCH", CAP_DAC_READ_SEARCH},
-        {"CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, true},
-        {"SYSLOG", CAP_SYSLOG},
+        {"BPF", CAPABILITY(BPF) | CAPABILITY(SYS_ADMIN)},
+        {"PERFMON", CAPABILITY(PERFMON) | CAPABILITY(SYS_ADMIN)},
+        {"SYS_PTRACE", CAPABILITY(SYS_PTRACE)},
+        {"DAC_READ_SEARCH", CAPABILITY(DAC_READ_SEARCH)},
+        {"CHECKPOINT_RESTORE", CAPABILITY(CHECKPOINT_RESTORE) | CAPABILITY(SYS_ADMIN)},
+        {"SYSLOG", CAPABILITY(SYSLOG)},
     };
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-
+    uint64_t held = capabilities_effective();
     json_t *missing = json_array();
     for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++)
-        if (!holds(sets, wanted[i].number) &&
-            !(wanted[i].within_sys_admin && holds(sets, CAP_SYS_ADMIN)))
+        if (!(held & wanted[i].any_of))
             json_array_append_new(missing, json_string(wanted[i].name));
     return missing;
 }

@@ -324,6 +324,7 @@ spec:
             - --cgroup-root=/host/cgroup
             - --frequency=49
             - --max-frequency=999
+            - --drop-sys-admin
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -352,14 +353,16 @@ spec:
             # Kubernetes gives added capabilities only to root.
             runAsUser: 0
             runAsGroup: 0
-            allowPrivilegeEscalation: false
+            # Kubernetes wants this with SYS_ADMIN. The agent sets no_new_privs itself.
+            allowPrivilegeEscalation: true
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: ["BPF","PERFMON","SYS_PTRACE","DAC_READ_SEARCH","CHECKPOINT_RESTORE","SYSLOG"]
+              add: ["BPF","PERFMON","SYS_PTRACE","DAC_READ_SEARCH","CHECKPOINT_RESTORE","SYSLOG","SYS_ADMIN","SYS_RESOURCE","SETPCAP"]
             seccompProfile: {"type":"RuntimeDefault"}
             # The default profile forbids reading another container's /proc entries.
             appArmorProfile: {type: Unconfined}
+            seLinuxOptions: {"type":"spc_t"}
           volumeMounts:
             - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
             - {name: tmp, mountPath: /tmp}

@@ -36,19 +36,20 @@ policy:
 agent:
   # docs/install.md#privileges says what each is for.
   capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
-  # Adds SYS_ADMIN, which kernels with kernel.perf_event_paranoid above 2 demand. That is the
-  # default on Debian and Ubuntu.
-  sysAdmin: false
+  # Adds SYS_ADMIN, SYS_RESOURCE and SETPCAP, which the agent gives up as it starts. Debian, Ubuntu,
+  # CRI-O and Linux 5.10 need them. false adds none. With true, SYS_ADMIN stays if it stands in for
+  # a missing capability.
+  sysAdmin: auto
   # Unwind by frame pointers alone.
   framePointers: false
   # Read user stacks even on the kernels that can freeze when a profiler does.
   allowFreezingKernel: false
   # Servers that hold debug files for stripped binaries.
   debuginfodUrls: []
-  # Use {type: Unconfined} if the runtime's profile forbids perf_event_open.
+  # It must allow bpf and perf_event_open.
   seccompProfile: {type: RuntimeDefault}
-  # Use {type: spc_t} under SELinux.
-  seLinuxOptions: {}
+  # Only nodes with SELinux heed it. Use null if their policy has no such type.
+  seLinuxOptions: {type: spc_t}
   resources:
     # The container's requests.
     requests: {cpu: 20m, memory: 96Mi}

@@ -110,11 +110,73 @@ def test_persistence_picks_a_claim_or_an_empty_dir():
     assert {"name": "data", "emptyDir": {"sizeLimit": "10Gi"}} in volumes
 
 
-@pytest.mark.parametrize("wanted", [False, True])
-def test_the_agent_is_never_privileged_and_has_sys_admin_only_on_request(wanted):
-    agent = container(render({"agent": {"sysAdmin": wanted}}), "DaemonSet/kiln-agent")
-    assert "privileged" not in agent["securityContext"]
-    assert ("SYS_ADMIN" in agent["securityContext"]["capabilities"]["add"]) == wanted
+KEPT = ["BPF", "PERFMON", "SYS_PTRACE", "DAC_READ_SEARCH", "CHECKPOINT_RESTORE", "SYSLOG"]
+TO_START = ["SYS_ADMIN", "SYS_RESOURCE", "SETPCAP"]
+
+
+@pytest.mark.parametrize(
+    ("values", "capabilities", "always_drops"),
+    [
+        ({}, KEPT + TO_START, True),
+        ({"sysAdmin": True}, KEPT + TO_START, False),
+        ({"sysAdmin": False}, KEPT, False),
+        ({"capabilities": ["SYS_PTRACE", "SYS_ADMIN"]}, ["SYS_PTRACE", *TO_START], False),
+    ],
+)
+def test_the_agent_is_never_privileged_and_has_sys_admin_unless_refused(
+    values, capabilities, always_drops
+):
+    agent = container(render({"agent": values}), "DaemonSet/kiln-agent")
+    context = agent["securityContext"]
+    assert "privileged" not in context
+    assert context["capabilities"] == {"drop": ["ALL"], "add": capabilities}
+    assert context["allowPrivilegeEscalation"] == ("SYS_ADMIN" in capabilities)
+    assert ("--drop-sys-admin" in agent["args"]) == always_drops
+
+
+def test_the_agents_selinux_type_can_be_left_out():
+    def context(**values):
+        return container(render({"agent": values}), "DaemonSet/kiln-agent")["securityContext"]
+
+    assert context()["seLinuxOptions"] == {"type": "spc_t"}
+    assert "seLinuxOptions" not in context(seLinuxOptions=None)
+
+
+OPENSHIFT = "--api-versions=security.openshift.io/v1"
+
+
+def test_on_openshift_only_the_agent_names_its_user():
+    values = {"collector": {"clickhouse": CLICKHOUSE | {"migrate": True}}}
+    specs = pod_specs(render(values, OPENSHIFT))
+    del specs["DaemonSet/kiln-agent"]
+    assert len(specs) == 6
+    for spec in specs.values():
+        assert spec["securityContext"]["runAsNonRoot"]
+        assert not {"runAsUser", "runAsGroup", "fsGroup"} & set(spec["securityContext"])
+
+
+@pytest.mark.parametrize(
+    ("seccomp", "named"),
+    [
+        ({}, "runtime/default"),
+        ({"type": "Unconfined"}, "unconfined"),
+        ({"type": "Localhost", "localhostProfile": "kiln.json"}, "localhost/kiln.json"),
+    ],
+)
+def test_on_openshift_the_agent_may_use_constraints_that_fit_it(seccomp, named):
+    objects = render({"agent": {"seccompProfile": seccomp}}, OPENSHIFT)
+    allowed = objects["SecurityContextConstraints/kiln-agent"]
+    pod = pod_specs(objects)["DaemonSet/kiln-agent"]
+    assert set(allowed["volumes"]) == {key for each in pod["volumes"] for key in each} - {"name"}
+    assert allowed["allowedCapabilities"] == KEPT + TO_START
+    assert allowed["seccompProfiles"] == [named]
+    assert {key for key, value in allowed.items() if value is True} == {
+        *("allowHostPID", "allowHostDirVolumePlugin", "allowPrivilegeEscalation"),
+        "readOnlyRootFilesystem",
+    }
+    (rule,) = (r for r in objects["ClusterRole/kiln-agent"]["rules"] if r["verbs"] == ["use"])
+    assert rule["resourceNames"] == ["kiln-agent"]
+    assert "SecurityContextConstraints/kiln-agent" not in render({})
 
 
 def test_old_clusters_get_the_apparmor_annotation():

@@ -89,13 +89,26 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end }}
 
+{{/* Not empty on OpenShift, which gives pods their ids and refuses others. Takes $. */}}
+{{- define "kiln.onOpenShift" -}}
+{{ if .Capabilities.APIVersions.Has "security.openshift.io/v1" }}true{{ end }}
+{{- end }}
+
+{{/* What the agent starts with, as JSON. SETPCAP lets it drop the others from its bounding set. */}}
+{{- define "kiln.agentCapabilities" -}}
+{{- $toStart := ternary list (list "SYS_ADMIN" "SYS_RESOURCE" "SETPCAP") (not .Values.agent.sysAdmin) -}}
+{{ concat .Values.agent.capabilities $toStart | uniq | toJson }}
+{{- end }}
+
 {{/* Together these two meet the `restricted` Pod Security level. */}}
 {{- define "kiln.restrictedPod" -}}
 securityContext:
   runAsNonRoot: true
+  {{- if not (include "kiln.onOpenShift" .) }}
   runAsUser: 65532
   runAsGroup: 65532
   fsGroup: 65532
+  {{- end }}
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 {{- end }}

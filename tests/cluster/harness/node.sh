@@ -39,6 +39,16 @@ END
 cni_range() { echo "[{\"subnet\": \"$(pod_range "$1" "$2")\"}]"; }
 cni_route() { echo "{\"dst\": \"$(by_family "$1" 10.0.0.0/8 fd00::/16)\"}"; }
 
+# What this host cannot give a container, as jq filters.
+spec_edits() {
+    if [[ $CGROUP_VIEW == v2 ]] && ! is_pure_v2; then # the controllers are bound to v1
+        echo '.linux.resources |= {devices}'
+    fi
+    if [[ $(setpriv --dump) != *sys_resource* ]]; then
+        echo '.process.capabilities |= map_values(. - ["CAP_SYS_RESOURCE"])'
+    fi
+}
+
 configure_containerd() {
     local box=$STATE/node$1 runc=runc
     mkdir "$box/cni"
@@ -48,9 +58,10 @@ configure_containerd() {
    "ipam": {"type": "host-local", "ranges": [$(for_families cni_range "$1")],
             "routes": [$(for_families cni_route)]}}]}
 END
-    if [[ $CGROUP_VIEW == v2 ]] && ! is_pure_v2; then
+    spec_edits | paste -sd '|' >"$box/runc.jq"
+    if grep -q . "$box/runc.jq"; then
         runc=$box/runc
-        cp "$HERE/runc-without-limits.sh" "$runc"
+        cp "$HERE/runc-with-edits.sh" "$runc"
     fi
     cat >"$box/containerd.toml" <<END
 version = 2

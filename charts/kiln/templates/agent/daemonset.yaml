@@ -1,5 +1,6 @@
 {{- $component := list . "agent" }}
 {{- $agent := .Values.agent }}
+{{- $capabilities := include "kiln.agentCapabilities" . | fromJsonArray }}
 {{- $hasAppArmorField := semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- $podMetadata := include "kiln.podMetadata" $component | fromYaml }}
 {{- if not $hasAppArmorField }}
@@ -35,6 +36,9 @@ spec:
             - --cgroup-root=/host/cgroup
             - --frequency={{ min .Values.policy.frequency .Values.maxFrequency }}
             - --max-frequency={{ .Values.maxFrequency }}
+            {{- if and (eq (toString $agent.sysAdmin) "auto") (not (has "SYS_ADMIN" $agent.capabilities)) }}
+            - --drop-sys-admin
+            {{- end }}
             {{- if $agent.framePointers }}
             - --frame-pointers
             {{- end }}
@@ -60,11 +64,12 @@ spec:
             # Kubernetes gives added capabilities only to root.
             runAsUser: 0
             runAsGroup: 0
-            allowPrivilegeEscalation: {{ or $agent.sysAdmin (has "SYS_ADMIN" $agent.capabilities) }}
+            # Kubernetes wants this with SYS_ADMIN. The agent sets no_new_privs itself.
+            allowPrivilegeEscalation: {{ has "SYS_ADMIN" $capabilities }}
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: {{ concat $agent.capabilities (ternary (list "SYS_ADMIN") list $agent.sysAdmin) | toJson }}
+              add: {{ toJson $capabilities }}
             seccompProfile: {{ toJson $agent.seccompProfile }}
             {{- if $hasAppArmorField }}
             # The default profile forbids reading another container's /proc entries.

@@ -10,6 +10,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [kiln.dev], resources: [profiles/agent], verbs: [create]}
+  {{- if include "kiln.onOpenShift" . }}
+  - {apiGroups: [security.openshift.io], resources: [securitycontextconstraints], resourceNames: [kiln-agent], verbs: [use]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
