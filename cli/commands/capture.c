@@ -9,6 +9,8 @@
 #include "cli/view/top_table.h"
 
 #define MAX_CAPTURE_FREQUENCY 10000
+#define LAST_WINDOW_PATIENCE (10 * NS_PER_SECOND)
+#define LAST_WINDOW_POLL_MS 500
 
 static bool check_type(const char *type, GError **error)
 {
@@ -56,6 +58,40 @@ static json_t *spec_from_flags(const Args *args, const LiveResource *target)
         json_object_set_new(spec, "containers",
                             json_pack("[o]", json_text(args_text(args, "container"))));
     return spec;
+}
+
+/* The capture's pods that the store lacks for its last second. An agent reports idle pods too. If
+ * the collector does not answer, that is left for the fetch to report. */
+static int pods_awaited(const Args *args, Remote *remote, const json_t *status)
+{
+    int64_t end = answer_time(status, "endTime");
+    g_autofree char *from = time_format(end - NS_PER_SECOND);
+    g_autofree char *to = time_format(end);
+    g_autoptr(GString) path = g_string_new("/api/v1/ranking?group_by=pod&limit=1");
+    url_append_query(path, "query", answer_text(status, "selector"));
+    url_append_query(path, "type", args_text(args, "type"));
+    url_append_query(path, "from", from);
+    url_append_query(path, "to", to);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) stored = remote_request_json(remote, path->str, NULL, &error);
+    return stored ? (int)(answer_number(status, "podCount") - answer_number(stored, "count")) : 0;
+}
+
+/* The controller completes a capture by the clock, and a busy agent or collector takes longer. */
+static void await_last_window(const Args *args, Remote *remote, const json_t *status,
+                              const Cancel *interrupted)
+{
+    int64_t deadline = time_monotonic() + LAST_WINDOW_PATIENCE;
+    int awaited = pods_awaited(args, remote, status);
+    if (awaited > 0)
+        report_note("Still waiting for %d pod%s", awaited, awaited == 1 ? "" : "s");
+    while (awaited > 0 && time_monotonic() < deadline &&
+           cancel_sleep(interrupted, LAST_WINDOW_POLL_MS))
+        awaited = pods_awaited(args, remote, status);
+    if (awaited > 0)
+        report_warning("the capture's last seconds are missing for %d pod%s, which may have "
+                       "ended or have a late agent",
+                       awaited, awaited == 1 ? "" : "s");
 }
 
 static Profile *fetch_result(const Args *args, Remote *remote, const json_t *status, GError **error)
@@ -111,10 +147,11 @@ static int run(const Args *args, GError **error)
     remote_disconnect(remote); /* a port-forward may not last as long as the capture */
 
     g_autoptr(json_t) spec = spec_from_flags(args, &target);
-    g_autoptr(json_t) status =
-        capture_run(target.kube, target.namespace, spec, interrupt_catch(), error);
+    const Cancel *interrupted = interrupt_catch();
+    g_autoptr(json_t) status = capture_run(target.kube, target.namespace, spec, interrupted, error);
     if (!status)
         return STATUS_FAILED;
+    await_last_window(args, remote, status, interrupted);
 
     report_note("The result is stored as '%s'", answer_text(status, "selector"));
     g_autoptr(Profile) profile = fetch_result(args, remote, status, error);

@@ -44,6 +44,7 @@ def test_the_documented_walk_through_a_cluster_still_works(release, tmp_path):
         kubectl("wait --for=condition=Complete profilecapture/slow-checkout --timeout 2m")
         assert "slow-checkout" in kubectl("get kiln")
         selector = kubectl("get profilecapture/slow-checkout -o jsonpath={.status.selector}")
+        wait_for(lambda: release.top(selector, "-n", namespace)["total"], "last window", 120, 1)
         assert "shop_heavy" in kiln(f"top '{selector}'")
 
         page = tmp_path / "web.html"

@@ -6,12 +6,14 @@ import gzip
 import http.server
 import json
 import os
+import subprocess
 import threading
 
 import pytest
 from support.collector import Collector
 from support.fake_agent import SECOND, FakeAgent, Series, message_classes, window_start
-from support.programs import kiln
+from support.programs import BIN, kiln
+from support.recording import started
 
 # As rules, which need no time zone database.
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
@@ -172,3 +174,26 @@ def test_a_capture_is_saved_with_its_own_duration(collector, tmp_path):
         flags = ["--duration=20s", "-n", "shop", "--kubeconfig", config, "--out", out]
         plugin(collector, "UTC", "capture", "deploy/web", *flags)
     assert pprof_times(out) == (START + 3, 20)
+
+
+@pytest.mark.parametrize("comes", [True, False], ids=["late", "never"])
+def test_a_capture_waits_for_each_pods_last_window(collector, tmp_path, comes):
+    idle, busy = (Series({"namespace": "shop", "pod": pod, "capture": "c"}) for pod in "ab")
+    status = {"phase": "Completed", "selector": '{namespace="shop", capture="c"}', "podCount": 2}
+    for name, at in (("startTime", 0), ("endTime", 20)):
+        status[name] = datetime.datetime.fromtimestamp(START + at, datetime.UTC).isoformat()
+    config = tmp_path / "config"
+    command = [BIN / "kiln", "capture", "deploy/web", "-n", "shop", "-ojson"]
+    command += ["--kubeconfig", config, "--collector", collector.url]
+    with FakeAgent(collector.url) as prompt, FakeAgent(collector.url, "node-2") as late:
+        prompt.send_window(START + 10, {idle: {}})
+        late.send_window(START, {busy: {"main": SECOND}})
+        with (
+            cluster_with_capture(status, config),
+            started(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as capture,
+        ):
+            assert "Still waiting for 1 pod\n" in capture.stderr
+            if comes:
+                late.send_window(START + 10, {busy: {"main": 2 * SECOND}})
+            assert json.load(capture.stdout)["total"] == (3 if comes else 1) * SECOND
+            assert ("last seconds are missing for 1 pod" in capture.stderr.read()) != comes
