@@ -9,6 +9,7 @@ static void call_free(ApiCall *call)
 {
     g_clear_pointer(&call->scope, scope_free);
     g_clear_pointer(&call->params, params_free);
+    g_clear_pointer(&call->seal, seal_free);
     g_free(call->token);
     g_free(call);
 }
@@ -123,6 +124,16 @@ static void run_call(HttpRequest *request, void *data)
     respond_with_error(call->route, request, error);
 }
 
+static Scope *check_caller(ApiCall *call, const HttpRequest *request, GError **error)
+{
+    Collector *collector = call->collector;
+    const char *ticket = http_request_header(request, SEAL_HEADER);
+    if (!ticket || call->route->permission != PERMISSION_PEER || !collector->fleet)
+        return access_check(collector->access, call->token, call->route->permission, error);
+    call->seal = fleet_admit(collector->fleet, ticket, error);
+    return call->seal ? scope_new(NULL) : NULL;
+}
+
 void api_admit(HttpRequest *request, void *data)
 {
     Collector *collector = data;
@@ -141,7 +152,7 @@ void api_admit(HttpRequest *request, void *data)
 
     g_autoptr(ApiCall) call = g_new(ApiCall, 1);
     *call = (ApiCall){collector, route, presented_token(request)};
-    call->scope = access_check(collector->access, call->token, route->permission, &error);
+    call->scope = check_caller(call, request, &error);
     if (!call->scope)
         respond_with_error(route, request, error);
     else if (route->socket)

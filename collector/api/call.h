@@ -11,6 +11,7 @@ typedef struct {
     Collector *collector;
     const Route *route;
     char *token;  /* as presented, or NULL */
+    Seal *seal;   /* of another collector, which has a ticket instead */
     Scope *scope; /* where the caller has the route's permission */
 
     /* Not for sockets. */

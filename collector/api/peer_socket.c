@@ -3,11 +3,14 @@
 #include "lib/base/proto.h"
 
 #define MAX_POLL_BYTES ((size_t)32 << 20)
+#define TICKS_TO_POLL 2
 
 typedef struct {
     const ApiCall *call;
     WsPeer *peer;
     Relay *relay; /* NULL with the embedded store */
+    bool has_polled;
+    unsigned ticks;
 } PeerSocket;
 
 static void *opened(WsPeer *peer, void *data)
@@ -18,12 +21,15 @@ static void *opened(WsPeer *peer, void *data)
     *socket = (PeerSocket){call, peer, fleet ? fleet_new_relay(fleet) : NULL};
     if (!fleet)
         ws_peer_close(peer, WS_CLOSE_POLICY, "this collector does not use ClickHouse");
+    g_autoptr(GBytes) greeting = call->seal ? seal_greet(call->seal) : NULL;
+    if (greeting)
+        ws_peer_send(peer, NULL, greeting);
     return socket;
 }
 
-static void received(void *data, GBytes *message)
+static void answer(PeerSocket *socket, GBytes *message)
 {
-    PeerSocket *socket = data;
+    Seal *seal = socket->call->seal;
     Collector *collector = socket->call->collector;
     g_autoptr(GError) error = NULL;
     proto_auto Kiln__PeerPoll *poll =
@@ -42,13 +48,30 @@ static void received(void *data, GBytes *message)
 
     g_autoptr(json_t) report = poll->want_status ? collector_report(collector) : NULL;
     g_autoptr(GBytes) reply = fleet_answer(collector->fleet, socket->relay, poll, report);
-    ws_peer_send(socket->peer, NULL, reply);
+    g_autoptr(GBytes) sealed = seal ? seal_message(seal, reply) : NULL;
+    ws_peer_send(socket->peer, NULL, sealed ?: reply);
 }
 
-static void check_token(void *data)
+static void received(void *data, GBytes *message)
 {
-    const PeerSocket *socket = data;
-    call_recheck_socket(socket->call, socket->peer);
+    PeerSocket *socket = data;
+    Seal *seal = socket->call->seal;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) poll = seal ? seal_open(seal, message, &error) : g_bytes_ref(message);
+    socket->has_polled = poll != NULL;
+    if (poll)
+        answer(socket, poll);
+    else
+        ws_peer_close(socket->peer, WS_CLOSE_POLICY, error->message);
+}
+
+static void check_caller(void *data)
+{
+    PeerSocket *socket = data;
+    if (!socket->call->seal)
+        call_recheck_socket(socket->call, socket->peer);
+    else if (!socket->has_polled && ++socket->ticks > TICKS_TO_POLL)
+        ws_peer_close(socket->peer, WS_CLOSE_POLICY, "a ticket alone proves nothing");
 }
 
 static void closed(void *data)
@@ -65,6 +88,6 @@ const WsService PEER_SOCKET = {
     .tick_seconds = 5,
     .opened = opened,
     .received = received,
-    .ticked = check_token,
+    .ticked = check_caller,
     .closed = closed,
 };

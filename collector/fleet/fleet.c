@@ -19,6 +19,7 @@ struct Fleet {
     Store *store;
     Live *live;
     LinkHost host;
+    char *secret;
     Outbox *outbox;
     Shares *shares;
     Balance balance;
@@ -58,12 +59,12 @@ Fleet *fleet_new(const CollectorOptions *options, Store *store, Recent *recent)
         .host = {.secure = options->tls_cert_file != NULL,
                  .tls = {.ca_file = options->peer.ca_file,
                          .server_name = options->peer.server_name},
-                 .token_file = options->peer.token_file,
                  .demand = demand_new(),
                  .overlap = overlap_new(recent_tap, recent),
                  .stored = queue_stored,
                  .left = note_left,
                  .data = fleet},
+        .secret = seal_new_secret(),
         .outbox = outbox_new(),
         .shares = options->scrape ? shares_new() : NULL,
         .stop = cancel_new(),
@@ -203,7 +204,7 @@ void fleet_start(Fleet *fleet, const char *listening)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&fleet->lock);
     fleet->address = own_address(fleet->options, listening);
     fleet->roster = roster_new(fleet->store, fleet->options->peer.group ?: "", fleet->address,
-                               &fleet->host, fleet->shares);
+                               fleet->secret, &fleet->host, fleet->shares);
     fleet->ticker = g_thread_new("fleet", tick_until_stopped, fleet);
 }
 
@@ -228,6 +229,7 @@ void fleet_free(Fleet *fleet)
     cancel_free(fleet->stop);
     g_array_unref(fleet->stored);
     g_free(fleet->address);
+    g_free(fleet->secret);
     g_free(fleet);
 }
 
@@ -256,6 +258,11 @@ json_t *fleet_status(Fleet *fleet, json_t *report)
     for (unsigned i = 0; i < links->len; i++)
         json_array_append_new(reports, link_report(links->pdata[i], tickets[i], STATUS_PATIENCE));
     return reports_merge(reports);
+}
+
+Seal *fleet_admit(Fleet *fleet, const char *ticket, GError **error)
+{
+    return seal_answer(fleet->secret, ticket, error);
 }
 
 Relay *fleet_new_relay(Fleet *fleet)

@@ -5,6 +5,7 @@
 
 #include "collector/fleet/balance.h"
 #include "collector/fleet/relay.h"
+#include "collector/fleet/seal.h"
 #include "collector/live/live.h"
 #include "collector/scrape/shares.h"
 #include "collector/settings/options.h"
@@ -44,3 +45,6 @@ Relay *fleet_new_relay(Fleet *fleet);
 GBytes *fleet_answer(Fleet *fleet, Relay *relay, const Kiln__PeerPoll *poll, json_t *report);
 
 void fleet_write_metrics(Fleet *fleet, GString *out);
+
+/* This end of a connection from another collector, if its ticket is for this one. */
+Seal *fleet_admit(Fleet *fleet, const char *ticket, GError **error);

@@ -1,10 +1,10 @@
 #include "collector/fleet/link.h"
 
+#include "collector/fleet/seal.h"
 #include "collector/ingest/registry.h"
 #include "lib/base/proto.h"
 #include "lib/base/text.h"
 #include "lib/base/time.h"
-#include "lib/base/token.h"
 #include "lib/net/websocket_client.h"
 
 #define POLL_INTERVAL (250 * NS_PER_MS)
@@ -22,6 +22,7 @@ struct Link {
     GMutex lock;
     GCond changed;
     bool stopping;
+    char *secret;
     WebSocket *socket; /* only to cancel it */
     LinkState state;
     char *error;              /* why it is down */
@@ -40,13 +41,20 @@ static bool wait_until(Link *link, int64_t time)
     return g_cond_wait_until(&link->changed, &link->lock, time / 1000);
 }
 
-static WebSocket *open_socket(const Link *link, GError **error)
+static Seal *make_seal(Link *link, char **ticket, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
+    if (*link->secret)
+        return seal_ask(link->secret, ticket);
+    fail_with(error, KILN_ERROR_UNAVAILABLE,
+              "it lists no secret to prove itself with; upgrade it to this collector's release");
+    return NULL;
+}
+
+static WebSocket *open_socket(const Link *link, const char *ticket, GError **error)
 {
     const LinkHost *host = link->host;
-    g_autofree char *token = host->token_file ? token_read_file(host->token_file, error) : NULL;
-    if (host->token_file && !token)
-        return NULL;
-    g_autofree char *header = token ? g_strconcat("X-Kiln-Token: ", token, NULL) : NULL;
+    g_autofree char *header = g_strconcat(SEAL_HEADER ": ", ticket, NULL);
     g_autofree char *url = g_strconcat(host->secure ? "wss://" : "ws://", link->address, NULL);
     WebSocketOptions options = {.url = url,
                                 .path = "/api/v1/peer",
@@ -58,10 +66,9 @@ static WebSocket *open_socket(const Link *link, GError **error)
     return websocket_new(&options, error);
 }
 
-static Kiln__PeerReply *exchange(const Link *link, WebSocket *socket, GBytes *poll, GError **error)
+static GBytes *receive(WebSocket *socket, GError **error)
 {
-    websocket_send_binary(socket, poll);
-    g_autoptr(GBytes) bytes = NULL;
+    GBytes *bytes = NULL;
     for (int64_t deadline = time_monotonic() + REPLY_TIMEOUT; !bytes;) {
         if (!websocket_receive(socket, 1000, &bytes, error))
             return NULL;
@@ -70,6 +77,18 @@ static Kiln__PeerReply *exchange(const Link *link, WebSocket *socket, GBytes *po
             return NULL;
         }
     }
+    return bytes;
+}
+
+static Kiln__PeerReply *exchange(const Link *link, WebSocket *socket, Seal *seal, GBytes *poll,
+                                 GError **error)
+{
+    g_autoptr(GBytes) sealed_poll = seal_message(seal, poll);
+    websocket_send_binary(socket, sealed_poll);
+    g_autoptr(GBytes) sealed_reply = receive(socket, error);
+    g_autoptr(GBytes) bytes = sealed_reply ? seal_open(seal, sealed_reply, error) : NULL;
+    if (!bytes)
+        return NULL;
     proto_auto Kiln__PeerReply *reply =
         proto_unpack_limited(&kiln__peer_reply__descriptor, g_bytes_get_data(bytes, NULL),
                              g_bytes_get_size(bytes), 4 * MAX_REPLY_BYTES, error);
@@ -135,8 +154,12 @@ static uint64_t begin_poll(Link *link, int64_t due, Kiln__PeerPoll *poll)
     return link->asked;
 }
 
-static void poll_until_failure(Link *link, WebSocket *socket, GError **error)
+static void poll_until_failure(Link *link, WebSocket *socket, Seal *seal, GError **error)
 {
+    g_autoptr(GBytes) greeting = receive(socket, error);
+    if (!greeting || !seal_take_greeting(seal, greeting, error))
+        return;
+
     LinkHost *host = link->host;
     g_autoptr(Mirror) mirror = mirror_new(&host->tables, host->overlap);
     unsigned demand_version = 0;
@@ -148,7 +171,7 @@ static void poll_until_failure(Link *link, WebSocket *socket, GError **error)
         news_due = poll.want_news ? now + NEWS_INTERVAL : news_due;
 
         g_autoptr(GBytes) packed = demand_pack(host->demand, poll, &demand_version);
-        proto_auto Kiln__PeerReply *reply = exchange(link, socket, packed, error);
+        proto_auto Kiln__PeerReply *reply = exchange(link, socket, seal, packed, error);
         if (!reply || !take_seconds(link, mirror, reply, error))
             return;
         take_news(host, reply);
@@ -167,9 +190,11 @@ static bool set_socket(Link *link, WebSocket *socket)
 
 static void connect_and_poll(Link *link, GError **error)
 {
-    g_autoptr(WebSocket) socket = open_socket(link, error);
+    g_autofree char *ticket = NULL;
+    g_autoptr(Seal) seal = make_seal(link, &ticket, error);
+    g_autoptr(WebSocket) socket = seal ? open_socket(link, ticket, error) : NULL;
     if (socket && set_socket(link, socket) && websocket_connect(socket, error))
-        poll_until_failure(link, socket, error);
+        poll_until_failure(link, socket, seal, error);
     set_socket(link, NULL);
 }
 
@@ -182,9 +207,8 @@ static bool note_failure(Link *link, const GError *error)
     bool refused = error->code == KILN_ERROR_UNAUTHENTICATED || error->code == KILN_ERROR_DENIED;
     g_autofree char *cause = text_printable(error->message);
     g_autofree char *old = link->error;
-    link->error = g_strconcat(
-        cause, refused ? "; --peer-token-file needs a token that may read all namespaces" : "",
-        NULL);
+    link->error =
+        g_strconcat(cause, refused ? "; if this lasts, check its --peer-address" : "", NULL);
     if (g_strcmp0(old, link->error) != 0)
         g_warning("cannot ask the collector %s: %s", link->address, link->error);
     link->state = LINK_DOWN;
@@ -209,11 +233,12 @@ static void *run(void *data)
     return NULL;
 }
 
-Link *link_new(LinkHost *host, const char *address)
+Link *link_new(LinkHost *host, const char *address, const char *secret)
 {
     Link *link = g_atomic_rc_box_new0(Link);
     link->host = host;
     link->address = g_strdup(address);
+    link->secret = g_strdup(secret);
     link->busy_since = time_monotonic();
     link->floor = overlap_last_cut(host->overlap);
     link->thread = g_thread_new("peer", run, link);
@@ -229,6 +254,7 @@ static void link_clear(void *data)
 {
     Link *link = data;
     g_free(link->address);
+    g_free(link->secret);
     g_free(link->error);
     g_strfreev(link->scrapers);
     g_free(link->status);
@@ -248,6 +274,13 @@ void link_stop(Link *link)
     g_cond_broadcast(&link->changed);
     g_mutex_unlock(&link->lock);
     g_thread_join(link->thread);
+}
+
+void link_set_secret(Link *link, const char *secret)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&link->lock);
+    g_free(link->secret);
+    link->secret = g_strdup(secret);
 }
 
 uint64_t link_ask(Link *link, bool for_status)

@@ -12,7 +12,6 @@
 typedef struct {
     bool secure;
     HttpTls tls;
-    const char *token_file; /* read for each connection; may be NULL */
 
     Demand *demand;
     Overlap *overlap;
@@ -28,12 +27,16 @@ typedef struct {
 
 typedef struct Link Link;
 
-Link *link_new(LinkHost *host, const char *address);
+/* `secret` is the other collector's (see seal.h), or "" if it lists none. */
+Link *link_new(LinkHost *host, const char *address, const char *secret);
 Link *link_ref(Link *link);
 void link_unref(Link *link);
 
 /* Ends its thread. Call it once, before the last unref. */
 void link_stop(Link *link);
+
+/* For the next connection. */
+void link_set_secret(Link *link, const char *secret);
 
 /* Has it poll at once, and returns what to wait for. */
 uint64_t link_ask(Link *link, bool for_status);

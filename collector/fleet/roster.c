@@ -5,6 +5,9 @@
 #define LIST_INTERVAL_MS 1000
 #define ANNOUNCE_INTERVAL (5 * NS_PER_SECOND)
 
+/* By then, a collector that cannot be asked has read of this one in the list. */
+#define NOTICE (3 * NS_PER_SECOND)
+
 struct Roster {
     Store *store;
     const char *group;
@@ -19,7 +22,7 @@ struct Roster {
     GHashTable *links; /* by address */
     char **scrapers;
 
-    int64_t announced;
+    int64_t announced, first_announced;
     bool failing;
 };
 
@@ -31,15 +34,25 @@ static bool is_listed(const GArray *members, const char *address)
     return false;
 }
 
-static void add_links(Roster *roster, const GArray *members)
+/* A link that is down may lead to a collector that has started again, with a new secret. */
+static bool add_links(Roster *roster, const GArray *members, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
     for (unsigned i = 0; i < members->len; i++) {
         const char *address = g_array_index(members, Member, i).address;
-        if (!g_str_equal(address, roster->self.address) &&
-            !g_hash_table_contains(roster->links, address))
-            g_hash_table_insert(roster->links, g_strdup(address), link_new(roster->host, address));
+        Link *link = g_hash_table_lookup(roster->links, address);
+        if (g_str_equal(address, roster->self.address) || (link && link_state(link) != LINK_DOWN))
+            continue;
+        g_autofree char *secret = members_secret(roster->store, roster->group, address, error);
+        if (!secret)
+            return false;
+        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+        if (link)
+            link_set_secret(link, secret);
+        else
+            g_hash_table_insert(roster->links, g_strdup(address),
+                                link_new(roster->host, address, secret));
     }
+    return true;
 }
 
 /* A collector that is off the list and still answers may only have lost ClickHouse. */
@@ -77,7 +90,9 @@ static void share_scrapes(Roster *roster, int64_t now)
     g_hash_table_iter_init(&links, roster->links);
     for (void *address, *link; g_hash_table_iter_next(&links, &address, &link);) {
         /* That collector may still scrape what is now this one's. */
-        if (starting && link_state(link) == LINK_NEW)
+        LinkState state = link_state(link);
+        if (starting && (state == LINK_NEW ||
+                         (state == LINK_DOWN && ABS(now - roster->first_announced) < NOTICE)))
             return;
         char **view = link_scrapers(link);
         if (view)
@@ -94,11 +109,11 @@ static bool refresh(Roster *roster, GError **error)
         if (!members_announce(roster->store, roster->group, &roster->self, true, error))
             return false;
         roster->announced = now;
+        roster->first_announced = roster->first_announced ?: time_now();
     }
     g_autoptr(GArray) members = members_list(roster->store, roster->group, error);
-    if (!members)
+    if (!members || !add_links(roster, members, error))
         return false;
-    add_links(roster, members);
     drop_links(roster, members);
     set_scrapers(roster, members);
     if (roster->shares)
@@ -125,14 +140,14 @@ static void *run(void *data)
     return NULL;
 }
 
-Roster *roster_new(Store *store, const char *group, const char *address, LinkHost *host,
-                   Shares *shares)
+Roster *roster_new(Store *store, const char *group, const char *address, const char *secret,
+                   LinkHost *host, Shares *shares)
 {
     Roster *roster = g_new(Roster, 1);
     *roster = (Roster){
         .store = store,
         .group = group,
-        .self = {g_strdup(address), shares != NULL},
+        .self = {g_strdup(address), shares != NULL, secret},
         .host = host,
         .shares = shares,
         .stop = cancel_new(),

@@ -9,8 +9,8 @@
 typedef struct Roster Roster;
 
 /* Borrows all but `address`. `shares` is NULL for a collector that does not scrape. */
-Roster *roster_new(Store *store, const char *group, const char *address, LinkHost *host,
-                   Shares *shares);
+Roster *roster_new(Store *store, const char *group, const char *address, const char *secret,
+                   LinkHost *host, Shares *shares);
 
 /* Ends the links and leaves the list. */
 void roster_free(Roster *roster);

@@ -86,7 +86,7 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"peer-group", 0, 0, TEXT, &options->peer.group,
          "Work only with the collectors of this group; give each cluster its own", "NAME"},
         {"peer-token-file", 0, 0, TEXT, &options->peer.token_file,
-         "The token to show other collectors; it must read every namespace", "FILE"},
+         "Has no effect: collectors prove themselves by secrets in ClickHouse", "FILE"},
         {"peer-ca-file", 0, 0, TEXT, &options->peer.ca_file,
          "The authority of other collectors' certificates, if not the system's", "FILE"},
         {"peer-server-name", 0, 0, TEXT, &options->peer.server_name,

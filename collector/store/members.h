@@ -9,6 +9,7 @@
 typedef struct {
     char *address;
     bool scrapes;
+    const char *secret; /* by which it proves itself; only for members_announce */
 } Member;
 
 /* Without `present`, takes the member off the list at once. */
@@ -17,3 +18,6 @@ bool members_announce(Store *store, const char *group, const Member *member, boo
 
 /* Of Member, by address; it frees them. */
 GArray *members_list(Store *store, const char *group, GError **error);
+
+/* The last secret that was announced for an address, or "". Free it. */
+char *members_secret(Store *store, const char *group, const char *address, GError **error);

@@ -2,7 +2,9 @@
 share scrapes."""
 
 import contextlib
-import json
+import hmac
+import queue
+import threading
 import time
 
 import pytest
@@ -11,6 +13,7 @@ from support.collector import TIMEOUT, Collector, Subscriber
 from support.fake_agent import FakeAgent, Series, message_classes, window_start
 from support.programs import kiln, needs_program, run, wait_for
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.server import serve
 
 ADMIN, TEAM = "admin-secret", "team-secret"
 
@@ -19,12 +22,11 @@ class Site:
     def __init__(self, folder, server):
         self.folder, self.server = folder, server
         (folder / "tokens").write_text(f"{ADMIN}\n{TEAM} shop\n")
-        for token in (ADMIN, TEAM):
-            (folder / token).write_text(token)
+        (folder / ADMIN).write_text(ADMIN)
 
-    def collector(self, *flags, peer_token=ADMIN):
+    def collector(self, *flags):
         access = ["--token-file", self.folder / "tokens"]
-        access += ["--peer-token-file", self.folder / peer_token]
+        access += ["--peer-token-file", self.folder / ADMIN]
         return Collector(None, *self.server.flags, *access, *flags, token=ADMIN)
 
 
@@ -204,12 +206,57 @@ def test_the_status_is_the_same_on_each_and_follows_an_agent(site, pair):
         assert "in-bank" in kiln(*words, env={"KILN_TOKEN": ADMIN}).stdout
 
 
-def test_only_a_token_for_all_namespaces_may_ask_as_a_collector(site, pair):
+def test_only_a_token_for_all_namespaces_may_ask_as_a_collector(pair):
     with pytest.raises(InvalidStatus, match="403"):
         pair[0].websocket("/api/v1/peer", additional_headers={"X-Kiln-Token": TEAM}).__enter__()
-    with site.collector(peer_token=TEAM) as limited:
-        wait_for(lambda: "--peer-token-file needs" in json.dumps(limited.get("status")), "refusal")
-    wait_for(lambda: limited.address not in json.dumps(pair[0].get("status")), "departure")
+
+
+def test_whoever_gets_a_dead_collectors_address_gets_nothing_to_use(site):
+    flags, heard = ["--peer-group", "heirs"], queue.SimpleQueue()
+
+    def stand_in(socket):
+        socket.send(b"0" * 80)
+        messages = []
+        with contextlib.suppress(ConnectionClosed):
+            messages.append(socket.recv())
+        heard.put((socket.request.headers, messages))
+
+    with site.collector(*flags) as survivor, site.collector(*flags) as dead:
+        await_links(survivor, dead)
+        host, port = dead.address.split(":")
+        dead.kill()
+        with serve(stand_in, host, int(port)) as server:
+            threading.Thread(target=server.serve_forever).start()
+            headers, messages = heard.get(timeout=TIMEOUT)
+        assert ADMIN not in str(headers) and not messages
+
+        dead.start()
+        await_links(survivor, dead)
+        ticket = {"X-Kiln-Peer": headers["X-Kiln-Peer"]}
+        for collector in (survivor, dead):
+            with pytest.raises(InvalidStatus, match="401"):
+                collector.websocket("/api/v1/peer", additional_headers=ticket).__enter__()
+
+
+def test_a_ticket_for_a_running_collector_opens_nothing_without_its_secret(site, pair):
+    """The ticket is made as proto/peer.proto says."""
+    target = pair[0]
+    listed = f"peer_group = concat(unhex('FF'), 'secret', unhex('FF'), '{target.address}')"
+    secret = site.server.sql(f"SELECT argMax(address, version) FROM kiln.collectors WHERE {listed}")
+    number = "ab" * 32
+    proof = hmac.new(secret.encode(), f"ticket {number}".encode(), "sha256").hexdigest()
+    ticket = {"X-Kiln-Peer": number + proof}
+    assert target.session.get(f"{target.url}/api/v1/status", headers=ticket).status_code == 401
+
+    poll = message_classes("proto/peer.proto")["kiln.PeerPoll"](want_status=True)
+    greetings = set()
+    for reflect in (False, True):
+        with target.websocket("/api/v1/peer", additional_headers=ticket) as socket:
+            greetings.add(greeting := socket.recv(TIMEOUT))
+            socket.send(greeting[64:] if reflect else poll.SerializeToString())
+            with pytest.raises(ConnectionClosed, match="not from that collector"):
+                socket.recv(TIMEOUT)
+    assert len(greetings) == 2 and secret not in target.log
 
 
 @needs_program("openssl")
