@@ -180,7 +180,7 @@ static Directive complete_command(Completion *completion, const char *previous)
 static Directive complete(GPtrArray *done, const char *typed)
 {
     Completion completion = {.typed = typed};
-    g_autoptr(GPtrArray) others = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
     const Command *command = command_find(command_sections, (char **)done->pdata, others);
     const char *previous = others->len ? others->pdata[others->len - 1] : NULL;
 
@@ -194,6 +194,7 @@ static Directive complete(GPtrArray *done, const char *typed)
     else if (strchr(typed, '=') && (flag = flag_awaiting_value(groups, flag_word)))
         completion.typed += strlen(flag_word) + 1;
 
+    g_ptr_array_add(others, NULL);
     g_autoptr(Args) args = args_parse(groups, (char **)others->pdata, NULL);
     if (!args)
         return NO_FILES;
@@ -210,8 +211,9 @@ static Directive complete(GPtrArray *done, const char *typed)
 void complete_print(char *const *words)
 {
     alarm(TIME_LIMIT_SECONDS);
-    g_autoptr(GPtrArray) done = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) done = g_ptr_array_new();
     for (; words[0] && words[1]; words++)
         g_ptr_array_add(done, *words);
+    g_ptr_array_add(done, NULL);
     printf(":%d\n", complete(done, *words ? *words : ""));
 }

@@ -2,7 +2,8 @@
 # beyond libc's: bpf/kernel.bpf.h declares what the programs read.
 
 BPF_CLANG ?= clang
-BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+# On Ubuntu, the one on PATH is a script that wants the running kernel's own package.
+BPFTOOL ?= $(or $(lastword $(wildcard /usr/lib/linux-tools/*/bpftool)),$(shell command -v bpftool),/usr/sbin/bpftool)
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffile-prefix-map=$(CURDIR)=. -I. \
 	-D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell gcc -print-multiarch) \

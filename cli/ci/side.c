@@ -6,6 +6,7 @@
 #include "cli/remote/answer.h"
 #include "cli/source/empty.h"
 #include "cli/source/load.h"
+#include "lib/base/text.h"
 #include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 
@@ -34,7 +35,7 @@ static const char *usual_type(const GPtrArray *files)
 static bool fail_without_type(const Side *side, const GPtrArray *files, const char *type,
                               GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (unsigned i = 0; i < files->len; i++) {
         const GPtrArray *profiles = ((ProfileFile *)files->pdata[i])->profiles;
         for (unsigned j = 0; j < profiles->len; j++) {
@@ -43,7 +44,7 @@ static bool fail_without_type(const Side *side, const GPtrArray *files, const ch
                 g_ptr_array_add(names, (char *)name);
         }
     }
-    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    g_autofree char *list = text_join(", ", names);
     return fail_with(error, KILN_ERROR_NOT_FOUND, "%s has no type \"%s\"; --type takes: %s",
                      side->name, type, list);
 }

@@ -8,7 +8,7 @@
 
 struct Args {
     const FlagGroup *const *groups;
-    GHashTable *values;  /* flag name to a GPtrArray of its values */
+    GHashTable *values;  /* flag name to a GPtrArray of its values, and NULL */
     GPtrArray *operands; /* borrowed */
     char *const *rest;
 };
@@ -94,12 +94,14 @@ static bool set_flag(Args *args, const Flag *flag, const char *value, char *cons
 
     GPtrArray *values = g_hash_table_lookup(args->values, flag->name);
     if (!values) {
-        values = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+        values = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(values, NULL);
         g_hash_table_insert(args->values, (char *)flag->name, values);
     }
     bool in_home = flag->kind == FLAG_PATH && g_str_has_prefix(value, "~/");
-    g_ptr_array_add(values, in_home ? g_build_filename(g_get_home_dir(), value + 2, NULL)
-                                    : g_strdup(value));
+    g_ptr_array_insert(values, (int)values->len - 1,
+                       in_home ? g_build_filename(g_get_home_dir(), value + 2, NULL)
+                               : g_strdup(value));
     return true;
 }
 
@@ -191,7 +193,7 @@ const char *args_text(const Args *args, const char *name)
 {
     const GPtrArray *values = g_hash_table_lookup(args->values, name);
     if (values)
-        return values->pdata[values->len - 1];
+        return values->pdata[values->len - 2];
     const Flag *flag = find_flag(args->groups, name, 0);
     return flag ? flag->fallback : NULL;
 }

@@ -85,7 +85,7 @@ static int run_words(const CommandSection *sections, char *const *words, GError 
     bool help = *words && g_str_equal(*words, "help");
     words += help;
 
-    g_autoptr(GPtrArray) others = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
     const Command *command = command_find(sections, words, others);
     if (!command)
         return run_without_command(sections, words, error);
@@ -93,6 +93,7 @@ static int run_words(const CommandSection *sections, char *const *words, GError 
         help_print_command(command);
         return STATUS_DONE;
     }
+    g_ptr_array_add(others, NULL);
     return run_command(command, (char *const *)others->pdata, error);
 }
 

@@ -1,5 +1,6 @@
 #include "collector/query/params.h"
 
+#include "lib/base/text.h"
 #include "lib/base/time.h"
 
 struct Params {
@@ -12,7 +13,7 @@ struct Params {
 Params *params_new(json_t *values)
 {
     Params *params = g_new(Params, 1);
-    *params = (Params){json_incref(values), g_ptr_array_new_null_terminated(0, g_free, TRUE),
+    *params = (Params){json_incref(values), g_ptr_array_new_with_free_func(g_free),
                        g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev)};
     return params;
 }
@@ -65,13 +66,14 @@ char **params_list(Params *params, const char *name)
         g_ptr_array_add(params->asked, g_strdup(name));
 
     const json_t *value = json_object_get(params->values, name);
-    g_autoptr(GPtrArray) texts = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(value); i++)
         add_text(params, name, json_array_get(value, i), texts);
     if (!json_is_array(value))
         add_text(params, name, value, texts);
     if (!texts->len)
         return NULL;
+    g_ptr_array_add(texts, NULL);
     char **list = (char **)g_ptr_array_steal(texts, NULL);
     g_ptr_array_add(params->lists, list);
     return list;
@@ -165,7 +167,7 @@ bool params_check(Params *params, GError **error)
         if (!params->asked->len)
             return fail_with(error, KILN_ERROR_USAGE, "unknown parameter \"%s\"; expected none",
                              name);
-        g_autofree char *expected = g_strjoinv(", ", (char **)params->asked->pdata);
+        g_autofree char *expected = text_join(", ", params->asked);
         return fail_with(error, KILN_ERROR_USAGE, "unknown parameter \"%s\"; expected one of %s",
                          name, expected);
     }

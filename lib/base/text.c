@@ -41,3 +41,11 @@ char *text_from_java(char *text)
     *out = '\0';
     return text;
 }
+
+char *text_join(const char *separator, const GPtrArray *texts)
+{
+    GString *joined = g_string_new("");
+    for (unsigned i = 0; i < texts->len; i++)
+        g_string_append_printf(joined, "%s%s", i ? separator : "", (const char *)texts->pdata[i]);
+    return g_string_free(joined, FALSE);
+}

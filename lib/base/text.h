@@ -10,3 +10,6 @@ char *text_printable(const char *text);
 /* Turns the JVM's modified UTF-8, where a character past U+FFFF is two halves of three bytes each,
  * into UTF-8, in place. Returns `text`. */
 char *text_from_java(char *text);
+
+/* The array's strings, with `separator` between them. */
+char *text_join(const char *separator, const GPtrArray *texts);

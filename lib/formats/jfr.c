@@ -1,6 +1,7 @@
 #include "lib/formats/jfr.h"
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "lib/formats/jfr_settings.h"
 #include "lib/formats/jfr_stacks.h"
 
@@ -159,7 +160,7 @@ static void warn_of_other_events(Reader *reader)
     if (!reader->unread->len)
         return;
     g_ptr_array_sort(reader->unread, by_text);
-    g_autofree char *names = g_strjoinv(", ", (char **)reader->unread->pdata);
+    g_autofree char *names = text_join(", ", reader->unread);
     profile_warn(reader->description, "no type holds the stacks of these events: %s%s", names,
                  reader->unread->len > MAX_NAMED_EVENTS ? " and maybe more" : "");
 }
@@ -269,7 +270,7 @@ ProfileFile *jfr_decode_with_contexts(GBytes *bytes, JfrContextLabels *label, vo
     g_auto(Reader) reader = {file,
                              file_builder_new(file),
                              .description = profile_new(PROFILE_TYPE_CPU, file->table),
-                             .unread = g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                             .unread = g_ptr_array_new_with_free_func(g_free),
                              .label = label,
                              .label_data = label_data};
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
