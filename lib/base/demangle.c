@@ -1,7 +1,6 @@
 #include "lib/base/demangle.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -9,6 +8,15 @@
 
 /* The demangler's stack grows with the symbol; its own limit refuses common template names. */
 #define MAX_MANGLED_LENGTH 8192
+
+#ifdef __APPLE__
+/* Homebrew has no libiberty, and the system's demangler would give a function another name. */
+static char *demangle(const char *name)
+{
+    return NULL;
+}
+#else
+#include <libiberty/demangle.h>
 
 /* A symbol can refer to its own parts, so that each few bytes double the name. */
 #define MAX_DEMANGLED_LENGTH (1 << 16)
@@ -88,6 +96,7 @@ static char *demangle(const char *name)
     bool printed = print_name(name, &output);
     return g_string_free(output.text, !printed);
 }
+#endif
 
 static void drop_copy_marks(char *name)
 {

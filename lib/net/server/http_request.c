@@ -3,6 +3,10 @@
 
 #include "lib/net/server/http_request_private.h"
 
+#ifdef __APPLE__
+#define POLLRDHUP POLLHUP /* there it is set as soon as the peer has closed its half */
+#endif
+
 #define CANCEL_CHECK_US 5000
 
 const char *http_request_method(const HttpRequest *request)

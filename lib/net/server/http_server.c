@@ -217,7 +217,7 @@ static bool start_daemon(HttpServer *server, GError **error)
         {MHD_OPTION_END},
     };
     unsigned flags =
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0);
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0);
     server->bridge = tls ? tls_bridge_start() : NULL;
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY,
                                       settings, MHD_OPTION_END);

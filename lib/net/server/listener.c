@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <unistd.h>
 
@@ -14,7 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressList, freeaddrinfo)
 static char *split_host(const char *authority, const char **port)
 {
     const char *bracket = authority[0] == '[' ? strchr(authority, ']') : NULL;
-    const char *colon = strchrnul(bracket ? bracket : authority, ':');
+    const char *colon = bracket ? bracket : authority;
+    colon += strcspn(colon, ":");
     *port = *colon ? colon + 1 : colon;
     if (bracket && colon == bracket + 1)
         return g_strndup(authority + 1, bracket - authority - 1);
@@ -41,9 +43,11 @@ static AddressList *resolve(const char *address, GError **error)
 
 static int listen_on(const AddressList *entry)
 {
-    int listener = socket(entry->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int listener = socket(entry->ai_family, SOCK_STREAM, 0);
     if (listener < 0)
         return -1;
+    fcntl(listener, F_SETFD, FD_CLOEXEC);
+    fcntl(listener, F_SETFL, O_NONBLOCK);
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (entry->ai_family == AF_INET6)
         setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));

@@ -9,6 +9,12 @@ bool probes_match(const char *path)
     return g_strv_contains((const char *[]){"/healthz", "/readyz", "/metrics", NULL}, path);
 }
 
+#ifdef __APPLE__
+#define MAXRSS_UNIT 1
+#else
+#define MAXRSS_UNIT 1024
+#endif
+
 static double seconds(struct timeval time)
 {
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
@@ -21,7 +27,7 @@ static void write_process_metrics(GString *out)
     metrics_counter(out, "process_cpu_seconds_total", "User and system CPU time.",
                     seconds(usage.ru_utime) + seconds(usage.ru_stime));
     metrics_gauge(out, "process_max_resident_memory_bytes", "The most memory held at once.",
-                  (double)usage.ru_maxrss * 1024);
+                  (double)usage.ru_maxrss * MAXRSS_UNIT);
 }
 
 static void write_server_metrics(const HttpLoad *load, GString *out)

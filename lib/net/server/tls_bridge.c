@@ -1,11 +1,12 @@
 #include "lib/net/server/tls_bridge.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "lib/base/cancel.h"
+#include "lib/net/server/edges.h"
 
 #define RECORD_BYTES 16384
 
@@ -23,7 +24,7 @@ typedef struct {
 } Link;
 
 struct TlsBridge {
-    int epoll;
+    int edges;
     Cancel *stop;
     GThread *thread;
     GMutex lock; /* held to add a link, and to handle an event */
@@ -80,14 +81,14 @@ static bool pump(Link *link, Buffer *buffer, Transfer *take, Transfer *give)
     }
 }
 
-static void handle(TlsBridge *bridge, Link *link, uint32_t events)
+static void handle(TlsBridge *bridge, Link *link, bool broken)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bridge->lock);
     if (pump(link, &link->outward, read_inner, write_outer) &&
-        pump(link, &link->inward, read_outer, write_inner) && !(events & (EPOLLHUP | EPOLLERR)))
+        pump(link, &link->inward, read_outer, write_inner) && !broken)
         return;
-    epoll_ctl(bridge->epoll, EPOLL_CTL_DEL, link->outer, NULL);
-    epoll_ctl(bridge->epoll, EPOLL_CTL_DEL, link->inner, NULL);
+    edges_forget(bridge->edges, link->outer);
+    edges_forget(bridge->edges, link->inner);
     close(link->inner);
     link->release(link->owner);
     g_free(link);
@@ -100,9 +101,10 @@ static void *run(void *data)
 {
     TlsBridge *bridge = data;
     while (!cancel_is_triggered(bridge->stop)) {
-        struct epoll_event event;
-        if (epoll_wait(bridge->epoll, &event, 1, -1) == 1 && event.data.ptr)
-            handle(bridge, event.data.ptr, event.events);
+        bool broken = false;
+        Link *link = edges_next(bridge->edges, &broken);
+        if (link)
+            handle(bridge, link, broken);
     }
     return NULL;
 }
@@ -110,10 +112,9 @@ static void *run(void *data)
 TlsBridge *tls_bridge_start(void)
 {
     TlsBridge *bridge = g_new0(TlsBridge, 1);
-    bridge->epoll = epoll_create1(EPOLL_CLOEXEC);
+    bridge->edges = edges_open();
     bridge->stop = cancel_new();
-    epoll_ctl(bridge->epoll, EPOLL_CTL_ADD, cancel_fd(bridge->stop),
-              &(struct epoll_event){EPOLLIN});
+    edges_watch(bridge->edges, cancel_fd(bridge->stop), NULL);
     bridge->thread = g_thread_new("tls", run, bridge);
     return bridge;
 }
@@ -122,16 +123,19 @@ int tls_bridge_add(TlsBridge *bridge, int socket, gnutls_session_t session,
                    void (*release)(void *owner), void *owner)
 {
     int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) != 0) {
         release(owner);
         return -1;
     }
+    for (int i = 0; i < 2; i++) {
+        fcntl(pair[i], F_SETFD, FD_CLOEXEC);
+        fcntl(pair[i], F_SETFL, O_NONBLOCK);
+    }
     Link *link = g_new(Link, 1);
     *link = (Link){socket, pair[0], session, release, owner};
-    struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = link}};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&bridge->lock);
-    epoll_ctl(bridge->epoll, EPOLL_CTL_ADD, link->outer, &event);
-    epoll_ctl(bridge->epoll, EPOLL_CTL_ADD, link->inner, &event);
+    edges_watch(bridge->edges, link->outer, link);
+    edges_watch(bridge->edges, link->inner, link);
     bridge->links++;
     return pair[1];
 }
@@ -145,6 +149,6 @@ void tls_bridge_free(TlsBridge *bridge)
     cancel_trigger(bridge->stop);
     g_thread_join(bridge->thread);
     cancel_free(bridge->stop);
-    close(bridge->epoll);
+    close(bridge->edges);
     g_free(bridge);
 }
