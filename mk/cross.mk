@@ -5,6 +5,8 @@ HOST_ARCH := $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
 ARCH := $(HOST_ARCH)
 TRIPLET := $(subst arm64,aarch64,$(subst amd64,x86_64,$(ARCH)))-linux-gnu
 PKG_CONFIG := pkg-config
+NM ?= nm
+STRIP ?= strip
 
 ifneq ($(ARCH),$(HOST_ARCH))
 ifeq ($(filter amd64 arm64,$(ARCH)),)
@@ -13,11 +15,13 @@ endif
 
 BUILD := build/$(ARCH)
 SYSROOT := $(abspath build/$(ARCH)/debian)
-SYSROOT_LISTS := $(addprefix scripts/packages/,cli.txt build.txt)
+SYSROOT_LISTS := $(addprefix scripts/packages/,cli.txt build.txt standalone.txt)
 CROSS_PACKAGES := cross-$(ARCH)
 
 override CC := $(filter ccache,$(CC)) $(TRIPLET)-gcc
 AR := $(TRIPLET)-ar
+NM := $(TRIPLET)-nm
+STRIP := $(TRIPLET)-strip
 PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(TRIPLET)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig pkg-config
 override CPPFLAGS += --sysroot=$(SYSROOT)
