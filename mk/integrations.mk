@@ -8,8 +8,7 @@ build/clients/pyroscope.jar:
 		-Dartifact=io.pyroscope:agent:$(PYROSCOPE_JAVA_VERSION)
 	@mv $(@D)/agent-$(PYROSCOPE_JAVA_VERSION).jar $@
 
-build/workloads/scraped: $(wildcard tests/workloads/scraped/*)
-	@command -v go >/dev/null || scripts/install-packages.sh go
+build/workloads/scraped: $(wildcard tests/workloads/scraped/*) | $(GO_NEEDED)
 	@echo "  GO  $@"
 	@cd tests/workloads/scraped && $(GO_STATIC) -o $(abspath $@) .
 

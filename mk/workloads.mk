@@ -29,8 +29,7 @@ $(eval $(call workload,second.so,plugin.c,-shared -fPIC -DSECOND))
 
 $(WORKLOADS)/go-stripped: GO_BUILD = CGO_ENABLED=0 go build -ldflags='-s -w'
 $(WORKLOADS)/go-cgo: GO_BUILD = CGO_ENABLED=1 CC=$(lastword $(CC)) go build
-$(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*)
-	@command -v go >/dev/null || scripts/install-packages.sh go
+$(WORKLOADS)/go-stripped $(WORKLOADS)/go-cgo: $(wildcard tests/workloads/go/*) | $(GO_NEEDED)
 	@echo "  GO  $@"
 	@cd tests/workloads/go && $(GO_BUILD) -buildvcs=false -o $(abspath $@) .
 
