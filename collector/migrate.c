@@ -1,5 +1,6 @@
 #include "collector/migrate.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 #include "collector/store/clickhouse/batch.h"
@@ -42,6 +43,29 @@ static bool identify_import(Migration *migration, const ExportedProfile *profile
     return false;
 }
 
+/* ClickHouse keeps only whole windows and files, so a thinned row becomes a file that covers its
+ * time. What an agent sent can be no file, and so changes its source. */
+static bool copy_thinned(Migration *migration, const ExportedProfile *profile, BatchProfile copy,
+                         GError **error)
+{
+    g_autoptr(Labels) labels = labels_copy(profile->series->labels);
+    if (series_is_agents(profile->series))
+        labels_set(labels, "source", "upload");
+    g_autoptr(Series) series = series_new(labels, profile->series->type);
+    g_autoptr(GArray) samples = g_array_copy((GArray *)profile->samples);
+    for (unsigned i = 0; series->type.kind == TYPE_SNAPSHOT && i < samples->len; i++) {
+        int64_t *value = &g_array_index(samples, Sample, i).value;
+        *value = llroundl((long double)*value / (long double)profile->thinned);
+    }
+    copy.series = series;
+    copy.samples = samples;
+    copy.to = profile->end;
+    copy.uploaded_at = migration->hour->start;
+    return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
+           (!batch_is_full(migration->batch) ||
+            batch_send(migration->batch, migration->to->connection, error));
+}
+
 static bool copy_profile(const ExportedProfile *profile, void *data, GError **error)
 {
     Migration *migration = data;
@@ -58,6 +82,8 @@ static bool copy_profile(const ExportedProfile *profile, void *data, GError **er
                          .part = profile->row,
                          .samples = profile->samples,
                          .version = profile_id_number(profile->id)};
+    if (profile->thinned)
+        return copy_thinned(migration, profile, copy, error);
     if (profile->id.window == IMPORT_WINDOW) {
         if (!identify_import(migration, profile, &copy, error))
             return !*error;
@@ -85,7 +111,7 @@ static void copy_mark(const char *run_id, int64_t last_window, void *data)
 static void copy_loss(StoredLoss loss, void *data)
 {
     Migration *migration = data;
-    const char *name = migration->hour->name;
+    const char *name = migration->hour->lasting_name;
     batch_add_loss(migration->batch, loss,
                    XXH3_64bits_withSeed(name, strlen(name), migration->losses++));
 }
@@ -95,7 +121,7 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
 {
     if (hour->corrupt)
         return g_strdup("not copied: its file is corrupt");
-    g_autofree char *fact = g_strconcat("migrated ", hour->name, NULL);
+    g_autofree char *fact = g_strconcat("migrated ", hour->lasting_name, NULL);
     uint64_t copied;
     if (!facts_get(migration->to->connection, fact, NULL, &copied, error))
         return NULL;

@@ -34,6 +34,8 @@ typedef struct {
 
 static Leeway leeway_of(const StoredRow *row, bool windowed)
 {
+    if (row->thinned.to)
+        return (Leeway){row->thinned.from, row->thinned.from, span_length(row->thinned)};
     int64_t active = MAX(row->active, 0);
     if (windowed) {
         int64_t length = row->span == WINDOW_NS || !active ? row->span : MIN(active, row->span);
@@ -135,6 +137,18 @@ static void forget_given_durations(StoredRow *rows, unsigned count)
     }
 }
 
+/* A thinned row gives a millisecond to a profile that states no duration. A sum's is its window. */
+static void widen_instants(StoredRow *rows, unsigned count, TypeKind kind)
+{
+    for (StoredRow *row = rows; row < rows + count; row++) {
+        if (!row->thinned.to || row->active)
+            continue;
+        row->cover.to -= NS_PER_MS;
+        if (kind == TYPE_SUM)
+            row->cover = (Span){window_of(row->cover.from).from, window_of(row->cover.to).to};
+    }
+}
+
 static bool are_of_one_run(const StoredRow *a, const StoredRow *b)
 {
     return a->place == b->place && !a->span == !b->span;
@@ -153,6 +167,7 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
             forget_given_durations(&rows[first], end - first);
         if (rows[first].span)
             lay_end_to_end(&rows[first], end - first, series_is_agents(series));
+        widen_instants(&rows[first], end - first, series->type.kind);
         if (series->type.kind == TYPE_SNAPSHOT)
             hold_until_next(&rows[first], end - first);
     }

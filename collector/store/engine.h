@@ -33,6 +33,10 @@ typedef struct {
     double total;
     int64_t exact_total; /* of a stored profile */
 
+    /* Empty, unless the row is thinned: its profiles are kept only as this sum, and it answers
+     * whatever the detail. Then this is from the start of the first to the end of the last. */
+    Span thinned;
+
     /* Not the engine's to set. */
     Span cover;
     unsigned first_part, parts;
@@ -91,7 +95,8 @@ typedef struct {
     GPtrArray *(*series)(Store *store, const StoreQuery *query, GError **error);
 
     /* Adds up the windows that start in each step, and no imports. One profile for each step that
-     * has any, oldest first, on `table`. */
+     * has any, oldest first, on `table`. A step gets its even share of a thinned row of a series
+     * that is windowed. */
     GPtrArray *(*merge)(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                         GError **error);
 
@@ -107,7 +112,7 @@ typedef struct {
     /* Of a row that is no roll-up, into STORE_ID_SIZE bytes. */
     void (*format_id)(const StoredRow *row, char *text);
 
-    /* Warns of what agents dropped on the nodes of the query's series. */
+    /* Warns of what agents dropped on the nodes of the query's series, and of thinning. */
     bool (*warn_of_losses)(Store *store, const StoreQuery *query, GError **error);
 
     /* Adds to the set `found` the values of one label, or all names, of the series' samples. */
@@ -122,6 +127,7 @@ typedef struct {
 struct Store {
     const StoreEngine *engine;
     StoreLimits limits;
+    int thinnings; /* atomic; rises before and after rows give way to thinned ones */
 };
 
 /* Adds a warning to the query's, unless it is there. */

@@ -60,6 +60,13 @@ static bool list_rows(Store *store, const StoreQuery *query, RowSet set, GArray 
     return true;
 }
 
+/* A thinned row answers in every stage that it overlaps, and is listed in one. */
+static bool belongs_in(const Stage *stage, const StoredRow *row)
+{
+    return stage->is_oldest ||
+           (row->thinned.to ? row->thinned.from : row->start) >= stage->query.from;
+}
+
 static bool list_plain(const Stage *stage, const GPtrArray *series, GArray *list, GError **error)
 {
     StoreQuery query = stage->query;
@@ -71,8 +78,9 @@ static bool list_plain(const Stage *stage, const GPtrArray *series, GArray *list
     g_autoptr(GPtrArray) all = g_ptr_array_sized_new(rows->len);
     for (unsigned i = 0; i < rows->len; i++) {
         StoredRow *row = &g_array_index(rows, StoredRow, i);
-        row->cover = (Span){row->start, row->start + WINDOW_NS};
-        g_ptr_array_add(all, row);
+        row->cover = row->thinned.to ? row->thinned : (Span){row->start, row->start + WINDOW_NS};
+        if (belongs_in(stage, row))
+            g_ptr_array_add(all, row);
     }
     return list_rows(stage->store, &query, (RowSet){detail, all}, list, error);
 }
@@ -86,7 +94,7 @@ static void *try_list(void *data, GError **error)
     g_autoptr(GPtrArray) counted = g_ptr_array_new();
     for (unsigned i = 0; i < survey->rows->len; i++) {
         StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
-        if (row->parts && (stage->is_oldest || row->start >= stage->query.from))
+        if (row->parts && belongs_in(stage, row))
             g_ptr_array_add(counted, row);
     }
     g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(StoredProfile));

@@ -10,6 +10,7 @@ typedef struct {
     const StoreQuery *query;
     int64_t step;
 
+    int thinnings; /* the store's, before the survey */
     Survey *survey;
     SurveySteps steps;
     StackTable *table;
@@ -109,7 +110,9 @@ static bool add_whole_rows(Merge *merge, GError **error)
     }
     return add_windows(merge, survey->plain, merge->query->to, error) &&
            add_windows(merge, windowed, merge->query->to, error) &&
-           add_windows(merge, body, end, error);
+           add_windows(merge, body, end, error) &&
+           (!body->len || merge->thinnings == g_atomic_int_get(&merge->store->thinnings) ||
+            fail_with(error, KILN_ERROR_CONFLICT, "rows were thinned during the read"));
 }
 
 /* How many of the sample's units fall in the step, were they evenly spaced over its row's time.
@@ -202,6 +205,7 @@ static void add_times(Merge *merge)
 static void *try_merge(void *data, GError **error)
 {
     Merge merge = *(const Merge *)data;
+    merge.thinnings = g_atomic_int_get(&merge.store->thinnings);
     g_autoptr(Survey) survey = merge.survey =
         survey_new(merge.store, merge.query, merge.step, error);
     if (!survey)

@@ -56,8 +56,9 @@ static bool can_be_exact(const GArray *rows, uint32_t most)
     int64_t profiles = 0;
     bool rolled_up = false;
     for (unsigned i = 0; i < rows->len && profiles <= most; i++) {
-        profiles += CLAMP(g_array_index(rows, StoredRow, i).count, 0, INT32_MAX);
-        rolled_up |= g_array_index(rows, StoredRow, i).span > WINDOW_NS;
+        const StoredRow *row = &g_array_index(rows, StoredRow, i);
+        profiles += row->thinned.to ? 1 : CLAMP(row->count, 0, INT32_MAX);
+        rolled_up |= row->span > WINDOW_NS && !row->thinned.to;
     }
     return rolled_up && profiles <= most;
 }
@@ -315,9 +316,11 @@ void survey_spread_expected(const Survey *survey, const SurveySteps *steps, cons
 
 /* Whether the row's own `active` tells its pod time, instead of the moments that it covers. That is
  * so for a file that holds several pods' work or states no duration, and for sums of no pod, which
- * may come from any number of processes. */
+ * may come from any number of processes, and for a thinned row with long gaps in it. */
 static bool states_pod_time(const Survey *survey, const StoredRow *row)
 {
+    if (row->active && row->active < span_length(row->thinned) / 10 * 9)
+        return true;
     if (survey->type.kind == TYPE_SNAPSHOT)
         return !row->span && row->active && row->end > row->start &&
                row->active != row->end - row->start;

@@ -1,6 +1,6 @@
 #include "collector/store/embedded/catalog.h"
 
-#include "collector/store/embedded/folder.h"
+#include "collector/store/embedded/replacement.h"
 
 typedef struct {
     Partition *partition;
@@ -13,7 +13,6 @@ struct Catalog {
     GMutex lock;   /* never held while waiting for the disk */
     GPtrArray *partitions;
     GQueue idle; /* of IdleReader, the last used first */
-    int64_t horizon;
 };
 
 static void free_reader(void *data)
@@ -52,6 +51,8 @@ static bool find_files(Catalog *catalog, GError **error)
         return false;
     for (const char *name; (name = g_dir_read_name(files));) {
         g_autoptr(Partition) partition = partition_from_name(folder, name);
+        if (partition && partition->facts.state == PARTITION_SET_ASIDE)
+            partition_recall_facts(partition, PARTITION_SET_ASIDE);
         if (partition && partition->facts.state == PARTITION_UNFINISHED)
             partition_move(partition, PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
         else if (partition)
@@ -66,8 +67,10 @@ static bool load_facts(Catalog *catalog, GError **error)
     for (unsigned i = 0; i < all->len; i++) {
         Partition *partition = g_array_index(all, Listed, i).partition;
         g_autoptr(GError) cause = NULL;
-        if (partition->facts.state != PARTITION_READY || partition_load_facts(partition, &cause))
+        if (partition->facts.state != PARTITION_READY ||
+            partition_load_facts(partition, PARTITION_READY, &cause))
             continue;
+        partition_recall_facts(partition, PARTITION_READY);
         bool damaged = cause->code == KILN_ERROR_INVALID;
         if (cause->code != KILN_ERROR_CONFLICT)
             catalog_handle_error(catalog, partition, cause);
@@ -88,8 +91,8 @@ Catalog *catalog_open(const char *path, GError **error)
     Catalog *catalog = g_new0(Catalog, 1);
     catalog->folder = folder;
     catalog->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
-    catalog->horizon = folder_load_horizon(folder);
-    if (find_files(catalog, error) && load_facts(catalog, error))
+    if (replacement_finish(folder, error) && find_files(catalog, error) &&
+        load_facts(catalog, error))
         return catalog;
     catalog_free(catalog);
     return NULL;
@@ -101,6 +104,11 @@ void catalog_free(Catalog *catalog)
     g_ptr_array_unref(catalog->partitions);
     folder_close(catalog->folder);
     g_free(catalog);
+}
+
+Folder *catalog_folder(Catalog *catalog)
+{
+    return catalog->folder;
 }
 
 static void clear_listed(void *listed)
@@ -143,23 +151,18 @@ Partition *catalog_find(Catalog *catalog, Level level, int64_t time)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
     for (unsigned i = catalog->partitions->len; i-- > 0;) {
         Partition *partition = catalog->partitions->pdata[i];
-        if (partition->level == level && partition->start <= time &&
+        if (partition->level == level && !partition->is_thinned && partition->start <= time &&
             time < partition_end(partition) && partition->facts.state == PARTITION_READY)
             return partition_ref(partition);
     }
     return NULL;
 }
 
-bool catalog_raise_version(Catalog *catalog, GError **error)
+Partition *catalog_create(Catalog *catalog, PartitionName name, GError **error)
 {
-    return folder_raise_version(catalog->folder, error);
-}
-
-Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error)
-{
-    if (!catalog_raise_version(catalog, error))
+    if (!folder_raise_version(catalog->folder, error))
         return NULL;
-    return partition_create(folder_path(catalog->folder), level, start, error);
+    return partition_create(folder_path(catalog->folder), name, error);
 }
 
 bool catalog_publish(Catalog *catalog, Partition *partition, GError **error)
@@ -207,6 +210,55 @@ static bool retire(Catalog *catalog, Partition *partition, PartitionState to, GE
     return moved;
 }
 
+/* In the list alone. Leaves the idle readers of the replaced in `readers`. */
+static void swap(Catalog *catalog, const GPtrArray *replaced, const GPtrArray *made,
+                 GQueue *readers)
+{
+    for (unsigned i = 0; i < made->len; i++) {
+        Partition *partition = made->pdata[i];
+        partition->facts.state = PARTITION_READY;
+        partition->facts.bytes = partition_measure(partition, PARTITION_READY);
+    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    for (unsigned i = 0; i < replaced->len; i++) {
+        Partition *partition = replaced->pdata[i];
+        partition->facts.state = PARTITION_DELETED;
+        for (IdleReader *reader; (reader = take_idle(catalog, partition));)
+            g_queue_push_tail(readers, reader);
+        g_ptr_array_remove(catalog->partitions, partition);
+    }
+    for (unsigned i = 0; i < made->len; i++)
+        g_ptr_array_add(catalog->partitions, partition_ref(made->pdata[i]));
+    g_ptr_array_sort(catalog->partitions, compare_partitions);
+}
+
+static bool are_ready(Catalog *catalog, const GPtrArray *partitions, GError **error)
+{
+    for (unsigned i = 0; i < partitions->len; i++)
+        if (catalog_facts(catalog, partitions->pdata[i]).state != PARTITION_READY)
+            return fail_with(error, KILN_ERROR_CONFLICT, "a file went away as it was rewritten");
+    return true;
+}
+
+bool catalog_replace(Catalog *catalog, const GPtrArray *replaced, const GPtrArray *made,
+                     GError **error)
+{
+    g_autoptr(GMutexLocker) moving = g_mutex_locker_new(&catalog->moving);
+    if (!are_ready(catalog, replaced, error) ||
+        !replacement_commit(catalog->folder, replaced, made, error)) {
+        for (unsigned i = 0; i < made->len; i++)
+            partition_move(made->pdata[i], PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+        return false;
+    }
+    GQueue readers = G_QUEUE_INIT;
+    swap(catalog, replaced, made, &readers);
+    g_autoptr(GError) cause = NULL;
+    if (!replacement_finish(catalog->folder, &cause))
+        g_warning("%s", cause->message);
+    g_queue_clear_full(&readers, free_reader);
+    return true;
+}
+
 bool catalog_drop_rollups(Catalog *catalog, int64_t time, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(FILE_ROLLUP_LEVELS); i++) {
@@ -243,7 +295,7 @@ static void set_aside(Catalog *catalog, Partition *partition, const char *damage
 
     bool derived = partition_is_rollup(partition);
     g_warning("%s.db is damaged (%s): it is %s", partition->stem, damage,
-              derived ? "made again from its hours" : "set aside, and the other hours answer");
+              derived ? "made again from its hours" : "set aside, and the other files answer");
     retire_with_rollups(catalog, partition, derived ? PARTITION_DELETED : PARTITION_SET_ASIDE);
 }
 
@@ -263,38 +315,33 @@ char *catalog_damage(Catalog *catalog, const Partition *partition)
     return g_strdup(partition->damage ? partition->damage : "found damaged before the last start");
 }
 
+void catalog_measure_one(Catalog *catalog, Partition *partition)
+{
+    g_mutex_lock(&catalog->moving);
+    PartitionState state = catalog_facts(catalog, partition).state;
+    uint64_t bytes = state == PARTITION_DELETED ? 0 : partition_measure(partition, state);
+    catalog_lock_facts(catalog, partition)->bytes = bytes;
+    catalog_unlock(catalog);
+    g_mutex_unlock(&catalog->moving);
+    if (!bytes && state == PARTITION_SET_ASIDE)
+        retire(catalog, partition, PARTITION_DELETED, NULL);
+}
+
 uint64_t catalog_measure(Catalog *catalog)
 {
     g_autoptr(GArray) all = catalog_list(catalog);
-    uint64_t total = 0;
-    for (unsigned i = 0; i < all->len; i++) {
-        Partition *partition = g_array_index(all, Listed, i).partition;
-        g_mutex_lock(&catalog->moving);
-        PartitionState state = catalog_facts(catalog, partition).state;
-        uint64_t bytes = state == PARTITION_DELETED ? 0 : partition_measure(partition, state);
-        g_mutex_unlock(&catalog->moving);
-
-        if (!bytes && state == PARTITION_SET_ASIDE)
-            retire(catalog, partition, PARTITION_DELETED, NULL);
-        catalog_lock_facts(catalog, partition)->bytes = bytes;
-        catalog_unlock(catalog);
-        total += bytes;
-    }
-    return total;
+    for (unsigned i = 0; i < all->len; i++)
+        catalog_measure_one(catalog, g_array_index(all, Listed, i).partition);
+    return catalog_bytes(catalog);
 }
 
-int64_t catalog_horizon(Catalog *catalog)
+uint64_t catalog_bytes(Catalog *catalog)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
-    return catalog->horizon;
-}
-
-void catalog_raise_horizon(Catalog *catalog, int64_t horizon)
-{
-    g_mutex_lock(&catalog->lock);
-    horizon = catalog->horizon = MAX(catalog->horizon, horizon);
-    g_mutex_unlock(&catalog->lock);
-    folder_save_horizon(catalog->folder, horizon);
+    uint64_t total = 0;
+    for (unsigned i = 0; i < catalog->partitions->len; i++)
+        total += ((Partition *)catalog->partitions->pdata[i])->facts.bytes;
+    return total;
 }
 
 Database *catalog_read(Catalog *catalog, Partition *partition)
@@ -303,19 +350,18 @@ Database *catalog_read(Catalog *catalog, Partition *partition)
     g_autofree IdleReader *reader = take_idle(catalog, partition);
     g_mutex_unlock(&catalog->lock);
 
-    Database *db = reader ? reader->db : NULL;
-    if (reader) {
+    Database *db = reader ? reader->db : partition_open(partition, PARTITION_READY, DATABASE_READ);
+    if (reader)
         partition_unref(reader->partition);
-    } else {
-        g_autofree char *path = partition_path(partition, PARTITION_READY);
-        db = database_open(path, DATABASE_READ);
-    }
     database_begin(db);
     return db;
 }
 
 bool catalog_end_read(Catalog *catalog, Partition *partition, Database *db, GError **error)
 {
+    /* A file that was opened as it was being deleted may have been read without its log. */
+    if (catalog_facts(catalog, partition).state != PARTITION_READY)
+        database_damaged(db, "it went away during the read");
     GError *cause = NULL;
     if (!database_end(db, &cause)) {
         catalog_handle_error(catalog, partition, cause);

@@ -1,6 +1,7 @@
 /* The partitions that the store has, and the connections that read them. Any thread may call. */
 #pragma once
 
+#include "collector/store/embedded/folder.h"
 #include "collector/store/embedded/partition.h"
 
 #define MAX_IDLE_READERS 64
@@ -10,6 +11,8 @@ typedef struct Catalog Catalog;
 /* Finds the folder's partitions, and sets aside those that cannot be read. */
 Catalog *catalog_open(const char *folder, GError **error);
 void catalog_free(Catalog *catalog);
+
+Folder *catalog_folder(Catalog *catalog);
 
 /* A partition, with its facts at one moment. */
 typedef struct {
@@ -26,15 +29,17 @@ PartitionFacts catalog_facts(Catalog *catalog, const Partition *partition);
 PartitionFacts *catalog_lock_facts(Catalog *catalog, Partition *partition);
 void catalog_unlock(Catalog *catalog);
 
-/* A reference to the ready partition for this time, or NULL. */
+/* A reference to the ready hour or roll-up for this time, or NULL. */
 Partition *catalog_find(Catalog *catalog, Level level, int64_t time);
 
-/* Call it before changing any file. */
-bool catalog_raise_version(Catalog *catalog, GError **error);
-
 /* Makes an unfinished file, which is nobody's until catalog_publish. */
-Partition *catalog_create(Catalog *catalog, Level level, int64_t start, GError **error);
+Partition *catalog_create(Catalog *catalog, PartitionName name, GError **error);
 bool catalog_publish(Catalog *catalog, Partition *partition, GError **error);
+
+/* Publishes `made` and deletes `replaced`, both of Partition, in one step: for readers, and across
+ * a crash. After a failure, `made` are deleted instead. */
+bool catalog_replace(Catalog *catalog, const GPtrArray *replaced, const GPtrArray *made,
+                     GError **error);
 
 /* Durably deletes the files that roll up the hour which holds `time`. */
 bool catalog_drop_rollups(Catalog *catalog, int64_t time, GError **error);
@@ -52,9 +57,9 @@ char *catalog_damage(Catalog *catalog, const Partition *partition);
 /* Brings each size up to date, forgets set-aside files that are gone, and returns the total. */
 uint64_t catalog_measure(Catalog *catalog);
 
-/* The time before which the size limit has deleted data, or 0. */
-int64_t catalog_horizon(Catalog *catalog);
-void catalog_raise_horizon(Catalog *catalog, int64_t horizon);
+/* The same for one partition, and the total as last measured. */
+void catalog_measure_one(Catalog *catalog, Partition *partition);
+uint64_t catalog_bytes(Catalog *catalog);
 
 /* Lends a connection, in a transaction: it sees one state of the file until it is given back. */
 Database *catalog_read(Catalog *catalog, Partition *partition);

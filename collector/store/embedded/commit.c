@@ -1,5 +1,5 @@
 /* Writes windows. All of a call's windows for one hour share a transaction. */
-#include "collector/store/embedded/state.h"
+#include "collector/store/embedded/admission.h"
 #include "collector/store/hasher.h"
 #include "collector/store/loss_report.h"
 
@@ -24,36 +24,83 @@ static bool has_losses(const StoreWindow *window)
     return window->windows_dropped_before || window->samples_dropped;
 }
 
-/* The stacks that it held stand for its samples, whose number is not known. */
-static void omit_entry(Embedded *store, Writer *writer, StoreWindow *losses,
-                       const StoreEntry *entry)
+typedef struct {
+    Embedded *store;
+    Writer *writer;
+    Database *db;
+    Admission admission;
+} Commit;
+
+static const char *namespace_of(const StoreEntry *entry)
 {
-    losses->samples_dropped += entry->samples->len;
-    catalog_lock_facts(store->catalog, writer_partition(writer))->has_losses = true;
+    return labels_get(entry->series->labels, "namespace");
+}
+
+/* Whether there is room for an agent's entry. If not, the stacks that it held stand for its
+ * samples, whose number is not known. */
+static bool admit_agents(Commit *commit, StoreWindow *window, StoreWindow *losses,
+                         const StoreEntry *entry)
+{
+    Embedded *store = commit->store;
+    GError **omission = window->omission ? NULL : &window->omission;
+    if (!admission_check(&commit->admission, namespace_of(entry), 0, omission)) {
+        g_autofree char *whose = g_strconcat(LOSS_OF_NAMESPACE, namespace_of(entry), NULL);
+        const Value loss[] = {TEXT(whose), NUMBER(window->start),
+                              NUMBER(window->start + WINDOW_NS)};
+        if (!database_number(commit->db,
+                             "SELECT node = ? AND start = ? FROM losses ORDER BY rowid DESC", loss))
+            database_run(commit->db, "INSERT INTO losses VALUES (?, ?, ?, 0, 0)", loss);
+    } else if (!writer_has_room(commit->writer, entry->series, store->base.limits.service_bytes,
+                                omission)) {
+        losses->samples_dropped += entry->samples->len;
+    } else {
+        return true;
+    }
+    catalog_lock_facts(store->catalog, writer_partition(commit->writer))->has_losses = true;
     catalog_unlock(store->catalog);
+    return false;
 }
 
 /* Whether a push's or a scrape's entry is new. From then on it is not. */
-static bool admit_entry(Database *db, Hasher *hasher, const StoreEntry *entry)
+static bool admit_entry(Commit *commit, Hasher *hasher, const StoreEntry *entry)
 {
+    Database *db = commit->db;
     Span time = {entry->end - entry->active, entry->end};
     Value fingerprint =
         NUMBER((int64_t)hasher_profile(hasher, entry->series, time, entry->samples));
     if (database_number(db, "SELECT 1 FROM runs WHERE id = ?", &fingerprint))
         return false;
-    database_run(db, "INSERT INTO runs VALUES (?, 0)", &fingerprint);
+    database_run(db, "INSERT INTO runs VALUES (?, ?)",
+                 VALUES(fingerprint, NUMBER(-writer_service(commit->writer, entry->series))));
     return true;
 }
 
-/* A service that has no room refuses a push or a scrape whole. */
-static bool have_room(Embedded *store, Writer *writer, const GPtrArray *windows, GError **error)
+/* `table` is the window's, or NULL if it has been counted. */
+static bool admit_pushed(Commit *commit, const StoreWindow *window, const StoreEntry *entry,
+                         const StackTable *table, GError **error)
 {
+    const char *namespace = namespace_of(entry);
+    return (!entry->end ||
+            admission_check_late(&commit->admission, namespace, window->start, error)) &&
+           admission_check(&commit->admission, namespace, admission_estimate(table, entry->samples),
+                           error) &&
+           writer_has_room(commit->writer, entry->series, commit->store->base.limits.service_bytes,
+                           error);
+}
+
+/* A service or a namespace that has no room refuses a push or a scrape whole. */
+static bool have_room(Commit *commit, const GPtrArray *windows, GError **error)
+{
+    const StackTable *counted = NULL;
     for (unsigned w = 0; w < windows->len; w++) {
         const StoreWindow *window = windows->pdata[w];
-        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
-            if (!writer_has_room(writer, g_array_index(window->entries, StoreEntry, i).series,
-                                 store->base.limits.service_bytes, error))
+        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++) {
+            bool is_new = window->table != counted && !window->table_lock;
+            if (!admit_pushed(commit, window, &g_array_index(window->entries, StoreEntry, i),
+                              is_new ? window->table : NULL, error))
                 return false;
+            counted = window->table;
+        }
     }
     for (unsigned w = 0; w < windows->len; w++) {
         const StoreWindow *window = windows->pdata[w];
@@ -67,10 +114,10 @@ static bool have_room(Embedded *store, Writer *writer, const GPtrArray *windows,
 
 /* Returns how many profiles it added. A service that has no room costs a node's window only its own
  * part. */
-static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreWindow *window)
+static unsigned add_window(Commit *commit, StoreWindow *window)
 {
+    Database *db = commit->db;
     const StoreEntry *entries = (const StoreEntry *)window->entries->data;
-    const size_t room = store->base.limits.service_bytes;
     window->duplicate =
         window->run_id && database_number(db, "SELECT time >= ? FROM runs WHERE id = ?",
                                           VALUES(NUMBER(window->start), TEXT(window->run_id)));
@@ -81,20 +128,17 @@ static unsigned add_window(Embedded *store, Writer *writer, Database *db, StoreW
     StoreWindow losses = *window;
     unsigned added = 0;
     for (const StoreEntry *entry = entries; entry < entries + window->entries->len; entry++) {
-        if (window->run_id && !writer_has_room(writer, entry->series, room,
-                                               window->omission ? NULL : &window->omission)) {
-            omit_entry(store, writer, &losses, entry);
+        if (window->run_id && !admit_agents(commit, window, &losses, entry))
             continue;
-        }
         if (entry->end && !entry->is_new &&
-            !admit_entry(db, hasher = hasher ?: hasher_new(window->table), entry))
+            !admit_entry(commit, hasher = hasher ?: hasher_new(window->table), entry))
             continue;
         /* So that a large push does not hold its hashes and its copy at once. */
         if (entry + 1 == entries + window->entries->len || entry->samples->len > MANY_SAMPLES)
             g_clear_pointer(&hasher, hasher_free);
         RowHead head = {LEVEL_WINDOW, window->start, 1,
                         CLAMP(entry->active, 0, NS_PER_DAY) / NS_PER_MS, entry->end};
-        writer_add(writer, entry->series, head,
+        writer_add(commit->writer, entry->series, head,
                    (ForeignSamples){window->table, entry->samples, window->table_lock,
                                     window->table_lock != NULL});
         added++;
@@ -126,18 +170,20 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
         return false;
     note_windows(store, writer_partition(writer), windows);
 
-    Database *db = writer_begin(writer, embedded_now(store));
+    Commit commit = {store, writer, writer_begin(writer, embedded_now(store)),
+                     admission_begin(store)};
     uint64_t profiles = 0;
     g_autoptr(GError) refusal = NULL;
-    have_room(store, writer, windows, &refusal);
+    have_room(&commit, windows, &refusal);
     for (unsigned i = 0; i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
         g_clear_error(&window->error);
         if (refusal && !window->run_id)
             window->error = g_error_copy(refusal);
         else
-            profiles += add_window(store, writer, db, window);
+            profiles += add_window(&commit, window);
     }
+    admission_clear(&commit.admission);
     if (!writers_commit(store->writers, writer, error))
         return false;
     embedded_count(store, &store->counters.profiles_written, profiles);

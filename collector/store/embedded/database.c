@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "collector/store/embedded/page_sums.h"
+
 #define BUSY_TIMEOUT_MS 10000
 
 struct Database {
@@ -22,9 +24,10 @@ static bool check(Database *db, int result)
     bool from_system = result == SQLITE_IOERR || result == SQLITE_CANTOPEN;
     if (result == SQLITE_FULL || (from_system && (cause == ENOSPC || cause == EDQUOT)))
         return fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s", DISK_FULL_MESSAGE);
-    /* The statements are fixed, so one that SQLite rejects has met a schema that is not ours. */
-    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR ||
-        result == SQLITE_CONSTRAINT || (result == SQLITE_CANTOPEN && cause == ENOENT))
+    if (sqlite3_extended_errcode(db->handle) == SQLITE_IOERR_DATA)
+        return fail_with(&db->error, KILN_ERROR_INVALID, "a page fails its checksum");
+    if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
+        (result == SQLITE_CANTOPEN && cause == ENOENT))
         return fail_with(&db->error, KILN_ERROR_INVALID, "%s", message);
     return fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s%s%s", message, from_system ? ": " : "",
                      from_system ? g_strerror(cause) : "");
@@ -35,24 +38,26 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-Database *database_open(const char *path, DatabaseMode mode)
+Database *database_open(const char *path, DatabaseMode mode, bool summed)
 {
     Database *db = g_new0(Database, 1);
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
 
-    /* unix-excl keeps the log's index on the heap instead of in a file, so that reading needs no
-     * free space. It does that only for files opened for writing. */
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
                 (mode == DATABASE_CREATE ? SQLITE_OPEN_CREATE : 0);
-    if (!check(db, sqlite3_open_v2(path, &db->handle, flags, "unix-excl")))
+    if (!check(db, sqlite3_open_v2(path, &db->handle, flags, summed ? page_sums_vfs() : PLAIN_VFS)))
         return db;
+    if (mode == DATABASE_CREATE && summed) {
+        database_script(db, "PRAGMA page_size = " G_STRINGIFY(PAGE_BYTES));
+        sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_RESERVE_BYTES,
+                             &(int){PAGE_SUM_BYTES});
+    }
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
     database_script(db, "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON");
     database_script(db, mode == DATABASE_READ
                             ? "PRAGMA query_only = ON; PRAGMA cache_size = -512"
                             : "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;"
-                              "PRAGMA secure_delete = OFF; PRAGMA wal_autocheckpoint = 4096;"
-                              "PRAGMA journal_size_limit = 33554432");
+                              "PRAGMA secure_delete = OFF");
     return db;
 }
 
@@ -81,7 +86,7 @@ static int bind(sqlite3_stmt *statement, int index, const Value *value)
     }
 }
 
-sqlite3_stmt *database_query(Database *db, const char *sql, const Value *values)
+static sqlite3_stmt *prepare(Database *db, const char *sql)
 {
     if (db->error)
         return NULL;
@@ -92,7 +97,13 @@ sqlite3_stmt *database_query(Database *db, const char *sql, const Value *values)
         g_hash_table_insert(db->statements, (char *)sql, statement);
     }
     sqlite3_reset(statement);
-    for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
+    return statement;
+}
+
+sqlite3_stmt *database_query(Database *db, const char *sql, const Value *values)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+    for (int i = 0; statement && i < sqlite3_bind_parameter_count(statement); i++)
         check(db, bind(statement, i + 1, &values[i]));
     return statement;
 }
@@ -133,10 +144,46 @@ void database_script(Database *db, const char *sql)
         check(db, sqlite3_exec(db->handle, sql, NULL, NULL, NULL));
 }
 
+size_t database_copy_row(Database *db, const char *sql, sqlite3_stmt *row)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+    size_t bytes = 0;
+    for (int i = 0; statement && i < sqlite3_bind_parameter_count(statement); i++) {
+        int type = i < sqlite3_column_count(row) ? sqlite3_column_type(row, i) : SQLITE_NULL;
+        bytes += type == SQLITE_TEXT || type == SQLITE_BLOB ? sqlite3_column_bytes(row, i) : 0;
+        check(db, type == SQLITE_NULL
+                      ? sqlite3_bind_null(statement, i + 1)
+                      : sqlite3_bind_value(statement, i + 1, sqlite3_column_value(row, i)));
+    }
+    database_next(db, statement);
+    return bytes;
+}
+
+void database_expect(Database *db, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    int result = db->error ? SQLITE_OK : sqlite3_prepare_v2(db->handle, sql, -1, &statement, NULL);
+    check(db, result == SQLITE_ERROR ? SQLITE_CORRUPT : result);
+    sqlite3_finalize(statement);
+}
+
+bool database_empty_log(Database *db)
+{
+    database_script(db, "PRAGMA busy_timeout = 0");
+    bool blocked = database_number(db, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
+    database_script(db, "PRAGMA busy_timeout = " G_STRINGIFY(BUSY_TIMEOUT_MS));
+    return !blocked && !db->error;
+}
+
 void database_damaged(Database *db, const char *what)
 {
     if (!db->error)
         fail_with(&db->error, KILN_ERROR_INVALID, "%s", what);
+}
+
+int64_t database_changes(const Database *db)
+{
+    return db->error ? 0 : sqlite3_total_changes(db->handle);
 }
 
 bool database_failed(const Database *db)

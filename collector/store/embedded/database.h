@@ -4,12 +4,18 @@
  * A damaged file gives KILN_ERROR_INVALID, and other trouble KILN_ERROR_UNAVAILABLE. */
 #pragma once
 
+#include <errno.h>
 #include <sqlite3.h>
 #include <stdint.h>
 
 #include "lib/base/error.h"
 
 #define DISK_FULL_MESSAGE "the disk is full: enlarge the volume or lower --retention-size"
+
+static inline bool error_is_of_full_disk(const GError *error)
+{
+    return strstr(error->message, DISK_FULL_MESSAGE) || strstr(error->message, g_strerror(ENOSPC));
+}
 
 typedef struct Database Database;
 
@@ -19,8 +25,9 @@ typedef enum {
     DATABASE_CREATE,
 } DatabaseMode;
 
-/* A file that cannot be opened gives a connection that has failed. */
-Database *database_open(const char *path, DatabaseMode mode);
+/* A file that cannot be opened gives a connection that has failed. `summed` says whether its pages
+ * carry checksums: see page_sums.h. */
+Database *database_open(const char *path, DatabaseMode mode, bool summed);
 void database_close(Database *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
 
@@ -57,8 +64,21 @@ int64_t database_number(Database *db, const char *sql, const Value *values);
 
 void database_script(Database *db, const char *sql);
 
+/* Runs `sql` with the present row of another statement as its values, and NULL for any more.
+ * Returns the length of the row's text and bytes. */
+size_t database_copy_row(Database *db, const char *sql, sqlite3_stmt *row);
+
+/* Takes the file for damaged unless it has all the tables and columns that `sql` names. */
+void database_expect(Database *db, const char *sql);
+
+/* Moves the log into the file and empties it, unless a reader is in the way. */
+bool database_empty_log(Database *db);
+
 /* Fails the connection because what it read makes no sense. */
 void database_damaged(Database *db, const char *what);
+
+/* How many rows the connection has written so far. */
+int64_t database_changes(const Database *db);
 
 bool database_failed(const Database *db);
 

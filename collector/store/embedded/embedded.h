@@ -6,5 +6,5 @@
 
 Store *embedded_store_open(const EmbeddedOptions *options, GError **error);
 
-/* Applies retention and builds every roll-up that is due. */
+/* Applies retention, makes room and builds every roll-up that is due. */
 void embedded_store_maintain(Store *store);

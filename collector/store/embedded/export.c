@@ -5,6 +5,7 @@
 static void clear_hour(void *hour)
 {
     g_free(((ExportedHour *)hour)->name);
+    g_free(((ExportedHour *)hour)->lasting_name);
 }
 
 static bool count_rows(Catalog *catalog, Partition *partition, ExportedHour *hour, GError **error)
@@ -15,6 +16,8 @@ static bool count_rows(Catalog *catalog, Partition *partition, ExportedHour *hou
                         "SELECT (SELECT count(*) FROM profiles WHERE level = 0)"
                         " + (SELECT count(*) FROM imports) + (SELECT count(*) FROM losses)",
                         NULL);
+    if (!partition_is_of_format_2(partition))
+        hour->rows += database_number(db, "SELECT sum(count) FROM thinned", NULL);
     g_autoptr(GError) cause = NULL;
     if (catalog_end_read(catalog, partition, db, &cause))
         return true;
@@ -33,7 +36,7 @@ GArray *embedded_hours(Store *store, GError **error)
     g_array_set_clear_func(hours, clear_hour);
     for (unsigned i = 0; i < all->len; i++) {
         const Listed *listed = &g_array_index(all, Listed, i);
-        if (listed->partition->level != LEVEL_HOUR)
+        if (partition_is_rollup(listed->partition))
             continue;
         ExportedHour hour = {.start = listed->partition->start,
                              .bytes = listed->facts.bytes,
@@ -41,19 +44,27 @@ GArray *embedded_hours(Store *store, GError **error)
         if (!hour.corrupt && !count_rows(catalog, listed->partition, &hour, error))
             return NULL;
         hour.name = g_path_get_basename(listed->partition->stem);
+        hour.lasting_name = g_strdup(hour.name);
+        if (listed->partition->edition)
+            *strrchr(hour.lasting_name, '-') = '\0';
         g_array_append_val(hours, hour);
     }
     return g_steal_pointer(&hours);
 }
 
-static void keep_one_source(Scan *scan, const ExportedHour *hour)
+/* Also one that holds nothing but marks and losses. */
+static void choose_one_source(Scan *scan, const ExportedHour *hour)
 {
-    for (unsigned i = scan->sources->len; i-- > 0;) {
-        Partition *partition = g_array_index(scan->sources, Source, i).partition;
-        if (!g_str_has_suffix(partition->stem, hour->name)) {
-            partition_unref(partition);
-            g_array_remove_index(scan->sources, i);
-        }
+    for (unsigned i = 0; i < scan->sources->len; i++)
+        partition_unref(g_array_index(scan->sources, Source, i).partition);
+    g_array_set_size(scan->sources, 0);
+    g_autoptr(GArray) all = catalog_list(scan->store->catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        Partition *partition = g_array_index(all, Listed, i).partition;
+        if (!g_str_has_suffix(partition->stem, hour->name))
+            continue;
+        Source source = {partition_ref(partition), true, true, .to = INT64_MAX};
+        g_array_append_val(scan->sources, source);
     }
 }
 
@@ -75,7 +86,7 @@ static GPtrArray *read_series(Database *db)
 static GHashTable *export_runs(Database *db, ExportSink sink)
 {
     GHashTable *fingerprints = g_hash_table_new(NULL, NULL);
-    sqlite3_stmt *rows = database_query(db, "SELECT id, time FROM runs WHERE time != 0", NULL);
+    sqlite3_stmt *rows = database_query(db, "SELECT id, time FROM runs WHERE time > 0", NULL);
     while (database_next(db, rows)) {
         int64_t time = sqlite3_column_int64(rows, 1);
         if (sqlite3_column_type(rows, 0) == SQLITE_TEXT)
@@ -95,9 +106,10 @@ static void export_row(Scan *scan, Walk *walk, const Row *row, const Series *ser
         row->id,
         row->samples,
         series,
-        row->from,
+        row->thinned.to ? row->thinned.from : row->from,
         row->active,
-        row->end,
+        row->thinned.to ? row->count : 0,
+        row->thinned.to ?: row->end,
         GPOINTER_TO_SIZE(g_hash_table_lookup(fingerprints, GSIZE_TO_POINTER(row->id.row))),
         walk_table(walk),
         samples};
@@ -126,7 +138,7 @@ bool embedded_export(Store *store, const ExportedHour *hour, ExportSink sink, GE
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     StoreQuery query = {.to = INT64_MAX, .max_cost = UINT64_MAX, .warnings = warnings};
     Scan scan = scan_begin(store, &query, (Detail){.imports = true});
-    keep_one_source(&scan, hour);
+    choose_one_source(&scan, hour);
     if (scan.sources->len)
         export_source(&scan, &g_array_index(scan.sources, Source, 0), sink);
     return scan_end(&scan, error);

@@ -6,7 +6,8 @@
 #include "collector/store/store.h"
 
 typedef struct {
-    char *name; /* no other file ever has it */
+    char *name;
+    char *lasting_name; /* that of all its editions; no other file ever has it */
     int64_t start;
     uint64_t bytes;
     uint64_t rows; /* grows whenever the file gains anything */
@@ -18,7 +19,8 @@ typedef struct {
     uint32_t row; /* tells those apart */
     const Series *series;
     int64_t from, active;
-    int64_t end;          /* as in StoredRow */
+    int64_t thinned;      /* how many profiles it adds up, if it is a thinned row; else 0 */
+    int64_t end;          /* as in StoredRow; of a thinned row, where its time ends */
     uint64_t fingerprint; /* of an import, or 0 where the store did not keep it */
     StackTable *table;
     const GArray *samples;

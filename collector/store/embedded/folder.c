@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 struct Folder {
@@ -109,13 +110,13 @@ bool folder_sync(const Folder *folder, GError **error)
                                                folder->path, g_strerror(errno));
 }
 
-int64_t folder_load_horizon(const Folder *folder)
+bool folder_is_current(const Folder *folder)
 {
-    int64_t horizon = load_number(folder, "deleted-before");
-    return MAX(horizon, 0);
+    return g_atomic_int_get(&folder->version) == STORE_FORMAT_VERSION;
 }
 
-void folder_save_horizon(const Folder *folder, int64_t horizon)
+uint64_t folder_free_bytes(const Folder *folder)
 {
-    save_number(folder, "deleted-before", horizon, NULL);
+    struct statvfs disk;
+    return fstatvfs(folder->fd, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
 }

@@ -23,7 +23,8 @@ bool folder_raise_version(Folder *folder, GError **error);
 /* Makes the creation, renaming and removal of files durable. */
 bool folder_sync(const Folder *folder, GError **error);
 
-/* The time before which the size limit has deleted data, or 0. It serves only warnings, so a full
- * disk that keeps it from being saved does no harm. */
-int64_t folder_load_horizon(const Folder *folder);
-void folder_save_horizon(const Folder *folder, int64_t horizon);
+/* Whether it is of today's format, and may be changed. */
+bool folder_is_current(const Folder *folder);
+
+/* How many more bytes its disk takes. */
+uint64_t folder_free_bytes(const Folder *folder);

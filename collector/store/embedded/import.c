@@ -1,5 +1,5 @@
 /* Writes an imported file, unless the store has it. */
-#include "collector/store/embedded/state.h"
+#include "collector/store/embedded/admission.h"
 
 /* The table `runs` holds a file's number under its fingerprint. */
 static bool find_in(Catalog *catalog, Partition *partition, Import *import, GError **error)
@@ -36,6 +36,8 @@ static bool find_earlier(Embedded *store, Import *import, GError **error)
 static void note_import(Embedded *store, Partition *partition, const Profile *profile)
 {
     PartitionFacts *facts = catalog_lock_facts(store->catalog, partition);
+    facts->writes++;
+    facts->written_at = embedded_now(store);
     facts->imports_from =
         facts->imports_to ? MIN(facts->imports_from, profile->from) : profile->from;
     facts->imports_to = MAX(facts->imports_to, MAX(profile->to, profile->from + 1));
@@ -47,6 +49,14 @@ static bool import_once(Embedded *store, Import *import, GError **refusal, GErro
 {
     const GPtrArray *profiles = import->profiles;
     int64_t now = embedded_now(store);
+    g_auto(Admission) admission = admission_begin(store);
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        if (!admission_check(&admission, labels_get(profile->labels, "namespace"),
+                             admission_estimate(i ? NULL : profile->table, profile->samples),
+                             refusal))
+            return true;
+    }
     Writer *writer = writers_for_time(store->writers, now, error);
     if (!writer)
         return false;

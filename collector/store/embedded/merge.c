@@ -1,6 +1,9 @@
 /* Merges: adds each service's rows up on its own table, then moves the sums to the answer's. */
 #include "collector/store/embedded/walk.h"
 
+/* Its multiples spread evenly over 32 bits. */
+#define GOLDEN_STEP 0x9e3779b9u
+
 /* What is known of one step. */
 typedef struct {
     Profile *profile;
@@ -22,17 +25,6 @@ typedef struct {
     uint64_t merged_samples;
 } Merge;
 
-static Step *step_of(Merge *merge, const Row *row)
-{
-    Step *step = &merge->steps[merge->step ? (row->from - merge->query->from) / merge->step : 0];
-    if (!step->profile) {
-        unsigned count = merge->query->series->len;
-        *step = (Step){profile_new(merge->type, merge->table), g_new0(int64_t, count)};
-        step->profile->from = row->from;
-    }
-    return step;
-}
-
 static TallyKind tally_kind(const Merge *merge)
 {
     if (merge->query->keep_sample_labels)
@@ -40,16 +32,27 @@ static TallyKind tally_kind(const Merge *merge)
     return merge->step ? TALLY_SPARSE : TALLY_DENSE;
 }
 
-static void add_row(Merge *merge, const Row *row)
+/* The step that holds `time`, with a series' activity in it added. */
+static Step *enter_step(Merge *merge, Span time, uint32_t series, int64_t active)
 {
-    Step *step = step_of(merge, row);
-    step->profile->from = MIN(step->profile->from, row->from);
-    step->profile->to = MAX(step->profile->to, row->to);
-    if (__builtin_add_overflow(step->active[row->series], row->active, &step->active[row->series]))
-        step->active[row->series] = INT64_MAX;
-
+    Step *step = &merge->steps[merge->step ? (time.from - merge->query->from) / merge->step : 0];
+    if (!step->profile) {
+        unsigned count = merge->query->series->len;
+        *step = (Step){profile_new(merge->type, merge->table), g_new0(int64_t, count)};
+        step->profile->from = time.from;
+    }
+    step->profile->from = MIN(step->profile->from, time.from);
+    step->profile->to = MAX(step->profile->to, time.to);
+    if (__builtin_add_overflow(step->active[series], active, &step->active[series]))
+        step->active[series] = INT64_MAX;
     if (!step->tally)
         step->tally = tally_new(tally_kind(merge));
+    return step;
+}
+
+static void add_whole(Merge *merge, const Row *row, Span time)
+{
+    Step *step = enter_step(merge, time, row->series, row->active);
     if (tally_kind(merge) == TALLY_DENSE && !walk_filters(merge->walk, row->series)) {
         walk_add_up(merge->walk, row, step->tally);
         return;
@@ -59,6 +62,47 @@ static void add_row(Merge *merge, const Row *row)
     if (samples->len && !merge->scan.error &&
         tally_reserve(step->tally, walk_table(merge->walk), &merge->scan.error))
         tally_add(step->tally, samples, walk_table(merge->walk));
+}
+
+/* How many of a value's units fall in `part`, were they evenly spaced over `whole`. The parts add
+ * up to the value. Samples differ in `phase`, so that a part's total stays even. */
+static int64_t share_of(int64_t value, Span whole, Span part, uint32_t phase)
+{
+    Sum length = span_length(whole), size = value < 0 ? -(Sum)value : value;
+    Sum lead = length * phase >> 32;
+    Sum share = (size * (part.to - whole.from) + lead) / length -
+                (size * (part.from - whole.from) + lead) / length;
+    return (int64_t)(value < 0 ? -share : share);
+}
+
+static void add_parts(Merge *merge, const Row *row, Span part)
+{
+    const GArray *samples = walk_samples(merge->walk, row);
+    g_autoptr(GArray) shares = g_array_copy((GArray *)samples);
+    for (; span_length(part) && scan_charge(&merge->scan, STORE_ROW_COST + samples->len);
+         part = scan_next_part(&merge->scan, row, merge->step, part.to)) {
+        for (uint32_t i = 0; i < samples->len; i++)
+            g_array_index(shares, Sample, i).value = share_of(
+                g_array_index(samples, Sample, i).value, row->thinned, part, (i + 1) * GOLDEN_STEP);
+        Step *step =
+            enter_step(merge, part, row->series, share_of(row->active, row->thinned, part, 0));
+        if (shares->len)
+            tally_add(step->tally, shares, walk_table(merge->walk));
+    }
+}
+
+static void add_row(Merge *merge, const Row *row)
+{
+    if (!row->thinned.to || !series_is_windowed(merge->query->series->pdata[row->series])) {
+        if (row->from >= merge->query->from)
+            add_whole(merge, row, (Span){row->from, row->to});
+        return;
+    }
+    Span part = scan_next_part(&merge->scan, row, merge->step, 0);
+    if (span_length(part) == span_length(row->thinned))
+        add_whole(merge, row, part);
+    else
+        add_parts(merge, row, part);
 }
 
 static void move_sums(Merge *merge)

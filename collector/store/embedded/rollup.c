@@ -71,6 +71,14 @@ static void rebuild(Writer *writer, Database *db, Slot slot)
     int64_t from = partition_offset(writer_partition(writer), slot.time);
     int64_t to = from + level_span(slot.level) / NS_PER_SECOND;
     const Value place[] = {NUMBER(slot.service), NUMBER(slot.level), NUMBER(from), NUMBER(to)};
+    writer_note_deleted(
+        writer, slot.service,
+        database_number(db,
+                        "SELECT total(length(data) + " G_STRINGIFY(
+                            BYTES_PER_ROW) ") FROM profiles"
+                                           " JOIN samples ON id = profiles.samples WHERE service = "
+                                           "? AND level = ? AND time = ?",
+                        place));
     database_run(db,
                  "DELETE FROM samples WHERE id IN"
                  " (SELECT samples FROM profiles WHERE service = ? AND level = ? AND time = ?)",
@@ -81,7 +89,9 @@ static void rebuild(Writer *writer, Database *db, Slot slot)
     sqlite3_stmt *rows = database_query(
         db,
         "SELECT series, samples, count, active, end FROM profiles"
-        " WHERE service = ? AND level = ? - 1 AND time >= ? AND time < ? AND series > 0 ORDER BY 1",
+        " WHERE service = ?1 AND level = ?2 - 1 AND time >= ?3 AND time < ?4 AND series > 0"
+        " UNION ALL SELECT series, samples, count, active, end FROM thinned"
+        " WHERE service = ?1 AND level = ?2 - 1 AND time >= ?3 AND time < ?4 ORDER BY 1",
         place);
     g_autoptr(GArray) parts = read_parts(writer, db, rows);
     add_up(writer, db, slot, parts, 1);
@@ -115,16 +125,19 @@ static GArray *find_due(Database *db, const Partition *partition, int64_t now)
     return due;
 }
 
-/* One transaction. `more` says whether any that are due remain. */
-static bool build_some(Embedded *store, Partition *partition, bool *more, GError **error)
+/* One transaction. `more` says whether any that are due remain. A file of format 2 is replaced,
+ * and so is `*hour`. */
+static bool build_some(Embedded *store, Partition **hour, bool all, bool *more, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     int64_t now = embedded_now(store);
-    Writer *writer = writers_get(store->writers, partition, error);
+    Writer *writer = writers_get(store->writers, *hour, error);
     if (!writer)
         return false;
+    partition_unref(*hour);
+    Partition *partition = *hour = partition_ref(writer_partition(writer));
     Database *db = writer_begin(writer, now);
-    g_autoptr(GArray) due = find_due(db, partition, now);
+    g_autoptr(GArray) due = find_due(db, partition, all ? INT64_MAX : now);
 
     int64_t deadline = g_get_monotonic_time() + TRANSACTION_US;
     unsigned built = 0;
@@ -141,12 +154,13 @@ static bool build_some(Embedded *store, Partition *partition, bool *more, GError
     return true;
 }
 
-bool rollup_hour(Embedded *store, Partition *partition, GError **error)
+bool rollup_hour(Embedded *store, Partition *partition, bool all, GError **error)
 {
+    g_autoptr(Partition) hour = partition_ref(partition);
     bool more = true;
     /* The pause lets a waiting commit take the lock. */
     while (more && cancel_sleep(store->stopping, 1))
-        if (!build_some(store, partition, &more, error))
+        if (!build_some(store, &hour, all, &more, error))
             return false;
     return true;
 }

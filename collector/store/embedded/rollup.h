@@ -12,8 +12,8 @@
 /* A family with fewer series in a roll-up gets no row of its own. */
 #define MIN_FAMILY_SERIES 4
 
-/* Builds an hour's stale roll-ups that are due, in short transactions. */
-bool rollup_hour(Embedded *store, Partition *partition, GError **error);
+/* Builds an hour's stale roll-ups that are due, or `all`, in short transactions. */
+bool rollup_hour(Embedded *store, Partition *partition, bool all, GError **error);
 
 /* Adds the family rows beside a service's rows of one level and time. */
 void rollup_families(Writer *writer, Database *db, int64_t service, Level level, int64_t time);

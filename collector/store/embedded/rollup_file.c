@@ -1,5 +1,7 @@
 /* The roll-up of six hours or of a day is a file of its own, so that a long range opens few files
  * and loads few tables. It is made aside, and kept only if none of its hours changed meanwhile. */
+#include "collector/store/embedded/allowance.h"
+#include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/rollup.h"
 #include "collector/store/embedded/walk.h"
 
@@ -26,14 +28,15 @@ static Readiness readiness(Embedded *store, const GArray *all, Level level, int6
         const Listed *listed = &g_array_index(all, Listed, i);
         const Partition *partition = listed->partition;
         if (partition->start < start || partition->start >= end ||
-            listed->facts.state != PARTITION_READY)
+            listed->facts.state != PARTITION_READY || partition->is_thinned)
             continue;
         state.due &= partition->level != level;
         if (partition_is_rollup(partition))
             continue;
         state.due &= !listed->facts.has_stale && listed->facts.written_at <= quiet_since;
-        state.hours++;
-        state.fingerprint += ((uint64_t)partition->tag << 32) + listed->facts.writes;
+        state.hours += holdings_total(partition->holdings).finest != 0;
+        state.fingerprint += ((uint64_t)partition->tag << 32) +
+                             ((uint64_t)partition->edition << 24) + listed->facts.writes;
     }
     state.due &= state.hours >= MIN_HOURS;
     return state;
@@ -109,6 +112,27 @@ static bool is_stopping(void *store)
     return cancel_is_triggered(((Embedded *)store)->stopping);
 }
 
+/* A roll-up only saves time, so it takes no room that writes need. */
+static Allowance allowance_of(Embedded *store)
+{
+    uint64_t room = fill_of(store->retention_size, FILL_REFUSED),
+             used = catalog_bytes(store->catalog);
+    return (Allowance){catalog_folder(store->catalog), store->stopping,
+                       store->retention_size ? room - MIN(room, used) : UINT64_MAX};
+}
+
+/* Thinned files answer for themselves, beside any roll-up. */
+static void leave_out_thinned(Scan *scan)
+{
+    for (unsigned i = scan->sources->len; i-- > 0;) {
+        Partition *partition = g_array_index(scan->sources, Source, i).partition;
+        if (partition->is_thinned) {
+            partition_unref(partition);
+            g_array_remove_index(scan->sources, i);
+        }
+    }
+}
+
 static bool write_file(Embedded *store, Partition *file, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -123,18 +147,22 @@ static bool write_file(Embedded *store, Partition *file, GError **error)
         return false;
 
     Scan scan = scan_begin(&store->base, &query, detail_by_step(0));
-    g_autoptr(Writer) writer = writer_open(file, PARTITION_UNFINISHED);
+    leave_out_thinned(&scan);
+    Allowance allowance = allowance_of(store);
+    g_autoptr(Writer) writer = writer_open(file, PARTITION_UNFINISHED, USUAL_LOG_BYTES / 4);
     Walk *walk = walk_new(&scan, series, false);
     bool written = true;
     while (written && walk_next_service(walk))
-        written = write_service(writer, walk, series, error);
+        written =
+            write_service(writer, walk, series, error) && allowance_check(&allowance, file, error);
     walk_free(walk);
     return scan_end(&scan, written ? error : NULL) && written;
 }
 
 static bool build_file(Embedded *store, Level level, int64_t start, Readiness state, GError **error)
 {
-    g_autoptr(Partition) file = catalog_create(store->catalog, level, start, error);
+    g_autoptr(Partition) file =
+        catalog_create(store->catalog, partition_first_edition(level, start, false), error);
     if (!file)
         return false;
     bool written = write_file(store, file, error);

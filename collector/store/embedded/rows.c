@@ -50,6 +50,7 @@ GArray *embedded_rows(Store *store, const StoreQuery *query, Detail detail, GErr
                 .active = row->active,
                 .total = row->total,
                 .exact_total = row->exact_total,
+                .thinned = row->thinned,
             };
             g_array_append_val(rows, stored);
         }

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "collector/store/embedded/extents.h"
 #include "lib/base/reserve.h"
 
 /* The hours most likely to change while they are read. */
@@ -44,8 +45,11 @@ static void warn_of_set_aside(const Scan *scan, const Partition *partition)
     g_autofree char *start = time_format(partition->start);
     g_autofree char *name = g_path_get_basename(partition->stem);
     store_warn(scan->query,
-               "the hour from %s is missing or incomplete: its file was corrupt, and is set aside "
+               "the %s from %s is missing or incomplete: its file was corrupt, and is set aside "
                "as %s.corrupt",
+               partition->level == LEVEL_HOUR  ? "hour"
+               : partition->level == LEVEL_DAY ? "day"
+                                               : "quarter of a day",
                start, name);
 }
 
@@ -60,7 +64,7 @@ static void choose_sources(Scan *scan)
         Source source = {
             .partition = partition,
             .profiles = overlaps(query, partition->start, partition_end(partition) + reach) &&
-                        partition->start >= answered_until,
+                        (partition->is_thinned || partition->start >= answered_until),
             .imports = scan->detail.imports && facts->imports_from < query->to &&
                        query->from - reach < facts->imports_to,
             .from = query->from - reach,
@@ -72,13 +76,14 @@ static void choose_sources(Scan *scan)
                 steps_hold(steps_of(scan), partition->start, level_span(partition->level));
             answered_until = source.profiles ? partition_end(partition) : answered_until;
         } else if (facts->state == PARTITION_SET_ASIDE &&
-                   (source.imports ||
-                    overlaps(query, partition->start, partition_end(partition)))) {
+                   (source.imports || overlaps(query, partition->start,
+                                               partition_end(partition) + STORE_MAX_COVER))) {
             warn_of_set_aside(scan, partition);
         }
         if (query->ids && (source.profiles || source.imports))
             narrow_to_ids(scan, &source);
-        if (facts->state == PARTITION_READY && (source.profiles || source.imports)) {
+        if (facts->state == PARTITION_READY && (source.profiles || source.imports) &&
+            holdings_may_match(partition->holdings, query->selector)) {
             partition_ref(partition);
             g_array_append_val(scan->sources, source);
         }
@@ -89,15 +94,18 @@ static void choose_sources(Scan *scan)
 
 static void warn_of_retention(const Scan *scan)
 {
-    int64_t horizon = embedded_horizon(scan->store) / NS_PER_HOUR * NS_PER_HOUR;
-    if (scan->query->from >= horizon || scan->query->ids)
+    int64_t horizon = embedded_horizon(scan->store);
+    if (scan->query->ids)
         return;
     g_autofree char *age = duration_format(scan->store->retention);
     g_autofree char *size =
-        g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
-    bool by_size = horizon <= catalog_horizon(scan->store->catalog);
-    store_warn_of_retention(scan->query, horizon,
-                            by_size && scan->store->retention_size ? size : age);
+        scan->store->retention_size
+            ? g_format_size_full(scan->store->retention_size, G_FORMAT_SIZE_IEC_UNITS)
+            : g_strdup("an earlier size limit");
+    horizons_warn(scan->store->horizons, scan->query, horizon, size);
+    if (scan->query->from < horizon)
+        store_warn_of_retention(scan->query, horizon,
+                                horizon <= horizons_of_all(scan->store->horizons) ? size : age);
 }
 
 Scan scan_begin(Store *store, const StoreQuery *query, Detail detail)
@@ -139,6 +147,15 @@ uint64_t row_key(const Row *row)
     const int64_t numbers[] = {row->id.tag, row->samples, row->from,
                                row->to,     row->count,   row->series};
     return XXH3_64bits(numbers, sizeof numbers);
+}
+
+Span scan_next_part(const Scan *scan, const Row *row, int64_t step, int64_t time)
+{
+    const StoreQuery *query = scan->query;
+    Span part = span_within(row->thinned, (Span){MAX(time, query->from), query->to});
+    if (step)
+        part.to = MIN(part.to, part.from + step - (part.from - query->from) % step);
+    return part;
 }
 
 bool scan_charge(Scan *scan, uint64_t cost)
@@ -224,16 +241,25 @@ static void settle_families(GArray *families, GArray *rows)
     g_array_set_size(families, 0);
 }
 
-/* Of `profiles`. Files of format 2 lack the last. */
-enum {
-    COLUMN_TIME = 2,
-    COLUMN_SERIES,
-    COLUMN_SAMPLES,
-    COLUMN_COUNT,
-    COLUMN_ACTIVE,
-    COLUMN_TOTAL,
-    COLUMN_END
-};
+/* The present row of `profiles` or of `thinned`. */
+static Row row_at(const Partition *partition, sqlite3_stmt *found, Level level,
+                  const Member *member)
+{
+    int64_t time = sqlite3_column_int64(found, COLUMN_TIME);
+    Row row = {
+        .series = member->series,
+        .from = partition->start + time * NS_PER_SECOND,
+        .end = partition_read_end(partition, found, COLUMN_END),
+        .count = sqlite3_column_int64(found, COLUMN_COUNT),
+        .active = (int64_t)((uint64_t)sqlite3_column_int64(found, COLUMN_ACTIVE) * NS_PER_MS),
+        .exact_total = sqlite3_column_int64(found, COLUMN_TOTAL),
+        .total = sqlite3_column_double(found, COLUMN_TOTAL),
+        .samples = sqlite3_column_int64(found, COLUMN_SAMPLES),
+    };
+    row.to = row.from + level_span(level);
+    row.id = (ProfileId){partition->tag, time / WINDOW_SECONDS, row.samples};
+    return row;
+}
 
 static void read_piece(Scan *scan, const Source *source, int64_t service, Piece piece,
                        GHashTable *members, GArray *rows)
@@ -264,19 +290,7 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
                              g_array_new(FALSE, FALSE, sizeof(unsigned))};
             g_array_append_val(families, family);
         } else if (member) {
-            Row row = {
-                .series = member->series,
-                .from = partition->start + time * NS_PER_SECOND,
-                .end = partition_read_end(partition, found, COLUMN_END),
-                .count = sqlite3_column_int64(found, COLUMN_COUNT),
-                .active =
-                    (int64_t)((uint64_t)sqlite3_column_int64(found, COLUMN_ACTIVE) * NS_PER_MS),
-                .exact_total = sqlite3_column_int64(found, COLUMN_TOTAL),
-                .total = sqlite3_column_double(found, COLUMN_TOTAL),
-                .samples = sqlite3_column_int64(found, COLUMN_SAMPLES),
-            };
-            row.to = row.from + level_span(piece.level);
-            row.id = (ProfileId){partition->tag, time / WINDOW_SECONDS, row.samples};
+            Row row = row_at(partition, found, piece.level, member);
             if (!is_wanted(scan, row.id))
                 continue;
             join_family(families, member->family, rows->len);
@@ -284,6 +298,50 @@ static void read_piece(Scan *scan, const Source *source, int64_t service, Piece 
         }
     }
     settle_families(families, rows);
+}
+
+/* The thinned rows of the piece's level that start in it. */
+static void read_thinned(Scan *scan, const Source *source, int64_t service, Piece piece,
+                         GHashTable *members, GArray *rows)
+{
+    const Partition *partition = source->partition;
+    sqlite3_stmt *found = database_query(
+        source->db,
+        "SELECT * FROM thinned WHERE service = ? AND level = ? AND time >= ? AND time < ?",
+        VALUES(NUMBER(service), NUMBER(piece.level),
+               NUMBER(partition_offset(partition, piece.from)),
+               NUMBER(partition_offset(partition, piece.to))));
+    Span wanted = {scan->query->from - scan->detail.reach, scan->query->to};
+    while (database_next(source->db, found) && scan_charge(scan, SKIPPED_ROW_COST)) {
+        const Member *member = g_hash_table_lookup(
+            members, GSIZE_TO_POINTER(sqlite3_column_int64(found, COLUMN_SERIES)));
+        if (!member)
+            continue;
+        Row row = row_at(partition, found, piece.level, member);
+        row.thinned = extent_of_thinned(partition, found);
+        if (span_length(span_within(row.thinned, wanted)) && is_wanted(scan, row.id))
+            g_array_append_val(rows, row);
+    }
+}
+
+/* A coarser roll-up includes the thinned rows beneath it. Elsewhere they answer for themselves. */
+static void read_thinned_in_hour(Scan *scan, const Source *source, int64_t service,
+                                 const Piece *pieces, unsigned count, GHashTable *members,
+                                 GArray *rows)
+{
+    int64_t coarsest = holdings_total(source->partition->holdings).thinned;
+    for (Level level = LEVEL_MINUTE; level <= LEVEL_HOUR && level_span(level) <= coarsest;
+         level++) {
+        int64_t read_until = 0;
+        for (const Piece *piece = pieces; piece < pieces + count; piece++) {
+            if (piece->level > level)
+                continue;
+            int64_t from = piece->from - piece->from % level_span(level);
+            read_thinned(scan, source, service, (Piece){level, MAX(from, read_until), piece->to},
+                         members, rows);
+            read_until = piece->to;
+        }
+    }
 }
 
 static StaleSet read_stale(const Source *source, int64_t service)
@@ -306,6 +364,10 @@ static void read_profiles(Scan *scan, const Source *source, int64_t service, GHa
     Piece pieces[WINDOWS_PER_HOUR] = {
         {partition->level, partition->start, partition_end(partition)}};
     unsigned count = 1;
+    if (partition->is_thinned) {
+        read_thinned(scan, source, service, pieces[0], members, rows);
+        return;
+    }
     if (partition->level == LEVEL_HOUR) {
         StaleSet stale = read_stale(source, service);
         count = plan_hour(partition->start, (Span){source->from, source->to},
@@ -313,6 +375,7 @@ static void read_profiles(Scan *scan, const Source *source, int64_t service, GHa
     }
     for (unsigned i = 0; i < count; i++)
         read_piece(scan, source, service, pieces[i], members, rows);
+    read_thinned_in_hour(scan, source, service, pieces, count, members, rows);
 }
 
 static void read_imports(Scan *scan, const Source *source, int64_t service, GHashTable *members,

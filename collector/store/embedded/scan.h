@@ -50,9 +50,14 @@ typedef struct {
     int64_t exact_total; /* of a stored profile */
     ProfileId id;
     int64_t samples; /* the id to read them by; 0 when a family's row holds them */
+    Span thinned;    /* as in StoredRow */
     bool is_import;
     bool is_family; /* has the samples of a whole family, and no count, time or total */
 } Row;
+
+/* The part of a thinned row's time that lies in the range, and in the step (0 for none) that holds
+ * `time` or comes first after it. Empty after the last. */
+Span scan_next_part(const Scan *scan, const Row *row, int64_t step, int64_t time);
 
 /* Stays the same from one scan to the next, unless the row is built again with other content. */
 uint64_t row_key(const Row *row);

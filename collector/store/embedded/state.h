@@ -3,6 +3,7 @@
 
 #include "collector/store/counters.h"
 #include "collector/store/embedded/census.h"
+#include "collector/store/embedded/horizons.h"
 #include "collector/store/embedded/options.h"
 #include "collector/store/embedded/table_cache.h"
 #include "collector/store/embedded/writers.h"
@@ -20,12 +21,16 @@ typedef struct {
     Writers *writers;
     TableCache *tables;
     Census *census;
+    Horizons *horizons;
+    struct Room *room;
 
     GThread *maintainer;
     Cancel *stopping;
 
     GMutex counters_lock;
     StoreCounters counters;
+    uint64_t least_bytes; /* since it was opened */
+    uint64_t thinning_steps, over_share;
 } Embedded;
 
 static inline int64_t embedded_now(const Embedded *store)
@@ -33,10 +38,10 @@ static inline int64_t embedded_now(const Embedded *store)
     return store->clock ? *store->clock : time_now();
 }
 
-/* The time before which data may have been deleted, for its age or for room. */
+/* The time before which every namespace's data may have been deleted, for its age or for room. */
 static inline int64_t embedded_horizon(const Embedded *store)
 {
-    int64_t by_size = catalog_horizon(store->catalog);
+    int64_t by_size = horizons_of_all(store->horizons);
     int64_t by_age = (embedded_now(store) - store->retention) / NS_PER_HOUR * NS_PER_HOUR;
     return MAX(by_size, by_age);
 }
@@ -45,6 +50,15 @@ static inline void embedded_count(Embedded *store, uint64_t *counter, uint64_t m
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
     *counter += more;
+}
+
+/* The size on disk. */
+static inline uint64_t embedded_measure(Embedded *store)
+{
+    uint64_t bytes = catalog_measure(store->catalog);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->counters_lock);
+    store->least_bytes = MIN(store->least_bytes, bytes);
+    return store->counters.bytes = bytes;
 }
 
 static inline void embedded_note_write(Embedded *store, GError *error)

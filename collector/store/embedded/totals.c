@@ -28,6 +28,29 @@ static bool keeps(Totals *totals, StackId stack)
     return *verdict - 1;
 }
 
+/* The cell of a thinned row that is spread over the steps that it covers. */
+#define ITS_STEPS (NO_STEP - 1)
+
+static double share_of(const Row *row, Span part)
+{
+    return (double)span_length(part) / (double)span_length(row->thinned);
+}
+
+static void add_sum(Totals *totals, const Row *row, uint32_t cell, const char *label, double sum)
+{
+    Scan *scan = &totals->scan;
+    int64_t step = totals->grouping->step;
+    if (cell != ITS_STEPS) {
+        totals->sink.add(totals->sink.data, row->series, cell, label, sum);
+        return;
+    }
+    for (Span part = scan_next_part(scan, row, step, 0); span_length(part) && scan_charge(scan, 1);
+         part = scan_next_part(scan, row, step, part.to))
+        totals->sink.add(totals->sink.data, row->series,
+                         step ? (part.from - scan->query->from) / step : 0, label,
+                         sum * share_of(row, part));
+}
+
 /* `name` is the label of samples that picks their lines, or NULL. */
 static void add_samples(Totals *totals, const Row *row, uint32_t cell, const char *name)
 {
@@ -38,9 +61,8 @@ static void add_samples(Totals *totals, const Row *row, uint32_t cell, const cha
         Sum sum = 0;
         for (; i < array->len && samples[i].labels == set; i++)
             sum += keeps(totals, samples[i].stack) ? samples[i].value : 0;
-        totals->sink.add(totals->sink.data, row->series, cell,
-                         name ? stack_table_label(walk_table(totals->walk), set, name) : NULL,
-                         (double)sum);
+        add_sum(totals, row, cell,
+                name ? stack_table_label(walk_table(totals->walk), set, name) : NULL, (double)sum);
     }
 }
 
@@ -52,7 +74,7 @@ static void add_row(Totals *totals, const Row *row, uint32_t cell)
                      walk_has_sample_label(totals->walk, name);
     bool whole = !by_sample && !totals->grouping->keep && !walk_filters(totals->walk, row->series);
     if (!by_sample)
-        totals->sink.add(totals->sink.data, row->series, cell, NULL, whole ? row->total : 0);
+        add_sum(totals, row, cell, NULL, whole ? row->total : 0);
     if (!whole)
         add_samples(totals, row, cell, by_sample ? name : NULL);
 }
@@ -62,11 +84,15 @@ static void add_service(Totals *totals, RowFinder *finder)
     int64_t step = totals->grouping->step, from = totals->scan.query->from;
     g_autoptr(GArray) verdicts = totals->verdicts = g_array_new(FALSE, TRUE, sizeof(uint8_t));
     for (const Row *row; (row = walk_next_row(totals->walk));) {
-        uint32_t cell = finder ? row_finder_take(finder, row)
-                        : step ? (row->from - from) / step
-                               : 0;
+        uint32_t cell = finder            ? row_finder_take(finder, row)
+                        : row->thinned.to ? ITS_STEPS
+                        : step            ? (row->from - from) / step
+                                          : 0;
+        double share =
+            row->thinned.to ? share_of(row, scan_next_part(&totals->scan, row, 0, 0)) : 1;
         if (!finder)
-            totals->sink.ran(totals->sink.data, row->series, row->active);
+            totals->sink.ran(totals->sink.data, row->series,
+                             share < 1 ? (int64_t)(share * (double)row->active) : row->active);
         if (cell != NOT_IN_SET)
             add_row(totals, row, cell);
     }

@@ -152,6 +152,8 @@ static GHashTable *find_members(Walk *walk)
 
 static void enter_source(Walk *walk, Source *source)
 {
+    if (!holdings_find(source->partition->holdings, walk->service->namespace, NULL))
+        return;
     walk->source = source;
     Database *db = scan_open(walk->scan, source);
     walk->service_id = partition_find_service(db, walk->service->namespace, walk->service->name);
@@ -187,7 +189,7 @@ bool walk_has_sample_label(Walk *walk, const char *name)
 /* A roll-up keeps all that its hours had, and does not know whether one of them was full. */
 static void warn_of_label_sets(const Walk *walk)
 {
-    if (partition_is_rollup(walk->source->partition))
+    if (walk->source->partition->level != LEVEL_HOUR)
         store_warn(walk->scan->query,
                    "service \"%s\" had more than %d sets of sample labels; if it did so within one "
                    "hour, some samples have none",

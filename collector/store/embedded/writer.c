@@ -1,5 +1,7 @@
 #include "collector/store/embedded/writer.h"
 
+#include "collector/store/embedded/page_sums.h"
+#include "collector/store/embedded/witness.h"
 #include "lib/base/reserve.h"
 #include "lib/profile/stack_map.h"
 #include "lib/profile/table_tail.h"
@@ -29,7 +31,12 @@ struct Writer {
     Database *db;
     GHashTable *services; /* by namespace and name */
     GHashTable *touched;  /* the services of this transaction */
+    GHashTable *gains;    /* the Holding that it adds, by the id of a service */
     int64_t now;
+
+    char *path;
+    int64_t changes_before; /* this transaction */
+    Witness witness;
 
     TailCodec *codec;
     GArray *samples;
@@ -48,13 +55,14 @@ static void free_service(void *data)
     g_free(service);
 }
 
-Writer *writer_open(Partition *partition, PartitionState state)
+Writer *writer_open(Partition *partition, PartitionState state, uint64_t log_bytes)
 {
-    g_autofree char *path = partition_path(partition, state);
     Writer *writer = g_new(Writer, 1);
     *writer = (Writer){
         .partition = partition_ref(partition),
-        .db = database_open(path, DATABASE_WRITE),
+        .db = partition_open(partition, state, DATABASE_WRITE),
+        .path = partition_path(partition, state),
+        .gains = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .services = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_service),
         .touched = g_hash_table_new(NULL, NULL),
         .codec = tail_codec_new(),
@@ -62,15 +70,29 @@ Writer *writer_open(Partition *partition, PartitionState state)
         .encoded = g_byte_array_new(),
         .name = g_string_new(NULL),
     };
-    partition_upgrade(writer->db);
+    g_autofree char *limits = g_strdup_printf("PRAGMA wal_autocheckpoint = %" G_GUINT64_FORMAT
+                                              "; PRAGMA journal_size_limit = %" G_GUINT64_FORMAT,
+                                              log_bytes / PAGE_BYTES, log_bytes + log_bytes / 4);
+    database_script(writer->db, limits);
+    witness_load(writer->path, &writer->witness);
     return writer;
+}
+
+void writer_empty_log(Writer *writer)
+{
+    if (!database_empty_log(writer->db) || !g_file_test(writer->path, G_FILE_TEST_EXISTS))
+        return;
+    writer->witness.commits = 0;
+    witness_save(writer->path, writer->witness);
 }
 
 void writer_close(Writer *writer)
 {
     /* Idle readers keep the file open, and with it a log that would count toward the size limit. */
-    database_script(writer->db, "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    writer_empty_log(writer);
     database_close(writer->db);
+    g_free(writer->path);
+    g_hash_table_unref(writer->gains);
     partition_unref(writer->partition);
     g_hash_table_unref(writer->services);
     g_hash_table_unref(writer->touched);
@@ -84,6 +106,24 @@ void writer_close(Writer *writer)
 Partition *writer_partition(const Writer *writer)
 {
     return writer->partition;
+}
+
+static void gain(Writer *writer, int64_t service, Holding more)
+{
+    Holding *holding = g_hash_table_lookup(writer->gains, GSIZE_TO_POINTER(service));
+    if (!holding)
+        g_hash_table_insert(writer->gains, GSIZE_TO_POINTER(service), holding = g_new0(Holding, 1));
+    holding_add(holding, more);
+}
+
+static void gain_row(Writer *writer, int64_t service, size_t bytes)
+{
+    gain(writer, service, (Holding){BYTES_PER_ROW + (int64_t)bytes});
+}
+
+void writer_note_deleted(Writer *writer, int64_t service, int64_t bytes)
+{
+    gain(writer, service, (Holding){-bytes});
 }
 
 /* A service's series of one type and source are a family: queries mostly want all or none. */
@@ -138,10 +178,11 @@ static Service *open_service(Writer *writer, const char *namespace, const char *
     service->families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     service->table = stack_table_new();
     service->id = partition_find_service(writer->db, namespace, name);
-    if (!service->id)
-        service->id =
-            database_run(writer->db, "INSERT INTO services(namespace, name) VALUES (?, ?)",
-                         VALUES(TEXT(namespace), TEXT(name)));
+    if (!service->id) {
+        service->id = database_run(writer->db, "INSERT INTO services VALUES (NULL, ?, ?, 0, 0, 0)",
+                                   VALUES(TEXT(namespace), TEXT(name)));
+        gain_row(writer, service->id, 2 * strlen(name));
+    }
     load_series(writer->db, service);
     if (!load_table(writer, service, error))
         g_clear_pointer(&service, free_service);
@@ -166,6 +207,11 @@ static Service *service_of(Writer *writer, const Series *series, GError **error)
     return service;
 }
 
+int64_t writer_service(Writer *writer, const Series *series)
+{
+    return service_of(writer, series, NULL)->id;
+}
+
 static int64_t series_id(Writer *writer, Service *service, const Series *series)
 {
     int64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(service->series, series->key));
@@ -182,6 +228,7 @@ static int64_t series_id(Writer *writer, Service *service, const Series *series)
     database_run(writer->db, "INSERT INTO series VALUES (?, ?, ?, ?)",
                  VALUES(NUMBER(id), NUMBER(service->id), NUMBER(family),
                         BYTES(series->key, strlen(series->key))));
+    gain_row(writer, service->id, strlen(series->key));
     g_hash_table_insert(service->series, g_strdup(series->key), GSIZE_TO_POINTER(id));
     return id;
 }
@@ -216,7 +263,7 @@ static GArray *translate(Writer *writer, Service *service, ForeignSamples foreig
     for (unsigned i = 0; i < own->len; i++) {
         Sample sample = g_array_index(foreign.samples, Sample, i);
         if (sample.labels != last_foreign) {
-            bool room = partition_is_rollup(writer->partition) ||
+            bool room = writer->partition->level != LEVEL_HOUR ||
                         stack_table_size(service->table).label_sets < MAX_LABEL_SETS;
             last_own = room ? stack_map_labels(map, sample.labels) : NO_LABELS;
             last_foreign = sample.labels;
@@ -228,26 +275,38 @@ static GArray *translate(Writer *writer, Service *service, ForeignSamples foreig
 }
 
 /* Returns the id of the samples, and their total: exact, if an int64 holds it. */
-static int64_t store_samples(Writer *writer, GArray *samples, Value *total)
+static int64_t store_samples(Writer *writer, int64_t service, GArray *samples, Value *total)
 {
     samples_compact(samples);
     Sum sum = samples_total(samples);
     *total = sum == (int64_t)sum ? NUMBER((int64_t)sum) : REAL((double)sum);
     samples_encode(samples, writer->encoded);
+    gain_row(writer, service, writer->encoded->len);
     return database_run(writer->db, "INSERT INTO samples(data) VALUES (?)",
                         VALUES(BYTES(writer->encoded->data, writer->encoded->len)));
+}
+
+static Value time_value(const Writer *writer, int64_t time)
+{
+    return time ? NUMBER((time - writer->partition->start) / NS_PER_MS) : NOTHING;
 }
 
 void writer_add_own(Writer *writer, int64_t service, int64_t series, RowHead head, GArray *samples)
 {
     Value total;
-    int64_t id = store_samples(writer, samples, &total);
-    database_run(
-        writer->db, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        VALUES(NUMBER(service), NUMBER(head.level),
-               NUMBER(partition_offset(writer->partition, head.time)), NUMBER(series), NUMBER(id),
-               NUMBER(head.count), NUMBER(head.active), total,
-               head.end ? NUMBER((head.end - writer->partition->start) / NS_PER_MS) : NOTHING));
+    int64_t id = store_samples(writer, service, samples, &total);
+    bool thinned = head.cover.to;
+    database_run(writer->db,
+                 thinned ? "INSERT INTO thinned VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                         : "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 VALUES(NUMBER(service), NUMBER(head.level),
+                        NUMBER(partition_offset(writer->partition, head.time)), NUMBER(series),
+                        NUMBER(id), NUMBER(head.count), NUMBER(head.active), total,
+                        time_value(writer, head.end), time_value(writer, head.cover.from),
+                        time_value(writer, head.cover.to)));
+    int64_t span = level_span(head.level);
+    if (thinned || head.level == LEVEL_WINDOW)
+        gain(writer, service, (Holding){.finest = span, .thinned = thinned ? span : 0});
 }
 
 static void mark_stale(Writer *writer, Service *service, int64_t time)
@@ -279,7 +338,11 @@ int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file)
     Service *service = service_of(writer, series, NULL);
     ForeignSamples samples = {.table = profile->table, .samples = profile->samples};
     Value total;
-    int64_t id = store_samples(writer, translate(writer, service, samples), &total);
+    int64_t id = store_samples(writer, service->id, translate(writer, service, samples), &total);
+    Witness *witness = &writer->witness;
+    witness->imports_from =
+        witness->imports_to ? MIN(witness->imports_from, profile->from) : profile->from;
+    witness->imports_to = MAX(witness->imports_to, MAX(profile->to, profile->from + 1));
     int64_t own_series = series_id(writer, service, series);
     database_run(writer->db, "INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                  VALUES(NUMBER(service->id), NUMBER(profile->from), NUMBER(id), NUMBER(own_series),
@@ -316,11 +379,16 @@ static bool store_tail(Writer *writer, Service *service)
     const GByteArray *packed = tail_compress(writer->codec, tail);
     database_run(writer->db, "INSERT INTO tails(service, data) VALUES (?, ?)",
                  VALUES(NUMBER(service->id), BYTES(packed->data, packed->len)));
+    gain_row(writer, service->id, packed->len);
     for (LabelSetId id = service->stored.label_sets; id < size.label_sets; id++) {
         LabelNode label = stack_table_label_sets(table)[id];
-        database_run(writer->db, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?, ?)",
-                     VALUES(NUMBER(service->id), TEXT(stack_table_string(table, label.name)),
-                            TEXT(stack_table_string(table, label.value))));
+        const char *name = stack_table_string(table, label.name);
+        const char *value = stack_table_string(table, label.value);
+        int64_t added = database_number(
+            writer->db, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?, ?) RETURNING 1",
+            VALUES(NUMBER(service->id), TEXT(name), TEXT(value)));
+        if (added)
+            gain_row(writer, service->id, strlen(name) + strlen(value));
     }
     service->stored = size;
     return true;
@@ -329,8 +397,26 @@ static bool store_tail(Writer *writer, Service *service)
 Database *writer_begin(Writer *writer, int64_t now)
 {
     writer->now = now;
+    writer->changes_before = database_changes(writer->db);
     database_run(writer->db, "BEGIN IMMEDIATE", NULL);
     return writer->db;
+}
+
+/* Done before the commit, so that no reader finds rows that the holdings deny. */
+static void store_gain(Writer *writer, int64_t service, Holding more)
+{
+    sqlite3_stmt *row = database_query(
+        writer->db, "SELECT namespace, bytes, finest, thinned FROM services WHERE id = ?",
+        VALUES(NUMBER(service)));
+    if (!database_next(writer->db, row))
+        return;
+    holdings_add(writer->partition->holdings, database_text(row, 0), more);
+    holding_add(&more, (Holding){sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2),
+                                 sqlite3_column_int64(row, 3)});
+    sqlite3_reset(row);
+    database_run(
+        writer->db, "UPDATE services SET bytes = ?, finest = ?, thinned = ? WHERE id = ?",
+        VALUES(NUMBER(more.bytes), NUMBER(more.finest), NUMBER(more.thinned), NUMBER(service)));
 }
 
 bool writer_commit(Writer *writer, GError **error)
@@ -341,7 +427,21 @@ bool writer_commit(Writer *writer, GError **error)
         while (store_tail(writer, service))
             continue;
     g_hash_table_remove_all(writer->touched);
-    return database_end(writer->db, error);
+
+    g_hash_table_iter_init(&iterator, writer->gains);
+    for (void *service, *more; g_hash_table_iter_next(&iterator, &service, &more);)
+        store_gain(writer, (int64_t)GPOINTER_TO_SIZE(service), *(Holding *)more);
+    g_hash_table_remove_all(writer->gains);
+    if (database_changes(writer->db) == writer->changes_before)
+        return database_end(writer->db, error);
+
+    database_run(writer->db, "UPDATE commits SET count = count + 1", NULL);
+    int64_t commits = database_number(writer->db, "SELECT count FROM commits", NULL);
+    if (!database_end(writer->db, error))
+        return false;
+    writer->witness.commits = commits;
+    witness_save(writer->path, writer->witness);
+    return true;
 }
 
 size_t writer_bytes(const Writer *writer)

@@ -8,8 +8,10 @@
 
 typedef struct Writer Writer;
 
-/* `state` says which name the file has. */
-Writer *writer_open(Partition *partition, PartitionState state);
+#define USUAL_LOG_BYTES ((uint64_t)16 << 20)
+
+/* `state` says which name the file has. The log is emptied when it grows past `log_bytes`. */
+Writer *writer_open(Partition *partition, PartitionState state, uint64_t log_bytes);
 void writer_close(Writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_close)
 
@@ -20,6 +22,15 @@ Database *writer_begin(Writer *writer, int64_t now);
 
 /* After a failure, all that is left to do is to close the writer. */
 bool writer_commit(Writer *writer, GError **error);
+
+/* Moves the log into the file, unless a reader is in the way. */
+void writer_empty_log(Writer *writer);
+
+/* The id of the series' service. */
+int64_t writer_service(Writer *writer, const Series *series);
+
+/* Notes bytes that the caller has deleted from a service's rows. */
+void writer_note_deleted(Writer *writer, int64_t service, int64_t bytes);
 
 /* Whether the series' service has a table of less than `max_bytes`, which fits in memory. */
 bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error);
@@ -38,6 +49,7 @@ typedef struct {
     int64_t count;  /* how many profiles it adds up */
     int64_t active; /* in milliseconds */
     int64_t end;    /* of the last of them, or 0 where that is not kept */
+    Span cover;     /* from its first profile to its last, in a thinned row alone */
 } RowHead;
 
 /* Adds the count and the times of a finer row. */
@@ -48,7 +60,8 @@ static inline void row_head_add(RowHead *head, int64_t count, int64_t active, in
     head->active += active;
 }
 
-/* Adds a row, and returns its service's id. A window marks the roll-ups over it stale. */
+/* Adds a row, and returns its service's id. A window marks the roll-ups over it stale, and a row
+ * with a cover is a thinned one. */
 int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples);
 
 /* Adds a row of samples that are on the service's own table, and compacts them. */

@@ -1,6 +1,10 @@
 #include "collector/store/embedded/writers.h"
 
 #include "collector/memory/budget.h"
+#include "collector/store/embedded/rewrite.h"
+
+#define LEAST_LOG_BYTES ((uint64_t)64 << 10)
+#define LOGS_IN_SIZE_LIMIT 256
 
 #define PAST_HOUR_IDLE (10 * NS_PER_SECOND)
 #define SERVICE_IDLE (5 * NS_PER_MINUTE)
@@ -11,6 +15,7 @@
 
 struct Writers {
     Catalog *catalog;
+    uint64_t log_bytes;
     GMutex lock;
     GPtrArray *open; /* the last used last */
 };
@@ -25,10 +30,13 @@ static void reclaim(void *data)
     g_mutex_unlock(&writers->lock);
 }
 
-Writers *writers_new(Catalog *catalog)
+Writers *writers_new(Catalog *catalog, uint64_t size_limit)
 {
     Writers *writers = g_new0(Writers, 1);
     writers->catalog = catalog;
+    writers->log_bytes =
+        size_limit ? CLAMP(size_limit / LOGS_IN_SIZE_LIMIT, LEAST_LOG_BYTES, USUAL_LOG_BYTES)
+                   : USUAL_LOG_BYTES;
     writers->open = g_ptr_array_new_with_free_func((GDestroyNotify)writer_close);
     memory_add_reclaimer(reclaim, writers);
     return writers;
@@ -46,9 +54,40 @@ GMutex *writers_lock(Writers *writers)
     return &writers->lock;
 }
 
+void writers_empty_logs(Writers *writers)
+{
+    for (unsigned i = 0; i < writers->open->len; i++)
+        writer_empty_log(writers->open->pdata[i]);
+}
+
+static bool replace(Writers *writers, Partition *partition, Partition *made, GError **error)
+{
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    g_autoptr(GPtrArray) new = g_ptr_array_new();
+    g_ptr_array_add(old, partition);
+    g_ptr_array_add(new, made);
+    return catalog_replace(writers->catalog, old, new, error);
+}
+
+static Partition *upgrade(Writers *writers, Partition *old, GError **error)
+{
+    if (catalog_facts(writers->catalog, old).state != PARTITION_READY) {
+        fail_with(error, KILN_ERROR_CONFLICT, "%s.db has gone", old->stem);
+        return NULL;
+    }
+    Allowance allowance = {catalog_folder(writers->catalog), .bytes = UINT64_MAX};
+    g_autoptr(Partition) new =
+        rewrite_partition(writers->catalog, old, (Cut){CUT_NOTHING}, &allowance, error);
+    return new &&replace(writers, old, new, error) ? g_steal_pointer(&new) : NULL;
+}
+
 Writer *writers_get(Writers *writers, Partition *partition, GError **error)
 {
-    if (!catalog_raise_version(writers->catalog, error))
+    if (!folder_raise_version(catalog_folder(writers->catalog), error))
+        return NULL;
+    g_autoptr(Partition) upgraded = NULL;
+    if (partition_is_of_format_2(partition) &&
+        !(partition = upgraded = upgrade(writers, partition, error)))
         return NULL;
     Writer *writer = NULL;
     for (unsigned i = 0; !writer && i < writers->open->len; i++)
@@ -57,7 +96,7 @@ Writer *writers_get(Writers *writers, Partition *partition, GError **error)
     if (writers->open->len == MAX_OPEN_WRITERS)
         g_ptr_array_remove_index(writers->open, 0);
     if (!writer)
-        writer = writer_open(partition, PARTITION_READY);
+        writer = writer_open(partition, PARTITION_READY, writers->log_bytes);
     g_ptr_array_add(writers->open, writer);
     return writer;
 }
@@ -66,7 +105,9 @@ Writer *writers_for_time(Writers *writers, int64_t time, GError **error)
 {
     g_autoptr(Partition) partition = catalog_find(writers->catalog, LEVEL_HOUR, time);
     if (!partition) {
-        partition = catalog_create(writers->catalog, LEVEL_HOUR, time - time % NS_PER_HOUR, error);
+        partition = catalog_create(
+            writers->catalog, partition_first_edition(LEVEL_HOUR, time - time % NS_PER_HOUR, false),
+            error);
         if (!partition || !catalog_publish(writers->catalog, partition, error))
             return NULL;
     }
@@ -78,6 +119,7 @@ bool writers_commit(Writers *writers, Writer *writer, GError **error)
     g_autoptr(Partition) partition = partition_ref(writer_partition(writer));
     GError *cause = NULL;
     if (writer_commit(writer, &cause)) {
+        catalog_measure_one(writers->catalog, partition);
         if (catalog_facts(writers->catalog, partition).state == PARTITION_READY)
             return true;
         fail_with(&cause, KILN_ERROR_CONFLICT, "it was set aside during the write");

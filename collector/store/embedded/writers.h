@@ -9,13 +9,18 @@
 
 typedef struct Writers Writers;
 
-Writers *writers_new(Catalog *catalog);
+/* `size_limit` is the store's, or 0. */
+Writers *writers_new(Catalog *catalog, uint64_t size_limit);
 void writers_free(Writers *writers);
 
 /* Held round every call below, and round any other change to which partitions there are. */
 GMutex *writers_lock(Writers *writers);
 
+/* The partition's writer or, for one of format 2, that of the copy which takes its place. */
 Writer *writers_get(Writers *writers, Partition *partition, GError **error);
+
+/* Moves each writer's log into its file, unless a reader is in the way. */
+void writers_empty_logs(Writers *writers);
 
 /* The writer for new profiles in the hour that holds `time`, made if need be. */
 Writer *writers_for_time(Writers *writers, int64_t time, GError **error);

@@ -1,12 +1,12 @@
 /* The embedded store's files: retention, damage and format versions. */
 #include <glib/gstdio.h>
-#include <sqlite3.h>
 
 #include "collector/ingest/batch_reader.h"
 #include "collector/store/embedded/writer.h"
 #include "lib/base/file.h"
 #include "lib/base/gzip.h"
 #include "tests/unit/support/store_rig.h"
+#include "tests/unit/support/thin_rig.h"
 
 #define DAY_END (T0 + NS_PER_DAY)
 
@@ -41,46 +41,13 @@ static void test_hours_past_the_retention_are_deleted_and_queries_say_so(void **
     assert_int_equal(count_files(rig, "*T00-*"), 0);
 }
 
-static void test_the_oldest_hours_go_when_the_store_is_too_large(void **state)
-{
-    Rig *rig = *state;
-    put_hours(rig, 5);
-    rig_advance(rig, NS_PER_DAY);
-    rig_reopen(rig);
-    g_autoptr(GPtrArray) hours = rig_files(rig, "*T04-*.db");
-    GStatBuf hour;
-    assert_int_equal(g_stat(hours->pdata[0], &hour), 0);
-    assert_int_equal(count_files(rig, "*Tday-*.db"), 1);
-
-    rig->options.retention_size = hour.st_size * 5 / 2;
-    rig_reopen(rig);
-    rig_advance(rig, NS_PER_HOUR);
-    rig_reopen(rig);
-    assert_int_equal(count_files(rig, "*+6h-*"), 0);
-    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h3 1, h4 1");
-    assert_contains(rig_warnings(rig), "before 2025-03-01T03:00:00Z is past the retention of");
-    assert_contains(rig_warnings(rig), "KiB");
-}
-
-static void test_the_present_hour_is_kept_whatever_its_size(void **state)
-{
-    Rig *rig = *state;
-    rig->options.retention_size = 1;
-    rig_reopen(rig);
-    rig_put(rig, rig->now - WINDOW_NS, "service=web", "old 1");
-    rig_put(rig, rig->now, "service=web", "new 1");
-    rig_advance(rig, NS_PER_MINUTE);
-    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "new 1");
-}
-
 static void run_sql(Rig *rig, const char *pattern, const char *sql)
 {
     rig_close(rig);
     g_autoptr(GPtrArray) files = rig_files(rig, pattern);
-    sqlite3 *db;
-    assert_int_equal(sqlite3_open(files->pdata[0], &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-    sqlite3_close(db);
+    g_autoptr(Database) db = database_open(files->pdata[0], DATABASE_WRITE, true);
+    database_script(db, sql);
+    assert_true(database_end(db, NULL));
 }
 
 static void check_second_hour_is_set_aside(Rig *rig)
@@ -157,33 +124,23 @@ static void test_damaged_six_hours_are_answered_by_their_hours_and_made_again(vo
     assert_int_equal(count_files(rig, "*+6h-*.db"), 1);
 }
 
-static void test_changed_bytes_anywhere_leave_the_other_hours_answering(void **state)
+static void test_a_statement_that_fails_sets_nothing_aside(void **state)
 {
     Rig *rig = *state;
-    put_hours(rig, 2);
-    rig_advance(rig, NS_PER_MINUTE);
-    rig_close(rig);
-    g_autoptr(GPtrArray) files = rig_files(rig, "*T01-*.db");
-    g_autofree char *good = NULL;
-    size_t size;
-    assert_true(g_file_get_contents(files->pdata[0], &good, &size, NULL));
-
-    g_autoptr(GRand) random = g_rand_new_with_seed(4);
-    for (int round = 0; round < 100; round++) {
-        g_autofree char *bad = g_memdup2(good, size);
-        for (int changed = 0; changed <= round % 3;) {
-            char *byte = &bad[g_rand_int_range(random, round % 2 ? 4096 : 100, (int)size)];
-            changed += *byte != 0; /* the rest is free space */
-            *byte = (char)(*byte ? g_rand_int(random) : 0);
-        }
-        assert_true(g_file_set_contents_full(files->pdata[0], bad, size, 0, 0644, NULL));
-        rig_reopen(rig);
-        assert_contains(rig_merged(rig, "{service='web'}", T0, DAY_END), "h0 1");
-        rig_close(rig);
-        g_autoptr(GPtrArray) left = rig_files(rig, "*T01-*");
-        for (unsigned i = 0; i < left->len; i++)
-            g_unlink(left->pdata[i]);
+    put_hours(rig, 1);
+    run_sql(rig, "*.db",
+            "CREATE TRIGGER t BEFORE INSERT ON samples BEGIN SELECT RAISE(ABORT, 'no'); END;"
+            "CREATE TRIGGER u BEFORE INSERT ON series BEGIN SELECT abs(-9223372036854775808); END");
+    rig_reopen(rig);
+    for (const char *const *pod = (const char *[]){"service=web", "service=web,pod=new", NULL};
+         *pod; pod++) {
+        g_autoptr(GError) error = NULL;
+        assert_false(rig_commit(rig, (StoreWindow){.start = T0}, *pod, "next 1", &error));
+        assert_int_equal(error->code, KILN_ERROR_UNAVAILABLE);
     }
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "h0 1");
+    assert_string_equal(rig_warnings(rig), "");
+    assert_int_equal(count_files(rig, "*.corrupt"), 0);
 }
 
 static char *fingerprint(Rig *rig)
@@ -237,8 +194,8 @@ static void test_a_second_collector_is_refused(void **state)
     check_refused_untouched(*state, "another collector is using");
 }
 
-/* What each tests/fixtures/store-vN holds: every table, every level of roll-up, and one that is
- * stale.
+/* What each tests/fixtures/store-vN holds: every table, every level of roll-up, one that is
+ * stale and, from version 3, thinned rows.
  */
 static void put_fixture(Rig *rig)
 {
@@ -250,6 +207,9 @@ static void put_fixture(Rig *rig)
     }
     rig_import(rig, T0 - NS_PER_DAY, "service=ci,source=upload", "test 5");
     rig_advance(rig, NS_PER_DAY);
+    rig_thin(rig, "", LEVEL_MINUTE, T0 + NS_PER_HOUR);
+    rig_thin(rig, "shop", LEVEL_SIX_HOURS, T0);
+    rig_advance(rig, 0);
     rig_commit(rig, (StoreWindow){"run", "n1", DAY_END + WINDOW_NS, .windows_dropped_before = 1},
                "service=web,node=n1", "next 2", NULL);
 }
@@ -327,6 +287,31 @@ static void test_a_store_of_version_2_becomes_version_3_when_it_is_written(void 
     assert_marked_as(rig, "2");
     check_fixture(rig);
     assert_marked_as(rig, "3");
+
+    rig_advance(rig, NS_PER_MINUTE);
+    g_autoptr(json_t) status = store_status(rig->store);
+    assert_int_equal(json_integer_value(json_at(status, "files_to_upgrade")), 0);
+    assert_int_equal(count_files(rig, "*-????????.db"), 0);
+    assert_string_equal(rig_merged(rig, "{}", 0, INT64_MAX),
+                        "h0 2, h1 1, h2 1, h3 1, main;scan 120, main;sort 40, next 2, test 5");
+    assert_contains(rig_warnings(rig), "dropped 1 window");
+}
+
+static void test_a_store_of_version_2_is_thinned_like_any_other(void **state)
+{
+    Rig *rig = *state;
+    open_fixture(rig, "tests/fixtures/store-v2");
+    rig_thin(rig, "shop", LEVEL_SIX_HOURS, T0);
+    rig_thin(rig, "", LEVEL_TEN_MINUTES, T0);
+    for (int round = 0; round < 2; round++) {
+        assert_string_equal(rig_merged(rig, "{}", 0, INT64_MAX),
+                            "h0 1, h1 1, h2 1, h3 1, main;scan 120, main;sort 40, next 2, test 5");
+        assert_contains(rig_warnings(rig), "its resolution is 10m to 6h");
+        assert_string_equal(rig_merged(rig, "{pod='db-2',thread='io'}", T0, T0 + NS_PER_MINUTE),
+                            "main;scan 30");
+        rig_advance(rig, NS_PER_HOUR);
+        rig_reopen(rig);
+    }
 }
 
 static void test_a_store_of_version_3_is_read_and_written(void **state)
@@ -459,19 +444,18 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(test_hours_past_the_retention_are_deleted_and_queries_say_so),
-        rig_test(test_the_oldest_hours_go_when_the_store_is_too_large),
-        rig_test(test_the_present_hour_is_kept_whatever_its_size),
         rig_test(test_an_emptied_file_is_set_aside),
         rig_test(test_damage_that_sqlite_cannot_see_is_set_aside),
         rig_test(test_a_write_to_a_damaged_hour_goes_to_a_new_file),
         rig_test(test_a_damaged_day_is_answered_by_its_hours_and_made_again),
         rig_test(test_damaged_six_hours_are_answered_by_their_hours_and_made_again),
-        rig_test(test_changed_bytes_anywhere_leave_the_other_hours_answering),
+        rig_test(test_a_statement_that_fails_sets_nothing_aside),
         rig_test(test_a_newer_format_is_refused_untouched),
         rig_test(test_format_1_is_refused_untouched),
         rig_test(test_a_second_collector_is_refused),
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
         rig_test(test_a_store_of_version_2_becomes_version_3_when_it_is_written),
+        rig_test(test_a_store_of_version_2_is_thinned_like_any_other),
         rig_test(test_a_store_of_version_3_is_read_and_written),
         rig_test(test_a_roll_up_keeps_more_sample_labels_than_one_hour_may),
         rig_test(test_too_many_sample_labels_lose_the_labels_but_no_samples),

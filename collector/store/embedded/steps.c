@@ -1,0 +1,278 @@
+#include "collector/store/embedded/steps.h"
+
+#include "collector/store/embedded/condense.h"
+#include "collector/store/embedded/rewrite.h"
+#include "collector/store/embedded/rollup.h"
+
+static GPtrArray *partitions_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
+}
+
+static bool has_rows_finer(const Partition *partition, GHashTable *namespaces, int64_t span)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, namespaces);
+    Holding holding;
+    for (void *namespace; g_hash_table_iter_next(&iterator, &namespace, NULL);)
+        if (holdings_find(partition->holdings, namespace, &holding) && holding.finest &&
+            holding.finest < span)
+            return true;
+    return false;
+}
+
+/* Of Listed. */
+static GArray *find_sources(Embedded *store, Level level, int64_t start, GHashTable *namespaces)
+{
+    GArray *all = catalog_list(store->catalog);
+    for (unsigned i = all->len; i-- > 0;) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        const Partition *partition = listed->partition;
+        if (listed->facts.state != PARTITION_READY || partition_is_rollup(partition) ||
+            partition->start < start || partition_end(partition) > start + step_span(level) ||
+            !has_rows_finer(partition, namespaces, level_span(level)))
+            g_array_remove_index(all, i);
+    }
+    return all;
+}
+
+static bool build_rollups(Embedded *store, const GArray *sources, GError **error)
+{
+    for (unsigned i = 0; i < sources->len; i++) {
+        const Listed *listed = &g_array_index(sources, Listed, i);
+        if (listed->facts.has_stale && !rollup_hour(store, listed->partition, true, error))
+            return false;
+    }
+    return true;
+}
+
+static void discard(const GPtrArray *made)
+{
+    for (unsigned i = 0; i < made->len; i++)
+        partition_move(made->pdata[i], PARTITION_UNFINISHED, PARTITION_DELETED, NULL);
+}
+
+/* The writers' lock is held. Roll-ups' files stay right unless rows have left their hours. */
+static bool put_in_place(Embedded *store, const GArray *sources, const GPtrArray *made,
+                         bool rows_left, GError **error)
+{
+    g_autoptr(GPtrArray) replaced = g_ptr_array_new();
+    bool ready = true;
+    for (unsigned i = 0; ready && i < sources->len; i++) {
+        const Listed *listed = &g_array_index(sources, Listed, i);
+        g_ptr_array_add(replaced, listed->partition);
+        ready = (catalog_facts(store->catalog, listed->partition).writes == listed->facts.writes ||
+                 fail_with(error, KILN_ERROR_CONFLICT, "late data has come")) &&
+                (!rows_left || listed->partition->is_thinned ||
+                 catalog_drop_rollups(store->catalog, listed->partition->start, error));
+    }
+    if (!ready) {
+        discard(made);
+        return false;
+    }
+    g_atomic_int_inc(&store->base.thinnings);
+    bool done = catalog_replace(store->catalog, replaced, made, error);
+    g_atomic_int_inc(&store->base.thinnings);
+    writers_trim(store->writers, embedded_now(store));
+    return done;
+}
+
+static bool holds_only(const Partition *partition, GHashTable *namespaces)
+{
+    g_autoptr(GHashTable) holdings = holdings_list(partition->holdings);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, holdings);
+    for (void *namespace; g_hash_table_iter_next(&iterator, &namespace, NULL);)
+        if (!g_hash_table_contains(namespaces, namespace))
+            return false;
+    return true;
+}
+
+/* An hour stays even if it is left with no rows, for its marks and losses. */
+static bool rewrite_all(Embedded *store, const GArray *sources, Cut cut, Allowance *allowance,
+                        GPtrArray *made, GError **error)
+{
+    for (unsigned i = 0; i < sources->len; i++) {
+        Partition *source = g_array_index(sources, Listed, i).partition;
+        if (source->is_thinned && holds_only(source, cut.namespaces))
+            continue;
+        Partition *rest = rewrite_partition(store->catalog, source, cut, allowance, error);
+        if (!rest) {
+            discard(made);
+            return false;
+        }
+        g_ptr_array_add(made, rest);
+    }
+    return true;
+}
+
+/* Of Listed. Their count of writes is taken between two commits. */
+static GArray *find_settled_sources(Embedded *store, Level level, int64_t start,
+                                    GHashTable *namespaces)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    return find_sources(store, level, start, namespaces);
+}
+
+bool step_thin(Embedded *store, Level level, int64_t start, GHashTable *namespaces,
+               Allowance *allowance, GError **error)
+{
+    g_autoptr(GArray) stale = find_sources(store, level, start, namespaces);
+    if (!build_rollups(store, stale, error))
+        return false;
+    g_autoptr(GArray) sources = find_settled_sources(store, level, start, namespaces);
+    g_autoptr(GPtrArray) made = partitions_new();
+    bool moves = level_span(level) > NS_PER_HOUR;
+    if (moves) {
+        g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+        for (unsigned i = 0; i < sources->len; i++)
+            g_ptr_array_add(inputs, g_array_index(sources, Listed, i).partition);
+        Partition *file =
+            condense(store->catalog, inputs, namespaces, level, start, allowance, error);
+        if (!file)
+            return false;
+        g_ptr_array_add(made, file);
+    }
+    Cut cut = {moves ? CUT_PROFILES : CUT_FINE_ROWS, level, namespaces};
+    if (!rewrite_all(store, sources, cut, allowance, made, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    if (!put_in_place(store, sources, made, moves, error))
+        return false;
+    embedded_count(store, &store->thinning_steps, 1);
+    return true;
+}
+
+/* Whether a thinned file has rows that came from the hour, so that its marks still matter. */
+static bool is_beneath_thinned(const GArray *all, const Partition *hour)
+{
+    for (unsigned i = 0; !hour->is_thinned && i < all->len; i++) {
+        const Partition *file = g_array_index(all, Listed, i).partition;
+        if (file->is_thinned && file->start <= hour->start && hour->start < partition_end(file))
+            return true;
+    }
+    return false;
+}
+
+/* The writers' lock is held, here and below. */
+static void delete_file(Embedded *store, Partition *partition)
+{
+    catalog_delete(store->catalog, partition);
+    embedded_count(store, &store->counters.partitions_deleted, 1);
+    writers_trim(store->writers, embedded_now(store));
+}
+
+static void delete_emptied_hours(Embedded *store, Span span)
+{
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        Partition *hour = listed->partition;
+        if (listed->facts.state == PARTITION_READY && hour->level == LEVEL_HOUR &&
+            span.from <= hour->start && hour->start < span.to &&
+            holdings_total(hour->holdings).bytes <= 0 && !is_beneath_thinned(all, hour))
+            delete_file(store, hour);
+    }
+}
+
+/* Saved first, so that no crash leaves a gap without its warning; and again once there is room. */
+static void note_deletion(Embedded *store, const Partition *partition, const char *namespace)
+{
+    int64_t now = embedded_now(store);
+    horizons_raise(store->horizons, namespace, MIN(partition_end(partition), now),
+                   now - store->retention - NS_PER_DAY);
+    if (folder_raise_version(catalog_folder(store->catalog), NULL))
+        horizons_save(store->horizons);
+}
+
+static void note_deletions(Embedded *store, const Partition *partition, GHashTable *namespaces)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, namespaces);
+    for (void *namespace; g_hash_table_iter_next(&iterator, &namespace, NULL);)
+        note_deletion(store, partition, namespace);
+}
+
+bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
+                 Allowance *allowance, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    if (holds_only(partition, namespaces) && !is_beneath_thinned(all, partition)) {
+        note_deletions(store, partition, namespaces);
+        delete_file(store, partition);
+    } else {
+        g_autoptr(GArray) sources = g_array_new(FALSE, FALSE, sizeof(Listed));
+        Listed source = {partition, catalog_facts(store->catalog, partition)};
+        g_array_append_val(sources, source);
+
+        /* Writes wait only for a file that they would keep changing. */
+        if (source.facts.written_at < embedded_now(store) - NS_PER_MINUTE)
+            g_clear_pointer(&locker, g_mutex_locker_free);
+        g_autoptr(GPtrArray) made = partitions_new();
+        if (!rewrite_all(store, sources, (Cut){CUT_ALL, .namespaces = namespaces}, allowance, made,
+                         error))
+            return false;
+        locker = locker ?: g_mutex_locker_new(writers_lock(store->writers));
+        note_deletions(store, partition, namespaces);
+        if (!put_in_place(store, sources, made, true, error))
+            return false;
+    }
+    delete_emptied_hours(store, (Span){partition->start, partition_end(partition)});
+    return true;
+}
+
+bool step_delete_whole(Embedded *store, bool at_any_cost)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        Partition *partition = g_array_index(all, Listed, i).partition;
+        if (partition_is_rollup(partition)) {
+            delete_file(store, partition);
+            return true;
+        }
+    }
+    if (!at_any_cost || !all->len)
+        return false;
+    Partition *oldest = g_array_index(all, Listed, 0).partition;
+    note_deletion(store, oldest, NULL);
+    delete_file(store, oldest);
+    return true;
+}
+
+bool step_upgrade(Embedded *store, bool *did, GError **error)
+{
+    *did = false;
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    Allowance allowance = {catalog_folder(store->catalog), store->stopping, UINT64_MAX,
+                           MOST_LEFT_FREE};
+    for (unsigned i = all->len; i-- > 0;) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        if (*did || listed->facts.state != PARTITION_READY ||
+            !partition_is_of_format_2(listed->partition))
+            g_array_remove_index(all, i);
+        else
+            *did = true;
+    }
+    *did &= folder_is_current(allowance.folder);
+    if (!*did)
+        return true;
+
+    g_autoptr(GPtrArray) made = partitions_new();
+    if (!rewrite_all(store, all, (Cut){CUT_NOTHING}, &allowance, made, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    return put_in_place(store, all, made, false, error);
+}
+
+bool step_empty_damaged(Embedded *store)
+{
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Listed *listed = &g_array_index(all, Listed, i);
+        if (listed->facts.state == PARTITION_SET_ASIDE && partition_empty(listed->partition))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,32 @@
+/* The steps that rewrite files, most of them to take space back from some namespaces. Each is whole
+ * or not at all, also across a crash, and fails with KILN_ERROR_CONFLICT if its files were written
+ * to meanwhile. */
+#pragma once
+
+#include "collector/store/embedded/allowance.h"
+#include "collector/store/embedded/state.h"
+
+/* Thins the hour, the six hours or the day from `start` to rows of `level`. */
+bool step_thin(Embedded *store, Level level, int64_t start, GHashTable *namespaces,
+               Allowance *allowance, GError **error);
+
+/* Deletes all that the namespaces have in one file. */
+bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
+                 Allowance *allowance, GError **error);
+
+/* For a disk too full for any other step: deletes a roll-up or, with none left and if
+ * `at_any_cost`, the oldest file. False if it deleted nothing. */
+bool step_delete_whole(Embedded *store, bool at_any_cost);
+
+/* Empties the oldest file that is set aside. Its name stays, and with it the warning. */
+bool step_empty_damaged(Embedded *store);
+
+/* Once the folder is of today's format, rewrites the newest file that is not. `did` says whether
+ * there was one. */
+bool step_upgrade(Embedded *store, bool *did, GError **error);
+
+/* How much time a step to `level` thins at once. */
+static inline int64_t step_span(Level level)
+{
+    return MAX(level_span(level), NS_PER_HOUR);
+}
