@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "agent/process/procfs.h"
+#include "lib/base/time.h"
 
 typedef struct {
     pid_t pid;
@@ -11,6 +12,8 @@ typedef struct {
     AddressSpace *space;
     bool stale; /* `space` may lack mappings */
     bool gone;
+    AddressSpace *reading; /* what /proc gave at `read_at`, until an event is later than that */
+    uint64_t read_at;
 } Process;
 
 struct ProcessTable {
@@ -24,6 +27,7 @@ static void process_free(void *data)
 {
     Process *process = data;
     address_space_unref(process->space);
+    g_clear_pointer(&process->reading, address_space_unref);
     g_free(process);
 }
 
@@ -113,12 +117,18 @@ static void on_map(ProcessTable *table, Process *process, const MappingReport *m
         g_hash_table_add(table->doubtful, GINT_TO_POINTER(process->pid));
 }
 
-static void on_loss(ProcessTable *table)
+/* An agent that has fallen behind meets a loss every few samples. Reading /proc for each would keep
+ * it behind for good, and a reading that was taken after the loss lacks nothing. */
+static void on_loss(ProcessTable *table, uint64_t time)
 {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, table->processes);
-    for (void *pid, *process; g_hash_table_iter_next(&iterator, &pid, &process);) {
-        ((Process *)process)->stale = true;
+    for (void *pid, *value; g_hash_table_iter_next(&iterator, &pid, &value);) {
+        Process *process = value;
+        if (process->reading && time < process->read_at)
+            set_space(table, process, address_space_ref(process->reading));
+        else
+            process->stale = true;
         g_hash_table_add(table->doubtful, pid);
     }
 }
@@ -126,6 +136,8 @@ static void on_loss(ProcessTable *table)
 void process_table_apply(ProcessTable *table, const ProcessEvent *event)
 {
     Process *process = find(table, event->pid);
+    if (process && event->time >= process->read_at)
+        g_clear_pointer(&process->reading, address_space_unref);
     switch (event->type) {
     case PROCESS_FORKED:
         on_fork(table, event);
@@ -144,9 +156,21 @@ void process_table_apply(ProcessTable *table, const ProcessEvent *event)
             drop(table, event->pid);
         break;
     case PROCESS_EVENTS_LOST:
-        on_loss(table);
+        on_loss(table, event->time);
         break;
     }
+}
+
+static void read_space(ProcessTable *table, Process *process)
+{
+    g_clear_pointer(&process->reading, address_space_unref);
+    process->read_at = time_monotonic();
+    process->reading = procfs_read_space(process->pid, &table->serials);
+    if (process->reading)
+        set_space(table, process, address_space_ref(process->reading));
+    else
+        g_hash_table_add(table->doubtful, GINT_TO_POINTER(process->pid));
+    process->stale = false;
 }
 
 AddressSpace *process_table_follow(ProcessTable *table, pid_t pid, uint32_t target, bool announce)
@@ -160,14 +184,8 @@ AddressSpace *process_table_follow(ProcessTable *table, pid_t pid, uint32_t targ
     process->target = target;
     if (announce)
         note_change(table, process);
-    if (process->stale) {
-        AddressSpace *space = procfs_read_space(pid, &table->serials);
-        if (space)
-            set_space(table, process, space);
-        else
-            g_hash_table_add(table->doubtful, GINT_TO_POINTER(pid));
-        process->stale = false;
-    }
+    if (process->stale)
+        read_space(table, process);
     return process->space;
 }
 

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <poll.h>
 
 #include "agent/sampler/sampler_private.h"
@@ -7,6 +8,9 @@
 /* How long a collection waits for names. Most come in less, and so keep their own second. */
 #define NAME_WAIT (50 * NS_PER_MS)
 #define SCAN_WAIT (50 * NS_PER_MS)
+
+/* A dispatch leaves what comes this long after its start to the next, so that it always ends. */
+#define DISPATCH_REACH (100 * NS_PER_MS)
 
 /* Asking for one name costs as much as thirty samples, and asking for many costs little more. */
 #define MAX_STRAGGLERS 16
@@ -22,18 +26,17 @@ static void apply_events(Sampler *sampler, uint64_t until)
 
 /* Process events are applied up to each record, so a sample meets the mappings of its own moment.
  */
-static int on_record(void *data, void *bytes, size_t size)
+static void take_record(Sampler *sampler, void *bytes, size_t size)
 {
-    Sampler *sampler = data;
     const struct record_header *header = bytes;
     int64_t time = (int64_t)header->time + sampler->clock_offset;
     if (header->type == RECORD_WAIT_TIME) {
         waiting_threads_add_time(sampler->waiting, bytes, time);
-        return 0;
+        return;
     }
     if (header->type == RECORD_RUNTIME) {
         runtimes_take_record(sampler->runtimes, header, size);
-        return 0;
+        return;
     }
     apply_events(sampler, header->time);
     const struct sample_record *sample = header->type == RECORD_PROCESS ? NULL : bytes;
@@ -41,13 +44,20 @@ static int on_record(void *data, void *bytes, size_t size)
     AddressSpace *space =
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
     if (!sample)
-        return 0;
+        return;
     RuntimeProcess *runtime = runtimes_take_sample(sampler->runtimes, sample, space);
     if (header->type == RECORD_WAIT)
         waiting_threads_set_stack(sampler->waiting, sample, space, runtime);
     else
         sample_queue_add(sampler->queue, sample, space, runtime, time);
-    return 0;
+}
+
+static int on_record(void *data, void *bytes, size_t size)
+{
+    Sampler *sampler = data;
+    take_record(sampler, bytes, size);
+    int64_t time = (int64_t)((const struct record_header *)bytes)->time;
+    return time > sampler->dispatched_at + DISPATCH_REACH ? -EAGAIN : 0;
 }
 
 static void on_space_changed(pid_t pid, uint32_t target, AddressSpace *space, void *data)
@@ -231,7 +241,7 @@ int sampler_fd(const Sampler *sampler)
 
 void sampler_dispatch(Sampler *sampler)
 {
-    int64_t start = time_monotonic();
+    int64_t start = sampler->dispatched_at = time_monotonic();
     sampler->clock_offset = time_now() - start;
     ring_buffer__consume(sampler->records);
     apply_events(sampler, start + 1000); /* `start` was rounded down to the microsecond */

@@ -32,6 +32,7 @@ struct Sampler {
     Wakeups *wakeups;
 
     int64_t clock_offset; /* from CLOCK_MONOTONIC to Unix time */
+    int64_t dispatched_at;
     bool gather_stragglers;
     int64_t asked_at;   /* for names; monotonic */
     bool met_new_files; /* in this dispatch */

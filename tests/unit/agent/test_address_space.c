@@ -1,8 +1,10 @@
 #include "tests/unit/support/test.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "agent/process/process_table.h"
+#include "lib/base/time.h"
 
 static const char MAPS[] =
     "00400000-00401000 r--p 00000000 08:01 11 /usr/bin/app\n"
@@ -148,6 +150,25 @@ static void test_lost_events_make_it_read_proc_again(void **state)
     process_table_free(table);
 }
 
+static void test_a_reading_of_proc_makes_up_for_every_earlier_loss(void **state)
+{
+    ProcessTable *table = process_table_new();
+    process_table_follow(table, getpid(), 1, false);
+    void *page = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    apply(table, PROCESS_EXECUTED, getpid(), NULL);
+    apply(table, PROCESS_EVENTS_LOST, 0, NULL);
+    AddressSpace *space = process_table_follow(table, getpid(), 1, false);
+    assert_non_null(address_space_find(space, (uintptr_t)process_table_new));
+    assert_null(address_space_find(space, (uintptr_t)page));
+
+    process_table_apply(table, &(ProcessEvent){PROCESS_EVENTS_LOST, time_monotonic()});
+    space = process_table_follow(table, getpid(), 1, false);
+    assert_non_null(address_space_find(space, (uintptr_t)page));
+    munmap(page, 1);
+    process_table_free(table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +179,7 @@ int main(void)
         cmocka_unit_test(test_a_process_outlasts_its_exit_by_one_sweep),
         cmocka_unit_test(test_a_reused_pid_inherits_nothing),
         cmocka_unit_test(test_lost_events_make_it_read_proc_again),
+        cmocka_unit_test(test_a_reading_of_proc_makes_up_for_every_earlier_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
