@@ -4,6 +4,7 @@
 
 #include "agent/self.h"
 #include "agent/status.h"
+#include "agent/targets/node_target.h"
 #include "agent/targets/target_set.h"
 #include "lib/base/metrics.h"
 #include "lib/kube/target.h"
@@ -23,6 +24,7 @@ typedef struct {
     CgroupTree *cgroups;
     Sampler *sampler;
     TargetSet *targets;
+    NodeTarget *node; /* or NULL */
     Ticker *ticker;
     KubeClient *kube;
     KubeWatcher *pods;
@@ -42,6 +44,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->pods, kube_watcher_free);
     g_clear_pointer(&daemon->kube, kube_client_free);
     g_clear_pointer(&daemon->ticker, ticker_free);
+    g_clear_pointer(&daemon->node, node_target_free);
     g_clear_pointer(&daemon->targets, target_set_free);
     g_clear_pointer(&daemon->sampler, sampler_free);
     g_clear_pointer(&daemon->cgroups, cgroup_tree_free);
@@ -130,6 +133,12 @@ static void send_status(Daemon *daemon)
     json_object_set_new(status, "cgroups", json_string(cgroup_tree_version(daemon->cgroups)));
     json_object_set_new(status, "max_frequency", json_integer(daemon->options->max_frequency));
     json_object_set_new(status, "targets", target_set_status(daemon->targets));
+    const GError *partial = daemon->node ? node_target_error(daemon->node) : NULL;
+    if (partial) {
+        g_autofree char *text =
+            g_strconcat("the node itself is not profiled in full: ", partial->message, NULL);
+        json_array_append_new(json_object_get(status, "warnings"), json_text(text));
+    }
     log_new_warnings(daemon, json_at(status, "warnings"));
 
     const GError *stale = kube_watcher_error(daemon->pods);
@@ -169,6 +178,8 @@ static void on_tick(const Tick *tick, void *data)
 {
     Daemon *daemon = data;
     g_autoptr(GPtrArray) profiles = target_set_tick(daemon->targets, tick);
+    if (daemon->node)
+        node_target_tick(daemon->node, tick, target_set_unwanted_cpu(daemon->targets), profiles);
     uploader_add(daemon->uploader, tick->second, profiles, tick->samples_dropped);
     if (!tick->last)
         publish(daemon);
@@ -217,6 +228,15 @@ static void watch_pods(Daemon *daemon)
     daemon->pods = kube_watcher_new(daemon->kube, &options);
 }
 
+static void profile_node(Daemon *daemon)
+{
+    const AgentOptions *options = daemon->options;
+    g_autoptr(Labels) labels = labels_new();
+    labels_set(labels, "node", options->node);
+    labels_set(labels, "cluster", options->cluster);
+    daemon->node = node_target_new(daemon->sampler, daemon->cgroups, options->frequency, labels);
+}
+
 static bool start(Daemon *daemon, GError **error)
 {
     const AgentOptions *options = daemon->options;
@@ -239,6 +259,8 @@ static bool start(Daemon *daemon, GError **error)
         return false;
 
     daemon->targets = target_set_new(daemon->sampler, daemon->cgroups, options->max_frequency);
+    if (options->profile_node)
+        profile_node(daemon);
     daemon->ticker = ticker_new(daemon->sampler, &(TickerOptions){on_tick, daemon});
     daemon->meter = status_meter_start();
     watch_pods(daemon);

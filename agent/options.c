@@ -43,6 +43,10 @@ static bool read_flags(AgentOptions *options, char ***words, GError **error)
         {"max-frequency", 0, 0, G_OPTION_ARG_INT, &options->max_frequency,
          "No policy, capture or annotation samples faster (" G_STRINGIFY(DEFAULT_MAX_FREQUENCY) ")",
          "HZ"},
+        {"profile-node", 0, 0, G_OPTION_ARG_NONE, &options->profile_node,
+         "Also sample all that runs outside pods, by unit, at the base rate"},
+        {"cluster-name", 0, 0, G_OPTION_ARG_FILENAME, &options->cluster,
+         "The `cluster` label of those profiles", "NAME"},
         {"frame-pointers", 0, 0, G_OPTION_ARG_NONE, &options->frame_pointers,
          "Unwind by frame pointers only"},
         {"allow-freezing-kernel", 0, 0, G_OPTION_ARG_NONE, &options->allow_freezing_kernel,
@@ -110,6 +114,7 @@ void agent_options_free(AgentOptions *options)
     if (!options)
         return;
     g_free(options->node);
+    g_free(options->cluster);
     g_free(options->collector);
     g_free(options->token_file);
     g_free(options->ca_file);

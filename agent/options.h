@@ -5,6 +5,7 @@
 
 typedef struct {
     char *node;
+    char *cluster;
     char *collector;
     char *token_file;
     char *ca_file;
@@ -14,6 +15,7 @@ typedef struct {
     char *debuginfod_urls;
     int frequency;
     int max_frequency;
+    gboolean profile_node;
     gboolean frame_pointers;
     gboolean allow_freezing_kernel;
     gboolean drop_sys_admin;

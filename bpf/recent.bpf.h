@@ -36,6 +36,7 @@ static __always_inline const struct recent_process *recall_process(struct walk *
     recent->key = key;
     recent->cgroups = cgroups;
     recent->target = find_target(task, &member) ? member.target : 0;
+    recent->excluded = member.excluded;
     if (recent->target) {
         recent->timer = member.timer;
         recent->container = (__u64)member.container;

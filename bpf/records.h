@@ -105,6 +105,9 @@ struct wait_scan {
     __u32 last;
 };
 
+/* In place of a target's id. */
+#define EXCLUDED_CGROUP 0
+
 /* Ids are per hierarchy. */
 struct cgroup_key {
     __u64 id;

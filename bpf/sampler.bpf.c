@@ -9,7 +9,7 @@
 /* The kernel lends its stack and memory helpers only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-__u64 outside_ns;
+__u64 outside_ns, excluded_ns;
 
 static __always_inline struct record_header
 new_header(enum record_type type, struct task_struct *task, const struct membership *member)
@@ -110,6 +110,8 @@ static __always_inline int on_timer(__u64 *context, bool use_tables)
     const struct recent_process *process = recall_process(walk, task);
     if (!process->target && TIMER_ID(cookie) == BASE_TIMER)
         __sync_fetch_and_add(&outside_ns, TIMER_PERIOD(cookie));
+    if (process->excluded && TIMER_ID(cookie) == BASE_TIMER)
+        __sync_fetch_and_add(&excluded_ns, TIMER_PERIOD(cookie));
     if (!process->target || process->timer != TIMER_ID(cookie))
         return 0;
 

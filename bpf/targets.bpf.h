@@ -36,6 +36,7 @@ struct {
 struct membership {
     __u32 target;
     __u32 timer;
+    bool excluded;                 /* it has no target, as an excluded cgroup holds it */
     struct kernfs_node *container; /* the directory just below the target's, or NULL */
 };
 
@@ -86,7 +87,12 @@ static __noinline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
         struct kernfs_node *directory = cgroup->kn;
         key.id = directory->id;
-        if (join_target(bpf_map_lookup_elem(&cgroup_targets, &key), member))
+        const __u32 *target = bpf_map_lookup_elem(&cgroup_targets, &key);
+        if (target && *target == EXCLUDED_CGROUP) {
+            member->excluded = true;
+            return false;
+        }
+        if (join_target(target, member))
             return true;
         member->container = directory;
         struct cgroup_subsys_state *parent = cgroup->self.parent;

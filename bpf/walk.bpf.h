@@ -36,6 +36,7 @@ struct recent_process {
     __u32 timer;
     __u64 container; /* a struct kernfs_node */
     __u32 pid;
+    bool excluded;
     struct process_code code; /* zeros if the agent has yet to meet it */
 };
 

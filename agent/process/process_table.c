@@ -99,6 +99,10 @@ static void on_fork(ProcessTable *table, const ProcessEvent *event)
 static void on_exec(ProcessTable *table, Process *process, pid_t pid)
 {
     if (process) {
+        /* It may have left its target, as a container's first process leaves its runtime's. If it
+         * has not, the kernel announces it again. */
+        note_change(table, process);
+        process->target = 0;
         set_space(table, process, address_space_new(&table->serials));
         process->stale = false;
     } else if (has_room(table)) {

@@ -175,6 +175,11 @@ TargetId sampler_add_cgroup(Sampler *sampler, const char *directory, const char 
     return targets_add_cgroup(sampler->targets, directory, timer_directory, frequency, error);
 }
 
+TargetId sampler_exclude_cgroup(Sampler *sampler, const char *directory, GError **error)
+{
+    return targets_exclude_cgroup(sampler->targets, directory, error);
+}
+
 TargetId sampler_add_process(Sampler *sampler, pid_t pid, unsigned frequency, GError **error)
 {
     TargetId target = targets_add_process(sampler->targets, pid, frequency, error);

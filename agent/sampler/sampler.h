@@ -31,7 +31,8 @@ typedef struct {
     uint64_t samples;
     uint64_t samples_dropped;
     uint64_t stacks_truncated;
-    uint64_t outside_ns; /* CPU time that was neither idle nor in a target */
+    uint64_t outside_ns;  /* CPU time that was neither idle nor in a target */
+    uint64_t excluded_ns; /* the part of that in excluded cgroups */
 } SamplerStats;
 
 /* Loads the BPF programs and starts the base timer. An error is one line, with the cause and the
@@ -48,6 +49,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
  * kernel refuses that scope, the timers run on whole CPUs, which gives the same samples. */
 TargetId sampler_add_cgroup(Sampler *sampler, const char *directory, const char *timer_directory,
                             unsigned frequency, GError **error);
+
+/* Keeps what runs in or below `directory` out of the targets above it, until the result is removed
+ * as a target is. Targets below it are still sampled. Returns 0 on failure. */
+TargetId sampler_exclude_cgroup(Sampler *sampler, const char *directory, GError **error);
 
 /* Samples all threads of `pid`, of its present descendants, and of all that they fork. `pid` is in
  * the caller's PID namespace. Returns 0 on failure. */

@@ -25,6 +25,7 @@ SamplerStats sampler_stats(const Sampler *sampler)
     SamplerStats stats = {
         .samples_dropped = sampler->programs->bss->samples_overflowed + queue.dropped,
         .outside_ns = sampler->programs->bss->outside_ns,
+        .excluded_ns = sampler->programs->bss->excluded_ns,
     };
     for (int reason = 0; reason < TRUNCATION_COUNT; reason++)
         stats.samples += queue.by_truncation[reason];

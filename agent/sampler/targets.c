@@ -13,6 +13,8 @@
 #include "lib/base/error.h"
 #include "lib/base/time.h"
 
+#define ROOT_CGROUP_ID 1
+
 G_STATIC_ASSERT(SAMPLER_MAX_TARGETS == MAX_TARGETS);
 
 typedef struct {
@@ -153,15 +155,17 @@ static bool identify_cgroup(const char *directory, struct cgroup_key *key, GErro
         return fail_with(error, KILN_ERROR_NOT_FOUND, "%s: %s", directory, g_strerror(errno));
 
     *key = (struct cgroup_key){status.st_ino, file_system.f_type == CGROUP_SUPER_MAGIC};
+    /* The root of a hierarchy has no limit. */
     g_autofree char *pids_file = g_build_filename(directory, "pids.max", NULL);
-    if (key->is_v1 ? access(pids_file, F_OK) != 0 : file_system.f_type != CGROUP2_SUPER_MAGIC)
+    if (key->is_v1 ? key->id != ROOT_CGROUP_ID && access(pids_file, F_OK) != 0
+                   : file_system.f_type != CGROUP2_SUPER_MAGIC)
         return fail_with(error, KILN_ERROR_USAGE,
                          "%s is not a cgroup on v2 or in v1's pids hierarchy", directory);
     return true;
 }
 
-TargetId targets_add_cgroup(Targets *targets, const char *directory, const char *timer_directory,
-                            unsigned frequency, GError **error)
+static TargetId add_cgroup(Targets *targets, const char *directory, const char *timer_directory,
+                           unsigned frequency, bool excluded, GError **error)
 {
     struct cgroup_key key;
     if (!identify_cgroup(directory, &key, error))
@@ -170,7 +174,8 @@ TargetId targets_add_cgroup(Targets *targets, const char *directory, const char 
                          timer_directory ? timer_directory : directory, frequency, error);
     if (!target)
         return 0;
-    if (bpf_map_update_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &key, &target->id,
+    TargetId value = excluded ? EXCLUDED_CGROUP : target->id;
+    if (bpf_map_update_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &key, &value,
                             BPF_NOEXIST)) {
         fail_with(error, KILN_ERROR_CONFLICT, "%s is a target already", directory);
         targets_remove(targets, target->id);
@@ -179,6 +184,17 @@ TargetId targets_add_cgroup(Targets *targets, const char *directory, const char 
     programs_forget_recent(targets->programs);
     target->cgroup = key;
     return target->id;
+}
+
+TargetId targets_add_cgroup(Targets *targets, const char *directory, const char *timer_directory,
+                            unsigned frequency, GError **error)
+{
+    return add_cgroup(targets, directory, timer_directory, frequency, false, error);
+}
+
+TargetId targets_exclude_cgroup(Targets *targets, const char *directory, GError **error)
+{
+    return add_cgroup(targets, directory, NULL, targets->base_frequency, true, error);
 }
 
 /* A process is marked before its children are listed, so that one forked meanwhile is not missed.

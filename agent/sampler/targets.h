@@ -14,6 +14,7 @@ void targets_free(Targets *targets);
 
 TargetId targets_add_cgroup(Targets *targets, const char *directory, const char *timer_directory,
                             unsigned frequency, GError **error);
+TargetId targets_exclude_cgroup(Targets *targets, const char *directory, GError **error);
 TargetId targets_add_process(Targets *targets, pid_t pid, unsigned frequency, GError **error);
 bool targets_set_frequency(Targets *targets, TargetId id, unsigned frequency, GError **error);
 /* Marks the target as wanting its time off the CPU, or not. */

@@ -18,6 +18,7 @@ struct Attribution {
     Pod *pod;
     GArray *slots; /* the profiles of the present tick */
     uint64_t sample_count;
+    int64_t unwanted_cpu;
 
     GArray *held;
     StackTable *held_table;
@@ -79,6 +80,8 @@ static void file_sample(Attribution *attribution, const Tick *tick, const Target
                                : NULL;
         if (profile)
             profile_add(profile, sample->stack, sample->labels, sample->weight);
+        else if (type == SAMPLE_CPU && sample->type == SAMPLE_CPU)
+            attribution->unwanted_cpu += sample->weight;
         filed |= profile != NULL;
     }
     attribution->sample_count += filed;
@@ -154,4 +157,11 @@ void attribution_end_tick(Attribution *attribution, const Tick *tick, bool sampl
 uint64_t attribution_sample_count(const Attribution *attribution)
 {
     return attribution->sample_count;
+}
+
+int64_t attribution_take_unwanted_cpu(Attribution *attribution)
+{
+    int64_t time = attribution->unwanted_cpu;
+    attribution->unwanted_cpu = 0;
+    return time;
 }

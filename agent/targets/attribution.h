@@ -29,3 +29,6 @@ void attribution_end_tick(Attribution *attribution, const Tick *tick, bool sampl
 
 /* How many samples have gone into profiles. */
 uint64_t attribution_sample_count(const Attribution *attribution);
+
+/* The CPU time, in ns, that has gone into no `cpu` profile since this was last asked. */
+int64_t attribution_take_unwanted_cpu(Attribution *attribution);

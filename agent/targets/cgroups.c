@@ -77,6 +77,11 @@ static GPtrArray *subgroups(const char *directory)
     return names;
 }
 
+static bool is_kubepods(const char *name)
+{
+    return g_str_equal(name, "kubepods") || g_str_has_suffix(name, "kubepods.slice");
+}
+
 static void scan_below(CgroupTree *tree, const char *path, unsigned depth)
 {
     g_autofree char *directory = g_build_filename(tree->hierarchy, path, NULL);
@@ -84,7 +89,7 @@ static void scan_below(CgroupTree *tree, const char *path, unsigned depth)
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *child = g_build_filename(path, name, NULL);
-        if (g_str_equal(name, "kubepods") || g_str_has_suffix(name, "kubepods.slice"))
+        if (is_kubepods(name))
             g_ptr_array_add(tree->kubepods, g_steal_pointer(&child));
         else if (depth < MAX_KUBEPODS_DEPTH)
             scan_below(tree, child, depth + 1);
@@ -118,28 +123,69 @@ static char *pod_path(const char *kubepods, const char *qos, const char *uid)
                : g_strdup_printf("%s/%s-pod%s.slice", kubepods, stem, escaped);
 }
 
-PodCgroup *cgroup_tree_find_pod(const CgroupTree *tree, const char *uid)
+static Cgroup *cgroup_at(const CgroupTree *tree, const char *path)
+{
+    g_autofree char *directory = g_build_filename(tree->hierarchy, path, NULL);
+    struct stat info;
+    if (stat(directory, &info) != 0)
+        return NULL;
+    Cgroup *cgroup = g_new0(Cgroup, 1);
+    cgroup->directory = g_steal_pointer(&directory);
+    cgroup->inode = info.st_ino;
+    if (tree->timer_hierarchy)
+        cgroup->timer_directory = directory_with(tree->timer_hierarchy, path, "");
+    return cgroup;
+}
+
+Cgroup *cgroup_tree_find_pod(const CgroupTree *tree, const char *uid)
 {
     static const char *const classes[] = {"burstable", "besteffort", NULL};
     for (guint i = 0; i < tree->kubepods->len; i++) {
         for (size_t qos = 0; qos < G_N_ELEMENTS(classes); qos++) {
             g_autofree char *path = pod_path(tree->kubepods->pdata[i], classes[qos], uid);
-            g_autofree char *directory = g_build_filename(tree->hierarchy, path, NULL);
-            struct stat info;
-            if (stat(directory, &info) != 0)
-                continue;
-            PodCgroup *cgroup = g_new0(PodCgroup, 1);
-            cgroup->directory = g_steal_pointer(&directory);
-            cgroup->inode = info.st_ino;
-            if (tree->timer_hierarchy)
-                cgroup->timer_directory = directory_with(tree->timer_hierarchy, path, "");
-            return cgroup;
+            Cgroup *cgroup = cgroup_at(tree, path);
+            if (cgroup)
+                return cgroup;
         }
     }
     return NULL;
 }
 
-void pod_cgroup_free(PodCgroup *cgroup)
+static void append_cgroup(GPtrArray *cgroups, const CgroupTree *tree, const char *path)
+{
+    Cgroup *cgroup = cgroup_at(tree, path);
+    if (cgroup)
+        g_ptr_array_add(cgroups, cgroup);
+}
+
+GPtrArray *cgroup_tree_kubepods(const CgroupTree *tree)
+{
+    GPtrArray *cgroups = g_ptr_array_new_with_free_func((GDestroyNotify)cgroup_free);
+    for (guint i = 0; i < tree->kubepods->len; i++)
+        append_cgroup(cgroups, tree, tree->kubepods->pdata[i]);
+    return cgroups;
+}
+
+GPtrArray *cgroup_tree_unit_folders(const CgroupTree *tree)
+{
+    GPtrArray *folders = g_ptr_array_new_with_free_func((GDestroyNotify)cgroup_free);
+    append_cgroup(folders, tree, "/");
+    /* Level by level, so that the limit takes only the deepest. */
+    for (guint parent = 0; parent < folders->len; parent++) {
+        const char *directory = ((Cgroup *)folders->pdata[parent])->directory;
+        g_autoptr(GPtrArray) names = subgroups(directory);
+        for (guint i = 0; i < names->len && folders->len <= MAX_UNIT_FOLDERS; i++) {
+            const char *name = names->pdata[i];
+            g_autofree char *path = g_build_filename(directory, name, NULL);
+            bool holds_units = g_str_has_suffix(name, ".slice") || (!parent && !strchr(name, '.'));
+            if (holds_units && !is_kubepods(name))
+                append_cgroup(folders, tree, path + strlen(tree->hierarchy));
+        }
+    }
+    return folders;
+}
+
+void cgroup_free(Cgroup *cgroup)
 {
     if (!cgroup)
         return;
@@ -148,7 +194,7 @@ void pod_cgroup_free(PodCgroup *cgroup)
     g_free(cgroup);
 }
 
-bool pod_cgroup_exists(const PodCgroup *cgroup)
+bool cgroup_exists(const Cgroup *cgroup)
 {
     struct stat info;
     return stat(cgroup->directory, &info) == 0 && info.st_ino == cgroup->inode;
@@ -170,7 +216,7 @@ static unsigned count_processes(const char *parent, const char *name, unsigned d
     return count;
 }
 
-unsigned pod_cgroup_count_processes(const PodCgroup *cgroup,
+unsigned pod_cgroup_count_processes(const Cgroup *cgroup,
                                     bool (*include)(const char *name, const void *data),
                                     const void *data)
 {

@@ -12,7 +12,7 @@ typedef struct {
     char *directory;       /* in v1's pids hierarchy where that is mounted, else on v2 */
     char *timer_directory; /* the same group where perf events can be scoped to it, or NULL */
     uint64_t inode;
-} PodCgroup;
+} Cgroup;
 
 /* `root` is where the node's /sys/fs/cgroup is mounted. */
 CgroupTree *cgroup_tree_open(const char *root, GError **error);
@@ -26,15 +26,23 @@ const char *cgroup_tree_version(const CgroupTree *tree);
 bool cgroup_tree_scan(CgroupTree *tree, GError **error);
 
 /* NULL if the pod has no group now. Costs a few calls of stat. */
-PodCgroup *cgroup_tree_find_pod(const CgroupTree *tree, const char *uid);
-void pod_cgroup_free(PodCgroup *cgroup);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PodCgroup, pod_cgroup_free)
+Cgroup *cgroup_tree_find_pod(const CgroupTree *tree, const char *uid);
+void cgroup_free(Cgroup *cgroup);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cgroup, cgroup_free)
+
+/* The groups that the last scan found, in which the kubelet keeps pods. */
+GPtrArray *cgroup_tree_kubepods(const CgroupTree *tree);
+
+/* The root, and then up to MAX_UNIT_FOLDERS groups that hold the node's units: systemd's slices,
+ * and another init system's groups at the top. */
+#define MAX_UNIT_FOLDERS 64
+GPtrArray *cgroup_tree_unit_folders(const CgroupTree *tree);
 
 /* False once the group was removed, even if another has taken its name. */
-bool pod_cgroup_exists(const PodCgroup *cgroup);
+bool cgroup_exists(const Cgroup *cgroup);
 
 /* The processes in those groups below the pod's whose names `include` accepts. */
-unsigned pod_cgroup_count_processes(const PodCgroup *cgroup,
+unsigned pod_cgroup_count_processes(const Cgroup *cgroup,
                                     bool (*include)(const char *name, const void *data),
                                     const void *data);
 

@@ -15,7 +15,7 @@ void target_free(Target *target)
 {
     attribution_free(target->attribution);
     pod_free(target->pod);
-    pod_cgroup_free(target->cgroup);
+    cgroup_free(target->cgroup);
     g_free(target->failure);
     g_free(target);
 }
@@ -37,13 +37,13 @@ static void stop(Target *target, Sampler *sampler)
     target->id = 0;
     target->frequency = 0;
     target->waits = false;
-    g_clear_pointer(&target->cgroup, pod_cgroup_free);
+    g_clear_pointer(&target->cgroup, cgroup_free);
 }
 
 static TargetState start(Target *target, Sampler *sampler, const CgroupTree *cgroups,
                          unsigned frequency, GError **error)
 {
-    g_autoptr(PodCgroup) cgroup = cgroup_tree_find_pod(cgroups, pod_cgroup_uid(target->pod));
+    g_autoptr(Cgroup) cgroup = cgroup_tree_find_pod(cgroups, pod_cgroup_uid(target->pod));
     if (!cgroup)
         return TARGET_WAITING;
     target->id =
@@ -74,7 +74,7 @@ bool target_reconcile(Target *target, Sampler *sampler, const CgroupTree *cgroup
     Target before = *target;
     bool finished = pod_is_finished(target->pod);
     unsigned frequency = finished ? 0 : pod_frequency_at(target->pod, second);
-    if (target->id && (frequency == 0 || !pod_cgroup_exists(target->cgroup)))
+    if (target->id && (frequency == 0 || !cgroup_exists(target->cgroup)))
         stop(target, sampler);
 
     g_autoptr(GError) error = NULL;

@@ -21,7 +21,7 @@ typedef struct {
     bool has_samples;
     int64_t time_in_state; /* in ns */
 
-    PodCgroup *cgroup; /* these four are set while sampling */
+    Cgroup *cgroup; /* these four are set while sampling */
     TargetId id;
     unsigned frequency;
     bool waits;

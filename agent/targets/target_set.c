@@ -20,6 +20,7 @@ struct TargetSet {
     GHashTable *targets; /* owned, by the Pod's UID */
     GHashTable *by_id;   /* every TargetId that one of them has had */
     bool changed;
+    int64_t unwanted_cpu;
 
     guint poll_source;
     GError *scan_error;
@@ -179,11 +180,18 @@ GPtrArray *target_set_tick(TargetSet *set, const Tick *tick)
 
     GPtrArray *profiles = profile_array_new();
     GHashTableIter iterator = all_targets(set);
-    for (Target *target; (target = next_target(&iterator));)
+    for (Target *target; (target = next_target(&iterator));) {
         set->changed |= target_end_tick(target, tick, profiles);
+        set->unwanted_cpu += attribution_take_unwanted_cpu(target->attribution);
+    }
     if (!tick->last)
         advance(set, tick->elapsed);
     return profiles;
+}
+
+int64_t target_set_unwanted_cpu(const TargetSet *set)
+{
+    return set->unwanted_cpu;
 }
 
 bool target_set_take_changed(TargetSet *set)

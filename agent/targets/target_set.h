@@ -19,6 +19,9 @@ void target_set_change(TargetSet *set, const json_t *before, json_t *after);
 /* Returns the tick's profiles, and sets the rates for the second that follows. */
 GPtrArray *target_set_tick(TargetSet *set, const Tick *tick);
 
+/* The CPU time so far, in ns, that was sampled but that the pods' settings left out of `cpu`. */
+int64_t target_set_unwanted_cpu(const TargetSet *set);
+
 /* Whether the status has changed, other than in its counts, since this was last asked. */
 bool target_set_take_changed(TargetSet *set);
 

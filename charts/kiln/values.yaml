@@ -40,6 +40,9 @@ agent:
   # CRI-O and Linux 5.10 need them. false adds none. With true, SYS_ADMIN stays if it stands in for
   # a missing capability.
   sysAdmin: auto
+  # Also profile the node itself: the kubelet, the runtime, other units and kernel threads. Only
+  # those who may read every namespace see it.
+  profileNode: false
   # Unwind by frame pointers alone.
   framePointers: false
   # Read user stacks even on the kernels that can freeze when a profiler does.

@@ -146,6 +146,7 @@ static bool set_namespace(Source *source, GError **error)
 {
     bool says_where = selector_find(source->selector, "namespace") ||
                       selector_find(source->selector, "id") ||
+                      selector_find(source->selector, NODE_UNIT_LABEL) ||
                       (source->resource && source->resource->cluster_wide);
     if (says_where && !args_given(source->args, "namespace"))
         return true;

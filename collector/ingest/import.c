@@ -8,6 +8,7 @@ static void prepare(Profile *profile, const Labels *labels)
 {
     labels_merge(profile->labels, labels);
     labels_set(profile->labels, "source", "upload");
+    labels_disown_node_unit(profile->labels);
     if (profile->from && !store_holds_time(profile->from)) {
         profile_warn(profile, "the file's time is not from 1970 to 2255, so it has the upload's");
         profile->from = profile->to = 0;

@@ -126,7 +126,7 @@ GPtrArray *store_labels(Store *store, const StoreQuery *query, const char *name,
 
     g_auto(StoreRequest) request = store_request(query);
     request.query.series = lacking;
-    if (lacking->len && g_strcmp0(name, "namespace") != 0 &&
+    if (lacking->len && (!name || label_may_be_samples(name)) &&
         !store_retry(try_sample_labels, &(Finding){store, &request.query, name, found}, error))
         return NULL;
 

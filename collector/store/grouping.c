@@ -18,5 +18,5 @@ char *grouping_line_key(const StoreGrouping *grouping, const Series *series, con
 bool grouping_is_by_sample(const StoreGrouping *grouping, const Series *series)
 {
     return grouping->group_by && !*grouping_own_value(grouping, series) &&
-           !g_str_equal(grouping->group_by, "namespace");
+           label_may_be_samples(grouping->group_by);
 }

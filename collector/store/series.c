@@ -93,7 +93,7 @@ char *series_pod_key(const Series *series)
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher)
 {
     return !*labels_get(series->labels, matcher->name) && !g_str_equal(matcher->name, "id") &&
-           !g_str_equal(matcher->name, "namespace");
+           label_may_be_samples(matcher->name);
 }
 
 bool series_is_filtered(const Series *series, const Selector *selector)

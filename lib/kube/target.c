@@ -29,9 +29,9 @@ static const struct {
 bool pod_target_label_is_reserved(const char *name)
 {
     const char *const reserved[] = {
-        "service", "services", "namespace", "pod",     "container", "node",    "workload",
-        "job",     "revision", "image",     "version", "zone",      "cluster", "workload_kind",
-        "source",  "capture",  "thread",    "process", NULL};
+        "service", "services", "namespace", "pod",     "container",     "node",    "workload",
+        "job",     "revision", "image",     "version", "zone",          "cluster", "workload_kind",
+        "source",  "capture",  "thread",    "process", NODE_UNIT_LABEL, NULL};
     return g_str_has_prefix(name, "__") || g_strv_contains(reserved, name);
 }
 

@@ -142,6 +142,19 @@ char *label_name_sanitize(const char *name)
     return g_strcanon(valid, LABEL_NAME_CHARACTERS, '_');
 }
 
+bool label_may_be_samples(const char *name)
+{
+    return !g_str_equal(name, "namespace") && !g_str_equal(name, NODE_UNIT_LABEL);
+}
+
+void labels_disown_node_unit(Labels *labels)
+{
+    g_autofree char *unit = g_strdup(labels_get(labels, NODE_UNIT_LABEL));
+    labels_set(labels, NODE_UNIT_LABEL, NULL);
+    if (*unit)
+        labels_set(labels, "exported_" NODE_UNIT_LABEL, unit);
+}
+
 guint labels_hash(const void *data)
 {
     const Labels *labels = data;

@@ -13,6 +13,9 @@
 #define MAX_LABEL_VALUE_BYTES 2048
 #define LABEL_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
+/* Only an agent sets this, on the profiles of what runs outside pods. */
+#define NODE_UNIT_LABEL "node_unit"
+
 typedef struct {
     char *name;
     char *value;
@@ -47,6 +50,13 @@ bool labels_validate(const Labels *labels, GError **error);
 /* A valid name for a foreign one: "app.kubernetes.io/name" gives "app_kubernetes_io_name", and
  * "id" gives "_id". */
 char *label_name_sanitize(const char *name);
+
+/* Whether a sample's label of this name stands in where its profile has none. Not for those that
+ * say whose a profile is. */
+bool label_may_be_samples(const char *name);
+
+/* For labels that a caller has chosen: moves NODE_UNIT_LABEL to a name that claims nothing. */
+void labels_disown_node_unit(Labels *labels);
 
 /* A GHashFunc and a GEqualFunc. */
 guint labels_hash(const void *labels);

@@ -113,7 +113,7 @@ bool selector_matches_sample(const Selector *selector, const Labels *labels,
         if (g_str_equal(matcher->name, "id"))
             continue;
         const char *value = labels_get(labels, matcher->name);
-        if (!*value && set != NO_LABELS && !g_str_equal(matcher->name, "namespace"))
+        if (!*value && set != NO_LABELS && label_may_be_samples(matcher->name))
             value = stack_table_label(table, set, matcher->name);
         if (!matcher_matches(matcher, value))
             return false;

@@ -103,6 +103,7 @@ static Labels *labels_for_tags(const Labels *tags)
     }
     labels_set(labels, "service", *service ? service : UNKNOWN_SERVICE);
     labels_set(labels, "source", "push");
+    labels_disown_node_unit(labels);
     /* It tells the processes of a pod, and a restarted one, apart. */
     const char *session = labels_get(tags, "__session_id__");
     if (*session)

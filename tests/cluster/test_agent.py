@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import secrets
 import signal
 import time
@@ -25,9 +26,9 @@ class Node:
         self.name = root.name
         self.address = f"127.0.0.1:{free_port()}"
 
-    def agent(self):
+    def agent(self, *more):
         flags = ["--node", self.name, "--collector", self.collector.url, "--listen", self.address]
-        flags += ["--cgroup-root", self.root, "--max-frequency", CAP]
+        flags += ["--cgroup-root", self.root, "--max-frequency", CAP, *more]
         return started(BIN / "kiln-agent", *flags, "--kubeconfig", self.cluster.kubeconfig)
 
     def probe(self, path):
@@ -37,6 +38,15 @@ class Node:
     def status(self):
         agents = self.collector.get("status")["agents"]
         return (agents and agents[0]["status"]) or {"targets": []}
+
+    @contextlib.contextmanager
+    def burner(self, path):
+        group = self.root / path
+        group.mkdir(parents=True, exist_ok=True)
+        with stopped(BURNER) as process:
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            (group / "cgroup.procs").write_text(str(process.pid))
+            yield process
 
     def cpu(self, selector):
         stacks = self.collector.stacks(selector, from_="now-1h", to="now+1m")
@@ -67,14 +77,8 @@ class Pod:
         patch = json.dumps({"status": {"phase": "Running", "containerStatuses": statuses}})
         self.node.cluster.kubectl("patch", "pod", self.name, "--subresource=status", "-p", patch)
 
-    @contextlib.contextmanager
     def burner(self, container):
-        group = self.cgroup / f"crio-{self.ids[container]}.scope"
-        group.mkdir(parents=True)
-        with stopped(BURNER) as process:
-            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-            (group / "cgroup.procs").write_text(str(process.pid))
-            yield process
+        return self.node.burner(self.cgroup / f"crio-{self.ids[container]}.scope")
 
     def target(self):
         return next((t for t in self.node.status()["targets"] if t["pod"] == self.name), {})
@@ -165,6 +169,69 @@ def test_a_capture_is_labelled_and_counted_once_and_other_pods_keep_their_rate(n
 
     assert pod.cpu(', capture="c1"') == pytest.approx(during, rel=0.15)
     assert pod.cpu() == pytest.approx(before + during, rel=0.15)
+
+
+def await_node_samples(node):
+    with node.burner("init.scope") as init:
+        init.send_signal(signal.SIGCONT)
+        wait_for(lambda: node.cpu('{node_unit="init.scope"}'), "samples of the node", interval=0.5)
+
+
+def test_a_nodes_cpu_adds_up_from_its_units_and_its_pods_and_no_other_pod_is_read(node):
+    pod = Pod(node, "web", frequency=CAP, containers=["app"], labels={"node_unit": "root"})
+    pod.report_containers()
+    groups = {
+        '{node_unit="kubelet.service"}': "system.slice/kubelet.service",
+        '{node_unit="getty@*.service"}': "system.slice/system-getty.slice/getty@tty1.service/deep",
+        '{node_unit="root"}': ".",
+        '{container="app"}': pod.cgroup / f"crio-{pod.ids['app']}.scope",
+    }
+    with contextlib.ExitStack() as stack:
+        burners = {query: stack.enter_context(node.burner(path)) for query, path in groups.items()}
+        unprofiled = [pod.burner("proxy"), node.burner("kubepods.slice/kubepods-podprivate.slice")]
+        unprofiled = [stack.enter_context(each) for each in unprofiled]
+        agent = stack.enter_context(
+            node.agent("--profile-node", f"--frequency={CAP}", "--cluster-name=west")
+        )
+        pod.wait_for(state="sampling")
+        await_node_samples(node)
+        # Its unit is newer than the agent.
+        burners['{node_unit="new.service"}'] = stack.enter_context(
+            node.burner("system.slice/new.service")
+        )
+        used = {query: let_it_burn(burner, 0.5) for query, burner in burners.items()}
+        used['{node_unit="kubepods"}'] = sum(let_it_burn(burner, 0.5) for burner in unprofiled)
+        shut_down(agent)
+
+    assert {query: node.cpu(query) for query in used} == pytest.approx(used, rel=0.15)
+    whole = f'{{node="{node.name}", node_unit!="init.scope"}}'
+    assert node.cpu(whole) == pytest.approx(sum(used.values()), rel=0.1)
+    assert node.cpu('{node_unit!="", cluster="west", namespace=""}') == node.cpu('{node_unit!=""}')
+
+    def stacks(unit):
+        return node.collector.stacks(f'{{node_unit="{unit}"}}', from_="now-1h", to="now+1m")
+
+    assert list(stacks("kubepods")) == ["[pods that are not profiled]"]
+    assert any(stack.endswith("serve_request;shop_heavy") for stack in stacks("kubelet.service"))
+
+
+def test_a_program_that_a_unit_starts_in_an_unprofiled_pod_is_not_followed(node):
+    """As a runtime starts a container."""
+    unit, pod = node.root / "system.slice/runtime.service", node.root / "kubepods.slice/private"
+    for group in (unit, pod):
+        group.mkdir(parents=True)
+    script = f"""echo $$ >{unit}/cgroup.procs; trap 'go=1' USR1; until [ "$go" ]; do :; done
+        echo $$ >{pod}/cgroup.procs; exec {BURNER}"""
+
+    def followed():
+        return int(re.search(r"^kiln_agent_processes (\d+)", node.probe("/metrics").text, re.M)[1])
+
+    with node.agent("--profile-node"), started("sh", "-c", script) as runtime:
+        wait_for(lambda: node.cpu('{node_unit="runtime.service"}'), "samples", interval=0.5)
+        wait_for(lambda: followed() == 1, "followed process")
+        runtime.send_signal(signal.SIGUSR1)
+        wait_for(lambda: followed() == 0, "end of the following")
+        assert runtime.poll() is None
 
 
 def test_an_agent_is_ready_only_while_it_can_sample(node):

@@ -18,7 +18,7 @@ from support.pprof import pprof_of
 from support.programs import ROOT
 
 HIDDEN = b"hidden"
-EVERYTHING = ['{namespace=~".*"}', '{namespace!="x"}', '{service=~"h.*|own"}']
+EVERYTHING = ['{namespace=~".*"}', '{namespace!="x"}', '{service=~"h.*|own"}', '{node_unit=~".*"}']
 FORMATS = ["flamegraph", "top", "tree", "folded", "pprof", "speedscope", "svg", "kiln"]
 
 QUERIER = "/querier.v1.QuerierService/"
@@ -46,7 +46,12 @@ READS = {
     "/api/v1/diff": [{"base_query": query} for query in EVERYTHING],
     "/api/v1/timeline": [{"group_by": "service"}, {"group_by": "namespace"}],
     "/api/v1/history": [{"function": "main", "group_by": "service"}],
-    "/api/v1/labels": [{}, {"name": "service"}, {"name": "namespace", "prefix": "h"}],
+    "/api/v1/labels": [
+        {},
+        {"name": "service"},
+        {"name": "node_unit"},
+        {"name": "namespace", "prefix": "h"},
+    ],
     QUERIER + "ProfileTypes": [connect_call()],
     QUERIER + "LabelNames": [connect_call(), connect_call(matchers=EVERYTHING)],
     QUERIER + "LabelValues": [connect_call(name="service_name", matchers=EVERYTHING)],
@@ -85,6 +90,9 @@ def send_samples(agent, namespace, hidden_namespace):
         Series({"namespace": namespace, "service": "own"}): {"main;own_function": 10**9},
         Series(hidden): {"main;hidden_function": 10**9},
         Series(hidden, type="hidden_type"): {"main;hidden_function": 2},
+        Series({"node_unit": "hidden.service", "service": "hidden.service"}): {
+            "main;hidden_unit_function": 10**9
+        },
     }
     agent.send_window(window_start(-30), samples)
 

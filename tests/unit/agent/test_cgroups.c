@@ -35,13 +35,13 @@ static void put(const char *root, const char *directory, const char *file, const
         assert_true(g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
 }
 
-static PodCgroup *find(const char *root, const char *version)
+static Cgroup *find(const char *root, const char *version)
 {
     g_autoptr(CgroupTree) tree = cgroup_tree_open(root, NULL);
     assert_string_equal(cgroup_tree_version(tree), version);
     assert_true(cgroup_tree_scan(tree, NULL));
     assert_null(cgroup_tree_find_pod(tree, "99999999-1111-2222-3333-444455556666"));
-    PodCgroup *cgroup = cgroup_tree_find_pod(tree, UID);
+    Cgroup *cgroup = cgroup_tree_find_pod(tree, UID);
     assert_non_null(cgroup);
     return cgroup;
 }
@@ -63,7 +63,7 @@ static void test_pods_are_found_under_every_driver_class_and_root(void **state)
         put(root, "", "cgroup.controllers", "");
         put(root, "system.slice/containerd.service", NULL, NULL);
         put(root, paths[i], NULL, NULL);
-        g_autoptr(PodCgroup) cgroup = find(root, "v2");
+        g_autoptr(Cgroup) cgroup = find(root, "v2");
         assert_string_equal(cgroup->directory + strlen(root), paths[i]);
         assert_null(cgroup->timer_directory);
     }
@@ -75,7 +75,7 @@ static void test_v1_samples_pids_and_scopes_timers_to_perf_event(void **state)
     put(*state, "perf_event", "cgroup.procs", "");
     put(*state, "pids/kubepods/pod" UID, NULL, NULL);
     put(*state, "perf_event/kubepods/pod" UID, NULL, NULL);
-    g_autoptr(PodCgroup) cgroup = find(*state, "v1");
+    g_autoptr(Cgroup) cgroup = find(*state, "v1");
     assert_contains(cgroup->directory, "/pids/kubepods/pod" UID);
     assert_contains(cgroup->timer_directory, "/perf_event/kubepods/pod" UID);
 }
@@ -85,12 +85,12 @@ static void test_a_hybrid_host_needs_no_pods_on_v2(void **state)
     put(*state, "pids", "cgroup.procs", "");
     put(*state, "unified", "cgroup.controllers", "");
     put(*state, "pids/kubepods/pod" UID, NULL, NULL);
-    g_autoptr(PodCgroup) old_runtime = find(*state, "hybrid");
+    g_autoptr(Cgroup) old_runtime = find(*state, "hybrid");
     assert_contains(old_runtime->directory, "/pids/");
     assert_null(old_runtime->timer_directory);
 
     put(*state, "unified/kubepods/pod" UID, NULL, NULL);
-    g_autoptr(PodCgroup) new_runtime = find(*state, "hybrid");
+    g_autoptr(Cgroup) new_runtime = find(*state, "hybrid");
     assert_contains(new_runtime->timer_directory, "/unified/kubepods/pod" UID);
 }
 
@@ -111,13 +111,13 @@ static void test_a_group_that_was_made_again_is_another(void **state)
 {
     put(*state, "", "cgroup.controllers", "");
     put(*state, "kubepods/pod" UID, NULL, NULL);
-    g_autoptr(PodCgroup) cgroup = find(*state, "v2");
-    assert_true(pod_cgroup_exists(cgroup));
+    g_autoptr(Cgroup) cgroup = find(*state, "v2");
+    assert_true(cgroup_exists(cgroup));
 
     g_autofree char *aside = g_strconcat(cgroup->directory, "-old", NULL);
     assert_int_equal(g_rename(cgroup->directory, aside), 0);
     put(*state, "kubepods/pod" UID, NULL, NULL);
-    assert_false(pod_cgroup_exists(cgroup));
+    assert_false(cgroup_exists(cgroup));
 }
 
 static bool is_named(const char *name, const void *wanted)
@@ -131,7 +131,7 @@ static void test_processes_are_counted_in_chosen_containers_and_below(void **sta
     put(*state, "kubepods/pod" UID "/sandbox", "cgroup.procs", "1\n");
     put(*state, "kubepods/pod" UID "/app", "cgroup.procs", "20\n21\n");
     put(*state, "kubepods/pod" UID "/app/worker", "cgroup.procs", "300\n");
-    g_autoptr(PodCgroup) cgroup = find(*state, "v2");
+    g_autoptr(Cgroup) cgroup = find(*state, "v2");
     assert_int_equal(pod_cgroup_count_processes(cgroup, is_named, "app"), 3);
 }
 

@@ -39,6 +39,10 @@ spec:
             {{- if and (eq (toString $agent.sysAdmin) "auto") (not (has "SYS_ADMIN" $agent.capabilities)) }}
             - --drop-sys-admin
             {{- end }}
+            {{- if $agent.profileNode }}
+            - --profile-node
+            - {{ print "--cluster-name=" .Values.clusterName | quote }}
+            {{- end }}
             {{- if $agent.framePointers }}
             - --frame-pointers
             {{- end }}
