@@ -50,6 +50,7 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->store = open_store(options, error);
     if (!collector->store)
         return NULL;
+    store_limit_series(collector->store, options->max_series);
     open_streams(collector);
     if (options->scrape) {
         Shares *shares = collector->fleet ? fleet_shares(collector->fleet) : NULL;

@@ -10,6 +10,7 @@ static void window_free(void *data)
     StoreWindow *window = data;
     g_array_unref(window->entries);
     g_clear_error(&window->error);
+    g_clear_error(&window->omission);
     g_free(window);
 }
 
@@ -78,6 +79,8 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
             g_propagate_error(error, g_steal_pointer(&window->error));
             return false;
         }
+        if (window->omission)
+            profile_warn(profiles->pdata[0], "%s", window->omission->message);
     }
     return import_long(store, profiles, error);
 }

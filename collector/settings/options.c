@@ -99,6 +99,10 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "Requests that may wait for a worker (512)", "N"},
         {"max-query-cost", 0, 0, G_OPTION_ARG_INT64, &options->max_query_cost,
          "About how many stored samples one query may read (" G_STRINGIFY(STORE_MAX_COST) ")", "N"},
+        {"max-series", 0, 0, G_OPTION_ARG_INT, &options->max_series,
+         "A namespace's series, past which the label at fault is dropped (" G_STRINGIFY(
+             DEFAULT_NAMESPACE_SERIES) ")",
+         "N"},
         {"max-live-memory", 0, 0, TEXT, &texts->max_live_memory,
          "What all live windows may hold (" DEFAULT_LIVE_MEMORY ")", "SIZE"},
         {"memory-limit", 0, 0, TEXT, &texts->memory_limit,
@@ -288,6 +292,7 @@ static bool check_options(CollectorOptions *options, const FlagTexts *texts, GEr
            check_count("max-connections", options->max_connections, 1000000, error) &&
            check_count("workers", options->workers, MAX_WORKERS, error) &&
            check_count("max-queued", options->max_queued, G_MAXINT, error) &&
+           check_count("max-series", options->max_series, G_MAXINT / 4, error) &&
            check_count("max-query-cost", options->max_query_cost, G_MAXINT64, error);
 }
 
@@ -297,6 +302,7 @@ CollectorOptions *collector_options_parse(char **arguments, GError **error)
     *options = (CollectorOptions){.max_connections = 10000,
                                   .workers = 8,
                                   .max_queued = 512,
+                                  .max_series = DEFAULT_NAMESPACE_SERIES,
                                   .max_query_cost = STORE_MAX_COST,
                                   .ping_interval = 20 * NS_PER_SECOND};
     g_auto(FlagTexts) texts = {0};

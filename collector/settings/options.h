@@ -29,6 +29,7 @@ typedef struct {
     int max_connections;
     int workers;
     int max_queued;
+    int max_series;
     gint64 max_query_cost;
     uint64_t max_live_memory;
     uint64_t memory_limit; /* 0 for none */

@@ -168,7 +168,7 @@ void covers_place(GArray *array, const GPtrArray *all_series, Span range)
         if (rows[first].span)
             lay_end_to_end(&rows[first], end - first, series_is_agents(series));
         widen_instants(&rows[first], end - first, series->type.kind);
-        if (series->type.kind == TYPE_SNAPSHOT)
+        if (series->type.kind == TYPE_SNAPSHOT && !series->is_pooled)
             hold_until_next(&rows[first], end - first);
     }
     handovers_find(array, all_series);

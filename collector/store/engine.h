@@ -87,9 +87,25 @@ typedef struct {
     int64_t earlier_from; /* if it had the file already: when its earliest profile starts there */
 } Import;
 
+/* Asks for the keys of the series of yesterday and today, and of all that were pushed or uploaded.
+ * An engine may give more. Each comes with its last day before today, and then with a later one. */
 typedef struct {
+    const char *namespace; /* if not NULL, only its series of today are wanted */
+    int64_t today;         /* counted from 1970 */
+    void (*visit)(void *data, const char *key, int64_t day);
+    void *data;
+} SeriesWalk;
+
+typedef struct Quota Quota;
+
+typedef struct {
+    bool is_shared; /* whether other collectors write to the store */
+
     void (*commit)(Store *store, GPtrArray *windows);
     bool (*import)(Store *store, Import *import, GError **error);
+
+    /* False if the store did not answer. An upload's day is that of its arrival. */
+    bool (*each_series)(Store *store, SeriesWalk walk);
 
     /* Those with a row that starts in the range, or an import that overlaps it. */
     GPtrArray *(*series)(Store *store, const StoreQuery *query, GError **error);
@@ -128,6 +144,7 @@ struct Store {
     const StoreEngine *engine;
     StoreLimits limits;
     int thinnings; /* atomic; rises before and after rows give way to thinned ones */
+    Quota *quota; /* NULL until store_limit_series */
 };
 
 /* Adds a warning to the query's, unless it is there. */

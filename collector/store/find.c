@@ -1,5 +1,6 @@
 /* Finds series, and the values of their labels. */
 #include "collector/store/covers.h"
+#include "collector/store/quota.h"
 #include "collector/store/store.h"
 
 typedef struct {
@@ -84,8 +85,10 @@ GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error)
 {
     g_auto(StoreRequest) request = store_request(query);
     GPtrArray *series = store_retry(try_series, &(Finding){store, &request.query}, error);
-    if (series)
-        g_ptr_array_sort(series, compare_series);
+    if (!series)
+        return NULL;
+    g_ptr_array_sort(series, compare_series);
+    quota_warn(query->selector ? store->quota : NULL, &request.query, series);
     return series;
 }
 

@@ -1,9 +1,13 @@
 #include "collector/store/handovers.h"
 
-/* One series' rows. */
+/* A profile starts where its sender's last one ended, or this much sooner. */
+#define POOLED_OVERLAP (100 * NS_PER_MS)
+
+/* One series' rows, or one row of a pooled series. */
 typedef struct {
     StoredRow *first, *last;
     const char *revision;
+    bool is_pooled;
     int64_t earliest; /* that a successor may begin */
 } Life;
 
@@ -29,6 +33,8 @@ static int by_earliest(const void *a, const void *b)
  * starts so early is more likely a replica. */
 static int64_t overlap_allowed(const Life *life, const Life *newest)
 {
+    if (life->is_pooled)
+        return POOLED_OVERLAP;
     int64_t length = span_length(life->last->cover);
     return g_str_equal(life->revision, newest->revision)
                ? CLAMP(length / 4, NS_PER_SECOND, WINDOW_NS)
@@ -83,15 +89,17 @@ void handovers_find(GArray *array, const GPtrArray *all_series)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     StoredRow *rows = (StoredRow *)array->data;
     for (unsigned first = 0, last; first < array->len; first = last + 1) {
-        for (last = first; last + 1 < array->len && rows[last + 1].place == rows[first].place;)
-            last++;
         const Series *series = all_series->pdata[rows[first].place];
-        g_autofree char *kin = kin_of(series->labels);
+        for (last = first; !series->is_pooled && last + 1 < array->len &&
+                           rows[last + 1].place == rows[first].place;)
+            last++;
+        g_autofree char *kin = series->is_pooled ? g_strdup(series->key) : kin_of(series->labels);
         GArray *lives = g_hash_table_lookup(kins, kin);
         if (!lives)
             g_hash_table_insert(kins, g_steal_pointer(&kin),
                                 lives = g_array_new(FALSE, FALSE, sizeof(Life)));
-        Life life = {&rows[first], &rows[last], labels_get(series->labels, "revision")};
+        Life life = {&rows[first], &rows[last], labels_get(series->labels, "revision"),
+                     series->is_pooled};
         g_array_append_val(lives, life);
     }
     GHashTableIter iterator;

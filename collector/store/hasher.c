@@ -195,7 +195,7 @@ uint64_t hasher_profile(Hasher *hasher, const Series *series, Span time, const G
         content += (XXH3_64bits(pair, sizeof pair) | 1) * (uint64_t)sample.value;
     }
     g_autoptr(GString) spelled = g_string_new(NULL);
-    spell_text(spelled, series->key);
+    spell_text(spelled, series->sent_as ?: series->key);
     const int64_t numbers[] = {time.from, time.to, (int64_t)content};
     g_string_append_len(spelled, (const char *)numbers, sizeof numbers);
     return strong_hash(spelled->str, spelled->len);

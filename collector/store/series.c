@@ -19,6 +19,15 @@ Series *series_new(const Labels *labels, ProfileType type)
         .key = g_strdup(key->str),
     };
     g_string_free(key, TRUE);
+    for (unsigned i = 0; i < labels->count; i++)
+        series->is_pooled |= g_str_equal(labels->items[i].value, DROPPED_VALUE);
+    return series;
+}
+
+Series *series_new_pooled(const Labels *labels, const Series *sent)
+{
+    Series *series = series_new(labels, sent->type);
+    series->sent_as = g_strdup(sent->key);
     return series;
 }
 
@@ -48,6 +57,7 @@ static void clear_series(void *data)
     g_free((char *)series->type.name);
     g_free((char *)series->type.unit);
     g_free(series->key);
+    g_free(series->sent_as);
 }
 
 void series_unref(Series *series)
@@ -84,10 +94,11 @@ bool series_is_windowed(const Series *series)
 char *series_pod_key(const Series *series)
 {
     const Labels *labels = series->labels;
-    return *labels_get(labels, "pod")
-               ? g_strjoin(SERIES_SEPARATOR, labels_get(labels, "cluster"),
-                           labels_get(labels, "namespace"), labels_get(labels, "pod"), NULL)
-               : NULL;
+    const char *pod = labels_get(labels, "pod");
+    const char *service = g_str_equal(pod, DROPPED_VALUE) ? labels_get(labels, "service") : NULL;
+    return *pod ? g_strjoin(SERIES_SEPARATOR, labels_get(labels, "cluster"),
+                            labels_get(labels, "namespace"), pod, service, NULL)
+                : NULL;
 }
 
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher)

@@ -10,10 +10,22 @@
 /* Parts the fields of a key: no UTF-8 text holds this byte. */
 #define SERIES_SEPARATOR "\xff"
 
+/* What the key of a pushed and of an uploaded series holds. */
+#define KEY_OF_PUSH SERIES_SEPARATOR "source" SERIES_SEPARATOR "push"
+#define KEY_OF_UPLOAD SERIES_SEPARATOR "source" SERIES_SEPARATOR "upload"
+
+/* Stored in place of a label's value, where there were too many. */
+#define DROPPED_VALUE "[dropped]"
+
 typedef struct {
     Labels *labels;
     ProfileType type;
     char *key; /* the type and labels as one string: equal for equal series */
+
+    /* Whether a label has DROPPED_VALUE. Its profiles are then those of many series, side by side.
+     */
+    bool is_pooled;
+    char *sent_as; /* of one that is being written: the key that it came with, or NULL */
 } Series;
 
 /* Checks labels and a type that come from outside. */
@@ -21,6 +33,9 @@ bool series_validate(const Labels *labels, ProfileType type, GError **error);
 
 /* Copies both. */
 Series *series_new(const Labels *labels, ProfileType type);
+
+/* `sent` with other labels. */
+Series *series_new_pooled(const Labels *labels, const Series *sent);
 
 /* NULL for a string that is no series' key. */
 Series *series_from_key(const char *key);
@@ -44,7 +59,8 @@ bool series_is_agents(const Series *series);
  * have times of their own. */
 bool series_is_windowed(const Series *series);
 
-/* Equal for the series of one pod; NULL for a series of none. Free it. */
+/* Equal for the series of one pod; NULL for a series of none. A service's pods whose names are
+ * dropped count as one. Free it. */
 char *series_pod_key(const Series *series);
 
 /* Whether the matcher is about a label that the series lacks and that its samples might have. */

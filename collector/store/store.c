@@ -3,13 +3,17 @@
 
 #include "collector/store/engine.h"
 #include "collector/store/hasher.h"
+#include "collector/store/quota.h"
 
 /* Of a file with no time. Past it, its duration is more likely that of many pods added up. */
 #define MAX_UNDATED_TIME (30 * NS_PER_DAY)
 
 void store_commit(Store *store, GPtrArray *windows)
 {
-    store->engine->commit(store, windows);
+    if (store->quota)
+        quota_commit(store->quota, windows);
+    else
+        store->engine->commit(store, windows);
 }
 
 static uint64_t fingerprint_of(const GPtrArray *profiles)
@@ -62,7 +66,8 @@ char *store_import(Store *store, const GPtrArray *profiles, GError **error)
         date_profile(profiles->pdata[i], now);
         from = MIN(from, ((Profile *)profiles->pdata[i])->from);
     }
-    if (!store->engine->import(store, &import, error))
+    if ((store->quota && !quota_admit_file(store->quota, profiles, error)) ||
+        !store->engine->import(store, &import, error))
         return NULL;
     for (unsigned i = 0; import.earlier_from && i < profiles->len; i++) {
         ((Profile *)profiles->pdata[i])->from += import.earlier_from - from;
@@ -84,6 +89,8 @@ json_t *store_status(Store *store)
 void store_write_metrics(Store *store, GString *out)
 {
     store->engine->write_metrics(store, out);
+    if (store->quota)
+        quota_write_metrics(store->quota, out);
 }
 
 StoreLimits *store_limits(Store *store)
@@ -91,7 +98,14 @@ StoreLimits *store_limits(Store *store)
     return &store->limits;
 }
 
+void store_limit_series(Store *store, uint32_t series)
+{
+    store->quota = quota_new(store, series);
+}
+
 void store_free(Store *store)
 {
+    Quota *quota = store->quota;
     store->engine->free(store);
+    g_clear_pointer(&quota, quota_free);
 }

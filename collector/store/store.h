@@ -57,6 +57,12 @@ void store_write_metrics(Store *store, GString *out);
 /* They start as STORE_DEFAULT_LIMITS, and may be changed while no call is running. */
 StoreLimits *store_limits(Store *store);
 
+#define DEFAULT_NAMESPACE_SERIES 50000
+
+/* Limits each namespace's series; see docs/reference/limits.md. Call it once, before any write. A
+ * push whose label is dropped is told so by its window's `omission`. */
+void store_limit_series(Store *store, uint32_t series);
+
 /* No call may be running. */
 void store_free(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)

@@ -1,6 +1,7 @@
 #include "collector/store/survey.h"
 
 #include "collector/store/covers.h"
+#include "collector/store/crowd.h"
 #include "lib/profile/units.h"
 
 static bool is_muted(const StoreQuery *query, const Series *series)
@@ -89,11 +90,12 @@ static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error
     return true;
 }
 
-static StoredRow *awaiting_row(const Survey *survey, const Surveyed *series)
+/* Whether the row is the last that its sender has sent, and another is to come. */
+static bool awaits_next(const Survey *survey, const StoredRow *row)
 {
-    const Rival *rival = &series->rival;
-    StoredRow *last = rival->row_count ? &rival->rows[rival->row_count - 1] : NULL;
-    return last && !last->replaced && covers_awaits_next(last, survey->query.now) ? last : NULL;
+    const Rival *rival = &survey->series[row->place].rival;
+    return (rival->series->is_pooled || row == &rival->rows[rival->row_count - 1]) &&
+           !row->replaced && covers_awaits_next(row, survey->query.now);
 }
 
 static int64_t newest_end(const Survey *survey)
@@ -110,10 +112,10 @@ static void hold_latest(Survey *survey)
 {
     int64_t newest = newest_end(survey);
     newest = newest > survey->query.from ? newest : survey->query.now;
-    for (unsigned i = 0; i < survey->query.series->len; i++) {
-        StoredRow *last = awaiting_row(survey, &survey->series[i]);
-        if (last)
-            last->cover.to = MAX(last->cover.to, newest);
+    for (unsigned i = 0; i < survey->rows->len; i++) {
+        StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
+        if (awaits_next(survey, row))
+            row->cover.to = MAX(row->cover.to, newest);
     }
 }
 
@@ -126,13 +128,13 @@ static void expect_latest(Survey *survey)
     for (unsigned i = 0; i < query->series->len; i++)
         has_agents |= series_is_windowed(query->series->pdata[i]);
     int64_t newest = MAX(newest_end(survey), has_agents ? sealed : 0);
-    for (unsigned i = 0; query->to >= sealed && i < query->series->len; i++) {
-        Surveyed *series = &survey->series[i];
-        const StoredRow *last = awaiting_row(survey, series);
-        if (!last || series->has_rivals || series_is_windowed(series->rival.series) ||
-            is_muted(query, series->rival.series))
+    for (unsigned i = 0; query->to >= sealed && i < survey->rows->len; i++) {
+        const StoredRow *row = &g_array_index(survey->rows, StoredRow, i);
+        Surveyed *series = &survey->series[row->place];
+        if (!awaits_next(survey, row) || series->has_rivals ||
+            series_is_windowed(series->rival.series) || is_muted(query, series->rival.series))
             continue;
-        series->expected = span_within((Span){last->cover.to, newest}, survey->range);
+        series->expects_more = true;
         survey->reported = newest;
     }
 }
@@ -194,7 +196,8 @@ static void cut_parts(Survey *survey, Surveyed *series)
         for (unsigned i = 0; i < row->parts; i++)
             spans_add(survey->covered, parts_of(survey, row)[i]);
     }
-    if (survey->type.kind == TYPE_SNAPSHOT && survey->parts->len > first)
+    if (survey->type.kind == TYPE_SNAPSHOT && survey->parts->len > first &&
+        !rival->series->is_pooled)
         series->overlaps =
             overlaps_new(&g_array_index(survey->parts, Span, first), survey->parts->len - first);
 }
@@ -276,6 +279,14 @@ void survey_steps_clear(SurveySteps *steps)
     g_clear_pointer(&steps->covered, g_rc_box_release);
 }
 
+/* A roll-up of snapshots is their sum. In a pooled series, several were held at a time. */
+static double held_share(const Surveyed *series, const StoredRow *row)
+{
+    bool side_by_side = series->rival.series->is_pooled && row->count > 1 && row->active;
+    return (side_by_side ? (double)row->active / (double)span_length(row->cover) : 1) /
+           (double)MAX(row->count, 1);
+}
+
 static void spread_part(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
                         Span rest, SurveyVisit *visit, void *data)
 {
@@ -285,10 +296,9 @@ static void spread_part(const Survey *survey, const SurveySteps *steps, const St
                     : 0;
     for (; rest.from < rest.to; step++) {
         Span part = span_within(rest, span_of_step(survey, steps, step));
-        double share = steps->covered
-                           ? overlaps_length(series->overlaps, part) /
-                                 (double)steps->covered[step] / (double)MAX(row->count, 1)
-                           : (double)span_length(part) / (double)span_length(row->cover);
+        double share = steps->covered ? overlaps_length(series->overlaps, part) /
+                                            (double)steps->covered[step] * held_share(series, row)
+                                      : (double)span_length(part) / (double)span_length(row->cover);
         visit(data, step, share * series->factor);
         rest.from = part.to;
     }
@@ -301,17 +311,23 @@ void survey_spread(const Survey *survey, const SurveySteps *steps, const StoredR
         spread_part(survey, steps, row, parts_of(survey, row)[i], visit, data);
 }
 
+/* Of a sum: the time that the row's sender has yet to report, and others have. */
+static Span expected_after(const Survey *survey, const StoredRow *row)
+{
+    return span_within((Span){row->cover.to, survey->reported}, survey->range);
+}
+
 bool survey_expects_more(const Survey *survey, const StoredRow *row)
 {
-    const Surveyed *series = &survey->series[row->place];
-    return span_length(series->expected) && row == &series->rival.rows[series->rival.row_count - 1];
+    return survey->series[row->place].expects_more && awaits_next(survey, row) &&
+           span_length(expected_after(survey, row));
 }
 
 void survey_spread_expected(const Survey *survey, const SurveySteps *steps, const StoredRow *row,
                             SurveyVisit *visit, void *data)
 {
     if (survey_expects_more(survey, row))
-        spread_part(survey, steps, row, survey->series[row->place].expected, visit, data);
+        spread_part(survey, steps, row, expected_after(survey, row), visit, data);
 }
 
 /* Whether the row's own `active` tells its pod time, instead of the moments that it covers. That is
@@ -368,6 +384,33 @@ static void add_times(const Survey *survey, const Surveyed *series, GArray *aliv
     }
 }
 
+/* Whether each row of the series is another pod's, or another process's. */
+static bool is_crowd(const Surveyed *series)
+{
+    const Series *own = series->rival.series;
+    return own->is_pooled &&
+           (!series->has_pod || g_str_equal(labels_get(own->labels, "pod"), DROPPED_VALUE));
+}
+
+static void add_crowd_times(const Survey *survey, const Surveyed *series, Crowd *crowd,
+                            GArray *covered, SurveyTimes *times)
+{
+    const Rival *rival = &series->rival;
+    for (unsigned r = 0; r < rival->row_count; r++) {
+        const StoredRow *row = &rival->rows[r];
+        bool is_one =
+            row->active <= 0 || (survey->type.kind == TYPE_SNAPSHOT && row->span == WINDOW_NS);
+        double pods = is_one ? 1 : (double)row->active / (double)span_length(row->cover);
+        for (unsigned i = 0; i < row->parts; i++) {
+            Span part = parts_of(survey, row)[i];
+            spans_add(covered, part);
+            crowd_add(crowd, labels_get(rival->series->labels, "container"), part, pods);
+            if (!series_is_windowed(rival->series))
+                times->until = MAX(times->until, part.to);
+        }
+    }
+}
+
 static int compare_pods(const void *a, const void *b, void *data)
 {
     const Surveyed *series = data;
@@ -384,16 +427,21 @@ SurveyTimes survey_times(const Survey *survey, GArray *places)
     g_array_sort_with_data(places, compare_pods, survey->series);
 
     SurveyTimes times = {0};
+    g_autoptr(Crowd) crowd = crowd_new();
     g_autoptr(GArray) alive = spans_new();
     g_autoptr(GArray) covered = spans_new();
     for (unsigned i = 0; i < places->len; i++) {
         const uint32_t *place = &g_array_index(places, uint32_t, i);
-        add_times(survey, &survey->series[*place], alive, covered, &times);
+        if (is_crowd(&survey->series[*place]))
+            add_crowd_times(survey, &survey->series[*place], crowd, covered, &times);
+        else
+            add_times(survey, &survey->series[*place], alive, covered, &times);
         if (i + 1 < places->len && !compare_pods(place, place + 1, survey->series))
             continue;
         spans_settle(alive);
         times.pod_time = add_saturating(times.pod_time, spans_length(alive, survey->range));
         g_array_set_size(alive, 0);
+        times.pod_time = add_saturating(times.pod_time, crowd_take_time(crowd));
     }
     spans_settle(covered);
     times.covered = spans_length(covered, survey->range);

@@ -16,7 +16,7 @@ typedef struct {
     double factor;  /* from its unit to the answer's */
     bool is_intact; /* in the answer's unit, and nowhere displaced or muted */
     bool has_rivals;
-    Span expected; /* of a sum: the time that it has yet to report, and others have */
+    bool expects_more; /* a sum that has yet to report some time that others have */
     Overlaps *overlaps;
 } Surveyed;
 

@@ -62,7 +62,7 @@ typedef struct {
     uint32_t windows_dropped_before;
     uint64_t samples_dropped;
 
-    /* Why part of a run's window is not stored, or NULL; set by the caller or by store_commit. */
+    /* Why part of the window is not stored, or NULL; set by the caller or by store_commit. */
     GError *omission;
 
     /* Set by store_commit. KILN_ERROR_UNAVAILABLE may pass; any other error is for good. */

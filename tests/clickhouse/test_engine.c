@@ -423,14 +423,14 @@ static void test_a_stack_whose_name_has_not_arrived_still_counts(void **state)
     assert_contains(rig_warnings(rig), "lacks the names of some stacks");
 }
 
-static void test_samples_past_the_limit_of_label_sets_lose_only_their_labels(void **state)
+static void test_samples_past_the_limit_of_label_sets_lose_only_their_values(void **state)
 {
     Rig *rig = *state;
     g_autoptr(GString) samples = g_string_new("f 1");
     for (unsigned i = 0; i < MAX_LABEL_SETS + 5; i++)
         g_string_append_printf(samples, ", f{trace=%u} 1", i);
     rig_put(rig, T0, WEB "pod=a", samples->str);
-    assert_string_equal(rig_merged(rig, "{trace=''}", T0, HOUR_END), "f 6");
+    assert_string_equal(rig_merged(rig, "{trace='[dropped]'}", T0, HOUR_END), "f 5");
     assert_contains(rig_warnings(rig), "more than 100000 sets of sample labels");
 }
 
@@ -461,7 +461,7 @@ int main(void)
         any_engine_test(test_text_that_looks_like_sql_stays_text),
         any_engine_test(test_many_series_stacks_and_every_part_of_a_frame_come_back),
         any_engine_test(test_a_stack_whose_name_has_not_arrived_still_counts),
-        any_engine_test(test_samples_past_the_limit_of_label_sets_lose_only_their_labels),
+        any_engine_test(test_samples_past_the_limit_of_label_sets_lose_only_their_values),
         any_engine_test(test_status_tells_the_size_the_oldest_hour_and_the_labels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,8 +104,10 @@ static void clickhouse_free(Store *base)
 }
 
 static const StoreEngine engine = {
+    .is_shared = true,
     .commit = clickhouse_commit,
     .import = clickhouse_import,
+    .each_series = clickhouse_each_series,
     .series = clickhouse_series,
     .merge = clickhouse_merge,
     .totals = clickhouse_totals,

@@ -1,5 +1,7 @@
 #include "collector/store/clickhouse/label_sets.h"
 
+#include "collector/store/label_limit.h"
+
 struct LabelSets {
     Reading *reading;
     StackTable *table;      /* NULL until loaded */
@@ -30,20 +32,35 @@ void label_sets_free(LabelSets *sets)
     g_free(sets);
 }
 
+static const char *service_name(const Reading *reading, uint64_t service)
+{
+    for (unsigned i = 0; i < reading->series->len; i++)
+        if (numbers_at(reading->service_hashes, i) == service)
+            return labels_get(((const Series *)reading->series->pdata[i])->labels, "service");
+    return "";
+}
+
+/* Where all labels went, and not one. */
 static void warn_of_limit(Reading *reading, const char *names)
 {
-    g_autoptr(Rows) rows = reading_select(reading, "n",
-                                          "SELECT DISTINCT service FROM names WHERE %s GROUP BY "
-                                          "service, hour HAVING uniqExact(hash) >= %d",
-                                          names, MAX_LABEL_SETS);
-    while (rows_remain(rows)) {
-        uint64_t service = rows_unsigned(rows);
-        for (unsigned i = 0; i < reading->series->len; i++)
-            if (numbers_at(reading->service_hashes, i) == service) {
-                const Series *series = reading->series->pdata[i];
-                store_warn_of_label_sets(reading->query, labels_get(series->labels, "service"));
-            }
-    }
+    g_autoptr(Rows) rows = reading_select(
+        reading, "n",
+        "SELECT DISTINCT service FROM names WHERE %s GROUP BY service, hour HAVING uniqExact(hash)"
+        " >= if(countIf(position(data, '" DROPPED_VALUE "') > 0) > 0, %d, %d)",
+        names, MOST_LABEL_SETS, MAX_LABEL_SETS);
+    while (rows_remain(rows))
+        store_warn_of_label_sets(reading->query, service_name(reading, rows_unsigned(rows)));
+}
+
+/* `warned` is the set of services and labels that have been warned of. */
+static void warn_of_drops(LabelSets *sets, uint64_t service, LabelSetId set, GHashTable *warned)
+{
+    const StackTable *table = sets->table;
+    for (const LabelNode *nodes = stack_table_label_sets(table); set; set = nodes[set].rest)
+        if (g_str_equal(stack_table_string(table, nodes[set].value), DROPPED_VALUE) &&
+            g_hash_table_add(warned, GSIZE_TO_POINTER(service ^ nodes[set].name)))
+            label_limit_warn(sets->reading->query, service_name(sets->reading, service),
+                             stack_table_string(table, nodes[set].name));
 }
 
 static void load(LabelSets *sets)
@@ -55,10 +72,12 @@ static void load(LabelSets *sets)
     const char *names = reading_names(reading, NAME_LABEL_SET, reading->services);
     g_autoptr(Rows) rows = reading_select(
         reading, "nns", "SELECT DISTINCT service, hash, data FROM names WHERE %s", names);
+    g_autoptr(GHashTable) warned = g_hash_table_new(NULL, NULL);
     while (reading_next(reading, rows)) {
         void *service = GSIZE_TO_POINTER(rows_unsigned(rows));
         void *hash = GSIZE_TO_POINTER(rows_unsigned(rows));
         LabelSetId set = label_set_read(sets->table, rows_bytes(rows));
+        warn_of_drops(sets, GPOINTER_TO_SIZE(service), set, warned);
         g_hash_table_insert(sets->by_hash, hash, GUINT_TO_POINTER(set));
         if (!g_hash_table_contains(sets->by_service, service))
             g_hash_table_insert(sets->by_service, service, numbers_new());

@@ -4,9 +4,6 @@
 
 #include "collector/store/clickhouse/content.h"
 
-/* It starts afresh once it remembers this many. */
-#define MAX_REMEMBERED_NAMES 8000000
-
 /* Where a profile's names are kept. */
 typedef struct {
     uint64_t service;
@@ -24,7 +21,7 @@ void name_writer_free(NameWriter *writer);
 /* Call when rows that it made are not stored. */
 void name_writer_forget(NameWriter *writer);
 
-/* These return the hash. Past MAX_LABEL_SETS, a new label set's is that of no labels. */
+/* These return the hash. A label set's is that of what label_limit.h leaves of it. */
 uint64_t name_writer_series(NameWriter *writer, Shelf shelf, const Series *series);
 uint64_t name_writer_stack(NameWriter *writer, Shelf shelf, Hasher *hasher, StackId stack);
 uint64_t name_writer_label_set(NameWriter *writer, Shelf shelf, Hasher *hasher, LabelSetId set);

@@ -121,6 +121,7 @@ static void embedded_free(Store *base)
 static const StoreEngine engine = {
     .commit = embedded_commit,
     .import = embedded_import,
+    .each_series = embedded_each_series,
     .series = embedded_series,
     .merge = embedded_merge,
     .totals = embedded_totals,

@@ -1,5 +1,6 @@
 /* The reads that need no samples: series and the labels of samples. */
 #include "collector/store/embedded/walk.h"
+#include "collector/store/label_limit.h"
 
 #define COST_PER_SERIES_PARSED (5 * STORE_ROW_COST)
 
@@ -19,6 +20,7 @@ typedef struct {
     /* For the present service and partition. */
     Database *db;
     int64_t service;
+    const char *service_name;
     GHashTable *sample_verdicts; /* Matcher to whether any sample may pass it, + 1 */
 } Finder;
 
@@ -43,8 +45,12 @@ static bool any_sample_may_pass(Finder *finder, Matcher *matcher)
 
     bool passes = matcher_matches(matcher, "");
     sqlite3_stmt *rows = query_sample_values(finder->db, finder->service, matcher->name);
-    while (!passes && database_next(finder->db, rows) && scan_charge(&finder->scan, STORE_ROW_COST))
+    while (!passes && database_next(finder->db, rows) &&
+           scan_charge(&finder->scan, STORE_ROW_COST)) {
         passes = matcher_matches(matcher, database_text(rows, 0));
+        if (g_str_equal(database_text(rows, 0), DROPPED_VALUE))
+            label_limit_warn(finder->scan.query, finder->service_name, matcher->name);
+    }
     g_hash_table_insert(finder->sample_verdicts, matcher, GUINT_TO_POINTER(passes + 1));
     return passes;
 }
@@ -122,6 +128,7 @@ static void search_source(Finder *finder, Source *source)
     sqlite3_stmt *rows = database_query(db, "SELECT id, namespace, name FROM services", NULL);
     while (database_next(db, rows) && scan_charge(&finder->scan, STORE_ROW_COST)) {
         finder->service = sqlite3_column_int64(rows, 0);
+        finder->service_name = database_text(rows, 2);
         if (service_may_match(finder->scan.query->selector, database_text(rows, 1),
                               database_text(rows, 2)))
             search_service(finder, source);

@@ -1,5 +1,6 @@
 #include "collector/store/embedded/walk.h"
 
+#include "collector/store/label_limit.h"
 #define TABLE_WAIT_MS 20
 #define COST_PER_LOADED_BYTE 1
 
@@ -189,6 +190,18 @@ bool walk_has_sample_label(Walk *walk, const char *name)
 /* A roll-up keeps all that its hours had, and does not know whether one of them was full. */
 static void warn_of_label_sets(const Walk *walk)
 {
+    const StackTable *table = service_table_stacks(walk->table);
+    IdMap sets = tail_map_label_sets(walk->map);
+    StringId warned = 0;
+    for (uint32_t i = 1; i < sets.count; i++) {
+        LabelNode label = stack_table_label_sets(table)[sets.ids[i]];
+        if (label.name != warned &&
+            g_str_equal(stack_table_string(table, label.value), DROPPED_VALUE))
+            label_limit_warn(walk->scan->query, walk->service->name,
+                             stack_table_string(table, warned = label.name));
+    }
+    if (warned && (sets.count < MOST_LABEL_SETS || walk->source->partition->level != LEVEL_HOUR))
+        return;
     if (walk->source->partition->level != LEVEL_HOUR)
         store_warn(walk->scan->query,
                    "service \"%s\" had more than %d sets of sample labels; if it did so within one "

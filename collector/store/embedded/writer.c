@@ -2,6 +2,7 @@
 
 #include "collector/store/embedded/page_sums.h"
 #include "collector/store/embedded/witness.h"
+#include "collector/store/label_limit.h"
 #include "lib/base/reserve.h"
 #include "lib/profile/stack_map.h"
 #include "lib/profile/table_tail.h"
@@ -20,7 +21,8 @@ typedef struct {
     GHashTable *series;   /* key to id */
     GHashTable *families; /* see family_name; to the id of the family's first series */
     StackTable *table;
-    TableSize stored;          /* how much of the table is in the file */
+    TableSize stored; /* how much of the table is in the file */
+    LabelLimit label_limit;
     SourceMap maps[KEPT_MAPS]; /* the last used first */
     int64_t marked_minute;     /* marked stale in this transaction, or -1 */
     int64_t used_at;
@@ -49,6 +51,7 @@ static void free_service(void *data)
     Service *service = data;
     for (unsigned i = 0; i < KEPT_MAPS; i++)
         g_clear_pointer(&service->maps[i].map, stack_map_free);
+    label_limit_clear(&service->label_limit);
     g_hash_table_unref(service->series);
     g_hash_table_unref(service->families);
     stack_table_unref(service->table);
@@ -263,9 +266,11 @@ static GArray *translate(Writer *writer, Service *service, ForeignSamples foreig
     for (unsigned i = 0; i < own->len; i++) {
         Sample sample = g_array_index(foreign.samples, Sample, i);
         if (sample.labels != last_foreign) {
-            bool room = writer->partition->level != LEVEL_HOUR ||
-                        stack_table_size(service->table).label_sets < MAX_LABEL_SETS;
-            last_own = room ? stack_map_labels(map, sample.labels) : NO_LABELS;
+            uint32_t sets = stack_table_size(service->table).label_sets;
+            bool room = writer->partition->level != LEVEL_HOUR || sets < MAX_LABEL_SETS;
+            last_own = room ? stack_map_labels(map, sample.labels)
+                            : label_limit_copy(&service->label_limit, sets, foreign.table,
+                                               sample.labels, service->table);
             last_foreign = sample.labels;
         }
         g_array_index(own, Sample, i) =

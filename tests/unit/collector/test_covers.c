@@ -128,6 +128,22 @@ static void test_a_steady_snapshot_is_steady_where_roll_ups_stand_in(void **stat
     check_roll_ups_standing_in(rig);
 }
 
+static void test_snapshots_of_pods_without_names_add_up_where_roll_ups_stand_in(void **state)
+{
+    Rig *rig = *state;
+    rig->type = HEAP;
+    push_steadily(rig, PUSH "pod=[dropped]", DAY_START, 60, 180, 30);
+    push_steadily(rig, PUSH "pod=[dropped]", DAY_START, 30, 360, 70);
+    rig_advance(rig, NS_PER_HOUR);
+    assert_steady(rig, DAY_START, DAY_START + 3 * NS_PER_HOUR, NS_PER_HOUR, 100);
+
+    push_steadily(rig, PUSH "pod=[dropped]", DAY_START + 4 * NS_PER_HOUR, 60, 180, 30);
+    push_steadily(rig, PUSH "pod=[dropped]", DAY_START + 4 * NS_PER_HOUR + 7 * S, 60, 180, 70);
+    rig_advance(rig, NS_PER_HOUR);
+    store_limits(rig->store)->weighed = 0;
+    assert_steady(rig, DAY_START + 5 * NS_PER_HOUR, DAY_START + 6 * NS_PER_HOUR, NS_PER_HOUR, 100);
+}
+
 static void test_a_source_displaces_another_where_roll_ups_stand_in(void **state)
 {
     Rig *rig = *state;
@@ -276,6 +292,7 @@ int main(void)
         any_engine_test(test_pushes_with_no_stored_end_are_laid_end_to_end),
         any_engine_test(test_a_steady_sum_is_steady_where_roll_ups_stand_in),
         any_engine_test(test_a_steady_snapshot_is_steady_where_roll_ups_stand_in),
+        any_engine_test(test_snapshots_of_pods_without_names_add_up_where_roll_ups_stand_in),
         any_engine_test(test_a_source_displaces_another_where_roll_ups_stand_in),
         any_engine_test(test_an_sdk_stands_in_only_for_the_container_that_has_no_names),
         any_engine_test(test_a_source_with_none_of_the_samples_asked_for_displaces_nothing),
