@@ -117,6 +117,11 @@ collector:
     caSecret: ""
     # That Secret's key.
     caKey: ca.crt
+    # A storage policy of ClickHouse's for old data; see docs/scaling.md#object-storage.
+    storagePolicy: ""
+    # With storagePolicy: a day moves to its last volume this long after its end. Empty leaves that
+    # to the policy.
+    moveAfter: 2d
     # Runs a Job that copies the embedded store's volume into ClickHouse.
     migrate: false
   # How long profiles are kept; at least 1h.
@@ -124,6 +129,8 @@ collector:
   # The oldest data goes first past this size. Empty is 80% of persistence.size. Refused with
   # ClickHouse.
   retentionSize: ""
+  # A namespace's series, past which the label at fault is dropped; see docs/reference/limits.md.
+  maxSeries: 50000
   # Scrapes /debug/pprof where a policy or an annotation asks. It lets the collector list pods.
   scrape: true
   # Gives an SDK's pushes the labels of its pod. It lets the collector list pods; scrape implies it.

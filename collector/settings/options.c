@@ -15,7 +15,8 @@
 
 /* Flags that are converted once they are read. */
 typedef struct {
-    char *config, *retention, *retention_size, *max_live_memory, *memory_limit, *ping_interval;
+    char *config, *retention, *retention_size, *max_live_memory, *memory_limit, *ping_interval,
+        *move_after;
 } FlagTexts;
 
 static void flag_texts_clear(FlagTexts *texts)
@@ -26,6 +27,7 @@ static void flag_texts_clear(FlagTexts *texts)
     g_free(texts->max_live_memory);
     g_free(texts->memory_limit);
     g_free(texts->ping_interval);
+    g_free(texts->move_after);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FlagTexts, flag_texts_clear)
 
@@ -53,6 +55,10 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "Trust these PEM certificates for ClickHouse, not the system's", "FILE"},
         {"clickhouse-cluster", 0, 0, TEXT, &options->clickhouse.cluster,
          "Shard and replicate the tables over this ClickHouse cluster", "NAME"},
+        {"clickhouse-storage-policy", 0, 0, TEXT, &options->clickhouse.storage_policy,
+         "Give the large tables this policy of ClickHouse's, such as one that ends in S3", "NAME"},
+        {"clickhouse-move-after", 0, 0, TEXT, &texts->move_after,
+         "Move each day to that policy's last volume this long after its end", "TIME"},
         {"config", 0, 0, TEXT, &texts->config,
          "A YAML file with these flags as its keys; a flag wins over its key", "FILE"},
         {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles; at least 1h (14d)",
@@ -250,9 +256,12 @@ static bool check_store(const CollectorOptions *options, const FlagTexts *texts,
                   "ClickHouse, run kiln-collector migrate";
     else if (clickhouse->url && texts->retention_size)
         problem = "--retention-size does not apply to --clickhouse; use --retention";
-    else if (!clickhouse->url && (clickhouse->database || clickhouse->user || clickhouse->cluster ||
-                                  clickhouse->password_file || clickhouse->ca_file))
+    else if (!clickhouse->url &&
+             (clickhouse->database || clickhouse->user || clickhouse->cluster ||
+              clickhouse->password_file || clickhouse->ca_file || clickhouse->storage_policy))
         problem = "the --clickhouse-* flags need --clickhouse URL";
+    else if (texts->move_after && !clickhouse->storage_policy)
+        problem = "--clickhouse-move-after needs --clickhouse-storage-policy";
     return !problem || fail_with(error, KILN_ERROR_USAGE, "%s", problem);
 }
 
@@ -282,6 +291,8 @@ static bool check_options(CollectorOptions *options, const FlagTexts *texts, GEr
         return false;
     return read_duration("retention", texts->retention, NS_PER_HOUR, 36500 * NS_PER_DAY,
                          &options->retention, error) &&
+           read_duration("clickhouse-move-after", texts->move_after, NS_PER_HOUR, 3650 * NS_PER_DAY,
+                         &options->clickhouse.move_after, error) &&
            read_duration("ping-interval", texts->ping_interval, NS_PER_SECOND, NS_PER_HOUR,
                          &options->ping_interval, error) &&
            (!texts->retention_size || read_retention_size(options, texts->retention_size, error)) &&
@@ -322,6 +333,7 @@ void collector_options_free(CollectorOptions *options)
     g_free(options->clickhouse.password_file);
     g_free(options->clickhouse.ca_file);
     g_free(options->clickhouse.cluster);
+    g_free(options->clickhouse.storage_policy);
     g_free(options->token_file);
     g_free(options->kubeconfig);
     g_free(options->static_tokens);

@@ -1,7 +1,7 @@
 """Usage: chdb_http.py PORT
 
 Serves as much of ClickHouse's HTTP interface as the collector uses, over the library chdb. The data
-is in the working directory.
+is in the working directory, and so is any config.xml.
 """
 
 import queue
@@ -9,11 +9,13 @@ import re
 import sys
 import tempfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import chdb
 
 HTTP_ONLY = {"query", "database", "wait_end_of_query", "buffer_size", "default_format"}
+ADDRESS = "data?config-file=config.xml" if Path("config.xml").exists() else "data"
 idle = queue.SimpleQueue()
 
 
@@ -21,7 +23,7 @@ def execute(statement, database, settings, output_format):
     try:
         connection, changed = idle.get_nowait()
     except queue.Empty:
-        connection, changed = chdb.connect("data"), {}
+        connection, changed = chdb.connect(ADDRESS), {}
     try:
         values = dict.fromkeys(changed, "DEFAULT") | settings
         if settings != changed:

@@ -4,6 +4,7 @@
 #include "collector/store/clickhouse/dictionary.h"
 #include "collector/store/clickhouse/inserter.h"
 #include "collector/store/clickhouse/rollups.h"
+#include "collector/store/clickhouse/storage_policy.h"
 
 #define BUSY_PAUSE_MS 1000
 #define IDLE_PAUSE_MS 5000
@@ -53,7 +54,8 @@ static bool do_chores(ClickHouse *store, Share share, GError **error)
                                                      clickhouse_horizon(store) / NS_PER_DAY,
                                                      store->stopping, &dropped, error);
     clickhouse_count(store, &store->counters.partitions_deleted, dropped);
-    return done && clickhouse_measure(store, error);
+    return done && clickhouse_measure(store, error) &&
+           (share.number > 0 || storage_policy_apply(store, error));
 }
 
 bool clickhouse_store_maintain(Store *base, GError **error)
@@ -140,7 +142,8 @@ Store *clickhouse_store_open(const ClickHouseOptions *options, GError **error)
     g_autoptr(GError) cause = NULL;
     store->connection = connection_new(&store->options, &cause);
     if (!store->connection ||
-        (!clickhouse_prepare(store, &cause) && cause->code != KILN_ERROR_UNAVAILABLE)) {
+        (!(clickhouse_prepare(store, &cause) && storage_policy_apply(store, &cause)) &&
+         cause->code != KILN_ERROR_UNAVAILABLE)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         clickhouse_free(&store->base);
         return NULL;

@@ -33,6 +33,7 @@
 
 /* ClickHouse's error codes. */
 enum {
+    BAD_ARGUMENTS = 36,
     NO_ELEMENTS_IN_CONFIG = 139,
     TOO_MANY_ROWS = 158,
     TIMEOUT_EXCEEDED = 159,
@@ -96,6 +97,9 @@ Connection *connection_new(const ClickHouseOptions *options, GError **error)
                       "--clickhouse-database: expected letters, digits and \"_\"", error) ||
         !check_option(options->cluster, "^[\\w-]+$",
                       "--clickhouse-cluster: expected letters, digits, \"-\" and \"_\"", error) ||
+        !check_option(options->storage_policy, "^[\\w-]+$",
+                      "--clickhouse-storage-policy: expected letters, digits, \"-\" and \"_\"",
+                      error) ||
         !check_option(options->user, "^[^:\\r\\n]+$",
                       "--clickhouse-user: expected a name with no \":\" and no line break", error))
         return NULL;
@@ -144,12 +148,20 @@ static char *url_for(const Connection *connection, const Statement *statement)
                             ? "&use_query_cache=0&cancel_http_readonly_queries_on_client_close=1"
                               "&readonly=2"
                             : "&async_insert=0");
+
+    /* On ClickHouse Cloud, the server that answers then first learns of all inserts. It changes
+     * nothing on a single server. For a cluster's replicas, see replicas.h. */
+    if (connection_is_current(connection) && !options->cluster)
+        g_string_append(url, "&select_sequential_consistency=1");
+    if (!connection_is_current(connection) && options->cluster)
+        g_string_append(url, "&load_balancing=in_order");
     return g_string_free(url, FALSE);
 }
 
 static KilnErrorCode error_code_of(uint64_t code, const Statement *statement)
 {
     switch (code) {
+    case BAD_ARGUMENTS:
     case NO_ELEMENTS_IN_CONFIG:
     case READONLY:
     case BAD_GET:

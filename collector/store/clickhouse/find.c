@@ -1,5 +1,6 @@
 /* The reads that need no stacks: series and the labels of samples. */
 #include "collector/store/clickhouse/label_sets.h"
+#include "collector/store/clickhouse/replicas.h"
 
 static GArray *find_services(Reading *reading)
 {
@@ -74,6 +75,8 @@ GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **err
 {
     Reading reading =
         reading_begin(store, query, (Detail){.rollups_until = INT64_MAX, .imports = true});
+    if (!reading.error)
+        replicas_await(reading.store, query);
     g_autoptr(GPtrArray) found = series_array_new();
     g_autoptr(GArray) services = find_services(&reading);
     g_autoptr(GPtrArray) candidates = services->len ? find_candidates(&reading, services) : NULL;

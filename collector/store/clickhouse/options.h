@@ -12,6 +12,10 @@ typedef struct {
     char *ca_file;
     char *cluster; /* makes the tables replicated, and spreads them over this cluster's shards */
 
+    char *storage_policy;
+    int64_t
+        move_after; /* the end of a day, to the policy's last volume; 0 leaves it to the policy */
+
     int64_t retention; /* 0 for DEFAULT_RETENTION */
 
     /* A clock to use instead of time_now. No thread then keeps the store in order, and

@@ -234,6 +234,13 @@ bool schema_drop_days(Connection *connection, const ClickHouseOptions *options, 
     return true;
 }
 
+bool schema_alter(Connection *connection, const ClickHouseOptions *options, const char *table,
+                  const char *change, const Cancel *cancel, GError **error)
+{
+    return run_everywhere(&(Schema){connection, options, cancel}, "ALTER TABLE", table, change,
+                          NULL, error);
+}
+
 bool facts_get(Connection *connection, const char *name, const Cancel *cancel, uint64_t *value,
                GError **error)
 {

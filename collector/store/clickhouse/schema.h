@@ -50,6 +50,10 @@ bool schema_prepare(Connection *connection, const ClickHouseOptions *options, co
 bool schema_drop_days(Connection *connection, const ClickHouseOptions *options, int64_t day,
                       const Cancel *cancel, uint64_t *dropped, GError **error);
 
+/* Changes one of a server's own tables, on every server. */
+bool schema_alter(Connection *connection, const ClickHouseOptions *options, const char *table,
+                  const char *change, const Cancel *cancel, GError **error);
+
 /* When the tables were last made or upgraded. */
 #define FACT_MADE "made"
 

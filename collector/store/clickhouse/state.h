@@ -20,6 +20,8 @@ typedef struct {
     int preparations;          /* before each, ClickHouse may have lost what it was sent */
     atomic_uint_fast64_t made; /* FACT_MADE, as the last one found it */
 
+    _Atomic int64_t replicas_level_at; /* they have all that was written before this time */
+
     Inserter *inserter;
     Dictionaries *dictionaries;
     Rollups *rollups;

@@ -7,6 +7,12 @@
 {{- with $clickhouse.cluster }}
 - {{ print "--clickhouse-cluster=" . | quote }}
 {{- end }}
+{{- with $clickhouse.storagePolicy }}
+- {{ print "--clickhouse-storage-policy=" . | quote }}
+{{- with $clickhouse.moveAfter }}
+- {{ print "--clickhouse-move-after=" . | quote }}
+{{- end }}
+{{- end }}
 {{- if and $clickhouse.secret $clickhouse.userKey }}
 - --clickhouse-user=$(CLICKHOUSE_USER)
 {{- else }}

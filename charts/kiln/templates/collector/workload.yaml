@@ -92,6 +92,9 @@ spec:
             - --watch-pods
             {{- end }}
             - --retention={{ $collector.retention }}
+            {{- with $collector.maxSeries }}
+            - --max-series={{ int . }}
+            {{- end }}
             {{- if (($collector.resources).limits).memory }}
             - --memory-limit=$(MEMORY_LIMIT)
             {{- end }}
