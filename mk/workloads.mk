@@ -15,6 +15,7 @@ endef
 # Static, so that it runs in an image that holds nothing else.
 $(eval $(call workload,burner,burner.c,-static $(FRAME_POINTERS)))
 
+$(eval $(call workload,burner-no-fp,burner.c))
 $(eval $(call workload,shapes,shapes.c,-fno-builtin))
 $(eval $(call workload,shapes-fp,shapes.c,$(FRAME_POINTERS)))
 $(eval $(call workload,shapes-stripped,shapes.c,-s))
