@@ -178,7 +178,9 @@ def await_node_samples(node):
 
 
 def test_a_nodes_cpu_adds_up_from_its_units_and_its_pods_and_no_other_pod_is_read(node):
-    pod = Pod(node, "web", frequency=CAP, containers=["app"], labels={"node_unit": "root"})
+    # The node's timer runs all the time. At 500 Hz it would keep step with the scheduler's tick.
+    frequency = 499
+    pod = Pod(node, "web", frequency=frequency, containers=["app"], labels={"node_unit": "root"})
     pod.report_containers()
     groups = {
         '{node_unit="kubelet.service"}': "system.slice/kubelet.service",
@@ -191,7 +193,7 @@ def test_a_nodes_cpu_adds_up_from_its_units_and_its_pods_and_no_other_pod_is_rea
         unprofiled = [pod.burner("proxy"), node.burner("kubepods.slice/kubepods-podprivate.slice")]
         unprofiled = [stack.enter_context(each) for each in unprofiled]
         agent = stack.enter_context(
-            node.agent("--profile-node", f"--frequency={CAP}", "--cluster-name=west")
+            node.agent("--profile-node", f"--frequency={frequency}", "--cluster-name=west")
         )
         pod.wait_for(state="sampling")
         await_node_samples(node)
@@ -199,7 +201,7 @@ def test_a_nodes_cpu_adds_up_from_its_units_and_its_pods_and_no_other_pod_is_rea
         burners['{node_unit="new.service"}'] = stack.enter_context(
             node.burner("system.slice/new.service")
         )
-        used = {query: let_it_burn(burner, 0.5) for query, burner in burners.items()}
+        used = {query: let_it_burn(burner, 1) for query, burner in burners.items()}
         used['{node_unit="kubepods"}'] = sum(let_it_burn(burner, 0.5) for burner in unprofiled)
         shut_down(agent)
 
