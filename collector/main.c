@@ -5,17 +5,19 @@
 
 #include "collector/api/api.h"
 #include "collector/core/collector.h"
-#include "collector/memory/budget.h"
+#include "collector/memory/work.h"
 #include "collector/migrate.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/server/http_server.h"
 
-#define MAX_BUFFERED_BODY_BYTES ((size_t)512 << 20)
 /* A WebSocket holds two descriptors, or four under TLS. */
 #define DESCRIPTORS_PER_CONNECTION 4
 #define OTHER_DESCRIPTORS 4096
 #define CERTIFICATE_CHECK_SECONDS 2
+
+static const HttpMemory MEMORY = {memory_hold_body, memory_release_body, work_settle,
+                                  work_is_waiting};
 
 /* Also lowers it: libwebsockets allocates by this limit, which can be a billion in a container. */
 static void set_descriptor_limit(const CollectorOptions *options)
@@ -60,7 +62,8 @@ static bool serve(const CollectorOptions *options, GError **error)
         .max_connections = options->max_connections,
         .workers = options->workers,
         .max_queued = options->max_queued,
-        .max_buffered_bytes = MAX_BUFFERED_BODY_BYTES,
+        .max_buffered_bytes = memory_share(SHARE_BODIES),
+        .memory = &MEMORY,
         .ping_seconds = options->ping_interval / NS_PER_SECOND,
     };
     g_autoptr(HttpServer) server = http_server_start(&serving, error);

@@ -94,7 +94,7 @@ static void print(const Args *args, const Diff *diff, const Source *base, const 
 {
     unsigned limit = view_limit(args, DEFAULT_ROWS);
     if (print_format(args) == PRINT_JSON) {
-        g_autoptr(json_t) view = diff_json(diff, limit, NULL);
+        g_autoptr(json_t) view = diff_json(diff, limit);
         output_json(view);
     } else if (print_format(args) == PRINT_CSV) {
         diff_table_print_csv(diff, limit);

@@ -10,6 +10,7 @@ static void call_free(ApiCall *call)
     g_clear_pointer(&call->scope, scope_free);
     g_clear_pointer(&call->params, params_free);
     g_clear_pointer(&call->seal, seal_free);
+    g_free(call->caller);
     g_free(call->token);
     g_free(call);
 }
@@ -97,7 +98,8 @@ static bool attempt_call(void *data, GError **error)
     ApiCall *call = data;
     g_clear_pointer(&call->params, params_free);
     call->params = params_new(http_request_params(call->request));
-    return (call->route->answer ? respond_with_answer : call->route->handler)(call, error);
+    return (call->route->answer ? respond_with_answer : call->route->handler)(call, error) &&
+           work_settle(error);
 }
 
 static void run_call(HttpRequest *request, void *data)
@@ -111,12 +113,10 @@ static void run_call(HttpRequest *request, void *data)
                                    .max_cost = call->collector->options->max_query_cost,
                                    .abandoned = client_left,
                                    .abandoned_data = request};
-    if (call->route->permission != PERMISSION_NONE)
-        http_add_header(request, "Cache-Control", "no-store");
 
     g_autoptr(GError) error = NULL;
-    Work work = {call->token ?: "", call->route->permission == PERMISSION_WRITE,
-                 .abandoned = client_left, .abandoned_data = request};
+    Work work = {call->caller, call->route->lane != LANE_READ,
+                 g_bytes_get_size(http_request_body(request)), client_left, request};
     if (work_run(&work, attempt_call, call, &error))
         return;
     if (error->domain != KILN_ERROR || error->code == KILN_ERROR_FAILED)
@@ -132,6 +132,32 @@ static Scope *check_caller(ApiCall *call, const HttpRequest *request, GError **e
         return access_check(collector->access, call->token, call->route->permission, error);
     call->seal = fleet_admit(collector->fleet, ticket, error);
     return call->seal ? scope_new(NULL) : NULL;
+}
+
+/* All the pods of a namespace are one caller, though each has a token of its own. */
+static char *name_caller(const ApiCall *call, const HttpRequest *request)
+{
+    if (call->scope->home)
+        return g_strconcat("namespace ", call->scope->home, NULL);
+    if (call->token)
+        return g_strconcat("token ", call->token, NULL);
+    g_autofree char *address = http_request_peer(request);
+    return g_strconcat("address ", address, NULL);
+}
+
+/* Takes the call. */
+static void schedule(HttpRequest *request, ApiCall *call)
+{
+    call->caller = name_caller(call, request);
+    /* A body arrives on the network thread, which must not stop to free caches. */
+    const char *length = http_request_header(request, "Content-Length");
+    if (length &&
+        !memory_is_spare(MIN(g_ascii_strtoull(length, NULL, 10), call->route->max_body_bytes)))
+        memory_reclaim();
+    http_add_header(request, "Cache-Control", "no-store");
+    http_request_assign(request, call->caller, call->route->lane);
+    http_request_continue(request, call->route->max_body_bytes, run_call, call,
+                          (GDestroyNotify)call_free);
 }
 
 void api_admit(HttpRequest *request, void *data)
@@ -159,6 +185,5 @@ void api_admit(HttpRequest *request, void *data)
         http_request_upgrade(request, route->socket, g_steal_pointer(&call),
                              (GDestroyNotify)call_free);
     else
-        http_request_continue(request, route->max_body_bytes, run_call, g_steal_pointer(&call),
-                              (GDestroyNotify)call_free);
+        schedule(request, g_steal_pointer(&call));
 }

@@ -15,6 +15,7 @@ typedef struct {
     Scope *scope; /* where the caller has the route's permission */
 
     /* Not for sockets. */
+    char *caller; /* whose turn it takes */
     HttpRequest *request;
     Params *params;
     QueryContext context;
@@ -32,6 +33,7 @@ struct Route {
     RouteHandler *handler;
     const WsService *socket;
     size_t max_body_bytes;
+    Lane lane;
     bool connect;     /* errors are answered as the Connect protocol has them */
     const void *data; /* for a handler that serves several routes */
 };

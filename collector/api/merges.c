@@ -2,15 +2,12 @@
 #include "collector/api/handlers.h"
 #include "collector/query/resolve.h"
 #include "collector/query/view.h"
-#include "lib/base/reserve.h"
 #include "lib/formats/format.h"
 #include "lib/profile/view_json.h"
+#include "lib/profile/view_text.h"
 
 /* Proxies refuse an answer whose headers pass 4 KiB. */
 #define MAX_SUMMARY_BYTES 3000
-
-/* About how much memory a view takes, for each byte of its profile's table. */
-#define VIEW_BYTES_PER_BYTE 4
 
 /* Drops the least needed parts until it fits. */
 static char *summary_header(json_t *summary)
@@ -27,10 +24,28 @@ static char *summary_header(json_t *summary)
     }
 }
 
-static void respond_with_file(HttpRequest *request, OutputFormat format, GBytes *file,
-                              json_t *summary)
+/* Of a profile or of a comparison. */
+typedef struct {
+    OutputFormat format;
+    OutputOptions options;
+    const Profile *profile;
+    const Diff *diff;
+} File;
+
+static void write_file(Sink *sink, void *data)
 {
-    g_autofree char *header = summary_header(summary);
+    const File *file = data;
+    if (file->diff)
+        format_write_diff(sink, file->diff, file->format, &file->options);
+    else
+        format_write(sink, file->profile, file->format, &file->options);
+}
+
+static void respond_with_file(HttpRequest *request, File file, const json_t *summary)
+{
+    OutputFormat format = file.format;
+    g_autoptr(json_t) shortened = json_deep_copy(summary);
+    g_autofree char *header = summary_header(shortened);
     g_autofree char *disposition = g_strdup_printf("%s; filename=\"profile%s\"",
                                                    format == OUTPUT_SVG ? "inline" : "attachment",
                                                    output_format_extension(format));
@@ -38,14 +53,25 @@ static void respond_with_file(HttpRequest *request, OutputFormat format, GBytes 
     http_add_header(request, "Content-Disposition", disposition);
     http_add_header(request, "Content-Security-Policy",
                     "default-src 'none'; style-src 'unsafe-inline'");
-    http_respond(request, 200, output_format_media_type(format), file);
+    http_respond_with(request, output_format_media_type(format), write_file, &file);
 }
 
-static bool check_before_view(const ApiCall *call, size_t table_bytes, GError **error)
+static bool check_still_wanted(const ApiCall *call, GError **error)
 {
-    if (http_request_cancelled(call->request))
-        return fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
-    return memory_reserve(VIEW_BYTES_PER_BYTE * table_bytes, error);
+    return !http_request_cancelled(call->request) ||
+           fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
+}
+
+typedef struct {
+    const View *view;
+    const json_t *summary;
+    Profile *profile;
+} Shown;
+
+static void write_view(Sink *sink, void *data)
+{
+    const Shown *shown = data;
+    view_write(sink, shown->view, shown->summary, shown->profile);
 }
 
 bool handle_query(ApiCall *call, GError **error)
@@ -66,18 +92,17 @@ bool handle_query(ApiCall *call, GError **error)
     g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
     g_autoptr(Profile) profile =
         selection ? selection_merge(selection, sample_labels, error) : NULL;
-    if (!profile || !check_before_view(call, stack_table_bytes(profile->table), error))
+    if (!profile || !check_still_wanted(call, error))
         return false;
 
-    g_autoptr(json_t) answer = selection_describe(selection, is_file ? profile_summary_json(profile)
-                                                                     : view_json(&view, profile));
-    if (is_file) {
-        OutputOptions options = {json_string_at(answer, "query"), view.tree};
-        g_autoptr(GBytes) file = format_encode(profile, format, &options);
-        respond_with_file(call->request, format, file, answer);
-    } else {
-        http_respond_json(call->request, 200, answer);
-    }
+    g_autoptr(json_t) summary = selection_describe(selection, profile_summary_json(profile));
+    if (is_file)
+        respond_with_file(call->request,
+                          (File){format, {json_string_at(summary, "query"), view.tree}, profile},
+                          summary);
+    else
+        http_respond_with(call->request, "application/json", write_view,
+                          &(Shown){&view, summary, g_steal_pointer(&profile)});
     return true;
 }
 
@@ -102,14 +127,31 @@ static DiffView read_diff_view(Params *params)
     return view;
 }
 
+typedef struct {
+    const DiffView *view;
+    const json_t *summary;
+    const Diff *diff;
+} Compared;
+
+static void write_diff(Sink *sink, void *data)
+{
+    const Compared *compared = data;
+    const DiffView *view = compared->view;
+    const Diff *diff = compared->diff;
+    g_autoptr(CallTree) tree = g_str_equal(view->format, "flamegraph")
+                                   ? call_tree_compare(diff->base, diff->profile, &view->tree)
+                                   : NULL;
+    json_write_open(sink, compared->summary);
+    diff_write(sink, diff, view->limit, tree);
+    g_string_append_c(sink->text, '}');
+}
+
 static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *base_side,
                               Selection *new_side, GError **error)
 {
     g_autoptr(Profile) base = selection_merge(base_side, false, error);
     g_autoptr(Profile) profile = base ? selection_merge(new_side, false, error) : NULL;
-    if (!profile ||
-        !check_before_view(call, stack_table_bytes(base->table) + stack_table_bytes(profile->table),
-                           error))
+    if (!profile || !check_still_wanted(call, error))
         return false;
     /* A side with no data has only a guess at its unit. */
     if (!base_side->series->len)
@@ -120,21 +162,15 @@ static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *ba
     if (!diff)
         return false;
 
-    g_autoptr(CallTree) tree = g_str_equal(view->format, "flamegraph")
-                                   ? call_tree_compare(base, profile, &view->tree)
-                                   : NULL;
-    g_autoptr(json_t) answer = diff_json(diff, view->limit, tree);
-    selection_describe(base_side, json_object_get(answer, "base"));
-    selection_describe(new_side, json_object_get(answer, "new"));
-    OutputFormat format;
-    if (!output_format_parse(view->format, &format, NULL)) {
-        http_respond_json(call->request, 200, answer);
-        return true;
-    }
-    OutputOptions options = {json_string_at(answer, "new.query"), view->tree};
-    g_autoptr(GBytes) file = format_encode_diff(diff, format, &options);
-    json_object_del(answer, "functions");
-    respond_with_file(call->request, format, file, answer);
+    g_autoptr(json_t) summary = diff_summary_json(diff);
+    selection_describe(base_side, json_object_get(summary, "base"));
+    selection_describe(new_side, json_object_get(summary, "new"));
+    File file = {.options = {json_string_at(summary, "new.query"), view->tree}, .diff = diff};
+    if (output_format_parse(view->format, &file.format, NULL))
+        respond_with_file(call->request, file, summary);
+    else
+        http_respond_with(call->request, "application/json", write_diff,
+                          &(Compared){view, summary, diff});
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* What Pyroscope's SDKs send. */
 #include "collector/api/handlers.h"
 #include "collector/pods/sender.h"
+#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "lib/net/server/connect.h"
 #include "lib/push/push.h"
@@ -48,7 +49,7 @@ static GBytes *store_push(ApiCall *call, GPtrArray *(*decode)(const Push *, GErr
 {
     Push push = push_from_request(call->request);
     g_autoptr(GPtrArray) profiles = decode(&push, error);
-    if (!profiles || !check_ends(profiles, push.now, error) ||
+    if (!profiles || !memory_reserve(0, error) || !check_ends(profiles, push.now, error) ||
         !sender_label_profiles(call->collector->pods, call->request, call->scope, profiles,
                                error) ||
         !collector_deposit(call->collector, profiles, error))

@@ -8,7 +8,7 @@
 #include "lib/formats/profile_file.h"
 #include "lib/push/push.h"
 
-#define INGEST .handler = handle_ingest, .max_body_bytes = MAX_PUSH_BYTES
+#define INGEST .handler = handle_ingest, .max_body_bytes = MAX_PUSH_BYTES, .lane = LANE_WRITE
 #define QUERIER(method)                                                                            \
     .handler = handle_querier, .max_body_bytes = MAX_QUERIER_REQUEST_BYTES, .connect = true,       \
     .data = &(method)
@@ -24,7 +24,7 @@ const Route ROUTES[] = {
     {"GET", "/api/v1/types", PERMISSION_READ, .answer = catalog_types},
     {"GET", "/api/v1/profiles", PERMISSION_READ, .answer = catalog_profiles},
     {"POST", "/api/v1/profiles", PERMISSION_WRITE, .handler = handle_upload,
-     .max_body_bytes = MAX_PROFILE_BYTES},
+     .max_body_bytes = MAX_PROFILE_BYTES, .lane = LANE_BULK},
     {"GET", "/api/v1/status", PERMISSION_READ, .handler = handle_status},
     {"GET", "/api/v1/agent", PERMISSION_AGENT, .socket = &AGENT_SOCKET},
     {"GET", "/api/v1/peer", PERMISSION_PEER, .socket = &PEER_SOCKET},
@@ -35,7 +35,7 @@ const Route ROUTES[] = {
     {"POST", "/ingest", PERMISSION_WRITE, INGEST},
     {"POST", "/pyroscope/ingest", PERMISSION_WRITE, INGEST},
     {"POST", "/push.v1.PusherService/Push", PERMISSION_WRITE, .handler = handle_push,
-     .max_body_bytes = MAX_PUSH_BYTES, .connect = true},
+     .max_body_bytes = MAX_PUSH_BYTES, .lane = LANE_WRITE, .connect = true},
     {"POST", "/querier.v1.QuerierService/ProfileTypes", PERMISSION_READ,
      QUERIER(QUERIER_PROFILE_TYPES)},
     {"POST", "/querier.v1.QuerierService/LabelNames", PERMISSION_READ,

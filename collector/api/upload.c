@@ -26,10 +26,8 @@ bool handle_upload(ApiCall *call, GError **error)
             "send the file itself as the body, not in a form: curl --data-binary @FILE");
 
     Collector *collector = call->collector;
-    void *slot = g_async_queue_pop(collector->import_slots);
     g_autoptr(json_t) reply =
         import_file(collector->store, http_request_body(call->request), type, labels, error);
-    g_async_queue_push(collector->import_slots, slot);
     if (!reply)
         return false;
 

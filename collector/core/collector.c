@@ -5,9 +5,6 @@
 #include "collector/store/embedded/embedded.h"
 #include "lib/profile/view_json.h"
 
-/* Reading a file takes many times its size in memory. */
-#define IMPORTS_AT_ONCE 2
-
 static Store *open_store(const CollectorOptions *options, GError **error)
 {
     EmbeddedOptions embedded = {options->data_dir, options->retention, options->retention_size};
@@ -38,9 +35,6 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->started = time_now();
     collector->origins =
         (OriginPolicy){options->loopback, (const char *const *)options->allowed_origins};
-    collector->import_slots = g_async_queue_new();
-    for (int i = 0; i < IMPORTS_AT_ONCE; i++)
-        g_async_queue_push(collector->import_slots, collector);
 
     AccessOptions access = {options->token_file, options->kube_auth, options->kubeconfig,
                             options->static_tokens};
@@ -77,7 +71,6 @@ void collector_free(Collector *collector)
     g_clear_pointer(&collector->recent, recent_free);
     g_clear_pointer(&collector->store, store_free);
     g_clear_pointer(&collector->access, access_free);
-    g_async_queue_unref(collector->import_slots);
     g_free(collector);
 }
 

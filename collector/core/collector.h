@@ -19,10 +19,9 @@ typedef struct {
     Recent *recent;
     Ingest *ingest;
     Live *live;
-    Fleet *fleet;              /* NULL with the embedded store */
-    Scraper *scraper;          /* NULL without --scrape */
-    PodDirectory *pods;        /* NULL without that or --watch-pods */
-    GAsyncQueue *import_slots; /* an import holds one while it runs */
+    Fleet *fleet;       /* NULL with the embedded store */
+    Scraper *scraper;   /* NULL without --scrape */
+    PodDirectory *pods; /* NULL without that or --watch-pods */
 } Collector;
 
 /* Borrows the options. */

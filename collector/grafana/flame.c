@@ -2,6 +2,7 @@
 #include "collector/grafana/dialect.h"
 #include "collector/grafana/querier.h"
 #include "collector/query/resolve.h"
+#include "lib/base/reserve.h"
 #include "lib/net/server/connect.h"
 #include "lib/profile/call_tree.h"
 
@@ -50,7 +51,7 @@ static json_t *flame_json(const CallTree *tree)
     g_autoptr(GHashTable) index_of_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autofree Level *depths = g_new0(Level, tree->count + 2);
     Flame flame = {json_array(), json_array(), index_of_name, depths};
-    for (uint32_t i = 0; i < tree->count; i++) {
+    for (uint32_t i = 0; i < tree->count && memory_check(i, NULL); i++) {
         CallNode node = tree->nodes[i];
         NodeValue value = tree->values[i];
         add_node(&flame, node.depth, site_function(&tree->sites[node.site]), value.total,

@@ -4,6 +4,7 @@
 #include "collector/grafana/querier.h"
 #include "collector/grafana/steps.h"
 #include "collector/query/resolve.h"
+#include "lib/base/reserve.h"
 #include "lib/net/server/connect.h"
 
 #define MAX_GROUP_LABELS 8
@@ -148,7 +149,7 @@ static json_t *plot_json(Plot *plot, const StoreQuery *query, GError **error)
         g_array_set_size(plot->lines, plot->request->limit);
     g_autoptr(json_t) series = json_array();
     size_t count = 0;
-    for (unsigned i = 0; i < plot->lines->len; i++) {
+    for (unsigned i = 0; i < plot->lines->len && memory_reserve(0, NULL); i++) {
         const Line *line = &g_array_index(plot->lines, Line, i);
         json_t *points = points_json(plot, line->totals, query);
         count += json_array_size(points);

@@ -1,6 +1,9 @@
 #include "collector/live/channel.h"
 
+#include "collector/memory/work.h"
 #include "lib/net/server/http_request.h"
+
+#define SLIGHT_BACKLOG_BYTES ((size_t)64 << 10)
 
 Channel *channel_new(Topic *topic, LiveCounters *counters)
 {
@@ -34,38 +37,81 @@ void channel_unref(Channel *channel)
     g_atomic_rc_box_release_full(channel, channel_clear);
 }
 
-/* Borrowed: each kind of message is made at most once a step. */
-static GBytes *shared_body(Channel *channel, const Subscription *subscription, bool delta)
+typedef struct {
+    const Feed *feed;
+    const View *view; /* or NULL */
+    bool delta;
+    GBytes *body;
+} Draft;
+
+static bool write_draft(void *data, GError **error)
+{
+    Draft *draft = data;
+    g_autoptr(GBytes) body = draft->view    ? message_view(draft->feed, draft->view)
+                             : draft->delta ? message_delta(draft->feed)
+                                            : message_snapshot(draft->feed);
+    draft->body = work_settle(error) ? g_steal_pointer(&body) : NULL;
+    return draft->body;
+}
+
+/* Borrowed: each kind of message is made at most once a step. NULL if there is no room for it. */
+static GBytes *shared_body(Channel *channel, const Subscription *subscription, bool delta,
+                           GError **error)
 {
     const char *key = subscription->view_key ? subscription->view_key
                       : delta                ? "delta"
                                              : "snapshot";
-    GBytes *body = g_hash_table_lookup(channel->messages, key);
-    if (body)
-        return body;
-    if (subscription->view_key)
-        body = message_view(channel->feed, &subscription->view);
-    else
-        body = delta ? message_delta(channel->feed) : message_snapshot(channel->feed);
-    g_hash_table_insert(channel->messages, g_strdup(key), body);
-    return body;
+    Draft draft = {channel->feed, subscription->view_key ? &subscription->view : NULL, delta,
+                   g_hash_table_lookup(channel->messages, key)};
+    if (!draft.body &&
+        work_run(&(Work){channel->topic->owner, .optional = true}, write_draft, &draft, error))
+        g_hash_table_insert(channel->messages, g_strdup(key), draft.body);
+    return draft.body;
 }
 
+static void leave(Subscription *subscription)
+{
+    Channel *channel = g_steal_pointer(&subscription->channel);
+    g_ptr_array_remove_fast(channel->subscriptions, subscription);
+    channel->counters->subscriptions--;
+}
+
+static void end_with(Subscription *subscription, const GError *error)
+{
+    g_autoptr(json_t) members = http_error_json(error);
+    g_autoptr(GBytes) head = message_head("error", subscription->id);
+    g_autoptr(GBytes) body = message_body(members);
+    ws_peer_send(subscription->peer, head, body);
+    leave(subscription);
+}
+
+static bool is_behind(const Subscription *subscription)
+{
+    WsBacklog backlog = ws_peer_backlog(subscription->peer);
+    size_t most = memory_share(SHARE_SMALL_WORK);
+    return backlog.sent < subscription->last_message || backlog.bytes > most ||
+           (backlog.bytes > SLIGHT_BACKLOG_BYTES && !memory_is_spare(most));
+}
+
+/* A message that can never fit in memory ends the subscription. */
 static void update(Channel *channel, Subscription *subscription)
 {
-    if (ws_peer_backlog(subscription->peer).sent < subscription->last_message) {
-        subscription->in_step = false;
-        channel->counters->skipped++;
-        return;
-    }
     bool delta = subscription->in_step && !subscription->view_key && !channel->feed->renumbered;
-    GBytes *body = shared_body(channel, subscription, delta);
-    ws_peer_send(subscription->peer, delta ? subscription->delta_head : subscription->snapshot_head,
-                 body);
-    subscription->last_message = ws_peer_backlog(subscription->peer).queued;
-    subscription->in_step = true;
-    channel->counters->messages++;
-    channel->counters->message_bytes += g_bytes_get_size(body);
+    g_autoptr(GError) error = NULL;
+    GBytes *body =
+        is_behind(subscription) ? NULL : shared_body(channel, subscription, delta, &error);
+    subscription->in_step = body;
+    if (error && error->code == KILN_ERROR_LIMIT) {
+        end_with(subscription, error);
+    } else if (!body) {
+        channel->counters->skipped++;
+    } else {
+        ws_peer_send(subscription->peer,
+                     delta ? subscription->delta_head : subscription->snapshot_head, body);
+        subscription->last_message = ws_peer_backlog(subscription->peer).queued;
+        channel->counters->messages++;
+        channel->counters->message_bytes += g_bytes_get_size(body);
+    }
 }
 
 Subscription *channel_join(Channel *channel, WsPeer *peer, const char *id, const View *view)
@@ -88,13 +134,6 @@ Subscription *channel_join(Channel *channel, WsPeer *peer, const char *id, const
     return subscription;
 }
 
-static void leave(Subscription *subscription)
-{
-    Channel *channel = g_steal_pointer(&subscription->channel);
-    g_ptr_array_remove_fast(channel->subscriptions, subscription);
-    channel->counters->subscriptions--;
-}
-
 void subscription_free(Subscription *subscription)
 {
     if (subscription->channel)
@@ -110,18 +149,12 @@ void subscription_free(Subscription *subscription)
 void channel_publish(Channel *channel)
 {
     g_hash_table_remove_all(channel->messages);
-    for (unsigned i = 0; i < channel->subscriptions->len; i++)
+    for (unsigned i = channel->subscriptions->len; i-- > 0;)
         update(channel, channel->subscriptions->pdata[i]);
 }
 
 void channel_fail(Channel *channel, const GError *error)
 {
-    g_autoptr(json_t) members = http_error_json(error);
-    g_autoptr(GBytes) body = message_body(members);
-    while (channel->subscriptions->len) {
-        Subscription *subscription = channel->subscriptions->pdata[0];
-        g_autoptr(GBytes) head = message_head("error", subscription->id);
-        ws_peer_send(subscription->peer, head, body);
-        leave(subscription);
-    }
+    while (channel->subscriptions->len)
+        end_with(channel->subscriptions->pdata[0], error);
 }

@@ -1,7 +1,7 @@
 #include "collector/live/live.h"
 
 #include "collector/live/channel.h"
-#include "collector/memory/budget.h"
+#include "collector/memory/work.h"
 #include "lib/base/metrics.h"
 
 /* Agents send a second just after it ends. The feeds step once that burst is over, within these
@@ -14,6 +14,8 @@
 #define SMALL_LIVE_BYTES ((size_t)64 << 20)
 /* A fill keeps each window apart, so its memory grows with what it reads, unlike a merge's. */
 #define MAX_READ_COST 50000000
+/* What a feed takes for each node that it is given, beside a few copies of the table. */
+#define FEED_BYTES_PER_NODE 64
 
 struct Live {
     Store *store;
@@ -29,6 +31,7 @@ struct Live {
     bool stopping;
     Recent *recent;
     GHashTable *channels; /* by their topics' keys */
+    _Atomic guint64 reads_begun;
 };
 
 /* A read of the store for one channel: its fill, or an audit of [from, to). */
@@ -36,7 +39,11 @@ typedef struct {
     Live *live;
     Channel *channel;
     int64_t from, to;
-    GPtrArray *tapped; /* a fill's seconds */
+    guint64 turn;
+
+    GPtrArray *tapped;  /* a fill's seconds */
+    Backfill *backfill; /* an audit's result */
+    Feed *feed;         /* a fill's */
 } Read;
 
 static void follow(Live *live, const Topic *topic, bool wanted)
@@ -74,9 +81,46 @@ static void hand_out_seconds(Live *live)
     }
 }
 
+/* What the channels of one owner have. */
+typedef struct {
+    unsigned channels, reads;
+    size_t bytes, most_bytes;
+    Channel *largest;
+} Holding;
+
+static void add_to_holding(Holding *holding, Channel *channel, size_t bytes)
+{
+    holding->channels++;
+    holding->reads += channel->reading;
+    holding->bytes += bytes;
+    holding->largest = bytes > holding->most_bytes ? channel : holding->largest;
+    holding->most_bytes = MAX(holding->most_bytes, bytes);
+}
+
+/* Without its bytes. */
+static Holding holding_of(Live *live, const char *owner)
+{
+    Holding holding = {0};
+    GHashTableIter channels;
+    g_hash_table_iter_init(&channels, live->channels);
+    for (Channel *channel; g_hash_table_iter_next(&channels, NULL, (void **)&channel);)
+        if (g_str_equal(channel->topic->owner, owner))
+            add_to_holding(&holding, channel, 0);
+    return holding;
+}
+
+/* A read waits as many turns as its owner has others, so one owner's first passes another's tenth.
+ */
+static int compare_reads(const void *a, const void *b, void *unused)
+{
+    const Read *left = a, *right = b;
+    return (left->turn > right->turn) - (left->turn < right->turn);
+}
+
 static void start_read(Live *live, Channel *channel, int64_t from, int64_t to)
 {
-    Read read = {live, channel_ref(channel), from, to};
+    Read read = {live, channel_ref(channel), from, to,
+                 live->reads_begun + holding_of(live, channel->topic->owner).reads};
     channel->reading = true;
     g_thread_pool_push(live->readers, g_memdup2(&read, sizeof read), NULL);
 }
@@ -97,6 +141,10 @@ static void step_channel(Live *live, Channel *channel, int64_t now)
         return;
     }
     channel_publish(channel);
+    if (!channel->subscriptions->len) {
+        close_channel(live, channel, NULL);
+        return;
+    }
     int64_t from, to;
     if (!channel->reading && feed_start_audit(feed, now, &from, &to))
         start_read(live, channel, from, to);
@@ -121,21 +169,65 @@ static const GPtrArray *tapped_so_far(void *data)
     return read->tapped;
 }
 
+static QueryContext context_of(const Read *read)
+{
+    return (QueryContext){.store = read->live->store,
+                          .ingest = read->live->ingest,
+                          .now = time_now(),
+                          .max_cost = MAX_READ_COST,
+                          .abandoned = channel_is_closed,
+                          .abandoned_data = read->channel};
+}
+
+static bool run_as_work(Read *read, bool (*attempt)(void *read, GError **error), GError **error)
+{
+    Work work = {read->channel->topic->owner, .abandoned = channel_is_closed,
+                 .abandoned_data = read->channel};
+    return work_run(&work, attempt, read, error);
+}
+
+static bool reserve_for_feed(const Backfill *backfill, GError **error)
+{
+    size_t bytes = 0;
+    const StackTable *last = NULL;
+    for (unsigned i = 0; i < backfill->profiles->len; i++) {
+        const Profile *profile = backfill->profiles->pdata[i];
+        bytes += profile->samples->len * sizeof(Sample);
+        if (profile->table != last)
+            bytes += 3 * stack_table_copy_bytes(profile->table) +
+                     (size_t)stack_table_size(profile->table).stacks * FEED_BYTES_PER_NODE;
+        last = profile->table;
+    }
+    return memory_reserve(bytes, error);
+}
+
+static bool try_to_fill(void *data, GError **error)
+{
+    Read *read = data;
+    Topic *topic = read->channel->topic;
+    QueryContext context = context_of(read);
+    tapped_so_far(read);
+    g_autoptr(Backfill) backfill =
+        backfill_read_untapped(&context, topic, feed_oldest(topic, context.now),
+                               window_ceil(context.now), tapped_so_far, read, error);
+    if (!backfill || !reserve_for_feed(backfill, error))
+        return false;
+    /* It keeps what it has reserved, and nothing that the feed does is refused. */
+    MemoryGate gate = memory_swap_gate((MemoryGate){0});
+    read->feed = feed_new(topic, context.now);
+    feed_fill(read->feed, backfill, context.now);
+    feed_add_seconds(read->feed, read->tapped, time_now());
+    memory_swap_gate(gate);
+    return true;
+}
+
 /* The feed is built outside the lock, so a large fill holds up nobody else's updates. */
-static void fill(Read *read, const QueryContext *context)
+static void fill(Read *read)
 {
     Channel *channel = read->channel;
     g_autoptr(GPtrArray) tapped = read->tapped = seconds_new();
-    tapped_so_far(read);
     g_autoptr(GError) error = NULL;
-    g_autoptr(Backfill) backfill =
-        backfill_read_untapped(context, channel->topic, feed_oldest(channel->topic, context->now),
-                               window_ceil(context->now), tapped_so_far, read, &error);
-    Feed *feed = backfill ? feed_new(channel->topic, context->now) : NULL;
-    if (feed) {
-        feed_fill(feed, backfill, context->now);
-        feed_add_seconds(feed, tapped, time_now());
-    }
+    Feed *feed = run_as_work(read, try_to_fill, &error) ? read->feed : NULL;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
     channel->feed = feed;
@@ -146,45 +238,56 @@ static void fill(Read *read, const QueryContext *context)
         step_channel(read->live, channel, time_now());
 }
 
-static void audit(Read *read, const QueryContext *context)
+static bool try_to_audit(void *data, GError **error)
+{
+    Read *read = data;
+    QueryContext context = context_of(read);
+    read->backfill = backfill_read(&context, read->channel->topic, read->from, read->to, error);
+    if (read->backfill && !reserve_for_feed(read->backfill, error))
+        g_clear_pointer(&read->backfill, backfill_free);
+    return read->backfill;
+}
+
+static void audit(Read *read)
 {
     Channel *channel = read->channel;
+    int64_t now = time_now();
     g_autoptr(GError) error = NULL;
-    Backfill *backfill = backfill_read(context, channel->topic, read->from, read->to, &error);
+    run_as_work(read, try_to_audit, &error);
     catch_up(read->live, read->to);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&read->live->lock);
-    channel->read = backfill;
+    channel->read = read->backfill;
     channel->reading = false;
     if (error)
-        feed_warn(channel->feed, error->message, context->now + 2 * WINDOW_NS);
+        feed_warn(channel->feed, error->message, now + 2 * WINDOW_NS);
 }
 
 static void run_read(void *item, void *unused)
 {
     g_autofree Read *read = item;
     g_autoptr(Channel) channel = read->channel;
-    QueryContext context = {.store = read->live->store,
-                            .ingest = read->live->ingest,
-                            .now = time_now(),
-                            .max_cost = MAX_READ_COST,
-                            .abandoned = channel_is_closed,
-                            .abandoned_data = channel};
+    read->live->reads_begun++;
     if (!channel->closed)
-        (channel->feed ? audit : fill)(read, &context);
+        (channel->feed ? audit : fill)(read);
 }
 
+/* What ends is the largest window of the owner that holds the most. */
 static void enforce_memory_limit(Live *live)
 {
-    size_t total = 0, most = 0;
-    Channel *largest = NULL;
+    size_t total = 0;
+    const Holding *most = &(Holding){0};
+    g_autoptr(GHashTable) holdings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
     for (const GList *item = channels; item; item = item->next) {
         Channel *channel = item->data;
         size_t bytes = channel->feed ? feed_bytes(channel->feed) : 0;
+        Holding *holding = g_hash_table_lookup(holdings, channel->topic->owner);
+        if (!holding)
+            g_hash_table_insert(holdings, channel->topic->owner, holding = g_new0(Holding, 1));
+        add_to_holding(holding, channel, bytes);
         total += bytes;
-        largest = bytes > most ? channel : largest;
-        most = MAX(most, bytes);
+        most = holding->bytes > most->bytes ? holding : most;
     }
     live->counters.bytes = total;
     g_autoptr(GError) error = NULL;
@@ -199,7 +302,7 @@ static void enforce_memory_limit(Live *live)
                   "window; narrow the selector or shorten the window",
                   memory_limit() >> 20);
     if (error)
-        close_channel(live, largest, error);
+        close_channel(live, most->largest, error);
 }
 
 static void step_all(Live *live)
@@ -243,10 +346,11 @@ Live *live_new(Store *store, Ingest *ingest, Recent *recent, size_t max_bytes)
     live->store = store;
     live->ingest = ingest;
     live->recent = recent;
-    live->max_bytes = max_bytes;
+    live->max_bytes = memory_limit() ? MIN(max_bytes, memory_share(SHARE_LIVE)) : max_bytes;
     live->channels =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)channel_unref);
     live->readers = g_thread_pool_new(run_read, NULL, READING_THREADS, TRUE, NULL);
+    g_thread_pool_set_sort_function(live->readers, compare_reads, NULL);
     live->stepper = g_thread_new("live", run_stepper, live);
     return live;
 }
@@ -268,16 +372,26 @@ void live_free(Live *live)
     g_free(live);
 }
 
+/* A caller with only some namespaces may take three quarters of what the others leave. */
+static bool check_room(Live *live, const char *owner, GError **error)
+{
+    unsigned all = g_hash_table_size(live->channels), own = holding_of(live, owner).channels;
+    if (all >= MAX_LIVE_FEEDS)
+        return fail_with(error, KILN_ERROR_LIMIT,
+                         "the limit of %d different subscriptions is reached", MAX_LIVE_FEEDS);
+    return !*owner || 4 * own < 3 * (MAX_LIVE_FEEDS - (all - own)) ||
+           fail_with(error, KILN_ERROR_LIMIT,
+                     "these namespaces have their share of the limit of %d different subscriptions",
+                     MAX_LIVE_FEEDS);
+}
+
 Subscription *live_subscribe(Live *live, WsPeer *peer, const char *id, Topic *topic,
                              const View *view, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
     Channel *channel = g_hash_table_lookup(live->channels, topic->key);
-    if (!channel && g_hash_table_size(live->channels) >= MAX_LIVE_FEEDS) {
-        fail_with(error, KILN_ERROR_LIMIT, "the limit of %d different subscriptions is reached",
-                  MAX_LIVE_FEEDS);
+    if (!channel && !check_room(live, topic->owner, error))
         return NULL;
-    }
     if (!channel) {
         channel = channel_new(topic, &live->counters);
         g_hash_table_insert(live->channels, channel->topic->key, channel);

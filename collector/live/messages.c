@@ -1,6 +1,8 @@
 #include "collector/live/messages.h"
 
+#include "lib/base/reserve.h"
 #include "lib/profile/view_json.h"
+#include "lib/profile/view_text.h"
 
 GBytes *message_head(const char *op, const char *id)
 {
@@ -11,10 +13,18 @@ GBytes *message_head(const char *op, const char *id)
     return g_bytes_new_take(text, length);
 }
 
+/* All of an object but its opening brace. */
+static GBytes *body_of(Sink *sink)
+{
+    g_autoptr(GBytes) whole = sink_steal_bytes(sink);
+    return g_bytes_new_from_bytes(whole, 1, g_bytes_get_size(whole) - 1);
+}
+
 GBytes *message_body(const json_t *members)
 {
-    char *text = json_to_text(members);
-    return g_bytes_new_with_free_func(text + 1, strlen(text + 1), g_free, text);
+    Sink sink = sink_new(NULL, NULL);
+    json_write(&sink, members);
+    return body_of(&sink);
 }
 
 /* The feed's type, range and warnings, with no samples. */
@@ -39,63 +49,86 @@ static Profile *describe(const Feed *feed)
     return profile;
 }
 
-/* The summary, and the frames and nodes from the given ones on. */
-static json_t *tree_since(const Feed *feed, PublishedSize first)
+/* It keeps its text, and lets that go once memory is refused. */
+static bool has_room(Sink *sink, size_t round)
+{
+    if (memory_check(round, NULL))
+        return true;
+    g_string_truncate(sink->text, 1);
+    return false;
+}
+
+static void write_number(Sink *sink, size_t place, json_int_t number)
+{
+    if (!has_room(sink, place))
+        return;
+    if (place)
+        g_string_append_c(sink->text, ',');
+    json_write_integer(sink, number);
+}
+
+/* The summary, and the frames and nodes from the given ones on. The object of nodes is left open.
+ */
+static Sink tree_since(const Feed *feed, PublishedSize first)
 {
     g_autoptr(Profile) profile = describe(feed);
-    json_t *message =
-        json_pack("{s:s, s:s, s:I, s:o, s:o, s:o, s:{}}", "type", profile->type.name, "unit",
-                  profile->type.unit, "total", (json_int_t)sliding_total(feed->sliding), "from",
-                  time_json(feed->from), "to", time_json(feed->to), "warnings",
-                  texts_json(profile->warnings), "nodes");
+    g_autoptr(json_t) summary = json_pack(
+        "{s:s, s:s, s:I, s:o, s:o, s:o}", "type", profile->type.name, "unit", profile->type.unit,
+        "total", (json_int_t)sliding_total(feed->sliding), "from", time_json(feed->from), "to",
+        time_json(feed->to), "warnings", texts_json(profile->warnings));
+    Sink sink = sink_new(NULL, NULL);
+    json_write_open(&sink, summary);
 
     const LiveTree *tree = feed->tree;
-    json_t *sites = json_add_array(message, "frames");
-    for (uint32_t site = first.sites; site < tree->size.sites; site++)
-        json_array_append_new(sites, site_json(&site_tree_sites(tree->published, NULL)[site]));
-    json_t *parents = json_add_array(json_object_get(message, "nodes"), "parent");
-    json_t *frames = json_add_array(json_object_get(message, "nodes"), "frame");
-    const SiteNode *nodes = site_tree_nodes(tree->published, NULL);
-    for (uint32_t node = first.nodes; node < tree->size.nodes; node++) {
-        json_array_append_new(parents, json_integer(node ? (json_int_t)nodes[node].parent : -1));
-        json_array_append_new(frames, json_integer(nodes[node].site));
+    g_string_append(sink.text, ",\"frames\":[");
+    for (uint32_t site = first.sites; site < tree->size.sites && has_room(&sink, site); site++) {
+        g_string_append(sink.text, site > first.sites ? "," : "");
+        json_write_new(&sink, site_json(&site_tree_sites(tree->published, NULL)[site]));
     }
-    return message;
+    const SiteNode *nodes = site_tree_nodes(tree->published, NULL);
+    g_string_append(sink.text, "],\"nodes\":{\"parent\":[");
+    for (uint32_t node = first.nodes; node < tree->size.nodes; node++)
+        write_number(&sink, node - first.nodes, node ? (json_int_t)nodes[node].parent : -1);
+    g_string_append(sink.text, "],\"frame\":[");
+    for (uint32_t node = first.nodes; node < tree->size.nodes; node++)
+        write_number(&sink, node - first.nodes, nodes[node].site);
+    g_string_append_c(sink.text, ']');
+    return sink;
 }
 
 GBytes *message_snapshot(const Feed *feed)
 {
     const LiveTree *tree = feed->tree;
-    g_autofree int64_t *own = g_new0(int64_t, tree->size.nodes);
+    g_autofree int64_t *sums = g_new0(int64_t, tree->size.nodes);
     for (StackId stack = 0; stack < feed->size.stacks; stack++)
-        own[site_map_stack(tree->nodes, stack)] += sliding_sum(feed->sliding, stack);
+        sums[site_map_stack(tree->nodes, stack)] += sliding_sum(feed->sliding, stack);
+
+    Sink sink = tree_since(feed, (PublishedSize){0});
+    g_string_append(sink.text, ",\"self\":[");
+    for (uint32_t node = 0; node < tree->size.nodes; node++)
+        write_number(&sink, node, sums[node]);
     const SiteNode *nodes = site_tree_nodes(tree->published, NULL);
-    g_autofree int64_t *sums = g_memdup2(own, tree->size.nodes * sizeof *own);
     for (uint32_t node = tree->size.nodes - 1; node > 0; node--)
         sums[nodes[node].parent] += sums[node];
-
-    g_autoptr(json_t) message = tree_since(feed, (PublishedSize){0});
-    json_t *selves = json_add_array(json_object_get(message, "nodes"), "self");
-    json_t *totals = json_add_array(json_object_get(message, "nodes"), "total");
-    for (uint32_t node = 0; node < tree->size.nodes; node++) {
-        json_array_append_new(selves, json_integer(own[node]));
-        json_array_append_new(totals, json_integer(sums[node]));
-    }
-    return message_body(message);
+    g_string_append(sink.text, "],\"total\":[");
+    for (uint32_t node = 0; node < tree->size.nodes; node++)
+        write_number(&sink, node, sums[node]);
+    g_string_append(sink.text, "]}}");
+    return body_of(&sink);
 }
 
 GBytes *message_delta(const Feed *feed)
 {
-    g_autoptr(json_t) message = tree_since(feed, feed->tree->before);
-    json_t *changes = json_object();
-    json_object_set_new(message, "changes", changes);
-    json_t *nodes = json_add_array(changes, "node"), *selves = json_add_array(changes, "self");
-    for (unsigned i = 0; i < feed->changes->len; i++) {
-        Sample change = g_array_index(feed->changes, Sample, i);
-        json_array_append_new(nodes, json_integer(site_map_stack(feed->tree->nodes, change.stack)));
-        json_array_append_new(selves, json_integer(change.value));
-    }
-    return message_body(message);
+    const Sample *changes = (const Sample *)feed->changes->data;
+    Sink sink = tree_since(feed, feed->tree->before);
+    g_string_append(sink.text, "},\"changes\":{\"node\":[");
+    for (unsigned i = 0; i < feed->changes->len; i++)
+        write_number(&sink, i, site_map_stack(feed->tree->nodes, changes[i].stack));
+    g_string_append(sink.text, "],\"self\":[");
+    for (unsigned i = 0; i < feed->changes->len; i++)
+        write_number(&sink, i, changes[i].value);
+    g_string_append(sink.text, "]}}");
+    return body_of(&sink);
 }
 
 GBytes *message_view(const Feed *feed, const View *view)
@@ -104,7 +137,12 @@ GBytes *message_view(const Feed *feed, const View *view)
     for (StackId node = 0; node < feed->size.stacks; node++)
         if (sliding_sum(feed->sliding, node))
             profile_add(profile, node, NO_LABELS, sliding_sum(feed->sliding, node));
-    g_autoptr(json_t) message = view_json(view, profile);
-    json_object_del(message, "pod_seconds");
-    return message_body(message);
+    g_autoptr(json_t) summary = profile_summary_json(profile);
+    json_object_del(summary, "pod_seconds");
+    Sink whole = sink_new(NULL, NULL);
+    g_auto(Sink) sink = sink_new(sink_take_reserving, whole.text);
+    view_write(&sink, view, summary, g_steal_pointer(&profile));
+    if (!sink_flush(&sink))
+        g_string_assign(whole.text, "{");
+    return body_of(&whole);
 }

@@ -52,6 +52,7 @@ Topic *topic_read(Params *params, const Scope *scope)
     topic->filter = (ProfileFilter){g_strdupv(filter.show), g_strdupv(filter.hide),
                                     g_strdupv(filter.show_from), g_strdupv(filter.hide_frames)};
     topic->key = make_key(topic);
+    topic->owner = scope->namespaces ? g_strjoinv(",", scope->namespaces) : g_strdup("");
     return topic;
 }
 
@@ -70,6 +71,7 @@ static void topic_clear(void *data)
     g_strfreev(topic->filter.show_from);
     g_strfreev(topic->filter.hide_frames);
     g_free(topic->key);
+    g_free(topic->owner);
 }
 
 void topic_unref(Topic *topic)

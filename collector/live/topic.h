@@ -12,7 +12,8 @@ typedef struct {
     int64_t window;
     Granularity by;
     ProfileFilter filter;
-    char *key; /* equal for equal topics */
+    char *key;   /* equal for equal topics */
+    char *owner; /* whose share it takes: its caller's namespaces, or "" for all */
 } Topic;
 
 /* Reads query, type, window, by and the filters. Problems go to the Params. */

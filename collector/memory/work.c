@@ -12,6 +12,7 @@
 #define MIDWAY_PATIENCE_US (2L * G_USEC_PER_SEC)
 #define PATIENCE_US (120L * G_USEC_PER_SEC)
 #define MAX_ATTEMPTS 5
+#define TINY_BYTES ((size_t)1 << 20)
 
 typedef struct {
     const Work *work;
@@ -22,6 +23,8 @@ typedef struct {
     size_t peak, wanted;
     GError *refusal;
     bool steps_back;
+
+    atomic_size_t used_when_asking;
 
     /* Written under the lock. */
     _Atomic int64_t baseline;
@@ -49,6 +52,11 @@ static size_t used_by(const Claim *claim)
     return (size_t)MAX(used, 0);
 }
 
+static bool is_large(size_t bytes)
+{
+    return bytes > memory_share(SHARE_SMALL_WORK);
+}
+
 static bool is_abandoned(const Claim *claim)
 {
     return claim->work->abandoned && claim->work->abandoned(claim->work->abandoned_data);
@@ -59,13 +67,15 @@ static void wait_for_change(void)
     g_cond_wait_until(&all.changed, &all.lock, g_get_monotonic_time() + POLL_US);
 }
 
-/* What the process would hold if all work but `except` took what it has reserved. */
-static size_t committed_bytes(const Claim *except)
+/* What the process would hold if all work but `except` took what it has reserved. A block counts
+ * as taken before its pages are touched, so the `wary` count only what was there at the last ask.
+ */
+static size_t committed_bytes(const Claim *except, bool wary)
 {
     size_t bytes = meter_resident_bytes();
     for (const GList *item = all.claims; item; item = item->next) {
         const Claim *claim = item->data;
-        size_t used = used_by(claim);
+        size_t used = wary ? claim->used_when_asking : used_by(claim);
         bytes += claim != except && claim->reserved > used ? claim->reserved - used : 0;
     }
     return bytes;
@@ -76,16 +86,19 @@ static size_t held_by_others(const Claim *claim)
     size_t bytes = 0;
     for (const GList *item = all.claims; item; item = item->next) {
         const Claim *other = item->data;
-        size_t used = used_by(other);
-        bytes += other == claim ? 0 : MAX(other->reserved, used);
+        /* What a step has taken so far may be counted once more as reserved. */
+        size_t used = used_by(other), asking = other->used_when_asking;
+        bytes +=
+            other == claim ? 0 : used + (other->reserved > asking ? other->reserved - asking : 0);
     }
     return bytes;
 }
 
 static size_t shortfall(const Claim *claim, size_t need)
 {
-    size_t used = used_by(claim), ceiling = memory_ceiling(need > memory_share(SHARE_SMALL_WORK));
-    size_t total = committed_bytes(claim) + (need > used ? need - used : 0);
+    bool large = claim->work->optional || is_large(need);
+    size_t used = used_by(claim), ceiling = memory_ceiling(large);
+    size_t total = committed_bytes(claim, large) + (need > used ? need - used : 0);
     return total > ceiling ? total - ceiling : 0;
 }
 
@@ -99,18 +112,22 @@ static void reclaim(Claim *claim)
     claim->baseline += *claim->meter - before;
 }
 
+static bool refuse_for_now(GError **error)
+{
+    return fail_with(error, KILN_ERROR_UNAVAILABLE,
+                     "other work holds too much of the collector's memory limit of %zu MiB; try "
+                     "again",
+                     memory_limit() >> 20);
+}
+
 static bool refuse(Claim *claim, bool for_now)
 {
-    size_t mib = memory_limit() >> 20;
     if (for_now)
-        return fail_with(&claim->refusal, KILN_ERROR_UNAVAILABLE,
-                         "other requests hold too much of the collector's memory limit of %zu MiB; "
-                         "try again",
-                         mib);
+        return refuse_for_now(&claim->refusal);
     return fail_with(&claim->refusal, KILN_ERROR_LIMIT,
                      "this would take the collector too near its memory limit of %zu MiB: ask for "
                      "less at once, or give it more memory and raise --memory-limit",
-                     mib);
+                     memory_limit() >> 20);
 }
 
 static bool step_back(Claim *claim, size_t need)
@@ -160,16 +177,34 @@ static bool try_to_lead(Claim *claim)
     return true;
 }
 
-/* The leader's own caller gains nothing by work that would only have to step back later. */
+static bool are_alike(const Claim *a, const Claim *b)
+{
+    return a->work->writes == b->work->writes && g_str_equal(a->work->caller, b->work->caller);
+}
+
+/* The store takes one write at a time, so a caller's large ones would stand in line before others'.
+ */
+static bool has_large_twin(const Claim *claim)
+{
+    for (const GList *item = all.claims; item; item = item->next) {
+        const Claim *other = item->data;
+        if (other != claim && are_alike(claim, other) && is_large(other->reserved))
+            return true;
+    }
+    return false;
+}
+
 static bool must_give_way(const Claim *claim, size_t need)
 {
     const Claim *leader = all.leader;
-    if (!leader || leader == claim || need <= memory_share(SHARE_SMALL_WORK))
+    if (leader == claim || !is_large(need))
         return false;
-    if (claim->work->writes && !leader->work->writes)
+    if (claim->work->writes && !is_large(claim->reserved) && has_large_twin(claim))
+        return true;
+    if (!leader || (claim->work->writes && !leader->work->writes))
         return false;
-    return all.pressed || (claim->work->writes == leader->work->writes &&
-                           g_str_equal(claim->work->caller, leader->work->caller));
+    /* The leader's own caller gains nothing by work that would only have to step back later. */
+    return all.pressed || are_alike(claim, leader);
 }
 
 static bool find_room(Claim *claim, size_t need, gint64 patience)
@@ -183,7 +218,7 @@ static bool find_room(Claim *claim, size_t need, gint64 patience)
         if (!missing)
             return true;
         if (missing > others)
-            return refuse(claim, need <= memory_share(SHARE_SMALL_WORK) ||
+            return refuse(claim, !is_large(need) ||
                                      missing <= others + all.body_bytes - claim->work->body_bytes);
         if (!try_to_lead(claim) || g_get_monotonic_time() > deadline || is_abandoned(claim))
             break;
@@ -193,13 +228,24 @@ static bool find_room(Claim *claim, size_t need, gint64 patience)
     return step_back(claim, need);
 }
 
+static bool find_spare_room(Claim *claim, size_t need)
+{
+    size_t missing = shortfall(claim, need);
+    if (missing && is_large(need)) {
+        reclaim(claim);
+        missing = shortfall(claim, need);
+    }
+    return !missing ||
+           refuse(claim, !is_large(need) || missing <= held_by_others(claim) + all.body_bytes);
+}
+
 static void look(Claim *claim, size_t need, gint64 patience)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
     if (need > claim->reserved)
         need += memory_limit() / STEPS_IN_LIMIT;
     need = MAX(need, claim->reserved);
-    if (find_room(claim, need, patience))
+    if (claim->work->optional ? find_spare_room(claim, need) : find_room(claim, need, patience))
         claim->reserved = need;
     if (all.leader == claim && !claim->steps_back)
         all.pressed = false;
@@ -216,9 +262,11 @@ static bool check_refusal(const Claim *claim, GError **error)
 static bool reserve(void *data, size_t more, GError **error)
 {
     Claim *claim = data;
-    size_t need = used_by(claim) + more;
+    size_t used = used_by(claim), need = used + more;
+    atomic_store_explicit(&claim->used_when_asking, used, memory_order_relaxed);
     claim->peak = MAX(claim->peak, need);
     if (memory_limit() && !claim->refusal && !claim->settled &&
+        (!claim->work->optional || need > TINY_BYTES) &&
         (need > claim->reserved || g_get_monotonic_time() >= claim->next_look))
         look(claim, need, MIDWAY_PATIENCE_US);
     return check_refusal(claim, error);
@@ -241,9 +289,9 @@ static bool await_turn(Claim *claim, GError **error)
 
 static void give_back(Claim *claim)
 {
-    if (MAX(claim->peak, used_by(claim)) > memory_share(SHARE_SMALL_WORK))
+    if (is_large(MAX(claim->peak, used_by(claim))))
         meter_trim();
-    claim->peak = 0;
+    claim->peak = claim->used_when_asking = 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
     claim->reserved = 0;
     claim->baseline = *claim->meter;
@@ -307,21 +355,17 @@ bool work_settle(GError **error)
     return true;
 }
 
-bool work_is_large(void)
-{
-    return own_claim && own_claim->peak > memory_share(SHARE_SMALL_WORK);
-}
-
 bool work_is_waiting(void)
 {
     return all.pressed;
 }
 
-bool memory_hold_body(size_t bytes, bool large)
+bool memory_hold_body(size_t bytes, size_t held, GError **error)
 {
+    size_t ceiling = memory_ceiling(held > memory_share(SHARE_SMALL_WORK));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-    if (memory_limit() && committed_bytes(NULL) + bytes > memory_ceiling(large))
-        return false;
+    if (memory_limit() && committed_bytes(NULL, false) + bytes > ceiling)
+        return refuse_for_now(error);
     all.body_bytes += bytes;
     return true;
 }

@@ -18,6 +18,9 @@ typedef struct {
     /* May be NULL. Asked while the work waits, on its own thread. */
     bool (*abandoned)(void *data);
     void *abandoned_data;
+
+    /* It is done again soon anyway, so it never waits, and unless it is tiny it counts as large. */
+    bool optional;
 } Work;
 
 /* Calls `attempt` on this thread, and again if it had to step back. The error for want of memory is
@@ -29,14 +32,12 @@ bool work_run(const Work *work, bool (*attempt)(void *data, GError **error), voi
  * has begun. It is refused nothing from then on. Fails if it has been refused already. */
 bool work_settle(GError **error);
 
-/* Whether this thread's work is past SHARE_SMALL_WORK. */
-bool work_is_large(void);
-
 /* Whether some work is waiting for memory that other work holds. */
 bool work_is_waiting(void);
 
-/* Counts more bytes of a body, unless there is no room for them. It never waits. */
-bool memory_hold_body(size_t bytes, bool large);
+/* Counts more bytes of a body, unless there is no room for them. `held` is all that its caller has.
+ * It never waits. */
+bool memory_hold_body(size_t bytes, size_t held, GError **error);
 void memory_release_body(size_t bytes);
 
 void work_write_metrics(GString *out);

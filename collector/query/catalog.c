@@ -2,6 +2,7 @@
 
 #include "collector/query/resolve.h"
 #include "collector/query/usage.h"
+#include "lib/base/reserve.h"
 #include "lib/profile/units.h"
 
 #define DEFAULT_PROFILES 100
@@ -39,7 +40,7 @@ json_t *catalog_profiles(const QueryContext *context, Params *params, GError **e
         selection_warn_empty(selection);
 
     json_t *profiles = json_array();
-    for (unsigned i = 0; i < MIN(found->len, limit); i++)
+    for (unsigned i = 0; i < MIN(found->len, limit) && memory_check(i, NULL); i++)
         json_array_append_new(profiles, stored_profile_json(&g_array_index(found, StoredProfile, i),
                                                             selection->type.unit));
     return selection_describe(
@@ -65,7 +66,7 @@ json_t *catalog_labels(const QueryContext *context, Params *params, GError **err
 
     json_t *texts = json_array();
     bool more = false;
-    for (unsigned i = 0; i < found->len && !more; i++) {
+    for (unsigned i = 0; i < found->len && !more && memory_check(i, NULL); i++) {
         if (!g_str_has_prefix(found->pdata[i], prefix))
             continue;
         more = limit && json_array_size(texts) == limit;

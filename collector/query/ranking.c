@@ -2,6 +2,7 @@
 
 #include "collector/query/resolve.h"
 #include "collector/query/usage.h"
+#include "lib/base/reserve.h"
 
 static json_t *row_json(const Usage *usage, const StoreLine *line)
 {
@@ -46,7 +47,8 @@ json_t *ranking_answer(const QueryContext *context, Params *params, GError **err
 
     g_ptr_array_sort(usage->lines, largest_first);
     json_t *rows = json_array();
-    for (unsigned i = 0; i < usage->lines->len && (!limit || i < limit); i++)
+    for (unsigned i = 0; i < usage->lines->len && (!limit || i < limit) && memory_check(i, NULL);
+         i++)
         json_array_append_new(rows, row_json(usage, usage->lines->pdata[i]));
     return selection_describe(selection, json_pack("{s:s, s:s, s:o, s:i, s:o}", "rate_unit",
                                                    usage->rate_unit, "group_by", options.group_by,

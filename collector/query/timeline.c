@@ -3,6 +3,7 @@
 #include "collector/query/choose.h"
 #include "collector/query/resolve.h"
 #include "collector/query/usage.h"
+#include "lib/base/reserve.h"
 
 #define DEFAULT_POINTS 200
 #define MAX_POINTS 10000
@@ -59,7 +60,7 @@ static json_t *timeline_json(const Usage *usage, const UsageOptions *options, un
 {
     StoreLine *const *all = (StoreLine **)usage->lines->pdata;
     json_t *lines = json_array();
-    for (unsigned i = 0; i < shown; i++)
+    for (unsigned i = 0; i < shown && memory_reserve(0, NULL); i++)
         json_array_append_new(lines,
                               usage_name_line(all[i], line_json(usage, options->step, &all[i], 1)));
     unsigned rest = usage->lines->len - shown;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "lib/profile/view_json.h"
+#include "lib/profile/view_text.h"
 
 Granularity view_read_by(Params *params)
 {
@@ -50,14 +50,21 @@ char *view_key(const View *view)
                            tree->function ? tree->function : "");
 }
 
-json_t *view_json(const View *view, const Profile *profile)
+void view_write(Sink *sink, const View *view, const json_t *summary, Profile *profile)
 {
-    if (view->format == VIEW_TOP) {
-        g_autoptr(Top) top = top_new(profile, view->tree.by);
-        if (view->sort_by_total)
-            top_sort_by_total(top);
-        return top_json(profile, top, view->limit);
-    }
-    g_autoptr(CallTree) tree = call_tree_new(profile, &view->tree);
-    return view->format == VIEW_TREE ? tree_json(profile, tree) : flamegraph_json(profile, tree);
+    g_autofree char *unit = g_strdup(profile->type.unit);
+    g_autoptr(Top) top = view->format == VIEW_TOP ? top_new(profile, view->tree.by) : NULL;
+    g_autoptr(CallTree) tree = top ? NULL : call_tree_new(profile, &view->tree);
+    profile_free(profile);
+    if (top && view->sort_by_total)
+        top_sort_by_total(top);
+
+    json_write_open(sink, summary);
+    if (top)
+        top_write(sink, top, unit, view->limit);
+    else if (view->format == VIEW_TREE)
+        tree_write(sink, tree, unit);
+    else
+        flamegraph_write(sink, tree, unit, NULL);
+    g_string_append_c(sink->text, '}');
 }

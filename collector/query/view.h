@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/query/params.h"
+#include "lib/base/sink.h"
 #include "lib/profile/call_tree.h"
 
 /* In the order of VIEW_FORMAT_NAMES. */
@@ -32,4 +33,6 @@ View view_read(Params *params, ViewFormat format);
 /* The same text for equal views. */
 char *view_key(const View *view);
 
-json_t *view_json(const View *view, const Profile *profile);
+/* One object: the members of `summary`, and then the view's. It takes the profile, and frees it
+ * before it writes. */
+void view_write(Sink *sink, const View *view, const json_t *summary, Profile *profile);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "collector/memory/work.h"
 #include "lib/base/gzip.h"
 #include "lib/formats/pprof.h"
 #include "lib/formats/runtime_types.h"
@@ -77,6 +78,8 @@ static ProfileFile *read_page(const Page *page, GError **error)
         return NULL;
     }
     ProfileFile *file = pprof_decode(plain, error);
+    if (file && !memory_reserve(0, error))
+        g_clear_pointer(&file, profile_file_free);
     if (file)
         runtime_types_apply(file, page->profile, 0);
     return file;
@@ -108,6 +111,8 @@ static bool add_profiles(GPtrArray *profiles, const Endpoint *endpoint, Counters
         /* Go labels a heap sample with its size, which splits a stack into hundreds. */
         if (g_str_equal(page->profile, "heap"))
             profile_drop_sample_labels(profile);
+        if (!memory_reserve(2 * stack_table_copy_bytes(profile->table), error))
+            return false;
         if (counters_take(counters, endpoint, profile))
             g_ptr_array_add(profiles, g_steal_pointer(&profile));
     }
@@ -154,22 +159,51 @@ static GArray *fetch_pages(const Harvester *harvester, const Endpoint *endpoint,
     return pages;
 }
 
+typedef struct {
+    Harvester *harvester;
+    const Endpoint *endpoint;
+    Counters *counters;
+    const GArray *pages;
+    GError *problem; /* of the first page that had one */
+} Crop;
+
+static bool store_pages(void *data, GError **error)
+{
+    Crop *crop = data;
+    Harvester *harvester = crop->harvester;
+    g_clear_error(&crop->problem);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&harvester->reading);
+    g_autoptr(GPtrArray) profiles = profile_array_new();
+    for (unsigned i = 0; i < crop->pages->len; i++) {
+        const Page *page = &g_array_index(crop->pages, Page, i);
+        GError *problem = NULL;
+        if (page->body && !add_profiles(profiles, crop->endpoint, crop->counters, page, &problem))
+            keep_first(&crop->problem, problem, page);
+    }
+    bool stored = memory_reserve(0, error) &&
+                  (!profiles->len || harvester->sink(harvester->sink_data, profiles, error));
+    counters_settle(crop->counters, stored);
+    return stored;
+}
+
+static bool is_stopping(void *harvester)
+{
+    return cancel_is_triggered(((Harvester *)harvester)->cancel);
+}
+
 bool harvest(Harvester *harvester, const Endpoint *endpoint, Counters *counters, GError **error)
 {
     GError *first = NULL;
     g_autoptr(GArray) pages = fetch_pages(harvester, endpoint, &first);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&harvester->reading);
-    g_autoptr(GPtrArray) profiles = profile_array_new();
-    for (unsigned i = 0; i < pages->len; i++) {
-        const Page *page = &g_array_index(pages, Page, i);
-        GError *problem = NULL;
-        if (page->body && !add_profiles(profiles, endpoint, counters, page, &problem))
-            keep_first(&first, problem, page);
-    }
+    g_autofree char *caller =
+        g_strconcat("namespace ", labels_get(endpoint->labels, "namespace"), NULL);
+    Crop crop = {harvester, endpoint, counters, pages};
     g_autoptr(GError) refusal = NULL;
-    bool stored = !profiles->len || harvester->sink(harvester->sink_data, profiles, &refusal);
-    counters_settle(counters, stored);
+    bool stored =
+        work_run(&(Work){caller, true, 0, is_stopping, harvester}, store_pages, &crop, &refusal);
+    g_autoptr(GError) problem = crop.problem;
+    first = first ?: g_steal_pointer(&problem);
     if (!stored && !first)
         fail_with(&first, KILN_ERROR_FAILED, "the profiles cannot be stored: %s", refusal->message);
     if (first)

@@ -21,17 +21,57 @@ bool gzip_recognize(GBytes *bytes)
     return has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
+struct GzipWriter {
+    z_stream stream;
+    Sink *out;
+};
+
+GzipWriter *gzip_writer_new(Sink *out, int level)
+{
+    GzipWriter *writer = g_new0(GzipWriter, 1);
+    writer->out = out;
+    if (deflateInit2(&writer->stream, level, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
+        g_error("cannot start zlib");
+    return writer;
+}
+
+static bool deflate_all(GzipWriter *writer, const char *bytes, size_t length, int flush)
+{
+    z_stream *stream = &writer->stream;
+    stream->next_in = (const guint8 *)bytes;
+    stream->avail_in = length;
+    do {
+        guint8 block[16384];
+        stream->next_out = block;
+        stream->avail_out = sizeof block;
+        deflate(stream, flush);
+        if (!sink_write(writer->out, block, sizeof block - stream->avail_out))
+            return false;
+    } while (!stream->avail_out);
+    return true;
+}
+
+bool gzip_writer_take(void *data, const char *bytes, size_t length)
+{
+    return deflate_all(data, bytes, length, Z_NO_FLUSH);
+}
+
+void gzip_writer_free(GzipWriter *writer)
+{
+    deflate_all(writer, "", 0, Z_FINISH);
+    deflateEnd(&writer->stream);
+    g_free(writer);
+}
+
 GBytes *gzip_compress(const void *data, size_t length, int level)
 {
-    z_stream stream = {.next_in = data, .avail_in = length};
-    if (deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-        g_error("cannot start zlib");
-    stream.avail_out = deflateBound(&stream, length);
-    guint8 *out = stream.next_out = g_malloc(stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    size_t size = stream.total_out;
-    deflateEnd(&stream);
-    return g_bytes_new_take(g_realloc(out, size), size);
+    Sink out = sink_new(NULL, NULL);
+    GzipWriter *writer = gzip_writer_new(&out, level);
+    gzip_writer_take(writer, data, length);
+    gzip_writer_free(writer);
+    size_t size = out.text->len;
+    return g_bytes_new_take(g_realloc(g_string_free(out.text, FALSE), size), size);
 }
 
 static bool inflate_all(z_stream *stream, GString *out, size_t limit, GError **error)

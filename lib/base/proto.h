@@ -16,3 +16,7 @@ void proto_clear(void *message_pointer);
  * KILN_ERROR_LIMIT once the result would take more than `max_bytes` of memory. */
 void *proto_unpack_limited(const ProtobufCMessageDescriptor *descriptor, const void *bytes,
                            size_t length, size_t max_bytes, GError **error);
+
+/* The same, but it also fails if memory_reserve does. Not for where a failure means damage. */
+void *proto_unpack_reserving(const ProtobufCMessageDescriptor *descriptor, const void *bytes,
+                             size_t length, size_t max_bytes, GError **error);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/file_builder.h"
 #include "lib/formats/json_span.h"
 #include "lib/profile/intern.h"
@@ -56,7 +57,8 @@ static Node *node_at(const Reader *reader, uint32_t place)
 static bool find_place(Reader *reader, Span text, uint32_t *place)
 {
     int64_t id;
-    if (reader->ids.count >= MAX_FILE_NODES || !span_to_integer(text, &id))
+    if (reader->ids.count >= MAX_FILE_NODES || !span_to_integer(text, &id) ||
+        !memory_check(reader->ids.count, NULL))
         return false;
     *place = intern_add(&reader->ids, &id);
     g_array_set_size(reader->nodes, reader->ids.count);
@@ -122,7 +124,7 @@ static bool read_nodes(Reader *reader, Span nodes, GError **error)
         if (!read_node(reader, node))
             return fail_with(error, KILN_ERROR_INVALID, "a node of the .cpuprofile is damaged");
     for (uint32_t place = 0; place < reader->nodes->len; place++)
-        if (!find_stack(reader, node_at(reader, place), 0, error))
+        if (!memory_check(place, error) || !find_stack(reader, node_at(reader, place), 0, error))
             return false;
     return true;
 }
@@ -153,7 +155,8 @@ static void read_samples(Reader *reader, Span samples, Span deltas, double durat
     g_autoptr(GArray) ticks = g_array_new(FALSE, FALSE, sizeof(Tick));
     Tick tick = {0};
     deltas = json_span_items(deltas);
-    for (Span rest = json_span_items(samples), sample, text; json_span_next(&rest, &sample);) {
+    for (Span rest = json_span_items(samples), sample, text;
+         memory_check(ticks->len, NULL) && json_span_next(&rest, &sample);) {
         int64_t id;
         double delta;
         bool timed = json_span_next(&deltas, &text) && span_to_real(text, &delta);
@@ -164,6 +167,8 @@ static void read_samples(Reader *reader, Span samples, Span deltas, double durat
         else
             reader->file->skipped++;
     }
+    if (!memory_reserve(3 * sizeof(Sample) * ticks->len, NULL))
+        return;
     g_array_sort(ticks, by_time);
     const Tick *all = (const Tick *)ticks->data;
     for (unsigned i = 0; i < ticks->len; i++) {
@@ -178,7 +183,7 @@ static void read_hits(Reader *reader, double duration)
     double hits = 0;
     for (uint32_t place = 0; place < reader->nodes->len; place++)
         hits += (double)MAX(node_at(reader, place)->hits, 0);
-    for (uint32_t place = 0; place < reader->nodes->len; place++) {
+    for (uint32_t place = 0; place < reader->nodes->len && memory_check(place, NULL); place++) {
         const Node *node = node_at(reader, place);
         if (node->hits > 0)
             add_sample(reader, node, node->hits, duration * (double)node->hits / hits);

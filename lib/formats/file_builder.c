@@ -187,8 +187,10 @@ void file_builder_finish(FileBuilder *builder)
 {
     ProfileFile *file = builder->file;
     for (unsigned i = 0; i < file->profiles->len; i++) {
-        profile_fit(file->profiles->pdata[i]);
-        profile_compact(file->profiles->pdata[i]);
+        Profile *profile = file->profiles->pdata[i];
+        profile_fit(profile);
+        if (memory_reserve(profile->samples->len * sizeof(Sample), NULL)) /* to sort them */
+            profile_compact(profile);
     }
     if (builder->cut_stacks)
         profile_file_warn(file, "stacks deeper than %d frames lost their outermost ones",

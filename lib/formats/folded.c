@@ -1,6 +1,7 @@
 #include "lib/formats/folded.h"
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/file_builder.h"
 #include "lib/formats/folded_survey.h"
 #include "lib/profile/id_cache.h"
@@ -58,7 +59,7 @@ static FrameId frame_for(Reader *reader, Span name)
 static StackId stack_for(Reader *reader, Span text)
 {
     g_array_set_size(reader->frames, 0);
-    while (span_length(text)) {
+    while (span_length(text) && memory_check(reader->frames->len + 1, NULL)) {
         Span name = span_trim(span_take_until(&text, ';'));
         if (span_length(name)) {
             FrameId frame = frame_for(reader, name);

@@ -1,6 +1,7 @@
 /* Folded stacks: "main;parse;read 12" on each line. */
 #pragma once
 
+#include "lib/base/sink.h"
 #include "lib/formats/profile_file.h"
 #include "lib/profile/site_tree.h"
 
@@ -15,4 +16,4 @@ typedef enum {
 ProfileFile *folded_decode(GBytes *bytes, FoldedForm form, GError **error);
 
 /* Root first and sorted. A ";" in a name becomes ":", and a control character U+FFFD. */
-GBytes *folded_encode(const Profile *profile, Granularity by);
+void folded_write(Sink *sink, const Profile *profile, Granularity by);

@@ -38,9 +38,14 @@ typedef struct {
     TreeOptions tree;  /* HTML and SVG use all of it; folded, speedscope and CSV only `by` */
 } OutputOptions;
 
-/* `options` may be NULL. */
+/* `options` may be NULL. A writer takes its memory before it writes much, and writes anything or
+ * nothing if that is refused. */
+void format_write(Sink *sink, const Profile *profile, OutputFormat format,
+                  const OutputOptions *options);
 GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options);
 
 /* Only HTML and SVG can show a comparison. */
 bool output_format_shows_diff(OutputFormat format);
+void format_write_diff(Sink *sink, const Diff *diff, OutputFormat format,
+                       const OutputOptions *options);
 GBytes *format_encode_diff(const Diff *diff, OutputFormat format, const OutputOptions *options);

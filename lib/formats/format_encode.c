@@ -10,52 +10,58 @@
 #include "lib/formats/svg.h"
 #include "lib/profile/units.h"
 
-typedef GBytes *Encoder(const Profile *profile, const OutputOptions *options);
+typedef void Encoder(Sink *sink, const Profile *profile, const OutputOptions *options);
 
-static GBytes *encode_pprof(const Profile *profile, const OutputOptions *options)
+static void encode_pprof(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
-    return pprof_encode(profile);
+    pprof_write(sink, profile);
 }
 
-static GBytes *encode_folded(const Profile *profile, const OutputOptions *options)
+static void encode_folded(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
-    return folded_encode(profile, options->tree.by);
+    folded_write(sink, profile, options->tree.by);
 }
 
-static GBytes *encode_html(const Profile *profile, const OutputOptions *options)
+static void encode_html(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
     g_autoptr(HtmlReport) report = html_report_new(options->title ? options->title : "Flame graph");
     html_report_add(report, profile->type.name, profile, &options->tree);
-    return html_report_encode(report);
+    html_report_write(sink, report);
 }
 
-static GBytes *encode_svg(const Profile *profile, const OutputOptions *options)
+/* A picture starts with its height, so it is drawn whole. Takes it. */
+static void write_picture(Sink *sink, GBytes *picture)
 {
-    return svg_encode(profile, &options->tree, options->title);
+    sink_write(sink, g_bytes_get_data(picture, NULL), g_bytes_get_size(picture));
+    g_bytes_unref(picture);
 }
 
-static GBytes *encode_speedscope(const Profile *profile, const OutputOptions *options)
+static void encode_svg(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
-    return speedscope_encode(profile, options->tree.by, options->title);
+    write_picture(sink, svg_encode(profile, &options->tree, options->title));
 }
 
-static GBytes *encode_csv(const Profile *profile, const OutputOptions *options)
+static void encode_speedscope(Sink *sink, const Profile *profile, const OutputOptions *options)
+{
+    speedscope_write(sink, profile, options->tree.by, options->title);
+}
+
+static void encode_csv(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
     g_autoptr(Top) top = top_new(profile, options->tree.by);
-    GString *out = g_string_new("name,self,total\n");
-    for (const TopRow *row = top->rows; row < top->rows + top->count; row++) {
+    GString *out = g_string_append(sink->text, "name,self,total\n");
+    for (const TopRow *row = top->rows; row < top->rows + top->count && sink_flow(sink); row++) {
         g_autofree char *name = site_to_string(row->site);
         csv_append_text(out, name);
         value_append_exact(g_string_append_c(out, ','), row->self, profile->type.unit);
         value_append_exact(g_string_append_c(out, ','), row->total, profile->type.unit);
         g_string_append_c(out, '\n');
     }
-    return g_string_free_to_bytes(out);
 }
 
-static GBytes *encode_native(const Profile *profile, const OutputOptions *options)
+static void encode_native(Sink *sink, const Profile *profile, const OutputOptions *options)
 {
-    return native_encode(profile);
+    native_write(sink, profile);
 }
 
 static const struct {
@@ -124,9 +130,17 @@ const char *output_format_media_type(OutputFormat format)
     return FORMATS[format].media_type;
 }
 
+void format_write(Sink *sink, const Profile *profile, OutputFormat format,
+                  const OutputOptions *options)
+{
+    FORMATS[format].encode(sink, profile, options ? options : &(OutputOptions){0});
+}
+
 GBytes *format_encode(const Profile *profile, OutputFormat format, const OutputOptions *options)
 {
-    return FORMATS[format].encode(profile, options ? options : &(OutputOptions){0});
+    Sink sink = sink_new(NULL, NULL);
+    format_write(&sink, profile, format, options);
+    return sink_steal_bytes(&sink);
 }
 
 bool output_format_shows_diff(OutputFormat format)
@@ -134,11 +148,21 @@ bool output_format_shows_diff(OutputFormat format)
     return format == OUTPUT_HTML || format == OUTPUT_SVG;
 }
 
-GBytes *format_encode_diff(const Diff *diff, OutputFormat format, const OutputOptions *options)
+void format_write_diff(Sink *sink, const Diff *diff, OutputFormat format,
+                       const OutputOptions *options)
 {
-    if (format == OUTPUT_SVG)
-        return svg_encode_diff(diff, &options->tree, options->title);
+    if (format == OUTPUT_SVG) {
+        write_picture(sink, svg_encode_diff(diff, &options->tree, options->title));
+        return;
+    }
     g_autoptr(HtmlReport) report = html_report_new(options->title ? options->title : "Comparison");
     html_report_add_diff(report, diff->profile->type.name, diff, &options->tree);
-    return html_report_encode(report);
+    html_report_write(sink, report);
+}
+
+GBytes *format_encode_diff(const Diff *diff, OutputFormat format, const OutputOptions *options)
+{
+    Sink sink = sink_new(NULL, NULL);
+    format_write_diff(&sink, diff, format, options);
+    return sink_steal_bytes(&sink);
 }

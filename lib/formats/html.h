@@ -1,6 +1,7 @@
 /* One HTML file that holds profiles and the web UI's viewer, and needs no network. */
 #pragma once
 
+#include "lib/base/sink.h"
 #include "lib/profile/diff.h"
 
 typedef struct HtmlReport HtmlReport;
@@ -18,4 +19,5 @@ void html_report_add_diff(HtmlReport *report, const char *name, const Diff *diff
                           const TreeOptions *options);
 
 /* The report has at least one sheet. */
+void html_report_write(Sink *sink, const HtmlReport *report);
 GBytes *html_report_encode(const HtmlReport *report);

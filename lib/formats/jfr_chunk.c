@@ -1,6 +1,7 @@
 #include "lib/formats/jfr_chunk.h"
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "lib/profile/intern.h"
 
@@ -143,6 +144,8 @@ static bool index_constants(JfrChunk *chunk, JfrInput *input)
             if (intern_add(&chunk->constants, &key) == chunk->constant_values->len)
                 g_ptr_array_add(chunk->constant_values, (void *)input->at);
             skip_value(chunk, input, type, 0);
+            if (!memory_check(count, NULL))
+                return false;
         }
     }
     return !input->failed;

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/proto.h"
+#include "lib/base/reserve.h"
 #include "lib/profile/table_tail.h"
 #include "proto/profile.pb-c.h"
 
@@ -17,10 +18,26 @@ bool native_recognize(GBytes *bytes)
            (data[MAGIC_BYTES] == 0x0a || data[MAGIC_BYTES] == 0x12);
 }
 
-GBytes *native_encode(const Profile *profile)
+typedef struct {
+    ProtobufCBuffer base;
+    Sink *sink;
+} SinkBuffer;
+
+static void append_to_sink(ProtobufCBuffer *buffer, size_t length, const uint8_t *bytes)
 {
+    sink_write(((SinkBuffer *)buffer)->sink, bytes, length);
+}
+
+void native_write(Sink *sink, const Profile *profile)
+{
+    size_t sample_bytes = profile->samples->len * sizeof(Sample);
+    if (!memory_reserve(stack_table_copy_bytes(profile->table) + sample_bytes, NULL))
+        return;
     g_autoptr(Profile) own = profile_new(profile->type, NULL);
     profile_merge(own, profile);
+    /* The tail's columns, and then its bytes. */
+    if (!memory_reserve(stack_table_copy_bytes(own->table) * 3 / 2 + sample_bytes, NULL))
+        return;
     g_autoptr(GBytes) table =
         table_tail_encode(own->table, EMPTY_TABLE_SIZE, stack_table_size(own->table));
 
@@ -59,11 +76,16 @@ GBytes *native_encode(const Profile *profile)
         .values = values,
     };
 
-    size_t size = MAGIC_BYTES + kiln__profile_message__get_packed_size(&message);
-    uint8_t *out = g_malloc(size);
-    memcpy(out, MAGIC, MAGIC_BYTES); // NOLINT(bugprone-not-null-terminated-result)
-    kiln__profile_message__pack(&message, out + MAGIC_BYTES);
-    return g_bytes_new_take(out, size);
+    sink_write(sink, MAGIC, MAGIC_BYTES);
+    SinkBuffer buffer = {{append_to_sink}, sink};
+    kiln__profile_message__pack_to_buffer(&message, &buffer.base);
+}
+
+GBytes *native_encode(const Profile *profile)
+{
+    Sink sink = sink_new(NULL, NULL);
+    native_write(&sink, profile);
+    return sink_steal_bytes(&sink);
 }
 
 static bool add_samples(Profile *profile, const Kiln__ProfileMessage *message)
@@ -86,8 +108,11 @@ Profile *native_decode(GBytes *bytes, GError **error)
     const uint8_t *data = g_bytes_get_data(bytes, &size);
     proto_auto Kiln__ProfileMessage *message =
         native_recognize(bytes)
-            ? kiln__profile_message__unpack(NULL, size - MAGIC_BYTES, data + MAGIC_BYTES)
+            ? proto_unpack_reserving(&kiln__profile_message__descriptor, data + MAGIC_BYTES,
+                                     size - MAGIC_BYTES, INT64_MAX, NULL)
             : NULL;
+    if (!memory_reserve(message ? message->n_values * sizeof(Sample) : 0, error))
+        return NULL;
     if (!message || !message->type) {
         fail_with(error, KILN_ERROR_INVALID, "this is not a whole Kiln profile");
         return NULL;
@@ -97,7 +122,7 @@ Profile *native_decode(GBytes *bytes, GError **error)
     g_autoptr(Profile) profile =
         profile_new((ProfileType){message->type->name, message->type->unit, kind}, NULL);
     g_autoptr(Labels) labels = labels_from_proto(message->labels, message->n_labels, error);
-    if (!labels ||
+    if (!labels || !table_tail_reserve(message->table.data, message->table.len, error) ||
         !table_tail_append(profile->table, message->table.data, message->table.len, error))
         return NULL;
     if (!add_samples(profile, message)) {

@@ -2,6 +2,7 @@
 #include "lib/formats/pprof.h"
 
 #include "lib/base/gzip.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/description.h"
 #include "lib/formats/number_label.h"
 #include "lib/formats/pprof_index.h"
@@ -30,7 +31,7 @@ typedef struct {
 /* String and function ids in the file are those of the table, which holds only what is used. */
 typedef struct {
     StackTable *table;
-    GByteArray *out;
+    Sink *out;
     InternArray mappings, chains;
     uint32_t *chain_of_stack; /* the chain that ends at each stack's leaf */
     StackId *below_chain;     /* the stack that called that chain */
@@ -52,9 +53,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Writer, writer_clear)
 static void write_part(Writer *writer, Pprof__Profile part)
 {
     part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
-    size_t used = writer->out->len;
-    g_byte_array_set_size(writer->out, used + pprof__profile__get_packed_size(&part));
-    pprof__profile__pack(&part, writer->out->data + used);
+    GString *text = writer->out->text;
+    size_t used = text->len;
+    g_string_set_size(text, used + pprof__profile__get_packed_size(&part));
+    pprof__profile__pack(&part, (uint8_t *)text->str + used);
+    sink_flow(writer->out);
 }
 
 #define WRITE_ONE(writer, field, message)                                                          \
@@ -211,17 +214,14 @@ static void write_header(Writer *writer, const Profile *profile)
     g_autofree char *comment = g_strconcat(PPROF_DESCRIPTION, described, NULL);
     comments[profile->warnings->len] = stack_table_add_string(writer->table, comment);
 
-    uint32_t count = stack_table_size(writer->table).strings;
-    g_autofree ProtobufCBinaryData *strings = g_new(ProtobufCBinaryData, count);
-    for (StringId id = 0; id < count; id++) {
+    for (StringId id = 0; id < stack_table_size(writer->table).strings; id++) {
         const char *text = stack_table_string(writer->table, id);
-        strings[id] = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+        ProtobufCBinaryData string = {strlen(text), (uint8_t *)text};
+        write_part(writer, (Pprof__Profile){.n_strings = 1, .strings = &string});
     }
     write_part(writer, (Pprof__Profile){
                            .n_sample_types = 1,
                            .sample_types = (Pprof__ValueType *[]){&type},
-                           .n_strings = count,
-                           .strings = strings,
                            .time_nanos = profile->from,
                            .duration_nanos = pprof_duration(profile),
                            .period_type = &type,
@@ -244,14 +244,20 @@ static Profile *copy_what_is_used(const Profile *profile)
     return own;
 }
 
-GBytes *pprof_encode_plain(const Profile *profile)
+static void write_plain(Sink *sink, const Profile *profile)
 {
+    if (!memory_reserve(stack_table_copy_bytes(profile->table) +
+                            2 * sizeof(Sample) * profile->samples->len,
+                        NULL))
+        return;
     g_autoptr(Profile) own = copy_what_is_used(profile);
+    TableSize size = stack_table_size(own->table);
+    if (!memory_reserve(sizeof(Chain) * ((size_t)size.stacks + 2 * (size_t)size.frames), NULL))
+        return;
 
-    g_auto(Writer) writer = {own->table, g_byte_array_new(), INTERN_ARRAY_OF(MappingKey),
-                             INTERN_ARRAY_OF(Chain)};
+    g_auto(Writer) writer = {own->table, sink, INTERN_ARRAY_OF(MappingKey), INTERN_ARRAY_OF(Chain)};
     find_chains(&writer);
-    for (unsigned i = 0; i < own->samples->len; i++)
+    for (unsigned i = 0; i < own->samples->len && !sink->failed; i++)
         write_sample(&writer, profile_samples(own)[i]);
     for (uint32_t id = 1; id < writer.chains.count; id++)
         if (writer.chain_used[id])
@@ -259,11 +265,26 @@ GBytes *pprof_encode_plain(const Profile *profile)
     write_mappings(&writer);
     write_functions(&writer);
     write_header(&writer, own);
-    return g_byte_array_free_to_bytes(writer.out);
+}
+
+void pprof_write(Sink *sink, const Profile *profile)
+{
+    g_autoptr(GzipWriter) gzip = gzip_writer_new(sink, GZIP_LEVEL);
+    g_auto(Sink) plain = sink_new(gzip_writer_take, gzip);
+    write_plain(&plain, profile);
+    sink_flush(&plain);
 }
 
 GBytes *pprof_encode(const Profile *profile)
 {
-    g_autoptr(GBytes) plain = pprof_encode_plain(profile);
-    return gzip_compress(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), GZIP_LEVEL);
+    Sink sink = sink_new(NULL, NULL);
+    pprof_write(&sink, profile);
+    return sink_steal_bytes(&sink);
+}
+
+GBytes *pprof_encode_plain(const Profile *profile)
+{
+    Sink sink = sink_new(NULL, NULL);
+    write_plain(&sink, profile);
+    return sink_steal_bytes(&sink);
 }

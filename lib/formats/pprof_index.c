@@ -1,6 +1,7 @@
 #include "lib/formats/pprof_index.h"
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/description.h"
 #include "lib/formats/unit_names.h"
 #include "lib/profile/id_cache.h"
@@ -93,6 +94,8 @@ static bool read_strings_and_numbers(PprofIndex *index, GBytes *bytes, GError **
     ProtoFields field = proto_fields_start(bytes);
     while (proto_fields_next(&field)) {
         if (field.number == PPROF_STRING && field.data) {
+            if (!memory_reserve(field.value, error))
+                return false;
             StringId id =
                 stack_table_add_bytes(index->file->table, (const char *)field.data, field.value);
             g_array_append_val(index->strings, id);
@@ -182,9 +185,10 @@ static void add_location(PprofIndex *index, const Pprof__Location *message)
 }
 
 /* Two passes, since locations refer to the others and fields may come in any order. */
-static void read_entries(PprofIndex *index, GBytes *bytes)
+static bool read_entries(PprofIndex *index, GBytes *bytes, GError **error)
 {
     g_autoptr(ProtoArena) arena = proto_arena_new();
+    size_t count = 0;
     for (ProtoFields field = proto_fields_start(bytes); proto_fields_next(&field);) {
         if (field.number == PPROF_SAMPLE_TYPE)
             add_type(index, proto_fields_unpack(&field, &pprof__value_type__descriptor, arena));
@@ -192,10 +196,17 @@ static void read_entries(PprofIndex *index, GBytes *bytes)
             add_mapping(index, proto_fields_unpack(&field, &pprof__mapping__descriptor, arena));
         else if (field.number == PPROF_FUNCTION)
             add_function(index, proto_fields_unpack(&field, &pprof__function__descriptor, arena));
+        if (!memory_check(++count, error))
+            return false;
     }
-    for (ProtoFields field = proto_fields_start(bytes); proto_fields_next(&field);)
-        if (field.number == PPROF_LOCATION)
-            add_location(index, proto_fields_unpack(&field, &pprof__location__descriptor, arena));
+    for (ProtoFields field = proto_fields_start(bytes); proto_fields_next(&field);) {
+        if (field.number != PPROF_LOCATION)
+            continue;
+        add_location(index, proto_fields_unpack(&field, &pprof__location__descriptor, arena));
+        if (!memory_reserve(0, error))
+            return false;
+    }
+    return true;
 }
 
 /* The type that the file names, else the last, as in pprof itself. */
@@ -252,9 +263,8 @@ PprofIndex *pprof_index_new(GBytes *bytes, ProfileFile *file, FileBuilder *build
                           directory_new(sizeof(Mapping)),
                           directory_new(sizeof(FunctionId)),
                           directory_new(sizeof(Location))};
-    if (!read_strings_and_numbers(index, bytes, error))
+    if (!read_strings_and_numbers(index, bytes, error) || !read_entries(index, bytes, error))
         return NULL;
-    read_entries(index, bytes);
     choose_default_type(index);
     read_description(index);
     if (index->lost_functions)

@@ -1,6 +1,7 @@
 /* speedscope's own JSON format. */
 #pragma once
 
+#include "lib/base/sink.h"
 #include "lib/formats/profile_file.h"
 #include "lib/profile/call_tree.h"
 
@@ -11,4 +12,4 @@ bool speedscope_recognize(GBytes *bytes);
 ProfileFile *speedscope_decode(GBytes *bytes, GError **error);
 
 /* `title` may be NULL. */
-GBytes *speedscope_encode(const Profile *profile, Granularity by, const char *title);
+void speedscope_write(Sink *sink, const Profile *profile, Granularity by, const char *title);

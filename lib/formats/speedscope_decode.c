@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/formats/counts.h"
 #include "lib/formats/description.h"
 #include "lib/formats/file_builder.h"
@@ -55,7 +56,8 @@ static void read_frames(Reader *reader, Span shared)
     StackTable *table = reader->file->table;
     Span frames, found[3];
     json_span_members(shared, (const char *[]){"frames", NULL}, &frames);
-    for (Span rest = json_span_items(frames), item; json_span_next(&rest, &item);) {
+    for (Span rest = json_span_items(frames), item;
+         memory_check(reader->frames->len, NULL) && json_span_next(&rest, &item);) {
         json_span_members(item, (const char *[]){"name", "file", "line", NULL}, found);
         int64_t line = 0;
         span_to_integer(found[2], &line);
@@ -100,7 +102,7 @@ static bool read_stack(Reader *reader, Span numbers, StackId *stack)
     g_array_set_size(reader->path, 0);
     for (Span rest = json_span_items(numbers), number; json_span_next(&rest, &number);) {
         FrameId frame;
-        if (!find_frame(reader, number, &frame))
+        if (!find_frame(reader, number, &frame) || !memory_check(reader->path->len + 1, NULL))
             return false;
         if (!reader->described || !span_is(number, "0"))
             g_array_append_val(reader->path, frame);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 #include "lib/profile/units.h"
 
@@ -135,7 +136,7 @@ static int draw_graph(const Canvas *canvas, int top)
     double scale = (WIDTH - 2.0 * MARGIN) / canvas->sizes[0];
     g_autofree double *next_x = g_new(double, tree->count); /* where a node's next child starts */
     int bottom = top;
-    for (uint32_t id = 0; id < tree->count; id++) {
+    for (uint32_t id = 0; id < tree->count && memory_check(id, NULL); id++) {
         double width = canvas->sizes[id] * scale;
         double x = next_x[id] = id ? next_x[tree->nodes[id].parent] : MARGIN;
         if (id)
@@ -185,6 +186,8 @@ static bool has_negative(const CallTree *tree)
 
 static GBytes *draw(Canvas canvas, const char *title, const GPtrArray *warnings)
 {
+    if (!memory_reserve(2 * sizeof(double) * canvas.tree->count, NULL))
+        return g_bytes_new(NULL, 0);
     GString *out = canvas.out = g_string_new(NULL);
     g_autofree double *sizes = node_sizes(canvas.tree);
     canvas.sizes = sizes;

@@ -3,6 +3,9 @@
 
 #include "lib/profile/reversed_tree.h"
 
+/* What a table of functions takes, which may be made from the tree. */
+#define ROW_BYTES_PER_SITE 96
+
 typedef struct {
     const SummedTree *tree;
     const Site *sites;
@@ -122,25 +125,59 @@ static uint32_t arrange_children(Layout *layout, uint32_t node)
     return kept;
 }
 
-static void write_depth_first(Layout *layout, CallTree *out)
+/* Returns each node's place in `out`, counting from 1; 0 for one that is not kept. */
+static uint32_t *write_depth_first(Layout *layout, CallTree *out)
 {
     const SummedTree *tree = layout->tree;
     typedef struct {
         uint32_t node, parent, depth;
     } Visit;
-    g_autofree Visit *pending = g_new0(Visit, layout->kept_count);
+    uint32_t *places = g_new0(uint32_t, tree->count);
+    g_autoptr(GArray) pending = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Visit)), 1);
     for (uint32_t waiting = 1; waiting; out->count++) {
-        Visit visit = pending[--waiting];
+        Visit visit = g_array_index(pending, Visit, --waiting);
         const uint32_t *children = layout->children + layout->first_child[visit.node];
-        for (uint32_t i = arrange_children(layout, visit.node); i-- > 0;)
-            pending[waiting++] = (Visit){children[i], out->count, visit.depth + 1};
+        uint32_t count = arrange_children(layout, visit.node);
+        if (waiting + count > pending->len)
+            g_array_set_size(pending, waiting + count);
+        while (count-- > 0)
+            g_array_index(pending, Visit, waiting++) =
+                (Visit){children[count], out->count, visit.depth + 1};
 
         out->nodes[out->count] =
             (CallNode){visit.parent, visit.depth, tree->nodes[visit.node].site};
-        out->values[out->count] = tree->values[0][visit.node];
-        if (out->base)
-            out->base[out->count] = tree->values[1][visit.node];
+        places[visit.node] = out->count + 1;
     }
+    return places;
+}
+
+/* In place, as values are most of a tree's memory. */
+static void move_values(SummedTree *tree, uint32_t *places, CallTree *out)
+{
+    for (uint32_t id = 0; id < tree->count; id++) {
+        while (places[id] && places[id] != id + 1) {
+            uint32_t other = places[id] - 1;
+            for (unsigned side = 0; side < tree->sides; side++) {
+                NodeValue value = tree->values[side][other];
+                tree->values[side][other] = tree->values[side][id];
+                tree->values[side][id] = value;
+            }
+            places[id] = places[other];
+            places[other] = other + 1;
+        }
+    }
+    out->values = g_renew(NodeValue, g_steal_pointer(&tree->values[0]), out->count);
+    if (tree->sides > 1)
+        out->base = g_renew(NodeValue, g_steal_pointer(&tree->values[1]), out->count);
+}
+
+/* To index the children, to find a focus, and for what is kept. */
+static size_t layout_bytes(const SummedTree *tree, const TreeOptions *options)
+{
+    size_t count = tree->count, kept = MIN(count, options->max_nodes ?: count);
+    size_t index = 2 * sizeof(uint32_t) + sizeof(bool);
+    return count * index + MAX(kept * (sizeof(CallNode) + sizeof(uint32_t)),
+                               options->focus ? count * sizeof(uint64_t) : 0);
 }
 
 static CallTree *build(const Profile *const *profiles, unsigned sides, const TreeOptions *options)
@@ -153,14 +190,15 @@ static CallTree *build(const Profile *const *profiles, unsigned sides, const Tre
 
     CallTree *tree = g_new0(CallTree, 1);
     tree->sites = site_tree_sites(summed.owner, &tree->site_count);
+    summed_tree_reserve(&summed, layout_bytes(&summed, options) +
+                                     (size_t)tree->site_count * ROW_BYTES_PER_SITE);
     g_auto(Layout) layout = {&summed, tree->sites, options->order};
     index_children(&layout);
     choose_nodes(&layout, options);
 
     tree->nodes = g_new(CallNode, layout.kept_count);
-    tree->values = g_new(NodeValue, layout.kept_count);
-    tree->base = sides > 1 ? g_new(NodeValue, layout.kept_count) : NULL;
-    write_depth_first(&layout, tree);
+    g_autofree uint32_t *places = write_depth_first(&layout, tree);
+    move_values(&summed, places, tree);
     tree->owner = g_steal_pointer(&summed.owner);
     return tree;
 }

@@ -20,7 +20,7 @@ typedef struct {
     SiteTree *owner;
 } CallTree;
 
-/* The tree does not refer to the profile. */
+/* The tree does not refer to the profile. If memory is refused, it is only a root. */
 CallTree *call_tree_new(const Profile *profile, const TreeOptions *options);
 
 /* One tree holding both profiles. Each side's nodes are weighed by their share of that side. */

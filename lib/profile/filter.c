@@ -1,6 +1,7 @@
 #include "lib/profile/filter.h"
 
 #include "lib/base/error.h"
+#include "lib/base/reserve.h"
 #include "lib/profile/site_tree.h"
 #include "lib/profile/stack_map.h"
 
@@ -99,7 +100,7 @@ static StackState *filter_stacks(const Profile *profile, const ProfileFilter *fi
     StackState *states = mark_used_stacks(profile);
     states[STACK_ROOT].matches = matches_at_root(filter);
 
-    for (StackId id = 1; id < size.stacks; id++) {
+    for (StackId id = 1; id < size.stacks && memory_check(id, NULL); id++) {
         if (!states[id].matches.known)
             continue;
         Matches *frame = &frames[nodes[id].frame];
@@ -123,7 +124,12 @@ Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GEr
         return NULL;
     }
 
-    Profile *result = profile_new_like(profile, NULL);
+    if (!memory_reserve(stack_table_size(profile->table).stacks * sizeof(StackState) +
+                            profile->samples->len * sizeof(Sample),
+                        error))
+        return NULL;
+
+    g_autoptr(Profile) result = profile_new_like(profile, NULL);
     g_autoptr(StackMap) map = stack_map_new(profile->table, result->table);
     g_autofree StackState *states = filter_stacks(profile, filter, map, result->table);
     for (unsigned i = 0; i < profile->samples->len; i++) {
@@ -132,7 +138,7 @@ Profile *profile_filter(const Profile *profile, const ProfileFilter *filter, GEr
         if (is_kept(filter, &state.matches))
             profile_add(result, state.filtered, stack_map_labels(map, sample.labels), sample.value);
     }
-    return result;
+    return memory_reserve(0, error) ? g_steal_pointer(&result) : NULL;
 }
 
 struct StackFilter {

@@ -1,5 +1,6 @@
 #include "lib/profile/reversed_tree.h"
 
+#include "lib/base/reserve.h"
 #include "lib/profile/intern.h"
 
 /* One stack, on its way from an inner node of the top-down tree to the root. */
@@ -66,7 +67,7 @@ static void start_walks(Reversal *reversal)
 {
     const SummedTree *from = reversal->from;
     g_autofree bool *inside = g_new0(bool, from->count); /* of a call of the function */
-    for (uint32_t id = 0; id < from->count; id++) {
+    for (uint32_t id = 0; id < from->count && memory_check(id, NULL); id++) {
         SiteNode node = from->nodes[id];
         bool starts = from->values[0][id].self || from->values[from->sides - 1][id].self;
         if (reversal->shape == TREE_CALLERS) {
@@ -106,7 +107,8 @@ static uint32_t reach_focus(Reversal *reversal, uint64_t focus, KeyExtender exte
 static void expand_heaviest(Reversal *reversal, uint32_t top, uint32_t budget)
 {
     g_autoptr(GArray) candidates = summed_tree_queue_new(&reversal->tree, top);
-    for (uint32_t node; budget && summed_tree_queue_pop(&reversal->tree, candidates, &node);
+    for (uint32_t node; budget && memory_check(budget, NULL) &&
+                        summed_tree_queue_pop(&reversal->tree, candidates, &node);
          budget--) {
         uint32_t child = reversal->tree.count;
         expand(reversal, node);
@@ -133,7 +135,7 @@ void summed_tree_reverse(SummedTree *tree, const TreeOptions *options)
             top = reach_focus(&reversal, options->focus, path_key_extend_by_name);
         expand_heaviest(&reversal, top, options->max_nodes);
     } else {
-        for (uint32_t node = 0; node < reversal.tree.count; node++)
+        for (uint32_t node = 0; node < reversal.tree.count && memory_check(node, NULL); node++)
             expand(&reversal, node);
     }
 

@@ -75,6 +75,15 @@ const SiteNode *site_tree_nodes(const SiteTree *tree, uint32_t *count)
     return tree->nodes.entries;
 }
 
+SiteNode *site_tree_steal_nodes(SiteTree *tree, uint32_t *count)
+{
+    *count = tree->nodes.count;
+    SiteNode *nodes = g_steal_pointer(&tree->nodes.entries);
+    intern_clear(&tree->nodes);
+    tree->nodes = INTERN_TREE_OF(SiteNode);
+    return nodes;
+}
+
 uint32_t site_tree_push(SiteTree *tree, uint32_t parent, uint32_t site)
 {
     return intern_add(&tree->nodes, &(SiteNode){parent, site});

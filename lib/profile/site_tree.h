@@ -39,6 +39,9 @@ void site_tree_set_namesakes(SiteTree *tree, Namesakes *namesakes);
 const Site *site_tree_sites(const SiteTree *tree, uint32_t *count);
 const SiteNode *site_tree_nodes(const SiteTree *tree, uint32_t *count);
 
+/* Hands over the nodes, to g_free. Only the sites may be used afterwards. */
+SiteNode *site_tree_steal_nodes(SiteTree *tree, uint32_t *count);
+
 uint32_t site_tree_push(SiteTree *tree, uint32_t parent, uint32_t site);
 
 /* Brings one table's stacks into a tree, each once, on first use. The table may grow in between.

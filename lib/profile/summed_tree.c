@@ -2,8 +2,11 @@
 
 #include <math.h>
 
+#include "lib/base/reserve.h"
 #include "lib/profile/intern.h"
 
+#define MAP_BYTES_PER_STACK 9
+#define MAP_BYTES_PER_FRAME 48
 #define FNV_PRIME UINT64_C(0x100000001b3)
 
 void summed_tree_clear(SummedTree *tree)
@@ -15,10 +18,31 @@ void summed_tree_clear(SummedTree *tree)
         g_free(tree->values[side]);
 }
 
+bool summed_tree_reserve(SummedTree *tree, size_t bytes)
+{
+    bool granted = memory_reserve(bytes, NULL);
+    tree->count = granted ? tree->count : 1;
+    return granted;
+}
+
+/* To tell namesakes apart, and to map stacks to nodes. */
+static bool reserve_maps(const Profile *const *profiles, unsigned sides)
+{
+    size_t bytes = 0;
+    for (unsigned side = 0; side < sides; side++) {
+        TableSize size = stack_table_size(profiles[side]->table);
+        bytes +=
+            (size_t)size.stacks * MAP_BYTES_PER_STACK + (size_t)size.frames * MAP_BYTES_PER_FRAME;
+    }
+    return memory_reserve(bytes, NULL);
+}
+
 static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides,
                                  const TreeOptions *options)
 {
-    SummedTree tree = {.owner = site_tree_new(options->by, namesakes_new(profiles, sides, 1)),
+    bool room = reserve_maps(profiles, sides);
+    SummedTree tree = {.owner =
+                           site_tree_new(options->by, namesakes_new(profiles, room ? sides : 0, 1)),
                        .sides = sides};
     SiteMap *maps[MAX_SIDES];
     uint32_t *leaves[MAX_SIDES];
@@ -26,7 +50,7 @@ static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides,
         SiteMap *map = maps[side] = site_map_new(profiles[side]->table, tree.owner);
         const Sample *samples = profile_samples(profiles[side]);
         leaves[side] = g_new(uint32_t, profiles[side]->samples->len);
-        for (unsigned i = 0; i < profiles[side]->samples->len; i++)
+        for (unsigned i = 0; i < profiles[side]->samples->len && memory_check(i, NULL); i++)
             leaves[side][i] = samples[i].value ? site_map_stack(map, samples[i].stack) : 0;
     }
 
@@ -39,12 +63,12 @@ static SummedTree merge_profiles(const Profile *const *profiles, unsigned sides,
         site_map_free(maps[side]);
     }
 
-    const SiteNode *nodes = site_tree_nodes(tree.owner, &tree.count);
-    tree.nodes = g_memdup2(nodes, tree.count * sizeof *nodes);
+    tree.nodes = site_tree_steal_nodes(tree.owner, &tree.count);
+    room = summed_tree_reserve(&tree, sizeof(NodeValue) * tree.count * sides);
     for (unsigned side = 0; side < sides; side++) {
         const Sample *samples = profile_samples(profiles[side]);
         tree.values[side] = g_new0(NodeValue, tree.count);
-        for (unsigned i = 0; i < profiles[side]->samples->len; i++)
+        for (unsigned i = 0; room && i < profiles[side]->samples->len; i++)
             tree.values[side][leaves[side][i]].self += samples[i].value;
         g_free(leaves[side]);
     }
@@ -76,12 +100,14 @@ void summed_tree_keep_callees(SummedTree *tree)
     InternArray shaped = INTERN_TREE_OF(SiteNode);
     intern_append(&shaped, &(SiteNode){0});
     g_autofree uint32_t *places = g_new0(uint32_t, tree->count); /* 0 where a node is left out */
-    for (uint32_t id = 1; id < tree->count; id++) {
+    for (uint32_t id = 1; id < tree->count && memory_check(id, NULL); id++) {
         SiteNode node = tree->nodes[id];
         if (places[node.parent] || (tree->chosen && tree->chosen[node.site]))
             places[id] = intern_add(&shaped, &(SiteNode){places[node.parent], node.site});
     }
 
+    if (!summed_tree_reserve(tree, sizeof(NodeValue) * shaped.count * tree->sides))
+        shaped.count = 1;
     for (unsigned side = 0; side < tree->sides; side++) {
         NodeValue *values = g_new0(NodeValue, shaped.count);
         for (uint32_t id = 0; id < tree->count; id++)

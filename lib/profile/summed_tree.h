@@ -21,6 +21,9 @@ SummedTree summed_tree_build(const Profile *const *profiles, unsigned sides,
 void summed_tree_clear(SummedTree *tree);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SummedTree, summed_tree_clear)
 
+/* As memory_reserve. A refusal cuts the tree down to its root. */
+bool summed_tree_reserve(SummedTree *tree, size_t bytes);
+
 /* Replaces a top-down tree with the shape TREE_CALLEES. */
 void summed_tree_keep_callees(SummedTree *tree);
 

@@ -49,6 +49,11 @@ static Top *top_from_tree(CallTree *tree)
         add_node(&top->rows[node->site - 1], tree, id, on_path[node->site]++ == 0);
     }
     qsort(top->rows, top->count, sizeof *top->rows, by_self);
+    /* Only the sites are needed from here on. */
+    tree->count = 0;
+    g_clear_pointer(&tree->nodes, g_free);
+    g_clear_pointer(&tree->values, g_free);
+    g_clear_pointer(&tree->base, g_free);
     return top;
 }
 

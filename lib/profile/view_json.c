@@ -4,15 +4,12 @@
 
 #include "lib/profile/units.h"
 
-/* How many of a profile's values make one of the unit that JSON shows: 1 but for fractions. */
-typedef double Denominator;
-
-static Denominator denominator_of(const Profile *profile)
+Denominator denominator_of(const char *unit)
 {
-    return pow(10, unit_decimals(profile->type.unit));
+    return pow(10, unit_decimals(unit));
 }
 
-static json_t *value_json(int64_t value, Denominator denominator)
+json_t *value_json(int64_t value, Denominator denominator)
 {
     return denominator == 1 ? json_integer(value) : json_real((double)value / denominator);
 }
@@ -33,7 +30,7 @@ json_t *texts_json(const GPtrArray *texts)
 
 json_t *profile_summary_json(const Profile *profile)
 {
-    Denominator denominator = denominator_of(profile);
+    Denominator denominator = denominator_of(profile->type.unit);
     return json_pack("{s:s, s:s, s:o, s:o, s:o, s:f, s:o}", "type", profile->type.name, "unit",
                      denominator == 1 ? profile->type.unit : "count", "total",
                      value_json(profile_total(profile), denominator), "from",
@@ -73,66 +70,17 @@ json_t *top_json(const Profile *profile, const Top *top, uint32_t limit)
 {
     json_t *view = profile_summary_json(profile);
     json_t *functions = json_add_array(view, "functions");
-    Denominator denominator = denominator_of(profile);
+    Denominator denominator = denominator_of(profile->type.unit);
     for (const TopRow *row = top->rows; row < top->rows + limited(top->count, limit); row++)
         json_array_append_new(functions,
                               site_with_values(row->site, row->self, row->total, denominator));
     return view;
 }
 
-static void add_value_columns(json_t *nodes, const char *const names[3], const NodeValue *values,
-                              uint32_t count, Denominator denominator)
-{
-    json_t *self = json_add_array(nodes, names[0]);
-    json_t *total = json_add_array(nodes, names[1]);
-    json_t *folded = json_add_array(nodes, names[2]);
-    for (uint32_t id = 0; id < count; id++) {
-        json_array_append_new(self, value_json(values[id].self, denominator));
-        json_array_append_new(total, value_json(values[id].total, denominator));
-        json_array_append_new(folded, value_json(values[id].folded, denominator));
-    }
-}
-
-/* Adds "frames", holding only the sites that the nodes use, and "nodes", which it returns. */
-static json_t *add_graph(json_t *view, const Profile *profile, const CallTree *tree)
-{
-    json_t *frames = json_add_array(view, "frames"), *nodes = json_object();
-    json_object_set_new(view, "nodes", nodes);
-    json_t *parents = json_add_array(nodes, "parent");
-    json_t *frame_ids = json_add_array(nodes, "frame");
-
-    g_autofree uint32_t *numbers = g_new0(uint32_t, tree->site_count); /* counting from 1 */
-    for (uint32_t id = 0; id < tree->count; id++) {
-        CallNode node = tree->nodes[id];
-        if (!numbers[node.site]) {
-            json_array_append_new(frames, site_json(&tree->sites[node.site]));
-            numbers[node.site] = json_array_size(frames);
-        }
-        json_array_append_new(parents, json_integer(id ? (json_int_t)node.parent : -1));
-        json_array_append_new(frame_ids, json_integer(numbers[node.site] - 1));
-    }
-    add_value_columns(nodes, (const char *const[]){"self", "total", "folded"}, tree->values,
-                      tree->count, denominator_of(profile));
-    return nodes;
-}
-
-static void add_base_columns(json_t *nodes, const Profile *base, const CallTree *tree)
-{
-    add_value_columns(nodes, (const char *const[]){"base_self", "base_total", "base_folded"},
-                      tree->base, tree->count, denominator_of(base));
-}
-
-json_t *flamegraph_json(const Profile *profile, const CallTree *tree)
-{
-    json_t *view = profile_summary_json(profile);
-    add_graph(view, profile, tree);
-    return view;
-}
-
 json_t *tree_json(const Profile *profile, const CallTree *tree)
 {
     json_t *view = profile_summary_json(profile);
-    Denominator denominator = denominator_of(profile);
+    Denominator denominator = denominator_of(profile->type.unit);
     g_autofree json_t **children = g_new(json_t *, tree->count);
     for (uint32_t id = 0; id < tree->count; id++) {
         NodeValue value = tree->values[id];
@@ -151,11 +99,11 @@ json_t *tree_json(const Profile *profile, const CallTree *tree)
 static json_t *side_json(const Profile *profile, double scale)
 {
     json_t *side = profile_summary_json(profile);
-    json_object_set_new(side, "scale", json_real(scale * denominator_of(profile)));
+    json_object_set_new(side, "scale", json_real(scale * denominator_of(profile->type.unit)));
     return side;
 }
 
-static json_t *diff_row_json(const DiffRow *row)
+json_t *diff_row_json(const DiffRow *row)
 {
     json_t *object = site_json(row->site);
     json_object_update_new(object,
@@ -166,18 +114,20 @@ static json_t *diff_row_json(const DiffRow *row)
     return object;
 }
 
-json_t *diff_json(const Diff *diff, uint32_t limit, const CallTree *tree)
+json_t *diff_summary_json(const Diff *diff)
 {
-    json_t *view =
-        json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:f, s:f}", "type", diff->profile->type.name,
-                  "unit", diff->unit, "normalize", normalize_name(diff->normalize), "warnings",
-                  texts_json(diff->warnings), "base", side_json(diff->base, diff->base_scale),
-                  "new", side_json(diff->profile, diff->scale), "base_total", diff->base_total,
-                  "total", diff->total);
+    return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:f, s:f}", "type", diff->profile->type.name,
+                     "unit", diff->unit, "normalize", normalize_name(diff->normalize), "warnings",
+                     texts_json(diff->warnings), "base", side_json(diff->base, diff->base_scale),
+                     "new", side_json(diff->profile, diff->scale), "base_total", diff->base_total,
+                     "total", diff->total);
+}
+
+json_t *diff_json(const Diff *diff, uint32_t limit)
+{
+    json_t *view = diff_summary_json(diff);
     json_t *functions = json_add_array(view, "functions");
     for (uint32_t i = 0; i < limited(diff->count, limit); i++)
         json_array_append_new(functions, diff_row_json(&diff->rows[i]));
-    if (tree)
-        add_base_columns(add_graph(view, diff->profile, tree), diff->base, tree);
     return view;
 }

@@ -4,6 +4,11 @@
 
 #include "lib/profile/diff.h"
 
+/* How many of a profile's values make one of the unit that JSON shows: 1 but for fractions. */
+typedef double Denominator;
+Denominator denominator_of(const char *unit);
+json_t *value_json(int64_t value, Denominator denominator);
+
 /* RFC 3339, or null for 0, which is an unknown time. */
 json_t *time_json(int64_t time);
 
@@ -11,7 +16,7 @@ json_t *time_json(int64_t time);
 json_t *texts_json(const GPtrArray *texts);
 
 /* {"type", "unit", "total", "from", "to", "pod_seconds", "warnings": []}. Times are RFC 3339, or
- * null where unknown. The three views below start with these members. */
+ * null where unknown. The two views below start with these members. */
 json_t *profile_summary_json(const Profile *profile);
 
 /* {"name", "kind"}, with "label", "file" and "line" where it has them. */
@@ -20,18 +25,15 @@ json_t *site_json(const Site *site);
 /* Adds "functions": [{site, "self", "total"}], at most `limit` of them, or all for 0. */
 json_t *top_json(const Profile *profile, const Top *top, uint32_t limit);
 
-/* Adds "frames": [site] and "nodes": {"parent", "frame", "self", "total", "folded"}, which are
- * columns with one number for each node in depth-first order. Node 0 is the root, with the parent
- * -1. */
-json_t *flamegraph_json(const Profile *profile, const CallTree *tree);
-
 /* Adds "root": {site, "self", "total", "folded", "children": [the same]}. */
 json_t *tree_json(const Profile *profile, const CallTree *tree);
 
 /* {"type", "unit", "normalize", "warnings", "base": {summary, "scale"}, "new": {summary, "scale"},
- * "base_total", "total", "functions": [{site, "base_self", "self", "change", "base_total",
- * "total", "total_change"}]}, with at most `limit` functions, or all for 0. These values are
- * normalized. Given a tree from call_tree_compare, it also has "frames" and "nodes" as above,
- * with the further columns "base_self", "base_total" and "base_folded". Those values are raw:
- * multiply them by their side's scale. */
-json_t *diff_json(const Diff *diff, uint32_t limit, const CallTree *tree);
+ * "base_total", "total"} */
+json_t *diff_summary_json(const Diff *diff);
+
+/* {site, "base_self", "self", "change", "base_total", "total", "total_change"}, normalized. */
+json_t *diff_row_json(const DiffRow *row);
+
+/* The summary, and "functions": at most `limit` rows, or all for 0. */
+json_t *diff_json(const Diff *diff, uint32_t limit);

@@ -28,8 +28,8 @@ static void add_labels(FileBuilder *builder, StackTable *table, int64_t context_
 ProfileFile *labelled_jfr_decode(GBytes *recording, GBytes *labels, GError **error)
 {
     proto_auto Pyro__JfrLabels *message =
-        proto_unpack_limited(&pyro__jfr_labels__descriptor, g_bytes_get_data(labels, NULL),
-                             g_bytes_get_size(labels), 2 * MAX_PUSH_BYTES, error);
+        proto_unpack_reserving(&pyro__jfr_labels__descriptor, g_bytes_get_data(labels, NULL),
+                               g_bytes_get_size(labels), 2 * MAX_PUSH_BYTES, error);
     if (!message)
         return NULL;
     g_autoptr(GHashTable) contexts = g_hash_table_new(g_int64_hash, g_int64_equal);

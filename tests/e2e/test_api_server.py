@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 from support.collector import TIMEOUT, Collector, Subscriber
-from support.fake_agent import FakeAgent, Series, message, window_start
+from support.fake_agent import FakeAgent
 from support.programs import BIN, run, wait_for
+from support.slow_query import SLOW_QUERY, send_deep_stacks
 from websockets.exceptions import ConnectionClosed
 
 FILE = "".join(f"main;function_{i} 1\n" for i in range(1000)).encode()
-SLOW_QUERY = "/api/v1/history?function=absent"
 
 
 def connection(collector):
@@ -145,29 +145,6 @@ def test_a_runaway_regular_expression_is_refused(collector):
     collector.upload(FILE, service="a" * 100)
     refusal = collector.request("GET", "query", query='{service=~"(a|aa)+[bc]"}')
     assert (refusal.status_code, refusal.json()["code"]) == (413, "limit")
-
-
-def send_deep_stacks(collector):
-    """So many that SLOW_QUERY has billions of frames to look at."""
-    count = 200_000
-    with FakeAgent(collector.url) as agent:
-        trunk = ";".join(["recurse"] * 8000)
-        batch = agent.batch(window_start(-60), {Series({"service": "deep"}): {trunk: 1}})
-        tail = message("TableTail")
-        tail.ParseFromString(batch.table_tail)
-        tail.frame_line.extend(range(1, count + 1))
-        tail.frame_function.extend([1] * count)
-        for column in (tail.frame_kind, tail.frame_binary, tail.frame_build_id, tail.frame_offset):
-            column.extend([0] * count)
-        tail.stack_caller_distance.extend(range(1, count + 1))
-        tail.stack_frame.extend(range(2, count + 2))
-        batch.table_tail = tail.SerializeToString()
-        batch.samples[0].stacks.extend(range(8001, 8001 + count))
-        batch.samples[0].counts.extend([1] * count)
-        batch.samples[0].label_sets.extend([0] * count)
-        batch.seal.CopyFrom(message("Seal", series=[0], active_ms=[10_000]))
-        agent.send(batch=batch)
-        agent.receive_ack()
 
 
 def test_a_busy_collector_refuses_quickly_and_stops_abandoned_queries(tmp_path):

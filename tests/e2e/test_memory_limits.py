@@ -4,36 +4,44 @@ import http.client
 import json
 from contextlib import ExitStack, closing
 
+import pytest
 from support.collector import TIMEOUT, Collector, Subscriber
 from support.fake_agent import FakeAgent, Series, window_start
-from support.programs import BIN, run
+from support.programs import BIN, run, wait_for
 
 MIB = 1 << 20
 
 
-def test_bodies_past_512_mib_in_all_are_refused_and_give_their_room_back(collector):
-    """Two of these fit and three do not, whichever the collector reads first."""
-    head, padding = b"\x1f\x8b", bytes(200 * MIB)  # a bad gzip file is quick to decode
+@pytest.mark.plain
+def test_a_callers_bodies_past_its_share_are_refused_and_give_their_room_back(tmp_path):
+    """A caller may hold 72 MiB here. Two of these fit and three do not, whichever the collector
+    reads first. They state no length, so they cannot be made to wait."""
+    chunk = b"\x1f\x8b" + bytes(30 * MIB)  # a bad gzip file is quick to decode
 
     def upload_together(count):
         with ExitStack() as stack:
             clients = [http.client.HTTPConnection(collector.address) for _ in range(count)]
             for client in clients:
                 stack.enter_context(closing(client))
-                length = {"Content-Length": str(len(head) + len(padding) + 1)}
-                client.request("POST", "/api/v1/profiles", head, length)
-                client.send(padding)
+                chunked = {"Transfer-Encoding": "chunked"}
+                client.request("POST", "/api/v1/profiles", headers=chunked)
+                client.send(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+            held = 2 * len(chunk)
+            wait_for(lambda: collector.metric("kiln_memory_body_bytes") == held, "two bodies")
             answers = []
             for client in clients:
-                client.send(b"\0")
+                client.send(b"0\r\n\r\n")
                 answer = client.getresponse()
                 answers.append((answer.status, json.load(answer)["error"]))
             return sorted(answers)
 
-    answers = upload_together(3)
-    assert [status for status, _ in answers] == [422, 422, 503]
-    assert "limit of 512 MiB" in answers[-1][1]
-    assert [status for status, _ in upload_together(2)] == [422, 422]
+    with Collector(tmp_path, "--memory-limit", "256Mi") as collector:
+        answers = upload_together(3)
+        assert [status for status, _ in answers] == [422, 422, 503]
+        assert "share of the limit of 96 MiB" in answers[-1][1]
+        assert [status for status, _ in upload_together(2)] == [422, 422]
+        refusal = collector.request("POST", "profiles", bytes(73 * MIB))
+        assert (refusal.status_code, "past the 72 MiB" in refusal.text) == (413, True)
 
 
 def test_live_windows_past_their_memory_end_the_largest(tmp_path):

@@ -2,11 +2,13 @@
 
 #include "lib/base/gzip.h"
 #include "lib/base/proto_json.h"
+#include "lib/base/reserve.h"
 
 #define JSON_TYPE "application/json"
 #define PROTO_TYPE "application/proto"
 
 /* A parsed "{}" takes some 200 bytes, so the text's size alone is no bound on memory. */
+#define JSON_VALUE_BYTES 200
 #define MAX_JSON_VALUES 200000
 
 static bool has_type(const char *content_type, const char *type)
@@ -29,9 +31,11 @@ static bool check_value_count(const char *text, size_t size, GError **error)
     size_t values = 0;
     for (size_t i = 0; i < size; i++)
         values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-    return values <= MAX_JSON_VALUES ||
-           fail_with(error, KILN_ERROR_LIMIT, "the body is past the limit of %d JSON values",
-                     MAX_JSON_VALUES);
+    if (values > MAX_JSON_VALUES)
+        return fail_with(error, KILN_ERROR_LIMIT, "the body is past the limit of %d JSON values",
+                         MAX_JSON_VALUES);
+    /* Text is copied as it is parsed, once parsed, and as a message. */
+    return memory_reserve(4 * size + values * JSON_VALUE_BYTES, error);
 }
 
 static GBytes *json_to_wire(const ProtobufCMessageDescriptor *type, GBytes *body, GError **error)
@@ -64,8 +68,8 @@ void *connect_unpack(const ProtobufCMessageDescriptor *type, const char *content
     if (!plain)
         return NULL;
     g_autoptr(GBytes) wire = is_json ? json_to_wire(type, plain, error) : g_bytes_ref(plain);
-    return wire ? proto_unpack_limited(type, g_bytes_get_data(wire, NULL), g_bytes_get_size(wire),
-                                       2 * limit, error)
+    return wire ? proto_unpack_reserving(type, g_bytes_get_data(wire, NULL), g_bytes_get_size(wire),
+                                         2 * limit, error)
                 : NULL;
 }
 

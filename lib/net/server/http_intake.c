@@ -20,7 +20,7 @@ static enum MHD_Result add_param(void *data, enum MHD_ValueKind kind, const char
 HttpRequest *http_request_new(HttpLoad *load, struct MHD_Connection *connection, const char *method,
                               const char *path)
 {
-    HttpRequest *request = g_new(HttpRequest, 1);
+    HttpRequest *request = g_atomic_rc_box_new(HttpRequest);
     *request = (HttpRequest){
         .load = load,
         .connection = connection,
@@ -38,23 +38,43 @@ HttpRequest *http_request_new(HttpLoad *load, struct MHD_Connection *connection,
     return request;
 }
 
-static void drop_body(HttpRequest *request)
+void http_request_drop_body(HttpRequest *request)
 {
-    request->load->buffered_bytes -= request->held_bytes;
-    request->held_bytes = 0;
     g_clear_pointer(&request->received, g_byte_array_unref);
     g_clear_pointer(&request->body, g_bytes_unref);
+    if (request->load->memory)
+        request->load->memory->release_body(request->held_bytes);
+    request->held_bytes = 0;
+    if (request->ticket)
+        ticket_drop_body(request->ticket);
 }
 
-void http_request_free(HttpRequest *request)
+static void request_clear(void *data)
 {
-    drop_body(request);
+    HttpRequest *request = data;
+    http_request_drop_body(request);
     if (request->free_data)
         request->free_data(request->data);
     json_decref(request->params);
     g_ptr_array_unref(request->headers);
     g_bytes_unref(request->answer);
-    g_free(request);
+    g_clear_pointer(&request->pipe, http_pipe_free);
+    g_clear_pointer(&request->ticket, ticket_free);
+}
+
+HttpRequest *http_request_ref(HttpRequest *request)
+{
+    return g_atomic_rc_box_acquire(request);
+}
+
+void http_request_unref(HttpRequest *request)
+{
+    g_atomic_rc_box_release_full(request, request_clear);
+}
+
+void http_request_assign(HttpRequest *request, const char *caller, Lane lane)
+{
+    request->ticket = ticket_new(request->load->scheduler, caller, lane, request);
 }
 
 static void refuse_large_body(HttpRequest *request)
@@ -66,6 +86,8 @@ static void refuse_large_body(HttpRequest *request)
 void http_request_continue(HttpRequest *request, size_t max_body_bytes, HttpHandler handler,
                            void *data, GDestroyNotify free_data)
 {
+    if (!request->ticket)
+        http_request_assign(request, "", LANE_READ);
     request->max_body_bytes = max_body_bytes;
     request->handler = handler;
     request->data = data;
@@ -76,17 +98,17 @@ void http_request_continue(HttpRequest *request, size_t max_body_bytes, HttpHand
 
 void http_request_take(HttpRequest *request, const char *bytes, size_t length)
 {
-    HttpLoad *load = request->load;
+    const HttpMemory *memory = request->load->memory;
+    g_autoptr(GError) error = NULL;
+    size_t held;
     if (request->held_bytes + length > request->max_body_bytes) {
         refuse_large_body(request);
-        drop_body(request);
-    } else if (load->buffered_bytes + length > load->max_buffered_bytes) {
-        http_refuse(request, KILN_ERROR_UNAVAILABLE,
-                    "uploads in progress hold the limit of %zu MiB; try again",
-                    load->max_buffered_bytes >> 20);
-        drop_body(request);
+        http_request_drop_body(request);
+    } else if (!ticket_hold_body(request->ticket, length, &held, &error) ||
+               (memory && !memory->hold_body(length, held, &error))) {
+        http_respond_error(request, error);
+        http_request_drop_body(request);
     } else {
-        load->buffered_bytes += length;
         request->held_bytes += length;
         g_byte_array_append(request->received, (const guint8 *)bytes, length);
     }

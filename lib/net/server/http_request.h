@@ -4,6 +4,8 @@
 
 #include "lib/base/error.h"
 #include "lib/base/json.h"
+#include "lib/base/sink.h"
+#include "lib/net/server/scheduler.h"
 #include "lib/net/server/ws_peer.h"
 
 typedef struct HttpRequest HttpRequest;
@@ -32,11 +34,20 @@ bool http_request_cancelled(HttpRequest *request);
 /* Adds a header to the answer. */
 void http_add_header(HttpRequest *request, const char *name, const char *value);
 
+/* Before http_request_continue: whose turn it takes, and where. Otherwise all requests are one
+ * caller's reads. */
+void http_request_assign(HttpRequest *request, const char *caller, Lane lane);
+
 /* A handler ends by calling one of the functions below. */
 
 /* A body that is not gzip already is compressed for clients that accept that. */
 void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body);
 void http_respond_json(HttpRequest *request, unsigned status, const json_t *body);
+
+/* On a worker: answers 200 with what `write` gives the sink, however long. It waits for the client
+ * as it goes. Once it has begun, `write` must not ask about the request. */
+void http_respond_with(HttpRequest *request, const char *content_type,
+                       void (*write)(Sink *sink, void *data), void *data);
 
 /* Answers with http_error_json and the status that fits the code. */
 void http_respond_error(HttpRequest *request, const GError *error);

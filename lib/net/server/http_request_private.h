@@ -1,20 +1,23 @@
 /* The inside of a request. It belongs to the network thread, except while its
- * connection is suspended: then it belongs to one worker, which resumes the connection last. */
+ * connection is suspended: then it belongs to one worker, which resumes the connection last.
+ * A worker that writes a long answer resumes it early, and from then on uses only the pipe. */
 #pragma once
 
 #include <microhttpd.h>
 #include <stdatomic.h>
 
 #include "lib/net/server/http_load.h"
+#include "lib/net/server/http_pipe.h"
 #include "lib/net/server/http_request.h"
 
 struct HttpRequest {
     HttpLoad *load;
+    Ticket *ticket; /* once it is assigned */
     struct MHD_Connection *connection;
     int socket;
     const char *method, *path;
     json_t *params;
-    bool has_body, admitted, body_started;
+    bool has_body, admitted, body_started, on_worker;
     atomic_bool cancelled;
     _Atomic gint64 next_cancel_check;
 
@@ -28,9 +31,11 @@ struct HttpRequest {
     void *data;
     GDestroyNotify free_data;
 
-    GPtrArray *headers; /* of the answer: names and values in turn */
-    unsigned status;    /* 0 until it is answered */
+    GPtrArray *headers;       /* of the answer: names and values in turn */
+    unsigned lasting_headers; /* how much of that stays if the answer is dropped */
+    unsigned status;          /* 0 until it is answered */
     GBytes *answer;
+    HttpPipe *pipe; /* in place of `answer` */
 };
 
 /* Content-Length, or 0. */

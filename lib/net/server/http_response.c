@@ -1,9 +1,15 @@
 #include "lib/net/server/http_response.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "lib/base/gzip.h"
+#include "lib/base/json_writer.h"
 
 #define MIN_GZIP_BYTES 1024
 #define GZIP_LEVEL 1
+/* What the kernel holds for a client counts toward a container's memory too. */
+#define MAX_UNSENT_BYTES (256 * 1024)
 
 static const struct {
     const char *name;
@@ -48,30 +54,143 @@ static bool accepts_gzip(const HttpRequest *request)
     return !weight || *weight == ',' || g_ascii_strtod(weight + 1, NULL) > 0;
 }
 
-void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body)
+/* Returns whether to compress a body that starts so. */
+static bool begin(HttpRequest *request, unsigned status, const char *content_type, GBytes *start)
 {
     http_add_header(request, "Content-Type", content_type);
     http_add_header(request, "X-Content-Type-Options", "nosniff");
     request->status = status;
+    if (g_bytes_get_size(start) > MAX_UNSENT_BYTES)
+        setsockopt(request->socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES},
+                   sizeof(int));
+    if (g_bytes_get_size(start) < MIN_GZIP_BYTES || gzip_recognize(start))
+        return false;
+    http_add_header(request, "Vary", "Accept-Encoding");
+    if (!accepts_gzip(request))
+        return false;
+    http_add_header(request, "Content-Encoding", "gzip");
+    return true;
+}
 
-    size_t size;
-    const void *bytes = g_bytes_get_data(body, &size);
-    bool compressible = size >= MIN_GZIP_BYTES && !gzip_recognize(body);
-    if (compressible)
-        http_add_header(request, "Vary", "Accept-Encoding");
-    if (compressible && accepts_gzip(request)) {
-        http_add_header(request, "Content-Encoding", "gzip");
-        request->answer = gzip_compress(bytes, size, GZIP_LEVEL);
-    } else {
-        request->answer = g_bytes_ref(body);
+static bool may_succeed(HttpRequest *request)
+{
+    const HttpMemory *memory = request->load->memory;
+    if (!request->on_worker || !memory || memory->settle(NULL))
+        return true;
+    g_ptr_array_set_size(request->headers, (int)request->lasting_headers);
+    return false;
+}
+
+static void respond_whole(HttpRequest *request, unsigned status, const char *content_type,
+                          GBytes *body)
+{
+    if (status == MHD_HTTP_OK && !may_succeed(request))
+        return;
+    request->answer =
+        begin(request, status, content_type, body)
+            ? gzip_compress(g_bytes_get_data(body, NULL), g_bytes_get_size(body), GZIP_LEVEL)
+            : g_bytes_ref(body);
+}
+
+/* An answer is gathered, and only one that outgrows a pipe goes through one. */
+typedef struct {
+    HttpRequest *request;
+    const char *content_type;
+    Sink gathered, piped;
+    GzipWriter *gzip; /* into `piped`, or NULL */
+} Answer;
+
+static bool is_stopping(void *request)
+{
+    return ((HttpRequest *)request)->load->stopping;
+}
+
+static bool is_in_the_way(void *data)
+{
+    HttpRequest *request = data;
+    const HttpMemory *memory = request->load->memory;
+    return (memory && memory->is_wanted()) || ticket_is_in_the_way(request->ticket);
+}
+
+static bool pipe_bytes(Answer *answer, const char *bytes, size_t length)
+{
+    return answer->gzip ? gzip_writer_take(answer->gzip, bytes, length)
+                        : http_pipe_write(answer->request->pipe, bytes, length);
+}
+
+static bool start_pipe(Answer *answer)
+{
+    HttpRequest *request = answer->request;
+    if (!may_succeed(request))
+        return false;
+    g_autoptr(GBytes) start = sink_steal_bytes(&answer->gathered);
+    request->pipe = http_pipe_new(request->connection, request->socket,
+                                  (PipeWatch){is_stopping, is_in_the_way, request});
+    answer->piped = sink_new(http_pipe_write, request->pipe);
+    if (begin(request, MHD_HTTP_OK, answer->content_type, start))
+        answer->gzip = gzip_writer_new(&answer->piped, GZIP_LEVEL);
+    MHD_resume_connection(request->connection);
+    return pipe_bytes(answer, g_bytes_get_data(start, NULL), g_bytes_get_size(start));
+}
+
+static bool take_answer(void *data, const char *bytes, size_t length)
+{
+    Answer *answer = data;
+    if (answer->request->pipe)
+        return pipe_bytes(answer, bytes, length);
+    g_string_append_len(answer->gathered.text, bytes, (gssize)length);
+    return !http_request_cancelled(answer->request) &&
+           (answer->gathered.text->len <= HTTP_PIPE_BYTES || start_pipe(answer));
+}
+
+void http_respond_with(HttpRequest *request, const char *content_type,
+                       void (*write)(Sink *sink, void *data), void *data)
+{
+    Answer answer = {request, content_type, sink_new(NULL, NULL)};
+    g_auto(Sink) sink = sink_new(take_answer, &answer);
+    write(&sink, data);
+    bool whole = sink_flush(&sink);
+    if (request->pipe) {
+        g_clear_pointer(&answer.gzip, gzip_writer_free);
+        request->cancelled = !sink_flush(&answer.piped) || !whole;
+        sink_clear(&answer.piped);
+        http_pipe_end(request->pipe);
+        return;
     }
+    g_autoptr(GBytes) body = sink_steal_bytes(&answer.gathered);
+    if (whole)
+        respond_whole(request, MHD_HTTP_OK, content_type, body);
+    else if (may_succeed(request))
+        http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
+}
+
+static void write_bytes(Sink *sink, void *bytes)
+{
+    sink_write(sink, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+}
+
+void http_respond(HttpRequest *request, unsigned status, const char *content_type, GBytes *body)
+{
+    if (request->on_worker && status == MHD_HTTP_OK && g_bytes_get_size(body) > HTTP_PIPE_BYTES)
+        http_respond_with(request, content_type, write_bytes, body);
+    else
+        respond_whole(request, status, content_type, body);
+}
+
+static void write_json(Sink *sink, void *value)
+{
+    json_write(sink, value);
 }
 
 void http_respond_json(HttpRequest *request, unsigned status, const json_t *body)
 {
+    if (request->on_worker && status == MHD_HTTP_OK) {
+        http_respond_with(request, "application/json", write_json, (void *)body);
+        return;
+    }
     char *text = json_to_text(body);
     g_autoptr(GBytes) bytes = g_bytes_new_take(text, strlen(text));
-    http_respond(request, status, "application/json", bytes);
+    respond_whole(request, status, "application/json", bytes);
 }
 
 void http_respond_error(HttpRequest *request, const GError *error)
@@ -94,13 +213,18 @@ void http_refuse(HttpRequest *request, KilnErrorCode code, const char *format, .
     http_respond_error(request, error);
 }
 
+static struct MHD_Response *whole_response(GBytes *answer)
+{
+    return MHD_create_response_from_buffer_with_free_callback_cls(
+        g_bytes_get_size(answer), (void *)g_bytes_get_data(answer, NULL),
+        (MHD_ContentReaderFreeCallback)g_bytes_unref, answer);
+}
+
 enum MHD_Result http_response_queue(HttpRequest *request)
 {
-    size_t size;
-    const void *bytes = g_bytes_get_data(request->answer, &size);
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-        size, (void *)bytes, (MHD_ContentReaderFreeCallback)g_bytes_unref,
-        g_steal_pointer(&request->answer));
+    struct MHD_Response *response = request->pipe
+                                        ? http_pipe_response(request->pipe)
+                                        : whole_response(g_steal_pointer(&request->answer));
     if (!response)
         return MHD_NO;
     for (unsigned i = 0; i < request->headers->len; i += 2)

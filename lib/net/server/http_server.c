@@ -24,30 +24,25 @@ struct HttpServer {
     struct MHD_Daemon *daemon;
     WsHub *hub;
     TlsBridge *bridge; /* NULL without TLS */
-    GThreadPool *probing, *admitting, *working;
+    GThreadPool *probing, *admitting;
 
     GMutex lock; /* held to hand a request to a pool, and to start stopping */
     HttpLoad load;
 };
 
-/* False, with the request refused, when the pool takes no more. */
-static bool enqueue(HttpServer *server, HttpRequest *request, GThreadPool *pool, bool suspend)
+/* To a pool, or with NULL to the scheduler. False, with the request refused, once stopping. */
+static bool enqueue(HttpServer *server, HttpRequest *request, GThreadPool *pool)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     if (server->load.stopping) {
         http_refuse(request, KILN_ERROR_UNAVAILABLE, "the server is stopping; try again");
         return false;
     }
-    if (pool == server->working && server->load.queued >= server->options.max_queued) {
-        http_refuse(request, KILN_ERROR_UNAVAILABLE,
-                    "the limit of %u waiting requests is reached; try again",
-                    server->options.max_queued);
-        return false;
-    }
-    server->load.queued += pool == server->working;
-    if (suspend)
-        MHD_suspend_connection(request->connection);
-    g_thread_pool_push(pool, request, NULL);
+    MHD_suspend_connection(request->connection);
+    if (pool)
+        g_thread_pool_push(pool, request, NULL);
+    else
+        ticket_await_turn(request->ticket);
     return true;
 }
 
@@ -66,25 +61,43 @@ static void run_admission(void *item, void *data)
     server->options.admit(request, server->options.data);
     if (request->service)
         http_request_hand_over(request, server->hub, server->bridge);
-    else if (request->status || request->has_body ||
-             !enqueue(server, request, server->working, false))
+    else if (request->status)
         MHD_resume_connection(request->connection);
+    else if (request->has_body)
+        ticket_await_body(request->ticket, http_request_declared_bytes(request));
+    else
+        ticket_await_turn(request->ticket);
 }
 
-static void run_handler(void *item, void *data)
+static void send_body(void *request)
+{
+    MHD_resume_connection(((HttpRequest *)request)->connection);
+}
+
+static void refuse_turn(void *item, const GError *error)
 {
     HttpRequest *request = item;
-    HttpServer *server = data;
-    server->load.queued--;
-    server->load.running++;
+    http_respond_error(request, error);
+    MHD_resume_connection(request->connection);
+}
+
+static void run_handler(void *item)
+{
+    HttpRequest *request = http_request_ref(item);
+    request->on_worker = true;
+    request->lasting_headers = request->headers->len;
     request->body = g_byte_array_free_to_bytes(g_steal_pointer(&request->received));
     if (http_request_cancelled(request))
         http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
     else
         request->handler(request, request->data);
-    server->load.running--;
-    server->load.abandoned += request->cancelled;
-    MHD_resume_connection(request->connection);
+    request->load->abandoned += request->cancelled;
+    http_request_drop_body(request);
+    ticket_hold_answer(request->ticket,
+                       request->pipe ? HTTP_PIPE_BYTES : g_bytes_get_size(request->answer));
+    if (!request->pipe)
+        MHD_resume_connection(request->connection);
+    http_request_unref(request);
 }
 
 /* True when a worker has the request; otherwise it has been refused. */
@@ -94,7 +107,7 @@ static bool admit(HttpServer *server, HttpRequest *request)
     if (request->status)
         return false;
     if (probes_match(request->path))
-        return enqueue(server, request, server->probing, true);
+        return enqueue(server, request, server->probing);
 
     if (!server->options.admit) {
         http_refuse(request, KILN_ERROR_NOT_FOUND, "only /healthz, /readyz and /metrics are here");
@@ -107,7 +120,7 @@ static bool admit(HttpServer *server, HttpRequest *request)
                     server->options.max_connections);
         return false;
     }
-    return enqueue(server, request, server->admitting, true);
+    return enqueue(server, request, server->admitting);
 }
 
 /* The headers of a request with a body are in, and none of the body is. */
@@ -134,9 +147,8 @@ static enum MHD_Result after_body(HttpServer *server, HttpRequest *request)
 {
     if (request->service)
         return MHD_NO;
-    bool handed_off = !request->admitted
-                          ? admit(server, request)
-                          : !request->status && enqueue(server, request, server->working, true);
+    bool handed_off = !request->admitted ? admit(server, request)
+                                         : !request->status && enqueue(server, request, NULL);
     return handed_off ? MHD_YES : http_response_queue(request);
 }
 
@@ -166,8 +178,11 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
 static void on_completed(void *server, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code)
 {
-    if (*state)
-        http_request_free(g_steal_pointer(state));
+    HttpRequest *request = g_steal_pointer(state);
+    if (request && request->pipe)
+        http_pipe_close(request->pipe);
+    if (request)
+        http_request_unref(request);
 }
 
 static void on_connection(void *data, struct MHD_Connection *connection, void **state,
@@ -230,11 +245,13 @@ HttpServer *http_server_start(const HttpServerOptions *options, GError **error)
 {
     g_autoptr(HttpServer) server = g_new0(HttpServer, 1);
     server->options = *options;
-    server->load.max_buffered_bytes = options->max_buffered_bytes;
+    server->load.memory = options->memory;
     server->probing = g_thread_pool_new(run_probe, server, 1, TRUE, NULL);
     if (options->admit) {
         server->admitting = g_thread_pool_new(run_admission, server, ADMITTING_THREADS, TRUE, NULL);
-        server->working = g_thread_pool_new(run_handler, server, (int)options->workers, TRUE, NULL);
+        server->load.scheduler = scheduler_new(
+            &(SchedulerOptions){options->workers, options->max_queued, options->max_buffered_bytes,
+                                run_handler, send_body, refuse_turn});
         server->hub = ws_hub_start(options->ping_seconds, error);
         if (!server->hub)
             return NULL;
@@ -265,15 +282,18 @@ void http_server_free(HttpServer *server)
     g_mutex_unlock(&server->lock);
 
     /* libmicrohttpd can stop only once no connection is suspended. */
-    GThreadPool *pools[] = {server->probing, server->admitting, server->working};
+    GThreadPool *pools[] = {server->probing, server->admitting};
     for (size_t i = 0; i < G_N_ELEMENTS(pools); i++)
         if (pools[i])
             g_thread_pool_free(pools[i], FALSE, TRUE);
+    if (server->load.scheduler)
+        scheduler_stop(server->load.scheduler);
     if (server->hub)
         ws_hub_stop(server->hub);
     g_clear_pointer(&server->bridge, tls_bridge_free);
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
     g_clear_pointer(&server->hub, ws_hub_free);
+    g_clear_pointer(&server->load.scheduler, scheduler_free);
     g_free(server->address);
     g_clear_pointer(&server->identity, tls_identity_free);
     g_free(server);

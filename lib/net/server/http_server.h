@@ -19,9 +19,10 @@ typedef struct {
     void *data;
 
     unsigned max_connections;  /* WebSockets included */
-    unsigned workers;          /* handlers that run at once */
-    unsigned max_queued;       /* requests that wait for a worker */
+    unsigned workers;          /* handlers that run at once in a lane: see scheduler.h */
+    unsigned max_queued;       /* requests that wait for a worker in a lane */
     size_t max_buffered_bytes; /* all request bodies held at once */
+    const HttpMemory *memory;  /* may be NULL */
     unsigned ping_seconds;     /* between WebSocket pings */
 } HttpServerOptions;
 

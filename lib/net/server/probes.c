@@ -32,12 +32,13 @@ static void write_process_metrics(GString *out)
 
 static void write_server_metrics(const HttpLoad *load, GString *out)
 {
+    SchedulerLoad turns = scheduler_load(load->scheduler);
     metrics_gauge(out, "kiln_http_connections", "Open connections, WebSockets included.",
                   load->connections);
     metrics_gauge(out, "kiln_http_requests_running", "Requests that a worker is answering.",
-                  load->running);
+                  turns.running);
     metrics_gauge(out, "kiln_http_requests_queued", "Requests that wait for a worker.",
-                  load->queued);
+                  turns.queued);
     metrics_counter(out, "kiln_http_requests_abandoned_total",
                     "Requests that were stopped because the client left.", (double)load->abandoned);
     metrics_family(out, "kiln_http_responses_total", "counter", "Answers, by class of status.");

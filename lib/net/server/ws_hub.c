@@ -162,6 +162,7 @@ static int write_next(WsPeer *peer)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hub->lock);
     hub->mid_message |= !last;
     if (last) {
+        peer->backlog.bytes -= g_bytes_get_size(message->body);
         ws_message_free(g_queue_pop_head(&peer->outbox));
         peer->sent_bytes = 0;
         peer->backlog.sent++;

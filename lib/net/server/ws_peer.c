@@ -104,6 +104,7 @@ void ws_peer_send(WsPeer *peer, GBytes *head, GBytes *body)
         WsMessage message = {head ? g_bytes_ref(head) : g_bytes_new(NULL, 0), g_bytes_ref(body)};
         g_queue_push_tail(&peer->outbox, g_memdup2(&message, sizeof message));
         peer->backlog.queued++;
+        peer->backlog.bytes += g_bytes_get_size(body);
     } else {
         peer->overflowed = true;
         peer->close_code = WS_CLOSE_POLICY;

@@ -39,6 +39,7 @@ void ws_peer_send(WsPeer *peer, GBytes *head, GBytes *body);
  * of the last one that the kernel has taken. */
 typedef struct {
     guint64 queued, sent;
+    size_t bytes; /* of the bodies in between */
 } WsBacklog;
 WsBacklog ws_peer_backlog(WsPeer *peer);
 

@@ -169,7 +169,9 @@ static void assert_scrape_fails(const char *reply, const char *cause, const char
     g_autoptr(HttpClient) http = http_client_new();
     g_autoptr(Counters) counters = counters_new(0);
     Harvester harvester = {http, NULL, reply ? 60000 : 300, refuse_profiles};
+    g_autoptr(Labels) labels = labels_new();
     Endpoint endpoint = {.url = (char *)scripted_server_url(server),
+                         .labels = labels,
                          .profiles = (char *[]){"heap", NULL}};
     g_autoptr(GError) error = NULL;
     assert_false(harvest(&harvester, &endpoint, counters, &error));

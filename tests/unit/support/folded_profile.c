@@ -1,6 +1,6 @@
 #include "tests/unit/support/folded_profile.h"
 
-#include "lib/formats/folded.h"
+#include "lib/formats/format.h"
 #include "tests/unit/support/test.h"
 
 Profile *profile_from_folded(const char *text)
@@ -14,7 +14,7 @@ Profile *profile_from_folded(const char *text)
 
 char *profile_to_folded(const Profile *profile)
 {
-    g_autoptr(GBytes) bytes = folded_encode(profile, BY_FUNCTION);
+    g_autoptr(GBytes) bytes = format_encode(profile, OUTPUT_FOLDED, NULL);
     return g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
