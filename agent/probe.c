@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/kernel/programs.h"
 #include "agent/targets/cgroups.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"
@@ -25,11 +26,13 @@ typedef enum {
     SEEN_WHOLE_STACK = 2,
     SEEN_KERNEL_NAME = 4,
     SEEN_WAIT = 8,
+    SEEN_WHOLE_WAIT = 16,
 } Seen;
 
 /* Each is NULL if the thing works. */
 typedef struct {
-    char *cpu, *cgroups, *tables, *kernel_stacks, *wall;
+    char *cpu, *cgroups, *tables, *kernel_stacks, *wall, *wall_stacks;
+    json_t *runtimes; /* from sampler_load_runtimes */
 } Findings;
 
 /* Takes turns in user space, in the kernel and asleep, like the programs that it stands for. */
@@ -57,8 +60,6 @@ static int64_t cpu_seconds_of(pid_t pid)
 
 static Seen look_at(const StackTable *table, const TargetSample *sample)
 {
-    if (sample->type == SAMPLE_OFFCPU)
-        return SEEN_WAIT;
     Seen seen = 0;
     unsigned user_frames = 0;
     bool truncated = false;
@@ -71,8 +72,10 @@ static Seen look_at(const StackTable *table, const TargetSample *sample)
         if (frame.kind == FRAME_KERNEL && frame.function)
             seen |= SEEN_KERNEL_NAME;
     }
-    return seen | (user_frames ? SEEN_CPU : 0) |
-           (user_frames > 1 && !truncated ? SEEN_WHOLE_STACK : 0);
+    bool whole = user_frames > 1 && !truncated;
+    if (sample->type == SAMPLE_OFFCPU)
+        return SEEN_WAIT | (whole ? SEEN_WHOLE_WAIT : 0);
+    return seen | (user_frames ? SEEN_CPU : 0) | (whole ? SEEN_WHOLE_STACK : 0);
 }
 
 /* Sets `problem` to the first of the sampler's warnings that starts with `start`. */
@@ -128,15 +131,20 @@ static void try_sampling(const AgentOptions *options, pid_t subject, Findings *f
     }
     if (!sampler_set_waits(sampler, target, true, &error))
         findings->wall = g_strdup(error->message);
-    take_warning(sampler, "stacks need frame pointers", &findings->tables);
+    findings->runtimes = sampler_load_runtimes(sampler);
+    findings->tables = g_strdup(sampler_loss(sampler, NATIVE_WALKER.feature));
 
     Seen wanted = SEEN_CPU | SEEN_KERNEL_NAME | (findings->tables ? 0 : SEEN_WHOLE_STACK) |
                   (findings->wall ? 0 : SEEN_WAIT);
+    if (!findings->tables && !findings->wall && !sampler_loss(sampler, FEATURE_WALL_STACKS))
+        wanted |= SEEN_WHOLE_WAIT;
     Seen seen = watch(sampler, subject, wanted, findings);
     expect(&findings->cpu, seen & SEEN_CPU, "no stack");
     expect(&findings->tables, seen & SEEN_WHOLE_STACK, "no whole stack");
     expect(&findings->kernel_stacks, seen & SEEN_KERNEL_NAME, "no named kernel frame");
     expect(&findings->wall, seen & SEEN_WAIT, "no wait");
+    findings->wall_stacks = g_strdup(sampler_loss(sampler, FEATURE_WALL_STACKS));
+    expect(&findings->wall_stacks, seen & SEEN_WHOLE_WAIT, "no whole stack of a wait");
     g_autoptr(json_t) status = sampler_status(sampler);
     json_array_extend(warnings, json_at(status, "warnings"));
 }
@@ -163,11 +171,16 @@ static json_t *list_features(const Findings *findings)
     json_t *features = json_array();
     add_feature(features, "cpu", "CPU profiles", findings->cpu);
     add_feature(features, "cgroups", "finding pods' processes", findings->cgroups);
-    add_feature(features, "unwind_tables", "stacks without frame pointers", tables);
+    add_feature(features, NATIVE_WALKER.feature, NATIVE_WALKER.frames, tables);
     add_feature(features, "kernel_stacks", "kernel frames", no_sampler ?: findings->kernel_stacks);
-    add_feature(features, "python", "Python frames", tables);
-    add_feature(features, "java", "Java frames", tables);
-    add_feature(features, "wall", "wall and off-CPU profiles", no_sampler ?: findings->wall);
+    size_t index;
+    const json_t *each;
+    json_array_foreach (findings->runtimes, index, each)
+        add_feature(features, json_string_at(each, "name"), json_string_at(each, "about"),
+                    no_sampler ?: json_string_at(each, "problem"));
+    add_feature(features, FEATURE_WALL, "wall and off-CPU profiles", no_sampler ?: findings->wall);
+    add_feature(features, FEATURE_WALL_STACKS, "whole stacks in wall and off-CPU profiles",
+                no_sampler ?: findings->wall ?: tables ?: findings->wall_stacks);
     return features;
 }
 
@@ -211,5 +224,7 @@ bool probe_run(const AgentOptions *options)
     g_free(findings.tables);
     g_free(findings.kernel_stacks);
     g_free(findings.wall);
+    g_free(findings.wall_stacks);
+    json_decref(findings.runtimes);
     return ok;
 }

@@ -206,6 +206,8 @@ static bool start(Recording *recording, const AgentOptions *options, const json_
 
     SamplerOptions sampling = agent_options_for_sampler(options, frequency);
     recording->sampler = sampler_new(&sampling, error);
+    if (recording->sampler) /* or a brief command would be over before its runtime's are loaded */
+        json_decref(sampler_load_runtimes(recording->sampler));
     TargetId target =
         recording->sampler ? sampler_add_process(recording->sampler, pid, frequency, error) : 0;
     bool waits = recording->types & ~(1U << SAMPLE_CPU);

@@ -9,7 +9,7 @@ enum {
     REGISTER_LR = 30,
     REGISTER_SP = 31,
     REGISTER_PC = 32,
-    REGISTER_PSTATE = 33,
+    REGISTER_MODE = 33, /* PSTATE */
     REGISTER_COUNT = 34,
 };
 
@@ -37,7 +37,7 @@ static __always_inline __u32 register_index(__u32 dwarf)
 
 static __always_inline bool is_32_bit(const __u64 *registers)
 {
-    return registers[REGISTER_PSTATE] & 0x10;
+    return registers[REGISTER_MODE] & 0x10;
 }
 
 /* Pointer authentication signs a return address in its top bits. */

@@ -7,9 +7,9 @@
 enum {
     REGISTER_FP = 4,
     REGISTER_PC = 16,
-    REGISTER_CS = 17,
+    REGISTER_MODE = 17, /* CS */
     REGISTER_SP = 19,
-    REGISTER_COUNT = 21,
+    REGISTER_COUNT = 20,
     REGISTER_LR = REGISTER_PC, /* there is none */
 };
 
@@ -40,7 +40,7 @@ static __always_inline __u32 register_index(__u32 dwarf)
 
 static __always_inline bool is_32_bit(const __u64 *registers)
 {
-    return (__u16)registers[REGISTER_CS] == 0x23;
+    return (__u16)registers[REGISTER_MODE] == 0x23;
 }
 
 static __always_inline __u64 code_address(__u64 return_address)

@@ -10,8 +10,6 @@ enum {
     UNWIND_PENDING,         /* in a binary whose table is being built */
 };
 
-const volatile __u32 rule_cache_mask;
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_PROCESSES);
@@ -86,10 +84,10 @@ static __always_inline const __u32 *table_words(void *table, __u32 index, __u32 
 
 /* The search steps have no branch on the data, which would double the verifier's work with each.
  * Global functions are verified once, whoever calls them. */
-__noinline int search_table(__u32 table_id, __u32 address, struct unwind_rule *rule)
+__noinline int search_table(__u32 table_id, __u32 address)
 {
     void *table = bpf_map_lookup_elem(&tables, &table_id);
-    if (!table || !rule)
+    if (!table)
         return false;
     const struct table_header *header = (const void *)table_words(table, 0, 1);
     if (!header)
@@ -124,16 +122,21 @@ __noinline int search_table(__u32 table_id, __u32 address, struct unwind_rule *r
         table, header->rules_start + index * TABLE_RULE_WORDS, TABLE_RULE_WORDS);
     if (!found)
         return false;
-    *rule = *found;
+    struct walk *walk = this_walk();
+    if (walk)
+        walk->rule = *found;
     return true;
 }
 
-__noinline int search_rule(const struct process_code *code, __u64 address, struct unwind_rule *rule)
+/* Sets the walk's rule, with no cache. */
+__noinline int search_rule(__u64 address)
 {
-    if (!code || !rule)
+    struct walk *walk = this_walk();
+    if (!walk)
         return 0;
+    struct unwind_rule *rule = &walk->rule;
     *rule = (struct unwind_rule){.kind = UNWIND_NO_INFO};
-    const struct code_mapping *mapping = find_mapping(code, address);
+    const struct code_mapping *mapping = find_mapping(&walk->code, address);
     if (!mapping) {
         rule->kind = UNWIND_UNMAPPED;
         return 0;
@@ -142,7 +145,7 @@ __noinline int search_rule(const struct process_code *code, __u64 address, struc
     if (table == TABLE_PENDING)
         rule->kind = UNWIND_PENDING;
     else if (table != TABLE_NONE)
-        search_table(table, address - mapping->start + mapping->elf_address, rule);
+        search_table(table, address - mapping->start + mapping->elf_address);
     return 0;
 }
 
@@ -153,7 +156,7 @@ static __always_inline __u64 cache_check(__u64 key, __u64 first, __u64 second)
 
 static __always_inline void find_shared_rule(struct walk *walk, __u64 key, __u64 address)
 {
-    __u32 slot = (key >> 40) & rule_cache_mask;
+    __u32 slot = (key >> 40) & settings.rule_cache_mask;
     volatile struct cached_rule *cached = bpf_map_lookup_elem(&rule_cache, &slot);
     if (!cached)
         return;
@@ -165,7 +168,7 @@ static __always_inline void find_shared_rule(struct walk *walk, __u64 key, __u64
         rule[1] = second;
         return;
     }
-    search_rule(&walk->code, address, &walk->rule);
+    search_rule(address);
     if (walk->rule.kind != UNWIND_PENDING) {
         cached->rule[0] = rule[0];
         cached->rule[1] = rule[1];

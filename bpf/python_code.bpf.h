@@ -20,7 +20,12 @@ enum {
 
 /* Secret, so that no process can forge another's ids. The agent changes it to have all sent anew.
  */
-__u64 python_seed;
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} python_seed SEC(".maps");
 
 struct python_walk {
     struct python_process process;
@@ -38,7 +43,7 @@ struct python_walk {
     __u32 anchors[MAX_PYTHON_FRAMES];
     union {
         struct python_code_record record;
-        __u64 merged[MAX_FRAME_WORDS];
+        __u64 merged[WORD_ROOM];
     };
 };
 
@@ -58,8 +63,7 @@ struct {
 
 static __always_inline struct python_walk *python_walk(void)
 {
-    __u32 zero = 0;
-    return bpf_map_lookup_elem(&python_walks, &zero);
+    return sole_value(&python_walks);
 }
 
 /* 0 if it cannot be read. */

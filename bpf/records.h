@@ -14,7 +14,7 @@
 enum record_type {
     RECORD_SAMPLE,
     RECORD_PROCESS, /* a target forked a process or ran a new program; only a header */
-    RECORD_WAIT,    /* a sample_record with no weight: where the thread `subject` is waiting */
+    RECORD_WAIT,    /* a sample_record: where the thread `subject` is waiting */
     RECORD_WAIT_TIME,
     RECORD_RUNTIME, /* for the runtime that `subject` names, which defines the rest */
 };
@@ -31,6 +31,7 @@ enum runtime_kind {
     RUNTIME_NONE,
     RUNTIME_PYTHON,
     RUNTIME_HOTSPOT,
+    RUNTIME_KIND_COUNT,
 };
 
 /* How a process's runtime is unwound. */
@@ -82,27 +83,25 @@ struct task_names {
 /* Followed by `word_count` frame words, leaf first. */
 struct sample_record {
     struct record_header header;
-    __u64 weight; /* ns */
+    __u64 weight; /* in ns; in a RECORD_WAIT, the number of the wait among its thread's */
     __u32 word_count;
     __u32 truncation;
     struct task_names names;
     char container[CGROUP_NAME_BYTES];
 };
 
-/* Time off the CPU, for the last RECORD_WAIT of the thread `subject`. */
+/* Under lockdown, BPF cannot read a cgroup's name. `container` then starts with this, which no name
+ * does, and has the cgroup's id in its second eight bytes. */
+#define CONTAINER_BY_ID '/'
+
+/* Time off the CPU, for the RECORD_WAIT of the thread `subject` that has `wait` as its weight. A
+ * scan and the wait's end can report at the same moment, so each gives the total, and the agent
+ * counts what is new. */
 struct wait_time_record {
     struct record_header header;
-    __u64 weight; /* ns */
+    __u64 wait;
+    __u64 before, total; /* in ns; `before` is the last total that the sender knows was sent */
     __u64 ended;
-};
-
-#define MAX_COPIED_PAGES 256
-
-/* One pass over all threads, for those that are waiting. */
-struct wait_scan {
-    __u64 previous, time;
-    __u32 new_waits, walks; /* so far */
-    __u32 last;
 };
 
 /* In place of a target's id. */
@@ -120,7 +119,7 @@ struct target_settings {
     __u64 waits_since; /* 0 unless time off the CPU is wanted */
 };
 
-/* A timer's BPF cookie is its id and its period in ns. */
+/* A timer's cookie is its id and its period in ns. */
 #define BASE_TIMER 0
 #define TIMER_COOKIE(id, period) ((__u64)(id) << 32 | (period))
 #define TIMER_ID(cookie) ((__u32)((cookie) >> 32))

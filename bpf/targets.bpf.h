@@ -1,15 +1,9 @@
 /* Which target a task belongs to, and what the agent calls its process. */
 #pragma once
 
-#include "bpf/copied_memory.bpf.h"
+#include "bpf/kernel.bpf.h"
 
 #define MAX_CGROUP_DEPTH 16
-
-/* So that a sample skips the kinds of target that there are none of. */
-__u32 target_counts[TARGET_KIND_COUNT];
-
-__u32 agent_pid_level;
-__u64 agent_pid_namespace;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -25,7 +19,9 @@ struct {
     __type(value, __u32);
 } cgroup_targets SEC(".maps");
 
-/* The kernel frees an entry with its task, so a reused PID cannot inherit one. */
+/* The kernel frees an entry with its task, so a reused PID cannot inherit one. Without the task
+ * helpers, the agent makes this a hash by visible_pid, and follow_fork and follow_exit see to that.
+ */
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -36,8 +32,11 @@ struct {
 struct membership {
     __u32 target;
     __u32 timer;
-    bool excluded;                 /* it has no target, as an excluded cgroup holds it */
-    struct kernfs_node *container; /* the directory just below the target's, or NULL */
+    bool excluded; /* it has no target, as an excluded cgroup holds it */
+    /* The directory just below the target's, or 0: its struct kernfs_node, or under lockdown its
+     * id.
+     */
+    __u64 container;
 };
 
 static __always_inline struct upid pid_at_level(struct pid *pid, __u32 level)
@@ -47,46 +46,56 @@ static __always_inline struct upid pid_at_level(struct pid *pid, __u32 level)
     return (struct upid){BPF_CORE_READ(upid, nr), BPF_CORE_READ(upid, ns)};
 }
 
-/* The helpers that give a PID answer for the kernel's first namespace or the task's own. Where the
- * node is itself a container, the agent's is neither. */
+/* The helpers that give an id answer for the kernel's first namespace or the task's own. Where the
+ * node is itself a container, the agent's is neither. It does not start there under lockdown. */
+static __always_inline __u32 visible_thread_id(struct task_struct *task)
+{
+    __u32 level = shared.agent_pid_level;
+    if (level == 0 || !settings.may_read_kernel)
+        return KERNEL_FIELD(task, pid);
+    /* Older verifiers allow a variable offset only from a pointer that they know nothing of. */
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (BPF_CORE_READ(pid, level) < level)
+        return 0;
+    struct upid upid = pid_at_level(pid, level);
+    return (__u64)upid.ns == shared.agent_pid_namespace ? upid.nr : 0;
+}
+
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-    if (agent_pid_level == 0)
-        return task->tgid;
-    /* Older verifiers allow a variable offset only from a pointer that they know nothing of. */
-    struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-    if (BPF_CORE_READ(pid, level) < agent_pid_level)
-        return 0;
-    struct upid upid = pid_at_level(pid, agent_pid_level);
-    return (__u64)upid.ns == agent_pid_namespace ? upid.nr : 0;
+    if (shared.agent_pid_level == 0)
+        return KERNEL_FIELD(task, tgid);
+    return visible_thread_id(KERNEL_FIELD(task, group_leader));
 }
 
 static __always_inline bool join_target(const __u32 *target, struct membership *member)
 {
-    const struct target_settings *settings = target ? bpf_map_lookup_elem(&targets, target) : NULL;
-    if (!settings)
+    const struct target_settings *found = target ? bpf_map_lookup_elem(&targets, target) : NULL;
+    if (!found)
         return false;
     member->target = *target;
-    member->timer = settings->timer;
+    member->timer = found->timer;
     return true;
 }
 
 static __always_inline __u32 *tree_target(struct task_struct *task)
 {
-    if (!target_counts[TARGET_PROCESS_TREE])
+    if (!shared.target_counts[TARGET_PROCESS_TREE])
         return NULL;
-    /* A program that may sleep cannot use the leader, so mark_threads runs before it. */
-    return bpf_task_storage_get(&tree_targets, reads_copies ? task : task->group_leader, NULL, 0);
+    if (settings.has_task_helpers)
+        return bpf_task_storage_get(&tree_targets, task->group_leader, NULL, 0);
+    __u32 pid = visible_pid(task);
+    return bpf_map_lookup_elem(&tree_targets, &pid);
 }
 
-static __noinline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,
-                                          struct membership *member)
+static __always_inline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,
+                                               struct membership *member)
 {
     struct cgroup_key key = {.is_v1 = is_v1};
-    member->container = NULL;
+    member->container = 0;
     for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-        struct kernfs_node *directory = cgroup->kn;
-        key.id = directory->id;
+        struct kernfs_node *directory = KERNEL_FIELD(cgroup, kn);
+        key.id = KERNEL_FIELD(directory, id);
         const __u32 *target = bpf_map_lookup_elem(&cgroup_targets, &key);
         if (target && *target == EXCLUDED_CGROUP) {
             member->excluded = true;
@@ -94,27 +103,34 @@ static __noinline bool find_cgroup_target(struct cgroup *cgroup, bool is_v1,
         }
         if (join_target(target, member))
             return true;
-        member->container = directory;
-        struct cgroup_subsys_state *parent = cgroup->self.parent;
-        cgroup = parent ? parent->cgroup : NULL;
+        member->container = settings.may_read_kernel ? (__u64)directory : key.id;
+        struct cgroup_subsys_state *parent = KERNEL_FIELD(cgroup, self.parent);
+        cgroup = parent ? KERNEL_FIELD(parent, cgroup) : NULL;
     }
     return false;
 }
 
-static __always_inline struct cgroup *pids_cgroup(struct task_struct *task)
+static __always_inline struct cgroup *pids_cgroup(struct css_set *cgroups)
 {
     if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
         return NULL;
-    struct cgroup_subsys_state **states = task->cgroups->subsys;
-    return states[bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id)]->cgroup;
+    struct cgroup_subsys_state **states = cgroups->subsys, *state = NULL;
+    states += bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id);
+    if (settings.has_task_helpers)
+        return (*states)->cgroup;
+    bpf_probe_read_kernel(&state, sizeof state, states);
+    return BPF_CORE_READ(state, cgroup);
 }
 
 /* Reads only the kernel's own structures, never the task's memory. */
 static __always_inline bool find_target(struct task_struct *task, struct membership *member)
 {
-    member->container = NULL;
-    return join_target(tree_target(task), member) ||
-           (target_counts[TARGET_CGROUP_V2] &&
-            find_cgroup_target(task->cgroups->dfl_cgrp, false, member)) ||
-           (target_counts[TARGET_CGROUP_V1] && find_cgroup_target(pids_cgroup(task), true, member));
+    member->container = 0;
+    if (join_target(tree_target(task), member))
+        return true;
+    struct css_set *cgroups = KERNEL_FIELD(task, cgroups);
+    return (shared.target_counts[TARGET_CGROUP_V2] &&
+            find_cgroup_target(KERNEL_FIELD(cgroups, dfl_cgrp), false, member)) ||
+           (shared.target_counts[TARGET_CGROUP_V1] &&
+            find_cgroup_target(pids_cgroup(cgroups), true, member));
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/hotspot.h"
-#include "bpf/native_rules.bpf.h"
+#include "bpf/unwind_native.bpf.h"
 
 /* Offsets from an interpreted frame's FP (frame_x86.hpp). */
 enum {
@@ -30,12 +30,6 @@ enum {
 #define MET_METHOD_BITS 14
 #define A_SYMBOL (~0ULL)
 
-enum hotspot_step {
-    HOTSPOT_NOT_JAVA,
-    HOTSPOT_STEPPED,
-    HOTSPOT_LOST
-};
-
 /* How much of its frame a function has at an instruction. */
 enum frame_state {
     FRAME_ABSENT,
@@ -52,6 +46,7 @@ struct {
 } jvms SEC(".maps");
 
 struct hotspot_scratch {
+    struct hotspot_process jvm; /* the walk's */
     struct hotspot_header blob, constant, pool;
     __u64 text[HOTSPOT_TEXT_WORDS];
 };
@@ -78,11 +73,9 @@ static __always_inline __u64 jvm_word(__u64 address)
     return word;
 }
 
-static __always_inline __u64 leaf_register(const struct walk *walk, __u32 index)
+static __always_inline const struct hotspot_process *this_jvm(void)
 {
-    __u64 value = 0;
-    bpf_probe_read_kernel(&value, sizeof value, &walk->registers[index]);
-    return value;
+    return sole_value(&hotspot_scratches);
 }
 
 static __always_inline bool read_header(struct hotspot_header *header, __u32 size, __u64 address)
@@ -96,8 +89,9 @@ static __always_inline bool in_code_cache(const struct hotspot_process *jvm, __u
 }
 
 /* Names must be read while the method and its process exist, so a new method wakes the agent. */
-__noinline int push_java_frame(struct walk *walk, __u64 word, __u64 detail)
+__noinline int push_java_frame(__u64 word, __u64 detail)
 {
+    struct walk *walk = this_walk();
     if (!walk)
         return 0;
     push_word(walk, word);
@@ -114,20 +108,21 @@ __noinline int push_java_frame(struct walk *walk, __u64 word, __u64 detail)
     return 0;
 }
 
-static __always_inline enum hotspot_step move_to_caller(struct walk *walk, __u64 pc, __u64 sp,
-                                                        __u64 fp)
+static __always_inline enum generated_step move_to_caller(struct walk *walk, __u64 pc, __u64 sp,
+                                                          __u64 fp)
 {
     walk->pc = pc;
     walk->sp = sp;
     walk->fp = fp;
     walk->interrupted = walk->is_leaf = walk->chained = walk->unreadable = false;
-    return HOTSPOT_STEPPED;
+    return GENERATED_STEPPED;
 }
 
 /* Moves to the caller if the word below `caller_sp` can be a return address. */
-__noinline int try_java_caller(struct walk *walk, const struct hotspot_process *jvm,
-                               __u64 caller_sp, bool fp_is_saved)
+__noinline int try_java_caller(__u64 caller_sp, bool fp_is_saved)
 {
+    struct walk *walk = this_walk();
+    const struct hotspot_process *jvm = this_jvm();
     if (!walk || !jvm || caller_sp - walk->sp > LARGEST_JAVA_FRAME)
         return false;
     __u64 fp = fp_is_saved ? stack_word(walk, caller_sp - 16) : walk->fp;
@@ -141,12 +136,12 @@ __noinline int try_java_caller(struct walk *walk, const struct hotspot_process *
 
 /* Adds `size` bytes to a Method's tag, or with A_SYMBOL, the Symbol at `address`. One function does
  * both, since each level of calls costs Linux 6.1 at least 32 of a program's 512 bytes of stack. */
-__noinline __u64 mix_text(const struct hotspot_process *jvm, __u64 hash, __u64 address, __u64 size)
+__noinline __u64 mix_text(__u64 hash, __u64 address, __u64 size)
 {
-    __u32 zero = 0;
-    struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
-    if (!jvm || !scratch)
+    struct hotspot_scratch *scratch = sole_value(&hotspot_scratches);
+    if (!scratch)
         return 0;
+    const struct hotspot_process *jvm = &scratch->jvm;
     if (size == A_SYMBOL) {
         if (!address || hotspot_in_archive(jvm, address))
             return hotspot_mix(hash, address);
@@ -176,24 +171,23 @@ static __always_inline __u32 method_tag(const struct hotspot_process *jvm,
                                         __u64 class_name)
 {
     const struct hotspot_layout *layout = &jvm->layout;
-    __u64 hash = mix_text(jvm, 0, class_name, A_SYMBOL);
+    __u64 hash = mix_text(0, class_name, A_SYMBOL);
     __u16 name = hotspot_field(&scratch->constant, layout->const_name);
-    hash = mix_text(jvm, hash, pool_symbol(layout, scratch, name), A_SYMBOL);
+    hash = mix_text(hash, pool_symbol(layout, scratch, name), A_SYMBOL);
     __u16 file = hotspot_field(&scratch->pool, layout->pool_source_file);
-    hash = mix_text(jvm, hash, pool_symbol(layout, scratch, file), A_SYMBOL);
+    hash = mix_text(hash, pool_symbol(layout, scratch, file), A_SYMBOL);
     __u16 code_size = hotspot_field(&scratch->constant, layout->const_code_size);
-    return mix_text(jvm, hash, constant + layout->const_size + code_size,
+    return mix_text(hash, constant + layout->const_size + code_size,
                     hotspot_tables_size(layout, &scratch->constant));
 }
 
 /* The position is that of `bytecode` if it lies in the method, or else of `saved_bytecode`. */
-__noinline int push_interpreted(struct walk *walk, const struct hotspot_process *jvm, __u64 method,
-                                __u64 bytecode, __u64 saved_bytecode)
+__noinline int push_interpreted(__u64 method, __u64 bytecode, __u64 saved_bytecode)
 {
-    __u32 zero = 0;
-    struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
-    if (!walk || !jvm || !scratch || WORD_KIND(method))
+    struct hotspot_scratch *scratch = sole_value(&hotspot_scratches);
+    if (!scratch || WORD_KIND(method))
         return false;
+    const struct hotspot_process *jvm = &scratch->jvm;
     const struct hotspot_layout *layout = &jvm->layout;
     __u64 constant = jvm_word(method + layout->method_const);
     if (!read_header(&scratch->constant, layout->const_size, constant) ||
@@ -208,50 +202,51 @@ __noinline int push_interpreted(struct walk *walk, const struct hotspot_process 
     __u64 code = constant + layout->const_size;
     __u16 size = hotspot_field(&scratch->constant, layout->const_code_size);
     __u64 index = bytecode - code < size ? bytecode - code : saved_bytecode - code;
-    push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_INTERPRETED, method),
+    push_java_frame(FRAME_WORD(WORD_HOTSPOT_INTERPRETED, method),
                     HOTSPOT_DETAIL(tag, index < size ? index : HOTSPOT_NO_POSITION));
     return true;
 }
 
-static __always_inline enum hotspot_step step_interpreted(struct walk *walk,
-                                                          const struct hotspot_process *jvm)
+static __always_inline enum generated_step step_interpreted(struct walk *walk,
+                                                            const struct hotspot_process *jvm)
 {
     __u64 sp = walk->sp, fp = walk->fp;
-    __u64 bytecode = walk->is_leaf ? leaf_register(walk, REGISTER_BYTECODE) : 0;
+    __u64 bytecode = walk->is_leaf ? walk->registers[REGISTER_BYTECODE] : 0;
     bool entering = walk->is_leaf && bytecode - sp < LARGEST_JAVA_FRAME;
     if (entering && fp - sp >= bytecode - sp) { /* FP is still the caller's */
         __u64 pc = stack_word(walk, sp);
         if (!in_code_cache(jvm, pc))
-            pc = leaf_register(walk, REGISTER_RETURN_ADDRESS);
+            pc = walk->registers[REGISTER_RETURN_ADDRESS];
         if (!in_code_cache(jvm, pc))
             pc = stack_word(walk, sp + 8);
         if (!in_code_cache(jvm, pc))
-            return HOTSPOT_LOST;
-        push_interpreted(walk, jvm, leaf_register(walk, REGISTER_METHOD), 0, 0);
+            return GENERATED_LOST;
+        push_interpreted(walk->registers[REGISTER_METHOD], 0, 0);
         return move_to_caller(walk, pc, bytecode, fp);
     }
     if (fp - sp > LARGEST_JAVA_FRAME)
-        return HOTSPOT_LOST;
+        return GENERATED_LOST;
 
     if (walk->is_leaf && fp - sp < INTERPRETER_FIXED_BYTES) {
-        push_interpreted(walk, jvm, leaf_register(walk, REGISTER_METHOD), 0, 0);
+        push_interpreted(walk->registers[REGISTER_METHOD], 0, 0);
     } else {
         __u64 saved_bytecode = stack_word(walk, fp + INTERPRETER_BYTECODE);
         __u64 method = stack_word(walk, fp + INTERPRETER_METHOD);
-        if (!push_interpreted(walk, jvm, method, bytecode, saved_bytecode))
-            return HOTSPOT_LOST;
+        if (!push_interpreted(method, bytecode, saved_bytecode))
+            return GENERATED_LOST;
     }
     /* The interpreter extends its caller's frame for the locals, and keeps the true SP. */
     __u64 caller_sp = entering ? bytecode : stack_word(walk, fp + INTERPRETER_CALLER_SP);
-    if (!try_java_caller(walk, jvm, fp + 16, true))
-        return HOTSPOT_LOST;
+    if (!try_java_caller(fp + 16, true))
+        return GENERATED_LOST;
     walk->sp = caller_sp;
-    return HOTSPOT_STEPPED;
+    return GENERATED_STEPPED;
 }
 
 /* The address of the blob that holds `pc`, or 0. */
-__noinline __u64 find_blob(const struct hotspot_process *jvm, __u64 pc)
+__noinline __u64 find_blob(__u64 pc)
 {
+    const struct hotspot_process *jvm = this_jvm();
     if (!jvm)
         return 0;
     const struct hotspot_heap *heap = NULL;
@@ -297,26 +292,26 @@ __noinline int frame_state_at(__u64 pc)
 
 /* Inside the frame's own code, a return address that is not where the instructions say is sought
  * past a few pushed words; out-of-line code for returns runs with no frame at all. */
-__noinline int leave_java_frame(struct walk *walk, const struct hotspot_process *jvm, __u64 size,
-                                int state)
+__noinline int leave_java_frame(__u64 size, int state)
 {
-    if (!walk || !jvm)
+    struct walk *walk = this_walk();
+    if (!walk)
         return false;
     __u64 sp = walk->sp;
-    if (state == FRAME_ABSENT && try_java_caller(walk, jvm, sp + 8, false))
+    if (state == FRAME_ABSENT && try_java_caller(sp + 8, false))
         return true;
-    if (state == FRAME_ONLY_FP && try_java_caller(walk, jvm, sp + 16, true))
+    if (state == FRAME_ONLY_FP && try_java_caller(sp + 16, true))
         return true;
     for (int pushed = 0; size && pushed <= MAX_PUSHED_WORDS; pushed++)
-        if (try_java_caller(walk, jvm, sp + size + 8ULL * pushed, state != FRAME_WITHOUT_FP))
+        if (try_java_caller(sp + size + 8ULL * pushed, state != FRAME_WITHOUT_FP))
             return true;
-    return walk->interrupted && try_java_caller(walk, jvm, sp + 8, false);
+    return walk->interrupted && try_java_caller(sp + 8, false);
 }
 
-static __always_inline enum hotspot_step step_compiled(struct walk *walk,
-                                                       const struct hotspot_process *jvm,
-                                                       const struct hotspot_header *blob,
-                                                       __u64 address, __u64 size)
+static __always_inline enum generated_step step_compiled(struct walk *walk,
+                                                         const struct hotspot_process *jvm,
+                                                         const struct hotspot_header *blob,
+                                                         __u64 address, __u64 size)
 {
     const struct hotspot_layout *layout = &jvm->layout;
     __u64 pc = walk->pc;
@@ -332,70 +327,82 @@ static __always_inline enum hotspot_step step_compiled(struct walk *walk,
     __u64 offset = pc + walk->interrupted - hotspot_field(blob, layout->blob_code_begin);
     if (state != FRAME_WHOLE || offset > HOTSPOT_NO_POSITION)
         offset = HOTSPOT_NO_POSITION;
-    push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_COMPILED, address),
+    push_java_frame(FRAME_WORD(WORD_HOTSPOT_COMPILED, address),
                     HOTSPOT_DETAIL(hotspot_code_tag(layout, blob), offset));
-    return leave_java_frame(walk, jvm, size, state) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
+    return leave_java_frame(size, state) ? GENERATED_STEPPED : GENERATED_LOST;
 }
 
 /* The JVM's C++ calls a few stubs itself, and those keep no frame. */
 static __always_inline bool return_to_native(struct walk *walk)
 {
     __u64 pc = stack_word(walk, walk->sp);
-    search_rule(&walk->code, pc - 1, &walk->rule);
+    search_rule(pc - 1);
     return walk->rule.kind != UNWIND_UNMAPPED && move_to_caller(walk, pc, walk->sp + 8, walk->fp);
 }
 
 /* A stub has a frame of a stated size, or one that hangs from FP, or none. */
-__noinline int leave_stub(struct walk *walk, const struct hotspot_process *jvm, __u64 size)
+__noinline int leave_stub(__u64 size)
 {
-    if (!walk || !jvm)
+    struct walk *walk = this_walk();
+    if (!walk)
         return false;
     int state = FRAME_WHOLE;
     if (walk->interrupted)
         state = frame_state_at(walk->pc) == FRAME_ONLY_FP ? FRAME_ONLY_FP : FRAME_ABSENT;
-    if (leave_java_frame(walk, jvm, size, state) || (walk->interrupted && return_to_native(walk)) ||
-        try_java_caller(walk, jvm, walk->fp + 16, true))
+    if (leave_java_frame(size, state) || (walk->interrupted && return_to_native(walk)) ||
+        try_java_caller(walk->fp + 16, true))
         return true;
 
     /* The barrier at a method's entry keeps a word of ones under its return address. */
     __u64 frame = walk->fp;
-    if (stack_word(walk, frame + 8) != ~0ULL || !try_java_caller(walk, jvm, frame + 24, false))
+    if (stack_word(walk, frame + 8) != ~0ULL || !try_java_caller(frame + 24, false))
         return false;
     walk->fp = stack_word(walk, frame);
     return true;
 }
 
 /* If the walk is in a JVM's code cache, records the frame and moves to its caller. */
-__noinline int step_hotspot(struct walk *walk)
+__noinline int step_hotspot(void)
 {
-    if (!walk)
-        return HOTSPOT_NOT_JAVA;
-    __u32 key = walk->code.runtime.key, zero = 0;
-    const struct hotspot_process *jvm = bpf_map_lookup_elem(&jvms, &key);
-    if (!jvm || !in_code_cache(jvm, walk->pc))
-        return HOTSPOT_NOT_JAVA;
+    struct walk *walk = this_walk();
+    struct hotspot_scratch *scratch = sole_value(&hotspot_scratches);
+    if (!walk || !scratch || !in_code_cache(&scratch->jvm, walk->pc))
+        return GENERATED_UNKNOWN;
+    const struct hotspot_process *jvm = &scratch->jvm;
     if (walk->sample.word_count + 2 > MAX_FRAME_WORDS) {
         walk->doubt = TRUNCATED_TOO_DEEP;
-        return HOTSPOT_LOST;
+        return GENERATED_LOST;
     }
     if (walk->pc == jvm->call_stub_return) {
         __u64 fp = stack_word(walk, walk->fp), pc = stack_word(walk, walk->fp + 8);
-        return pc && !WORD_KIND(pc) ? move_to_caller(walk, pc, walk->fp + 16, fp) : HOTSPOT_LOST;
+        return pc && !WORD_KIND(pc) ? move_to_caller(walk, pc, walk->fp + 16, fp) : GENERATED_LOST;
     }
     if (walk->pc - jvm->interpreter_start < jvm->interpreter_size)
         return step_interpreted(walk, jvm);
 
-    struct hotspot_scratch *scratch = bpf_map_lookup_elem(&hotspot_scratches, &zero);
-    __u64 address = find_blob(jvm, walk->pc);
+    __u64 address = find_blob(walk->pc);
     const struct hotspot_layout *layout = &jvm->layout;
-    if (!scratch || !address || !read_header(&scratch->blob, layout->nmethod_size, address))
-        return HOTSPOT_LOST;
+    if (!address || !read_header(&scratch->blob, layout->nmethod_size, address))
+        return GENERATED_LOST;
     const struct hotspot_header *blob = &scratch->blob;
     __s32 words = hotspot_field(blob, layout->blob_frame_size);
     __u64 size = words > 0 ? words * sizeof(__u64) : 0;
     if ((__u32)hotspot_field(blob, layout->blob_header_size) == layout->nmethod_size)
         return step_compiled(walk, jvm, blob, address, size);
     __u64 name = WORD_VALUE(hotspot_field(blob, layout->blob_name));
-    push_java_frame(walk, FRAME_WORD(WORD_HOTSPOT_STUB, name), HOTSPOT_DETAIL(0, 0));
-    return leave_stub(walk, jvm, size) ? HOTSPOT_STEPPED : HOTSPOT_LOST;
+    push_java_frame(FRAME_WORD(WORD_HOTSPOT_STUB, name), HOTSPOT_DETAIL(0, 0));
+    return leave_stub(size) ? GENERATED_STEPPED : GENERATED_LOST;
+}
+
+/* Call before each walk. */
+static __always_inline void choose_jvm(__u32 key)
+{
+    struct hotspot_scratch *scratch = sole_value(&hotspot_scratches);
+    if (!scratch)
+        return;
+    const struct hotspot_process *jvm = bpf_map_lookup_elem(&jvms, &key);
+    if (jvm)
+        scratch->jvm = *jvm;
+    else
+        scratch->jvm.code_size = 0;
 }

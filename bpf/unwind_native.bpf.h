@@ -3,7 +3,16 @@
 #pragma once
 
 #include "bpf/native_rules.bpf.h"
-#include "bpf/unwind_hotspot.bpf.h"
+
+enum generated_step {
+    GENERATED_UNKNOWN, /* the code is not the runtime's */
+    GENERATED_STEPPED,
+    GENERATED_LOST,
+};
+
+/* The walker defines this. It is given each frame that is in no file, and if that is its runtime's,
+ * records it and moves to its caller. */
+static __always_inline enum generated_step step_generated(struct walk *walk);
 
 static __always_inline bool end_walk(struct walk *walk, enum truncation reason)
 {
@@ -90,7 +99,7 @@ static __noinline bool step_out_of_bare_leaf(struct walk *walk)
     walk->unreadable = false;
     if (!pc || WORD_KIND(pc))
         return false;
-    search_rule(&walk->code, pc - 1, &walk->rule);
+    search_rule(pc - 1);
     if (walk->rule.kind == UNWIND_UNMAPPED)
         return false;
     add_doubt(walk, TRUNCATED_NO_UNWIND_INFO);
@@ -103,7 +112,7 @@ static __noinline bool step_out_of_go_switch(struct walk *walk)
 {
     __u64 pc = stack_word(walk, walk->fp);
     walk->unreadable = false;
-    search_rule(&walk->code, pc - 1, &walk->rule);
+    search_rule(pc - 1);
     return walk->rule.kind != UNWIND_UNMAPPED && return_to(walk, pc, walk->fp + 8, walk->fp);
 }
 
@@ -113,10 +122,9 @@ static __always_inline __u64 register_value(struct walk *walk)
 {
     if (!walk->is_leaf)
         add_doubt(walk, TRUNCATED_UNSUPPORTED_RULE);
-    __u64 index = register_index(walk->rule.reg), value = 0;
-    if (index < REGISTER_COUNT)
-        bpf_probe_read_kernel(&value, sizeof value, walk->registers + index);
-    return value;
+    __u64 index = register_index(walk->rule.reg);
+    KEEP_IN_REGISTER(index);
+    return index < REGISTER_COUNT ? walk->registers[index] : 0;
 }
 
 /* On the thread's stack, asmcgocall leaves the goroutine and how far down its own stack it was; or,
@@ -182,10 +190,10 @@ static __always_inline bool step_native(struct walk *walk)
 {
     find_rule(walk, walk->pc - !walk->interrupted);
     __u8 kind = walk->rule.kind;
-    if (kind == UNWIND_UNMAPPED && walk->code.runtime.kind == RUNTIME_HOTSPOT) {
-        enum hotspot_step step = step_hotspot(walk);
-        if (step != HOTSPOT_NOT_JAVA)
-            return step == HOTSPOT_STEPPED || give_up(walk, TRUNCATED_UNKNOWN_CODE);
+    if (kind == UNWIND_UNMAPPED) {
+        enum generated_step step = step_generated(walk);
+        if (step != GENERATED_UNKNOWN)
+            return step == GENERATED_STEPPED || give_up(walk, TRUNCATED_UNKNOWN_CODE);
     }
     if (kind == UNWIND_SIGNAL || (kind == UNWIND_NO_INFO && at_signal_frame(walk))) {
         push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc)); /* no call precedes it */
@@ -212,3 +220,17 @@ static __always_inline bool step_native(struct walk *walk)
 }
 
 _Static_assert(WORD_INSTRUCTION == true && WORD_RETURN_ADDRESS == false, "see step_native");
+
+__noinline int unwind_frame(void)
+{
+    struct walk *walk = this_walk();
+    return walk && step_native(walk);
+}
+
+static __always_inline void unwind_with_tables(struct walk *walk)
+{
+    if (!walk->code.serial)
+        walk->doubt = TRUNCATED_NEW_PROCESS;
+    walk->sample.truncation = TRUNCATED_TOO_DEEP; /* unless a step ends the walk */
+    REPEAT(MAX_USER_FRAMES, unwind_frame());
+}

@@ -29,10 +29,21 @@ struct {
     __type(value, __u64);
 } python_threads SEC(".maps");
 
-struct python_pass {
-    struct walk *walk;
-    struct python_walk *python;
-};
+/* Defines a global function for REPEAT, which makes PYTHON_BATCH steps or stops at one that returns
+ * false. Most steps cost less than finding the two maps. */
+#define PYTHON_BATCH 8
+#define PYTHON_STEPS(name, step)                                                                   \
+    __noinline int name(void)                                                                      \
+    {                                                                                              \
+        struct walk *walk = this_walk();                                                           \
+        struct python_walk *python = python_walk();                                                \
+        if (!walk || !python)                                                                      \
+            return false;                                                                          \
+        _Pragma("nounroll") for (int i = 0; i < PYTHON_BATCH;                                      \
+                                 i++) if (!step(walk, python)) return false;                       \
+        return true;                                                                               \
+    }
+#define PYTHON_REPEAT(limit, name) REPEAT(((limit) + PYTHON_BATCH - 1) / PYTHON_BATCH, name())
 
 /* Sets `frame` and `cframe` if `thread` is the sampled thread's state, and is running code. */
 static __noinline bool python_enter_thread(const struct walk *walk, struct python_walk *python)
@@ -47,39 +58,38 @@ static __noinline bool python_enter_thread(const struct walk *walk, struct pytho
     return python->frame;
 }
 
-static long python_search_step(__u32 index, struct python_pass *pass)
+static __always_inline bool python_search_step(const struct walk *walk, struct python_walk *python)
 {
-    struct python_walk *python = pass->python;
     if (!python->thread) {
         if (!python->interpreter)
-            return 1;
+            return false;
         python->thread = python_read(python->interpreter + python->first_thread);
         python->interpreter = python_read(python->interpreter + python->next_interpreter);
-        return 0;
+        return true;
     }
-    if (python_enter_thread(pass->walk, python))
-        return 1;
+    if (python_enter_thread(walk, python))
+        return false;
     python->thread = python_field(python, python->process.layout.next_thread);
-    return 0;
+    return true;
 }
+PYTHON_STEPS(python_search_steps, python_search_step)
 
 static __always_inline __u32 python_offset(const struct python_process *process, __u8 offset)
 {
     return process->minor >= 13 ? python_read(process->runtime + offset) : offset;
 }
 
-static __always_inline bool python_find_thread(struct python_pass *pass)
+static __always_inline bool python_find_thread(const struct walk *walk, struct python_walk *python)
 {
-    struct python_walk *python = pass->python;
     const struct python_process *process = &python->process;
-    __u32 slot = python_mix(pass->walk->thread_pointer, (__u64)pass->walk->sample.header.pid << 8) %
+    __u32 slot = python_mix(walk->thread_pointer, (__u64)walk->sample.header.pid << 8) %
                  PYTHON_KNOWN_THREADS;
     __u64 *known = bpf_map_lookup_elem(&python_threads, &slot);
     if (!known)
         return false;
     python->frame = 0;
     python->thread = *known;
-    if (python->thread && python_enter_thread(pass->walk, python))
+    if (python->thread && python_enter_thread(walk, python))
         return true;
 
     python->thread = 0;
@@ -87,7 +97,7 @@ static __always_inline bool python_find_thread(struct python_pass *pass)
         python_read(process->runtime + python_offset(process, process->layout.first_interpreter));
     python->next_interpreter = python_offset(process, process->layout.next_interpreter);
     python->first_thread = python_offset(process, process->layout.first_thread);
-    bpf_loop(PYTHON_SEARCH_STEPS, python_search_step, pass, 0);
+    PYTHON_REPEAT(PYTHON_SEARCH_STEPS, python_search_steps);
     if (python->frame)
         *known = python->thread;
     return python->frame;
@@ -136,22 +146,21 @@ static __always_inline void python_end_group(struct python_walk *python, __u64 a
     python->group = python->count;
 }
 
-static long python_frame_step(__u32 index, struct python_pass *pass)
+static __always_inline bool python_frame_step(const struct walk *walk, struct python_walk *python)
 {
-    struct python_walk *python = pass->python;
     const struct python_layout *layout = &python->process.layout;
     __u64 frame = python->frame, minor = python->process.minor;
     if (!frame || python->broken || python->count >= MAX_PYTHON_FRAMES)
-        return 1;
+        return false;
     __u8 last = layout->frame_entry ? layout->frame_entry : layout->frame_position;
     python->broken = read_user(python->object, (last & ~7) + sizeof(__u64), frame);
     if (python->broken)
-        return 1;
+        return false;
     python->frame = python_field(python, layout->frame_caller);
     __u8 entry = python->object[layout->frame_entry];
     if (minor >= 12 && entry >= PYTHON_OWNED_BY_C) {
         python_end_group(python, frame);
-        return 0;
+        return true;
     }
 
     __u64 code = python_field(python, layout->frame_code) & ~7ULL; /* 3.14 tags the pointer */
@@ -160,37 +169,36 @@ static long python_frame_step(__u32 index, struct python_pass *pass)
         python_end_group(python, python->cframe);
         python->cframe = python_read(python->cframe + layout->cframe_caller);
     }
-    return 0;
+    return true;
 }
+PYTHON_STEPS(python_frame_steps, python_frame_step)
 
 static __always_inline bool word_is_in(__u64 word, __u64 start, __u64 size)
 {
     return WORD_KIND(word) <= WORD_INSTRUCTION && WORD_VALUE(word) - start < size;
 }
 
-static long python_anchor_step(__u32 index, struct python_pass *pass)
+static __always_inline bool python_anchor_step(const struct walk *walk, struct python_walk *python)
 {
-    struct python_walk *python = pass->python;
-    __u64 native = index;
+    __u64 native = python->next_native++;
     KEEP_IN_REGISTER(native);
-    if (native >= MAX_FRAME_WORDS || python->group >= python->count)
-        return 1;
-    if (word_is_in(pass->walk->words[native], python->process.eval_start,
-                   python->process.eval_size))
-        python->anchors[python->group++ % MAX_PYTHON_FRAMES] = pass->walk->word_sps[native];
-    return 0;
+    if (native >= MAX_FRAME_WORDS || native >= walk->sample.word_count ||
+        python->group >= python->count)
+        return false;
+    if (word_is_in(walk->words[native], python->process.eval_start, python->process.eval_size))
+        python->anchors[python->group++ % MAX_PYTHON_FRAMES] = walk->word_sps[native];
+    return true;
 }
+PYTHON_STEPS(python_anchor_steps, python_anchor_step)
 
 /* Takes whichever comes first from the leaf: the next native frame or the next Python frame. */
-static long python_merge_step(__u32 index, struct python_pass *pass)
+static __always_inline bool python_merge_step(const struct walk *walk, struct python_walk *python)
 {
-    const struct walk *walk = pass->walk;
-    struct python_walk *python = pass->python;
     __u64 native = python->next_native, merged = python->merged_count;
     KEEP_IN_REGISTER(native);
     KEEP_IN_REGISTER(merged);
     if (merged >= MAX_FRAME_WORDS)
-        return 1;
+        return false;
     bool python_left = python->next_python < python->count;
     __u32 next = python->next_python % MAX_PYTHON_FRAMES, anchor = python->anchors[next];
 
@@ -202,22 +210,35 @@ static long python_merge_step(__u32 index, struct python_pass *pass)
             python->merged[merged] = word;
             python->merged_count +=
                 !word_is_in(word, python->process.code_start, python->process.code_size);
-            return 0;
+            return true;
         }
     }
     if (!python_left)
-        return 1;
+        return false;
     python->merged[merged] = python->words[next];
     python->merged_count++;
     python->next_python++;
+    return true;
+}
+PYTHON_STEPS(python_merge_steps, python_merge_step)
+
+__noinline int python_keep_merged(void)
+{
+    struct walk *walk = this_walk();
+    const struct python_walk *python = python_walk();
+    if (!walk || !python)
+        return 0;
+    walk->sample.word_count = python->merged_count;
+#pragma nounroll
+    for (__u64 at = 0; at < WORD_ROOM && at < python->merged_count; at += WORD_BLOCK)
+        __builtin_memcpy(&walk->words[at], &python->merged[at], WORD_BLOCK * sizeof(__u64));
     return 0;
 }
 
 /* Global, so that the verifier checks it once, apart from the native walk. */
 __noinline int unwind_python(void)
 {
-    __u32 zero = 0;
-    struct walk *walk = bpf_map_lookup_elem(&walks, &zero);
+    struct walk *walk = this_walk();
     struct python_walk *python = python_walk();
     if (!walk || !python)
         return 0;
@@ -226,29 +247,24 @@ __noinline int unwind_python(void)
     if (!process)
         return 0;
     python->process = *process;
-    struct python_pass pass = {walk, python};
-    if (!python_find_thread(&pass))
+    const __u64 *seed = sole_value(&python_seed);
+    if (!seed || !python_find_thread(walk, python))
         return 0;
 
-    python->salt = python_mix(python_seed, walk->sample.header.target);
-    python->count = python->group = python->broken = 0;
-    bpf_loop(2 * MAX_PYTHON_FRAMES, python_frame_step, &pass, 0);
+    python->salt = python_mix(*seed, walk->sample.header.target);
+    python->count = python->group = python->next_native = python->broken = 0;
+    PYTHON_REPEAT(2 * MAX_PYTHON_FRAMES, python_frame_steps);
     if (python->broken)
         walk->sample.truncation = TRUNCATED_PYTHON_FRAME;
     if (!python->count)
         return 0;
     if (python->process.minor == 9)
-        bpf_loop(walk->sample.word_count, python_anchor_step, &pass, 0);
+        PYTHON_REPEAT(MAX_FRAME_WORDS, python_anchor_steps);
 
     python->next_native = python->next_python = python->merged_count = 0;
-    bpf_loop(MAX_FRAME_WORDS + MAX_PYTHON_FRAMES, python_merge_step, &pass, 0);
-    __u64 count = python->merged_count;
-    KEEP_IN_REGISTER(count);
-    if (count > MAX_FRAME_WORDS)
-        return 0;
-    bpf_probe_read_kernel(walk->words, count * sizeof(__u64), python->merged);
-    walk->sample.word_count = count;
-    if (!python->broken && (python->frame || count == MAX_FRAME_WORDS))
+    PYTHON_REPEAT(MAX_FRAME_WORDS + MAX_PYTHON_FRAMES, python_merge_steps);
+    python_keep_merged();
+    if (!python->broken && (python->frame || python->merged_count == MAX_FRAME_WORDS))
         walk->sample.truncation = TRUNCATED_TOO_DEEP;
     return 0;
 }

@@ -7,9 +7,8 @@
  * long wait is ever multiplied. */
 #pragma once
 
-#include "bpf/ring.bpf.h"
 #include "bpf/switch_clock.bpf.h"
-#include "bpf/targets.bpf.h"
+#include "bpf/wait_state.bpf.h"
 
 #define SHORT_WAIT_NS 10000000ULL
 #define LONG_AGO 1 /* the start of a wait that began before its thread was tracked */
@@ -29,35 +28,6 @@
 
 #define TASK_EXITING 4 /* PF_EXITING */
 
-struct load {
-    __u32 level, period;
-};
-
-struct wait_state {
-    __u64 started;   /* of the present wait, which it also identifies; 0 on the CPU */
-    __u64 cpu_time;  /* the thread's, at that moment */
-    __u64 described; /* the wait whose stack the agent holds */
-    __u64 counted;   /* until when, for a wait that was taken at its start; else 0 */
-    __u64 owed;      /* counted, but not yet sent */
-    __s64 balance;   /* the short parts of all its waits, less what has been counted for them */
-    __u32 gain;      /* for the short part of this one */
-    __u32 allowance;
-    struct load load;
-
-    /* What the agent's stack was walked with, since a later walk may give a better one. */
-    __u64 cut_by_serial; /* of the process's mappings, if the stack is truncated */
-    __u32 runtime, target;
-    bool provisional; /* tables were still to come */
-};
-
-/* Only the threads of targets that want their waits have an entry. */
-struct {
-    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __type(key, int);
-    __type(value, struct wait_state);
-} wait_states SEC(".maps");
-
 struct cpu_state {
     struct switch_clock clock;
     struct load load;
@@ -71,26 +41,22 @@ struct {
     __type(value, struct cpu_state);
 } cpu_states SEC(".maps");
 
-/* Set by the agent for each scan. */
-struct wait_scan scan;
-
 /* NULL unless the task is in a target that wants its waits. */
 static __always_inline const struct target_settings *wait_settings(struct task_struct *task,
                                                                    struct membership *member)
 {
     if (task->flags & TASK_EXITING || !find_target(task, member))
         return NULL;
-    const struct target_settings *settings = bpf_map_lookup_elem(&targets, &member->target);
-    return settings && settings->waits_since ? settings : NULL;
+    const struct target_settings *target = bpf_map_lookup_elem(&targets, &member->target);
+    return target && target->waits_since ? target : NULL;
 }
 
 static __always_inline struct wait_state *track_thread(struct task_struct *task,
-                                                       const struct target_settings *settings)
+                                                       const struct target_settings *target)
 {
-    struct wait_state *state =
-        bpf_task_storage_get(&wait_states, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct wait_state *state = add_wait_state(task);
     if (state)
-        state->allowance = LEAST_THREAD_ALLOWANCE + settings->frequency / 8;
+        state->allowance = LEAST_THREAD_ALLOWANCE + target->frequency / 8;
     return state;
 }
 
@@ -142,31 +108,20 @@ static __always_inline __u32 wait_gain(const struct wait_state *state, __u32 odd
     return bounded * odds * UNIT_GAIN / STEERING_NS;
 }
 
-static __always_inline __u64 short_part(const struct wait_state *state, __u64 from, __u64 to)
+static __always_inline __u64 short_part(__u64 from, __u64 to)
 {
-    __u64 short_end = state->started + SHORT_WAIT_NS, end = to < short_end ? to : short_end;
-    return from < end ? end - from : 0;
-}
-
-/* What a part of a wait that was taken at its start stands for. */
-static __always_inline __u64 wait_weight(const struct wait_state *state, __u64 from, __u64 to)
-{
-    if (!from || to <= from)
+    if (to <= from)
         return 0;
-    __u64 multiplied = short_part(state, from, to);
-    return to - from - multiplied + multiplied * state->gain / UNIT_GAIN;
+    return to - from < SHORT_WAIT_NS ? to - from : SHORT_WAIT_NS;
 }
 
-static __always_inline void send_wait_time(struct task_struct *task, __u64 now, __u64 weight,
-                                           bool ended)
+/* What a wait that was taken at its start stands for. */
+static __always_inline __u64 wait_weight(__u64 from, __u64 to, __u32 gain)
 {
-    struct wait_time_record record = {
-        .header = {.time = now, .type = RECORD_WAIT_TIME, .subject = task->pid},
-        .weight = weight,
-        .ended = ended,
-    };
-    if (!send_record(&record, sizeof record, false))
-        __sync_fetch_and_add(&samples_overflowed, 1);
+    if (to <= from)
+        return 0;
+    __u64 multiplied = short_part(from, to);
+    return to - from - multiplied + multiplied * gain / UNIT_GAIN;
 }
 
 /* Some kernels now and then report no switch to a thread, so a wait may end only when the thread
@@ -174,44 +129,57 @@ static __always_inline void send_wait_time(struct task_struct *task, __u64 now, 
 static __always_inline void end_wait(struct wait_state *state, struct task_struct *task,
                                      struct instant instant, bool has_run)
 {
-    if (!state->started)
+    __u64 started = state->started, wait = state->wait;
+    if (!started)
         return;
-    bool is_described = state->described == state->started;
-    __u64 now = is_described ? bpf_ktime_get_ns() : instant.time;
+    state->started = 0;
+    bool taken = state->taken == wait, described = is_described(state, wait);
+    __u64 now = described ? bpf_ktime_get_ns() : instant.time;
     __u64 end = now - (has_run ? task->se.sum_exec_runtime - state->cpu_time : 0);
-    if (state->started != LONG_AGO) {
-        __u64 time = short_part(state, state->started, end);
-        state->balance += time - (state->counted ? time * state->gain / UNIT_GAIN : 0);
+    if (started != LONG_AGO) {
+        __u64 time = short_part(started, end);
+        state->balance += time - (taken ? time * state->gain / UNIT_GAIN : 0);
         /* The corrections are for rough times as they are, even if the end comes first. */
-        if (!is_described && !has_run)
-            state->balance +=
-                instant.correction + (end < state->started ? end - state->started : 0);
+        if (!described && !has_run)
+            state->balance += instant.correction + (end < started ? end - started : 0);
     }
-    if (is_described) {
-        __u64 weight = wait_weight(state, __sync_lock_test_and_set(&state->counted, 0), end);
-        send_wait_time(task, now, weight + __sync_lock_test_and_set(&state->owed, 0), true);
+    if (!described)
+        return;
+    struct wait_time_record record = {{now}, wait, .ended = true};
+    if (state->scanned == wait) {
+        record.before = state->sent;
+        record.total = state->found;
     }
-    state->started = state->described = state->counted = state->owed = 0;
+    if (taken)
+        record.total = wait_weight(started, end, state->gain);
+    send_wait_time(task, &record);
 }
 
-/* Adds to `owed` what this scan stands for. False if it passes over the wait. The thread may wake
- * on another CPU meanwhile, and whoever swaps `counted` counts that time. */
+/* Adds to `found` what this scan stands for. False if it passes over the wait. */
 static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 waits_since)
 {
-    __u64 counted = state->counted, now = bpf_ktime_get_ns(), weight;
-    if (counted) {
-        weight = wait_weight(state, counted, now);
-        if (__sync_val_compare_and_swap(&state->counted, counted, now) != counted)
-            return false;
-    } else {
-        __u64 from = scan.previous > waits_since ? scan.previous : waits_since;
-        if (now < state->started + SHORT_WAIT_NS || scan.time <= from)
-            return false;
-        bool is_new = state->started > scan.previous && state->started != LONG_AGO;
-        weight = scan.time - from;
-        if (is_new)
-            weight *= draw(++scan.new_waits, SCAN_ALLOWANCE, bpf_get_prandom_u32());
+    struct wait_scan *scan = &shared.scan;
+    __u64 wait = CURRENT(state->wait), started = CURRENT(state->started);
+    if (!started)
+        return false;
+    if (state->scanned != wait) {
+        CURRENT(state->found) = CURRENT(state->sent) = 0;
+        CURRENT(state->scanned) = wait;
     }
-    __sync_fetch_and_add(&state->owed, weight);
+    __u64 now = bpf_ktime_get_ns(), weight;
+    if (state->taken == wait) {
+        __u64 total = wait_weight(started, now, state->gain);
+        weight = total > state->found ? total - state->found : 0;
+    } else {
+        __u64 from = scan->previous > waits_since ? scan->previous : waits_since;
+        if (now < started + SHORT_WAIT_NS || scan->time <= from)
+            return false;
+        weight = scan->time - from;
+        if (started > scan->previous && started != LONG_AGO)
+            weight *= draw(++scan->new_waits, SCAN_ALLOWANCE, bpf_get_prandom_u32());
+    }
+    if (!is_still_in(state, wait))
+        return false;
+    state->found += weight;
     return weight;
 }

@@ -1,8 +1,8 @@
 /* The state of one walk up a stack, which all unwinders share: the registers of the current frame,
  * a window on the stack's memory, and the sample that the frames go into.
  *
- * It lives in a map. That leaves the verifier no constants to reason from, which matters: older
- * ones check a bpf_loop callback once, and drop the branches that its first round cannot take. */
+ * It lives in a map, since it passes from one program to the next, and since a global function
+ * takes no pointer before Linux 5.12. Nothing that works on it needs the kernel's structures. */
 #pragma once
 
 #include "bpf/copied_memory.bpf.h"
@@ -15,6 +15,8 @@
 #endif
 
 #define STACK_WINDOW_BYTES 4096
+#define WORD_BLOCK 8 /* `words` has room for whole blocks */
+#define WORD_ROOM ((MAX_FRAME_WORDS + WORD_BLOCK - 1) / WORD_BLOCK * WORD_BLOCK)
 #define LARGEST_FRAME (8 << 20) /* that is believed, where the stack pointer is in doubt */
 
 /* Between samples the processor forgets where pages are, so a few rules that share a page are much
@@ -34,7 +36,7 @@ struct recent_process {
     __u64 cgroups; /* the thread's struct css_set */
     __u32 target;  /* 0 for none */
     __u32 timer;
-    __u64 container; /* a struct kernfs_node */
+    __u64 container; /* as in struct membership */
     __u32 pid;
     bool excluded;
     struct process_code code; /* zeros if the agent has yet to meet it */
@@ -55,13 +57,15 @@ struct walk {
     struct process_code code;
     struct unwind_rule rule;
     __u64 window_start, window_size;
-    const __u64 *registers; /* in the kernel's memory */
-    bool is_32_bit;
+    __u64 registers[REGISTER_COUNT]; /* the leaf's */
+    __u32 kernel_words;
+    bool has_user_stack;
+    __u64 idle_from; /* at a switch: when the walk began, if the CPU goes idle after it; else 0 */
 
     struct recent_rule recent_rules[1 << RECENT_RULE_BITS];
 
     struct sample_record sample;
-    __u64 words[MAX_FRAME_WORDS];
+    __u64 words[WORD_ROOM];
 
     __u8 window[STACK_WINDOW_BYTES];
     __u32 word_sps[MAX_FRAME_WORDS]; /* the low half of each user frame's SP */
@@ -73,6 +77,11 @@ struct {
     __type(key, __u32);
     __type(value, struct walk);
 } walks SEC(".maps");
+
+static __always_inline struct walk *this_walk(void)
+{
+    return sole_value(&walks);
+}
 
 static __always_inline void push_word(struct walk *walk, __u64 word)
 {
@@ -109,23 +118,16 @@ static __always_inline __u64 stack_word(struct walk *walk, __u64 address)
     return *(__u64 *)&walk->window[offset & (STACK_WINDOW_BYTES - sizeof(__u64))];
 }
 
-/* Starts from where the task left user space. False if it has no user stack to walk. */
-static __always_inline bool start_walk(struct walk *walk, struct task_struct *task, bool in_kernel)
+/* Goes to the leaf that `registers` describe, with only the kernel's frames in the sample. */
+static __always_inline void rewind_walk(struct walk *walk)
 {
-    /* During exec, the registers are the old program's and the memory is the new one's. */
-    if (in_kernel && (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)))
-        return false;
-    const __u64 *registers = (void *)bpf_task_pt_regs(task);
-    walk->registers = registers;
-    walk->is_32_bit = is_32_bit(registers);
-    walk->pc = registers[REGISTER_PC];
-    walk->sp = registers[REGISTER_SP];
-    walk->fp = registers[REGISTER_FP];
-    walk->lr = registers[REGISTER_LR];
-    walk->thread_pointer = task->thread.THREAD_POINTER;
+    walk->sample.word_count = walk->kernel_words;
+    walk->sample.truncation = walk->doubt = STACK_COMPLETE;
+    walk->pc = walk->registers[REGISTER_PC];
+    walk->sp = walk->registers[REGISTER_SP];
+    walk->fp = walk->registers[REGISTER_FP];
+    walk->lr = walk->registers[REGISTER_LR];
     walk->interrupted = walk->is_leaf = true;
     walk->chained = walk->unreadable = walk->strayed = walk->urgent = false;
-    walk->doubt = STACK_COMPLETE;
     walk->window_size = 0;
-    return walk->pc != 0; /* io_uring's workers never enter user space */
 }

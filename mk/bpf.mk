@@ -1,4 +1,4 @@
-# Compiles bpf/ into a skeleton header that the agent embeds. It needs no BTF and no kernel headers
+# Compiles each bpf/x.bpf.c into a string that the agent embeds. It needs no BTF and no kernel headers
 # beyond libc's: bpf/kernel.bpf.h declares what the programs read.
 
 BPF_CLANG ?= clang
@@ -8,7 +8,7 @@ BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffile-prefix-map=$(CURDIR)=. -I. \
 	-D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell gcc -print-multiarch) \
 	$(filter-out -Wmissing-prototypes,$(WARNINGS))
-BPF_SKELETON := $(BUILD)/gen/bpf/sampler.skel.h
+BPF_IMAGES := $(patsubst %.bpf.c,$(BUILD)/gen/%.inc,$(wildcard bpf/*.bpf.c))
 
 $(BUILD)/gen/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
@@ -16,7 +16,7 @@ $(BUILD)/gen/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@$(BPF_CLANG) $(BPF_FLAGS) -c $< -o $@.full
 	@$(BPFTOOL) gen object $@ $@.full
 
-$(BUILD)/gen/bpf/%.skel.h: $(BUILD)/gen/bpf/%.bpf.o
-	@$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+$(BUILD)/gen/bpf/%.inc: $(BUILD)/gen/bpf/%.bpf.o
+	@od -An -v -tx1 -w64 $< | sed 's/ /\\x/g; s/.*/"&"/' >$@
 
-$(call objects,$(call sources,agent tests/unit/agent)): | $(BPF_SKELETON)
+$(call objects,$(call sources,agent tests/unit/agent)): | $(BPF_IMAGES)

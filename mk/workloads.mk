@@ -25,6 +25,7 @@ $(eval $(call workload,shapes-musl,shapes.c,,musl-gcc))
 $(eval $(call workload,shapes-musl-static,shapes.c,-static,musl-gcc))
 $(eval $(call workload,switcher,switcher.c))
 $(eval $(call workload,uname.so,uname.c,-shared -fPIC))
+$(eval $(call workload,other-kernel.so,other_kernel.c,-shared -fPIC))
 $(eval $(call workload,first.so,plugin.c,-shared -fPIC))
 $(eval $(call workload,second.so,plugin.c,-shared -fPIC -DSECOND))
 
@@ -41,7 +42,7 @@ portable-workloads: $(addprefix $(WORKLOADS)/,burner shapes shapes-fp shapes-str
 
 workloads: $(WORKLOADS)/burner
 test-programs: portable-workloads $(addprefix $(WORKLOADS)/,shapes-musl shapes-musl-static \
-	uname.so)
+	uname.so other-kernel.so)
 
 $(eval $(call workload,jit,jit.c,-static))
 $(eval $(call workload,paged-out,paged_out.c))

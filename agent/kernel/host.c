@@ -94,12 +94,8 @@ bool host_check_capabilities(uint64_t capabilities, GPtrArray *warnings, GError 
                      missing->str);
 }
 
-bool host_check_kernel(KernelVersion version, GError **error)
+bool host_check_btf(GError **error)
 {
-    if (is_before(version, 5, 15))
-        return fail_with(error, KILN_ERROR_FAILED,
-                         "Linux %u.%u is too old to sample: use 5.15 or later", version.major,
-                         version.minor);
     if (access(BTF_PATH, R_OK) != 0)
         return fail_with(error, KILN_ERROR_NOT_FOUND,
                          "the kernel's BTF file " BTF_PATH " is missing: use a kernel built with "
@@ -107,19 +103,12 @@ bool host_check_kernel(KernelVersion version, GError **error)
     return true;
 }
 
-bool host_allows_tables(KernelVersion version, bool has_bpf_loop, bool allow_freezing,
-                        GPtrArray *warnings)
+char *host_why_no_tables(KernelVersion version, bool allow_freezing)
 {
-    const char *problem;
-    if (!has_bpf_loop)
-        problem = "has no bpf_loop: use 5.17 or later";
-    else if (kernel_may_freeze(version) && !allow_freezing)
-        problem = "can freeze when a timer reads user memory: use 6.1.36+, 6.3.10+ or 6.4+, or if "
-                  "the fix is backported pass --allow-freezing-kernel";
-    else
-        return true;
-    g_ptr_array_add(warnings,
-                    g_strdup_printf("stacks need frame pointers, since Linux %u.%u.%u %s",
-                                    version.major, version.minor, version.patch, problem));
-    return false;
+    if (!kernel_may_freeze(version) || allow_freezing)
+        return NULL;
+    return g_strdup_printf("Linux %u.%u.%u can freeze when a timer reads user memory: use 6.1.36+, "
+                           "6.3.10+ or 6.4+, or if the fix is backported pass "
+                           "--allow-freezing-kernel",
+                           version.major, version.minor, version.patch);
 }

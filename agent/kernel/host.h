@@ -25,9 +25,7 @@ uint64_t host_capabilities(void);
  * only costs names. */
 bool host_check_capabilities(uint64_t capabilities, GPtrArray *warnings, GError **error);
 
-/* Fails on a kernel that is too old or has no BTF. */
-bool host_check_kernel(KernelVersion version, GError **error);
+bool host_check_btf(GError **error);
 
-/* Whether to unwind by tables; if not, `warnings` gets the reason. */
-bool host_allows_tables(KernelVersion version, bool has_bpf_loop, bool allow_freezing,
-                        GPtrArray *warnings);
+/* The reason not to unwind by tables, with its fix, or NULL. */
+char *host_why_no_tables(KernelVersion version, bool allow_freezing);

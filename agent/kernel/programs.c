@@ -1,164 +1,193 @@
 #include "agent/kernel/programs.h"
 
 #include <bpf/bpf.h>
-#include <string.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
 
 #include "lib/base/error.h"
 
-/* Touched only when a load fails. Before Linux 6.4, a log that does not fit loses its end. */
-#define VERIFIER_LOG_BYTES ((16 << 20) - 1)
+BPF_IMAGE_BYTES(SAMPLER_BYTES) =
+#include "bpf/sampler.inc"
+    ;
+BPF_IMAGE_BYTES(NATIVE_BYTES) =
+#include "bpf/native.inc"
+    ;
+BPF_IMAGE_BYTES(FRAME_POINTER_BYTES) =
+#include "bpf/frame_pointers.inc"
+    ;
 
-G_GNUC_PRINTF(2, 0)
-static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+const Walker NATIVE_WALKER = {RUNTIME_NONE, "unwind_tables", "stacks without frame pointers",
+                              BPF_IMAGE(NATIVE_BYTES)};
+const Walker FRAME_POINTER_WALKER = {RUNTIME_NONE, "cpu", "stacks", BPF_IMAGE(FRAME_POINTER_BYTES)};
+
+struct Programs {
+    Stage *stage;
+    int on_timer;
+    const Walker *walkers[RUNTIME_KIND_COUNT];
+    json_t *losses;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Programs, programs_free)
+
+/* Has the programs learn of the agent's PID namespace, and of where tasks keep their registers. */
+static bool meet_agent(Programs *programs, const struct bpf_object *object, GError **error)
 {
-    if (level != LIBBPF_DEBUG) {
-        g_autofree char *line = g_strdup_vprintf(format, arguments);
-        g_debug("%s", g_strchomp(line));
+    const KernelTraits *traits = stage_traits(programs->stage);
+    uint64_t stack = (uintptr_t)__builtin_frame_address(0);
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &stack, .ctx_size_in = sizeof stack);
+    int fd = bpf_program__fd(bpf_object__find_program_by_name(object, "meet_agent"));
+    if (bpf_prog_test_run_opts(fd, &run)) {
+        kernel_explain_bpf_error(traits, errno, error);
+        return false;
     }
-    return 0;
+    const struct shared *shared = stage_shared(programs->stage);
+    if (shared->agent_pid_level && !traits->may_read_kernel)
+        return fail_with(error, KILN_ERROR_FAILED,
+                         "the kernel is locked down for confidentiality, which rules out sampling "
+                         "from inside a PID namespace: run the agent with hostPID: true on a node "
+                         "that is no container, or boot with lockdown=integrity");
+    return traits->has_task_helpers || shared->registers_offset ||
+           fail_with(
+               error, KILN_ERROR_FAILED,
+               "cannot read threads' registers in the kernel's memory: if it is locked down "
+               "for confidentiality, boot with lockdown=integrity or use Linux 5.15 or later");
 }
 
-bool programs_have_bpf_loop(void)
+static bool load_sampler(Programs *programs, GError **error)
 {
-    return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) != 0;
+    const char *names[] = {
+        "on_timer",
+        "meet_agent",
+        "follow_fork",
+        "follow_exec",
+        stage_traits(programs->stage)->has_task_helpers ? NULL : "follow_exit",
+        NULL,
+    };
+    struct bpf_object *object =
+        stage_load(programs->stage, &(BpfImage)BPF_IMAGE(SAMPLER_BYTES), names, error);
+    if (!object)
+        return false;
+    programs->on_timer = bpf_program__fd(bpf_object__find_program_by_name(object, "on_timer"));
+    return meet_agent(programs, object, error) &&
+           stage_attach_tracepoints(programs->stage, object, error);
 }
 
-/* A power of two, as rings and masks need. */
-static unsigned size_for_cpus(unsigned each, unsigned least, unsigned most)
+static bool load_walker(Programs *programs, const Walker *walker, GError **error)
 {
-    unsigned wanted = CLAMP(each * libbpf_num_possible_cpus(), least, most);
-    return 1U << g_bit_storage(wanted - 1);
-}
-
-static void configure(Programs *programs, bool use_tables)
-{
-    unsigned ring_bytes = size_for_cpus(256 << 10, 2 << 20, 8 << 20);
-    bpf_map__set_max_entries(programs->maps.records, ring_bytes);
-    programs->rodata->wake_bytes = ring_bytes / 4;
-
-    unsigned cached_rules = use_tables ? size_for_cpus(8 << 10, 32 << 10, 128 << 10) : 1;
-    bpf_map__set_max_entries(programs->maps.rule_cache, cached_rules);
-    programs->rodata->rule_cache_mask = cached_rules - 1;
-    programs->rodata->waits_use_tables = use_tables;
-}
-
-static void choose_programs(Programs *programs, ProgramPart part, bool use_tables)
-{
-    bpf_program__set_autoload(programs->progs.sample_tables, part == PART_SAMPLER && use_tables);
-    bpf_program__set_autoload(programs->progs.sample_fp, part == PART_SAMPLER && !use_tables);
-    bpf_program__set_autoload(programs->progs.follow_fork, part == PART_SAMPLER);
-    bpf_program__set_autoload(programs->progs.follow_exec, part == PART_SAMPLER);
-    bpf_program__set_autoload(programs->progs.meet_agent, part == PART_SAMPLER);
-    bpf_program__set_autoload(programs->progs.follow_switch, part == PART_SWITCHES);
-    bpf_program__set_autoload(programs->progs.track_fork, part == PART_SWITCHES);
-    bpf_program__set_autoload(programs->progs.track_exec, part == PART_SWITCHES);
-    bpf_program__set_autoload(programs->progs.mark_threads, part == PART_SWITCHES);
-    bpf_program__set_autoload(programs->progs.scan_waits, part == PART_SCANNER);
-    bpf_program__set_autoload(programs->progs.scan_kernel_waits, part == PART_KERNEL_SCANNER);
-    if (part == PART_SCANNER) {
-        programs->rodata->reads_copies = true;
-        bpf_map__set_max_entries(programs->maps.page_copies, MAX_COPIED_PAGES);
-        /* The kernel evicts in batches, and may keep some free for each CPU. */
-        bpf_map__set_max_entries(programs->maps.page_index,
-                                 MAX_COPIED_PAGES * (8 + libbpf_num_possible_cpus()));
-    }
-}
-
-/* One part can interrupt another on a CPU, so each has its own scratch space. Threads' states go
- * with the programs that keep them current. */
-static bool is_own_map(const Programs *programs, const struct bpf_map *map, ProgramPart part)
-{
-    return bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ||
-           g_str_has_prefix(bpf_map__name(map), ".rodata") || map == programs->maps.rodata ||
-           map == programs->maps.page_copies || map == programs->maps.page_index ||
-           (map == programs->maps.wait_states && part == PART_SWITCHES);
-}
-
-static bool share_maps(Programs *programs, const Programs *parent, ProgramPart part)
-{
-    const struct bpf_map *shared = NULL;
-    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(programs->obj, map));) {
-        shared = bpf_object__next_map(parent->obj, shared);
-        if (!is_own_map(programs, map, part) && bpf_map__reuse_fd(map, bpf_map__fd(shared)))
-            return false;
-    }
+    if (!stage_add_walker(programs->stage, walker->kind, &walker->image, error))
+        return false;
+    programs->walkers[walker->kind] = walker;
     return true;
 }
 
-char *verifier_reason(const char *log)
+Programs *programs_load(const KernelTraits *traits, const char *why_no_tables, GError **error)
 {
-    const char *totals = g_strrstr(log, "\nprocessed ");
-    g_autofree char *text = g_strchomp(totals ? g_strndup(log, totals - log) : g_strdup(log));
-    const char *last_break = strrchr(text, '\n');
-    return g_strdup(last_break ? last_break + 1 : text);
-}
-
-static void explain(int number, const char *log, KernelVersion kernel, GError **error)
-{
-    /* The log of the program that loaded last is empty, or only its totals. */
-    g_autofree char *reason = verifier_reason(log);
-    g_autofree char *name = g_strdup_printf("%u.%u.%u", kernel.major, kernel.minor, kernel.patch);
-    if (*reason && !g_str_has_prefix(reason, "processed "))
-        fail_with(error, KILN_ERROR_FAILED,
-                  "the verifier of Linux %s refused the BPF program (%s): try --frame-pointers, "
-                  "and report this",
-                  name, reason);
-    else if (number == EPERM || number == EACCES)
-        fail_with(error, KILN_ERROR_DENIED,
-                  "Linux %s denies BPF although the agent has CAP_BPF: run it outside any user "
-                  "namespace, and allow bpf() in the seccomp, AppArmor or SELinux profile",
-                  name);
-    else
-        fail_with(error, KILN_ERROR_FAILED,
-                  "cannot load the BPF programs on Linux %s: %s: --verbose shows the step", name,
-                  g_strerror(number));
-}
-
-static Programs *load(const Programs *parent, ProgramPart part, bool use_tables,
-                      KernelVersion kernel, GError **error)
-{
-    libbpf_set_print(log_libbpf);
-    g_autofree char *log = g_malloc(VERIFIER_LOG_BYTES);
-    log[0] = '\0';
-    LIBBPF_OPTS(bpf_object_open_opts, options, .kernel_log_buf = log,
-                .kernel_log_size = VERIFIER_LOG_BYTES);
-    Programs *programs = sampler_bpf__open_opts(&options);
-    if (!programs) {
-        explain(errno, log, kernel, error);
+    g_autoptr(Programs) programs = g_new0(Programs, 1);
+    programs->stage = stage_new(traits, !why_no_tables);
+    programs->losses = json_object();
+    if (!load_sampler(programs, error))
         return NULL;
+    g_autoptr(GError) cause = NULL;
+    if (why_no_tables || !load_walker(programs, &NATIVE_WALKER, &cause)) {
+        programs_lose(programs, NATIVE_WALKER.feature, "stacks need frame pointers, since %s",
+                      cause ? cause->message : why_no_tables);
+        if (!load_walker(programs, &FRAME_POINTER_WALKER, error))
+            return NULL;
     }
-
-    configure(programs, use_tables);
-    choose_programs(programs, part, use_tables);
-    LIBBPF_OPTS(bpf_test_run_opts, run);
-    if ((parent && !share_maps(programs, parent, part)) || sampler_bpf__load(programs) ||
-        (!parent && bpf_prog_test_run_opts(bpf_program__fd(programs->progs.meet_agent), &run)) ||
-        sampler_bpf__attach(programs)) {
-        explain(errno, log, kernel, error);
-        sampler_bpf__destroy(programs);
-        return NULL;
-    }
-    return programs;
+    return g_steal_pointer(&programs);
 }
 
-Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error)
+void programs_free(Programs *programs)
 {
-    return load(NULL, PART_SAMPLER, use_tables, kernel, error);
+    stage_free(programs->stage);
+    json_decref(programs->losses);
+    g_free(programs);
 }
 
-Programs *programs_load_part(const Programs *parent, ProgramPart part, KernelVersion kernel,
-                             GError **error)
+bool programs_use_tables(const Programs *programs)
 {
-    return load(parent, part, parent->rodata->waits_use_tables, kernel, error);
+    return programs->walkers[RUNTIME_NONE] == &NATIVE_WALKER;
 }
 
-struct bpf_program *programs_sampler(const Programs *programs)
+bool programs_add_walker(Programs *programs, const Walker *walker)
 {
-    struct bpf_program *with_tables = programs->progs.sample_tables;
-    return bpf_program__autoload(with_tables) ? with_tables : programs->progs.sample_fp;
+    g_autoptr(GError) cause = NULL;
+    if (!programs->walkers[walker->kind] && !json_object_get(programs->losses, walker->feature) &&
+        !load_walker(programs, walker, &cause))
+        programs_lose(programs, walker->feature, "there are no %s, since %s", walker->frames,
+                      cause->message);
+    return programs->walkers[walker->kind];
+}
+
+const Walker *programs_walker(const Programs *programs, enum runtime_kind kind)
+{
+    return programs->walkers[kind];
+}
+
+void programs_lose(Programs *programs, const char *feature, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!json_object_get(programs->losses, feature))
+        json_object_set_new(programs->losses, feature, json_text(line));
+}
+
+const json_t *programs_losses(const Programs *programs)
+{
+    return programs->losses;
+}
+
+Stage *programs_stage(const Programs *programs)
+{
+    return programs->stage;
+}
+
+struct shared *programs_shared(const Programs *programs)
+{
+    return stage_shared(programs->stage);
+}
+
+int programs_map(const Programs *programs, const char *name)
+{
+    return stage_map(programs->stage, name);
+}
+
+static bool link_timer(const Programs *programs, int *fd, uint64_t cookie)
+{
+    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+    int link = bpf_link_create(programs->on_timer, *fd, BPF_PERF_EVENT, &options);
+    if (link < 0)
+        return false;
+    close(*fd);
+    *fd = link;
+    return true;
+}
+
+bool programs_attach_timer(const Programs *programs, int *fd, uint64_t cookie, GError **error)
+{
+    bool attached = stage_traits(programs->stage)->has_task_helpers
+                        ? link_timer(programs, fd, cookie)
+                        : ioctl(*fd, PERF_EVENT_IOC_SET_BPF, programs->on_timer) == 0;
+    return attached || fail_with(error, KILN_ERROR_FAILED,
+                                 "cannot attach the sampler to a timer: %s", g_strerror(errno));
+}
+
+int programs_mark_process(const Programs *programs, pid_t pid, uint32_t target)
+{
+    int fd = pidfd_open(pid, 0);
+    if (fd < 0)
+        return errno;
+    int key = stage_traits(programs->stage)->has_task_helpers ? fd : pid;
+    int result = bpf_map_update_elem(programs_map(programs, "tree_targets"), &key, &target, 0);
+    close(fd);
+    return -result;
 }
 
 void programs_forget_recent(Programs *programs)
 {
-    __atomic_add_fetch(&programs->bss->process_generation, 1, __ATOMIC_SEQ_CST);
+    __atomic_add_fetch(&programs_shared(programs)->process_generation, 1, __ATOMIC_SEQ_CST);
 }

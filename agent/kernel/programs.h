@@ -1,36 +1,57 @@
-/* The BPF programs and maps, loaded into the kernel. */
+/* The BPF programs that sample CPU time, and which features the kernel has cost the agent. */
 #pragma once
 
-#include <glib.h>
+#include "agent/kernel/stage.h"
+#include "lib/base/json.h"
 
-#include "agent/kernel/host.h"
-#include "bpf/records.h"
-#include "bpf/sampler.skel.h"
+/* What adds the user frames to samples, for one kind of process. See bpf/walker.bpf.h. */
+typedef struct {
+    enum runtime_kind kind;
+    const char *feature; /* as the probe names it */
+    const char *frames;  /* what it gives, for messages */
+    BpfImage image;
+} Walker;
 
-typedef struct sampler_bpf Programs;
+extern const Walker NATIVE_WALKER, FRAME_POINTER_WALKER;
 
-bool programs_have_bpf_loop(void);
+/* Features that are no walker's. */
+#define FEATURE_WALL "wall"
+#define FEATURE_WALL_STACKS "wall_stacks"
 
-/* Also starts following fork and exec. Free it with sampler_bpf__destroy. */
-Programs *programs_load(bool use_tables, KernelVersion kernel, GError **error);
+typedef struct Programs Programs;
 
-typedef enum {
-    PART_SAMPLER,
-    PART_SWITCHES,
-    PART_SCANNER,
-    PART_KERNEL_SCANNER, /* reads no user memory */
-} ProgramPart;
+/* Also starts following fork and exec. With a reason not to use tables, or if the kernel refuses
+ * their walker, it loads the one for frame pointers. */
+Programs *programs_load(const KernelTraits *traits, const char *why_no_tables, GError **error);
+void programs_free(Programs *programs);
 
-/* Loads and attaches more programs, which share the maps of `parent` other than its scratch space.
- * A scanner's parent is the switches' part. */
-Programs *programs_load_part(const Programs *parent, ProgramPart part, KernelVersion kernel,
-                             GError **error);
+bool programs_use_tables(const Programs *programs);
 
-/* The program for timers to run. */
-struct bpf_program *programs_sampler(const Programs *programs);
+/* Loads a runtime's walker, unless that has been tried. If it fails, the feature is lost. */
+bool programs_add_walker(Programs *programs, const Walker *walker);
 
-/* The line of a verifier's log that says why it refused, or "". */
-char *verifier_reason(const char *log);
+/* The one that is loaded, or NULL. RUNTIME_NONE always has one. */
+const Walker *programs_walker(const Programs *programs, enum runtime_kind kind);
+
+/* Records why a feature does not work, in one line with the fix. The first reason stays. */
+void programs_lose(Programs *programs, const char *feature, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/* Those lines, by feature. */
+const json_t *programs_losses(const Programs *programs);
+
+Stage *programs_stage(const Programs *programs);
+struct shared *programs_shared(const Programs *programs);
+
+/* The descriptor of a map of the sampler's, or of a walker that is loaded. */
+int programs_map(const Programs *programs, const char *name);
+
+/* Has the timer `*fd` take samples. It was opened with `cookie`. This may replace the descriptor by
+ * one that keeps the timer open. */
+bool programs_attach_timer(const Programs *programs, int *fd, uint64_t cookie, GError **error);
+
+/* Makes the process the root of a target. Returns 0 or an error number. */
+int programs_mark_process(const Programs *programs, pid_t pid, uint32_t target);
 
 /* Each CPU remembers the targets and code of the processes that it last sampled. Call this after
  * changing a map that says what those are. */

@@ -67,10 +67,11 @@ GArray *perf_event_open_on_cpus(struct perf_event_attr attributes, GError **erro
     return open_on_cpus(attributes, -1, 0, error);
 }
 
-GArray *perf_event_open_timers(uint32_t period, int cgroup_fd, GError **error)
+GArray *perf_event_open_timers(uint32_t period, uint64_t cookie, int cgroup_fd, GError **error)
 {
     struct perf_event_attr attributes = {
         .config = PERF_COUNT_SW_CPU_CLOCK,
+        .config1 = cookie,
         .sample_period = period,
         .exclude_idle = true,
     };

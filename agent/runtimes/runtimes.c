@@ -26,7 +26,6 @@ typedef struct {
 
 struct Runtimes {
     Programs *programs;
-    bool may_read_memory;
     LinkChanged changed;
     void *data;
     void *shared[G_N_ELEMENTS(RUNTIMES)];
@@ -52,10 +51,10 @@ static void followed_free(void *data)
     g_free(followed);
 }
 
-Runtimes *runtimes_new(Programs *programs, bool may_read_memory, LinkChanged changed, void *data)
+Runtimes *runtimes_new(Programs *programs, LinkChanged changed, void *data)
 {
     Runtimes *runtimes = g_new(Runtimes, 1);
-    *runtimes = (Runtimes){programs, may_read_memory, changed, data};
+    *runtimes = (Runtimes){programs, changed, data};
     runtimes->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
     for (size_t i = 0; RUNTIMES[i]; i++)
         runtimes->seats[i] = quota_of(RUNTIMES[i]->max_processes);
@@ -71,6 +70,33 @@ void runtimes_free(Runtimes *runtimes)
         quota_clear(&runtimes->seats[i]);
     }
     g_free(runtimes);
+}
+
+/* False if the runtime has one, and must do without. */
+static bool load_walker(Runtimes *runtimes, const Runtime *runtime)
+{
+    return !runtime->walker || runtime->why_not_here ||
+           (programs_use_tables(runtimes->programs) &&
+            programs_add_walker(runtimes->programs, runtime->walker));
+}
+
+json_t *runtimes_load_walkers(Runtimes *runtimes)
+{
+    const json_t *losses = programs_losses(runtimes->programs);
+    json_t *features = json_array();
+    for (size_t i = 0; RUNTIMES[i]; i++) {
+        const Walker *walker = RUNTIMES[i]->walker;
+        if (!walker)
+            continue;
+        const char *problem = RUNTIMES[i]->why_not_here;
+        if (!load_walker(runtimes, RUNTIMES[i]))
+            problem = json_string_at(losses, programs_use_tables(runtimes->programs)
+                                                 ? walker->feature
+                                                 : NATIVE_WALKER.feature);
+        json_array_append_new(features, json_pack("{ss ss ss?}", "name", walker->feature, "about",
+                                                  walker->frames, "problem", problem));
+    }
+    return features;
 }
 
 static Binary *binary_of(const Mapping *mapping)
@@ -94,7 +120,7 @@ static RuntimeProcess *process_new(Runtimes *runtimes, size_t index, pid_t pid,
                                    const Followed *followed, const Mapping *mapping)
 {
     const Runtime *runtime = RUNTIMES[index];
-    if (!runtimes->shared[index] && runtime->start)
+    if (!runtimes->shared[index] && runtime->start && load_walker(runtimes, runtime))
         runtimes->shared[index] = runtime->start(runtimes->programs);
     RuntimeProcess *process = g_rc_box_new(RuntimeProcess);
     *process = (RuntimeProcess){
@@ -126,9 +152,11 @@ static bool take_seat(Runtimes *runtimes, Followed *followed)
 static void attach(Runtimes *runtimes, Followed *followed)
 {
     RuntimeProcess *process = followed->process;
-    if (process->runtime->reads_memory && !runtimes->may_read_memory) {
-        runtime_process_set_problem(process, "%s shows only native frames in frame-pointer mode",
-                                    process->runtime->name);
+    if (!load_walker(runtimes, process->runtime)) {
+        runtime_process_set_problem(
+            process, "%s shows only native frames%s", process->runtime->name,
+            programs_use_tables(runtimes->programs) ? ", since the kernel refused its BPF program"
+                                                    : " in frame-pointer mode");
         followed->settled = true;
     } else if (!take_seat(runtimes, followed)) {
         runtime_process_set_problem(process,
@@ -216,7 +244,8 @@ void runtimes_retry(Runtimes *runtimes)
 void runtimes_take_record(Runtimes *runtimes, const struct record_header *record, size_t size)
 {
     for (size_t i = 0; RUNTIMES[i]; i++)
-        if (RUNTIMES[i]->kind == record->subject && runtimes->shared[i] && RUNTIMES[i]->on_record)
+        if (RUNTIMES[i]->on_record && runtimes->shared[i] &&
+            RUNTIMES[i]->walker->kind == record->subject)
             RUNTIMES[i]->on_record(runtimes->shared[i], record, size);
 }
 

@@ -11,8 +11,11 @@ typedef struct Runtimes Runtimes;
 typedef void (*LinkChanged)(pid_t pid, struct runtime_link link, void *data);
 
 /* `programs` must outlive the result, and the result every RuntimeProcess. */
-Runtimes *runtimes_new(Programs *programs, bool may_read_memory, LinkChanged changed, void *data);
+Runtimes *runtimes_new(Programs *programs, LinkChanged changed, void *data);
 void runtimes_free(Runtimes *runtimes);
+
+/* See sampler_load_runtimes. */
+json_t *runtimes_load_walkers(Runtimes *runtimes);
 
 /* Call when the process's files have changed and are open; with a NULL space when it has gone. */
 void runtimes_update(Runtimes *runtimes, pid_t pid, uint32_t target, AddressSpace *space);

@@ -68,7 +68,7 @@ Binaries *binaries_new(Programs *programs, Symbolizer *symbolizer, bool use_tabl
 {
     Binaries *binaries = g_new0(Binaries, 1);
     binaries->symbolizer = symbolizer;
-    binaries->tables_fd = bpf_map__fd(programs->maps.tables);
+    binaries->tables_fd = programs_map(programs, "tables");
     binaries->use_tables = use_tables;
     binaries->entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free);
     binaries->by_file = g_hash_table_new(file_key_hash, file_key_equal);

@@ -42,7 +42,7 @@ struct CodeMap {
 CodeMap *code_map_new(Programs *programs, Binaries *binaries, GError **error)
 {
     void *pool = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                      bpf_map__fd(programs->maps.mappings), 0);
+                      programs_map(programs, "mappings"), 0);
     if (pool == MAP_FAILED) {
         fail_with(error, KILN_ERROR_FAILED, "cannot map a BPF array: %s", g_strerror(errno));
         return NULL;
@@ -163,7 +163,7 @@ void code_map_free(CodeMap *map)
 /* NULL `code` withdraws the process. */
 static bool publish(CodeMap *map, pid_t pid, const struct process_code *code, uint64_t flags)
 {
-    int fd = bpf_map__fd(map->programs->maps.processes);
+    int fd = programs_map(map->programs, "processes");
     int result = code ? bpf_map_update_elem(fd, &pid, code, flags) : bpf_map_delete_elem(fd, &pid);
     programs_forget_recent(map->programs);
     return result == 0;

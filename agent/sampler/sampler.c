@@ -39,7 +39,8 @@ static void take_record(Sampler *sampler, void *bytes, size_t size)
         return;
     }
     apply_events(sampler, header->time);
-    const struct sample_record *sample = header->type == RECORD_PROCESS ? NULL : bytes;
+    const struct sample_record *sample =
+        header->type == RECORD_PROCESS ? NULL : container_names_fill(sampler->containers, bytes);
     bool announce = !sample || sample->truncation == TRUNCATED_NEW_PROCESS;
     AddressSpace *space =
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
@@ -70,6 +71,8 @@ static void on_space_changed(pid_t pid, uint32_t target, AddressSpace *space, vo
 static void on_link_changed(pid_t pid, struct runtime_link link, void *data)
 {
     Sampler *sampler = data;
+    if (sampler->waits)
+        waits_follow_walkers(sampler->waits);
     code_map_link(sampler->code_map, pid, link);
 }
 
@@ -90,17 +93,14 @@ static void on_unwind_table(Binary *binary, const struct unwind_row *rows, size_
 
 static bool load_programs(Sampler *sampler, const SamplerOptions *options, GError **error)
 {
-    sampler->kernel = kernel_version_running();
     if (!host_check_capabilities(host_capabilities(), sampler->warnings, error) ||
-        !host_check_kernel(sampler->kernel, error))
+        !kernel_traits_probe(&sampler->kernel, sampler->warnings, error))
         return false;
-    if (options->frame_pointers_only)
-        g_ptr_array_add(sampler->warnings,
-                        g_strdup("stacks need frame pointers, since --frame-pointers is set"));
-    else
-        sampler->use_tables = host_allows_tables(sampler->kernel, programs_have_bpf_loop(),
-                                                 options->allow_freezing_kernel, sampler->warnings);
-    sampler->programs = programs_load(sampler->use_tables, sampler->kernel, error);
+    g_autofree char *why_no_tables =
+        options->frame_pointers_only
+            ? g_strdup("--frame-pointers is set")
+            : host_why_no_tables(sampler->kernel.version, options->allow_freezing_kernel);
+    sampler->programs = programs_load(&sampler->kernel, why_no_tables, error);
     return sampler->programs;
 }
 
@@ -110,13 +110,13 @@ static bool start_reading(Sampler *sampler, GError **error)
     if (!sampler->events)
         return false;
     sampler->records =
-        ring_buffer__new(bpf_map__fd(sampler->programs->maps.records), on_record, sampler, NULL);
+        ring_buffer__new(programs_map(sampler->programs, "records"), on_record, sampler, NULL);
     if (!sampler->records)
         return fail_with(error, KILN_ERROR_FAILED, "cannot map the BPF ring: %s",
                          g_strerror(errno));
     sampler->wakeups = wakeups_new();
     wakeups_watch(sampler->wakeups, process_events_fd(sampler->events));
-    wakeups_watch(sampler->wakeups, bpf_map__fd(sampler->programs->maps.records));
+    wakeups_watch(sampler->wakeups, programs_map(sampler->programs, "records"));
     wakeups_watch(sampler->wakeups, symbolizer_fd(sampler->symbolizer));
     return true;
 }
@@ -136,9 +136,10 @@ Sampler *sampler_new(const SamplerOptions *options, GError **error)
         .data = sampler,
     });
     sampler->processes = process_table_new();
-    sampler->binaries = binaries_new(sampler->programs, sampler->symbolizer, sampler->use_tables);
-    sampler->runtimes =
-        runtimes_new(sampler->programs, sampler->use_tables, on_link_changed, sampler);
+    sampler->binaries = binaries_new(sampler->programs, sampler->symbolizer,
+                                     programs_use_tables(sampler->programs));
+    sampler->runtimes = runtimes_new(sampler->programs, on_link_changed, sampler);
+    sampler->containers = container_names_new();
     sampler->queue = sample_queue_new(
         stack_namer_new(sampler->binaries, sampler->symbolizer, sampler->runtimes));
     sampler->waiting = waiting_threads_new(sampler->queue);
@@ -158,13 +159,13 @@ void sampler_free(Sampler *sampler)
     g_clear_pointer(&sampler->records, ring_buffer__free);
     g_clear_pointer(&sampler->events, process_events_free);
     g_clear_pointer(&sampler->queue, sample_queue_free);
+    g_clear_pointer(&sampler->containers, container_names_free);
     g_clear_pointer(&sampler->runtimes, runtimes_free);
     g_clear_pointer(&sampler->code_map, code_map_free);
     g_clear_pointer(&sampler->processes, process_table_free);
     g_clear_pointer(&sampler->binaries, binaries_free);
     g_clear_pointer(&sampler->symbolizer, symbolizer_free);
-    g_clear_pointer(&sampler->programs, sampler_bpf__destroy);
-    g_clear_error(&sampler->waits_error);
+    g_clear_pointer(&sampler->programs, programs_free);
     g_ptr_array_unref(sampler->warnings);
     g_free(sampler);
 }
@@ -172,7 +173,11 @@ void sampler_free(Sampler *sampler)
 TargetId sampler_add_cgroup(Sampler *sampler, const char *directory, const char *timer_directory,
                             unsigned frequency, GError **error)
 {
-    return targets_add_cgroup(sampler->targets, directory, timer_directory, frequency, error);
+    TargetId target =
+        targets_add_cgroup(sampler->targets, directory, timer_directory, frequency, error);
+    if (target && !sampler->kernel.may_read_kernel)
+        container_names_add_target(sampler->containers, target, directory);
+    return target;
 }
 
 TargetId sampler_exclude_cgroup(Sampler *sampler, const char *directory, GError **error)
@@ -196,10 +201,29 @@ bool sampler_set_frequency(Sampler *sampler, TargetId target, unsigned frequency
     return targets_set_frequency(sampler->targets, target, frequency, error);
 }
 
+const char *sampler_loss(const Sampler *sampler, const char *feature)
+{
+    return json_string_at(programs_losses(sampler->programs), feature);
+}
+
+json_t *sampler_load_runtimes(Sampler *sampler)
+{
+    json_t *features = runtimes_load_walkers(sampler->runtimes);
+    if (sampler->waits)
+        waits_follow_walkers(sampler->waits);
+    return features;
+}
+
+/* A load that failed is not tried again. */
 static void load_waits(Sampler *sampler)
 {
-    if (!sampler->waits && !sampler->waits_error)
-        sampler->waits = waits_new(sampler->programs, sampler->kernel, &sampler->waits_error);
+    if (sampler->waits || sampler_loss(sampler, FEATURE_WALL))
+        return;
+    g_autoptr(GError) cause = NULL;
+    sampler->waits = waits_new(sampler->programs, &cause);
+    if (cause)
+        programs_lose(sampler->programs, FEATURE_WALL, "cannot measure time off the CPU: %s",
+                      cause->message);
 }
 
 void sampler_expect_waits(Sampler *sampler)
@@ -213,8 +237,7 @@ bool sampler_set_waits(Sampler *sampler, TargetId target, bool wanted, GError **
     if (wanted)
         load_waits(sampler);
     if (wanted && !sampler->waits)
-        return fail_with(error, KILN_ERROR_FAILED, "cannot measure time off the CPU: %s",
-                         sampler->waits_error->message);
+        return fail_with(error, KILN_ERROR_FAILED, "%s", sampler_loss(sampler, FEATURE_WALL));
     targets_set_waits(sampler->targets, target, wanted);
     if (wanted) /* a scan is what starts tracking the threads that exist */
         waits_scan(sampler->waits, false, 0);
@@ -236,6 +259,7 @@ void sampler_remove_target(Sampler *sampler, TargetId target)
         targets_remove(sampler->targets, target);
     sampler_dispatch(sampler); /* while its last samples can still meet their processes */
     process_table_forget_target(sampler->processes, target);
+    container_names_forget_target(sampler->containers, target);
     sample_queue_forget_target(sampler->queue, target);
 }
 

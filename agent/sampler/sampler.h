@@ -83,6 +83,13 @@ void sampler_collect(Sampler *sampler, int64_t until, StackTable *table, GArray 
 /* Stops sampling for good, waits up to `timeout` ns for names, and collects every sample. */
 void sampler_finish(Sampler *sampler, int64_t timeout, StackTable *table, GArray *samples);
 
+/* Loads now the runtimes' programs, which else waits for each one's first process. Returns a new
+ * array of {"name": the feature's, "about": what it gives, "problem": a line or null}. */
+json_t *sampler_load_runtimes(Sampler *sampler);
+
+/* Why a feature that has been tried does not work here, or NULL. It is among the warnings. */
+const char *sampler_loss(const Sampler *sampler, const char *feature);
+
 SamplerStats sampler_stats(const Sampler *sampler);
 
 /* A new object: {"kernel": "6.1.158", "unwinder": "tables" or "frame_pointers",

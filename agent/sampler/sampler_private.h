@@ -3,6 +3,7 @@
 
 #include "agent/process/process_table.h"
 #include "agent/sampler/code_map.h"
+#include "agent/sampler/container_names.h"
 #include "agent/sampler/sample_queue.h"
 #include "agent/sampler/sampler.h"
 #include "agent/sampler/targets.h"
@@ -11,8 +12,7 @@
 #include "agent/sampler/wakeups.h"
 
 struct Sampler {
-    KernelVersion kernel;
-    bool use_tables;
+    KernelTraits kernel;
     GPtrArray *warnings; /* those known at the start */
 
     Programs *programs;
@@ -24,9 +24,9 @@ struct Sampler {
     Binaries *binaries;
     CodeMap *code_map;
     Runtimes *runtimes;
+    ContainerNames *containers;
     SampleQueue *queue;
-    Waits *waits;        /* NULL unless a target wants them */
-    GError *waits_error; /* a load that failed is not tried again */
+    Waits *waits; /* NULL unless a target wants them */
     bool expects_waits;
     WaitingThreads *waiting;
     Wakeups *wakeups;

@@ -23,9 +23,9 @@ SamplerStats sampler_stats(const Sampler *sampler)
 {
     QueueStats queue = sample_queue_stats(sampler->queue);
     SamplerStats stats = {
-        .samples_dropped = sampler->programs->bss->samples_overflowed + queue.dropped,
-        .outside_ns = sampler->programs->bss->outside_ns,
-        .excluded_ns = sampler->programs->bss->excluded_ns,
+        .samples_dropped = programs_shared(sampler->programs)->samples_overflowed + queue.dropped,
+        .outside_ns = programs_shared(sampler->programs)->outside_ns,
+        .excluded_ns = programs_shared(sampler->programs)->excluded_ns,
     };
     for (int reason = 0; reason < TRUNCATION_COUNT; reason++)
         stats.samples += queue.by_truncation[reason];
@@ -35,7 +35,8 @@ SamplerStats sampler_stats(const Sampler *sampler)
 
 static json_t *dropped_by_reason(const Sampler *sampler)
 {
-    return json_pack("{sI sI}", "ring_full", (json_int_t)sampler->programs->bss->samples_overflowed,
+    return json_pack("{sI sI}", "ring_full",
+                     (json_int_t)programs_shared(sampler->programs)->samples_overflowed,
                      "queue_full", (json_int_t)sample_queue_stats(sampler->queue).dropped);
 }
 
@@ -63,6 +64,10 @@ static json_t *warnings(const Sampler *sampler)
     json_t *lines = json_array();
     for (unsigned i = 0; i < sampler->warnings->len; i++)
         json_array_append_new(lines, json_text(sampler->warnings->pdata[i]));
+    const char *feature;
+    json_t *loss;
+    json_object_foreach ((json_t *)programs_losses(sampler->programs), feature, loss)
+        json_array_append_new(lines, json_copy(loss));
     const char *stuck = sampler->waits ? waits_problem(sampler->waits) : NULL;
     if (stuck)
         json_array_append_new(lines, json_string(stuck));
@@ -79,12 +84,13 @@ json_t *sampler_status(const Sampler *sampler)
 {
     SamplerStats stats = sampler_stats(sampler);
     BinaryStats binaries = binaries_stats(sampler->binaries);
-    KernelVersion kernel = sampler->kernel;
+    KernelVersion kernel = sampler->kernel.version;
     json_t *status = json_object();
     json_object_set_new(status, "kernel",
                         json_sprintf("%u.%u.%u", kernel.major, kernel.minor, kernel.patch));
-    json_object_set_new(status, "unwinder",
-                        json_string(sampler->use_tables ? "tables" : "frame_pointers"));
+    json_object_set_new(
+        status, "unwinder",
+        json_string(programs_use_tables(sampler->programs) ? "tables" : "frame_pointers"));
     json_object_set_new(status, "warnings", warnings(sampler));
     json_object_set_new(status, "samples", json_integer((json_int_t)stats.samples));
     json_object_set_new(status, "waiting",
@@ -140,7 +146,7 @@ void sampler_write_metrics(const Sampler *sampler, GString *out)
                     "CPU time that was neither idle nor in a target.",
                     (double)stats.outside_ns / NS_PER_SECOND);
     metrics_gauge(out, "kiln_agent_table_unwinding", "1 with unwind tables, 0 with frame pointers.",
-                  sampler->use_tables);
+                  programs_use_tables(sampler->programs));
     metrics_gauge(out, "kiln_agent_processes", "Processes whose mappings are in the kernel.",
                   code_map_process_count(sampler->code_map));
     metrics_gauge(out, "kiln_agent_binaries", "Binaries that are held open.", binaries.count);

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -35,26 +34,16 @@ struct Targets {
     uint32_t last_target, last_timer;
 };
 
-/* A timer is an array of descriptors, one for each CPU. Each starts as the event's and is replaced
- * by that of its link to the program, which keeps the event open. */
+/* A timer is an array of descriptors, one for each CPU. */
 static GArray *start_timer(Targets *targets, uint32_t id, unsigned frequency, int cgroup_fd,
                            GError **error)
 {
     uint32_t period = NS_PER_SECOND / frequency;
-    g_autoptr(GArray) timer = perf_event_open_timers(period, cgroup_fd, error);
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = TIMER_COOKIE(id, period));
-    for (unsigned i = 0; timer && i < timer->len; i++) {
-        int *fd = &g_array_index(timer, int, i);
-        int program = bpf_program__fd(programs_sampler(targets->programs));
-        int link = bpf_link_create(program, *fd, BPF_PERF_EVENT, &options);
-        if (link < 0) {
-            fail_with(error, KILN_ERROR_FAILED, "cannot attach the sampler to a timer: %s",
-                      g_strerror(errno));
+    uint64_t cookie = TIMER_COOKIE(id, period);
+    g_autoptr(GArray) timer = perf_event_open_timers(period, cookie, cgroup_fd, error);
+    for (unsigned i = 0; timer && i < timer->len; i++)
+        if (!programs_attach_timer(targets->programs, &g_array_index(timer, int, i), cookie, error))
             return NULL;
-        }
-        close(*fd);
-        *fd = link;
-    }
     return g_steal_pointer(&timer);
 }
 
@@ -91,7 +80,7 @@ static bool assign_timer(Targets *targets, Target *target, unsigned frequency, G
         if (!timer)
             return false;
     }
-    if (bpf_map_update_elem(bpf_map__fd(targets->programs->maps.targets), &target->id, &settings,
+    if (bpf_map_update_elem(programs_map(targets->programs, "targets"), &target->id, &settings,
                             BPF_ANY))
         return fail_with(error, KILN_ERROR_LIMIT, "cannot sample more than %d targets on one node",
                          MAX_TARGETS);
@@ -143,7 +132,7 @@ static Target *add(Targets *targets, enum target_kind kind, const char *timer_di
         return NULL;
     }
     g_hash_table_insert(targets->by_id, GUINT_TO_POINTER(target->id), target);
-    targets->programs->bss->target_counts[kind]++;
+    programs_shared(targets->programs)->target_counts[kind]++;
     return target;
 }
 
@@ -175,7 +164,7 @@ static TargetId add_cgroup(Targets *targets, const char *directory, const char *
     if (!target)
         return 0;
     TargetId value = excluded ? EXCLUDED_CGROUP : target->id;
-    if (bpf_map_update_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &key, &value,
+    if (bpf_map_update_elem(programs_map(targets->programs, "cgroup_targets"), &key, &value,
                             BPF_NOEXIST)) {
         fail_with(error, KILN_ERROR_CONFLICT, "%s is a target already", directory);
         targets_remove(targets, target->id);
@@ -201,16 +190,13 @@ TargetId targets_exclude_cgroup(Targets *targets, const char *directory, GError 
  * Returns 0 or an error number. */
 static int mark_tree(Targets *targets, pid_t pid, TargetId id)
 {
-    int fd = pidfd_open(pid, 0);
-    if (fd < 0)
-        return errno;
-    int result =
-        bpf_map_update_elem(bpf_map__fd(targets->programs->maps.tree_targets), &fd, &id, 0);
-    close(fd);
+    int number = programs_mark_process(targets->programs, pid, id);
+    if (number)
+        return number;
     g_autoptr(GArray) children = procfs_children(pid);
     for (unsigned i = 0; i < children->len; i++)
         mark_tree(targets, g_array_index(children, pid_t, i), id);
-    return -result;
+    return 0;
 }
 
 TargetId targets_add_process(Targets *targets, pid_t pid, unsigned frequency, GError **error)
@@ -246,7 +232,7 @@ void targets_set_waits(Targets *targets, TargetId id, bool wanted)
         return;
     target->settings.waits_since = wanted ? time_monotonic() : 0;
     targets->wanting_waits += wanted ? 1 : -1;
-    bpf_map_update_elem(bpf_map__fd(targets->programs->maps.targets), &id, &target->settings,
+    bpf_map_update_elem(programs_map(targets->programs, "targets"), &id, &target->settings,
                         BPF_EXIST);
 }
 
@@ -260,10 +246,10 @@ void targets_remove(Targets *targets, TargetId id)
     const Target *target = g_hash_table_lookup(targets->by_id, GUINT_TO_POINTER(id));
     if (!target)
         return;
-    bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.cgroup_targets), &target->cgroup);
-    bpf_map_delete_elem(bpf_map__fd(targets->programs->maps.targets), &id);
+    bpf_map_delete_elem(programs_map(targets->programs, "cgroup_targets"), &target->cgroup);
+    bpf_map_delete_elem(programs_map(targets->programs, "targets"), &id);
     programs_forget_recent(targets->programs);
     targets->wanting_waits -= target->settings.waits_since != 0;
-    targets->programs->bss->target_counts[target->kind]--;
+    programs_shared(targets->programs)->target_counts[target->kind]--;
     g_hash_table_remove(targets->by_id, GUINT_TO_POINTER(id));
 }

@@ -10,6 +10,7 @@ typedef struct {
     size_t charge;
     AddressSpace *space;
     RuntimeProcess *runtime;
+    uint64_t wait, counted;
     struct sample_record record; /* its time is that of the last report */
     __u64 words[];
 } Thread;
@@ -62,8 +63,12 @@ void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_reco
     }
     size_t size = thread_size(&kept);
     Thread *thread = g_malloc(size);
-    *thread =
-        (Thread){threads, charge, address_space_ref(space), runtime_process_ref(runtime), kept};
+    *thread = (Thread){threads,
+                       charge,
+                       address_space_ref(space),
+                       runtime_process_ref(runtime),
+                       .wait = record->weight,
+                       .record = kept};
     memcpy(thread->words, record + 1, size - sizeof *thread);
     g_hash_table_insert(threads->by_id, GUINT_TO_POINTER(record->header.subject), thread);
 }
@@ -73,13 +78,15 @@ void waiting_threads_add_time(WaitingThreads *threads, const struct wait_time_re
 {
     void *id = GUINT_TO_POINTER(record->header.subject);
     Thread *thread = g_hash_table_lookup(threads->by_id, id);
-    if (!thread)
+    if (!thread || thread->wait != record->wait)
         return;
+    uint64_t before = MAX(thread->counted, record->before);
+    thread->counted = MAX(before, record->total);
     thread->record.header.time = record->header.time;
-    thread->record.weight = record->weight;
+    thread->record.weight = thread->counted - before;
     /* A scan runs just after the second that it reports on, so date the time by its middle. */
-    int64_t middle = time - (int64_t)MIN(record->weight, NS_PER_SECOND) / 2;
-    if (record->weight)
+    int64_t middle = time - (int64_t)MIN(thread->record.weight, NS_PER_SECOND) / 2;
+    if (thread->record.weight)
         sample_queue_add(threads->queue, &thread->record, thread->space, thread->runtime, middle);
     if (record->ended)
         g_hash_table_remove(threads->by_id, id);

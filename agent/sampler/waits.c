@@ -1,17 +1,21 @@
 #include "agent/sampler/waits.h"
 
-#include <bpf/bpf.h>
-#include <unistd.h>
-
+#include "agent/sampler/scanner.h"
 #include "lib/base/time.h"
 
 #define STUCK_AFTER (10 * NS_PER_SECOND)
 
-struct Waits {
-    Programs *switches, *scanner;
-    struct bpf_link *iterator; /* the scanner's */
+BPF_IMAGE_BYTES(WAITS_BYTES) =
+#include "bpf/waits.inc"
+    ;
 
-    /* A scan copies other processes' pages, which can block, so it has a thread of its own. */
+struct Waits {
+    Programs *programs; /* not for the scanning thread, which may outlast them */
+    Stage *switches;
+    Scanner *scanner;
+    bool has_walker[RUNTIME_KIND_COUNT]; /* or has tried to load it */
+
+    /* A scan can block, so it has a thread of its own. */
     GThread *thread;
     GMutex mutex;
     GCond changed;
@@ -20,32 +24,12 @@ struct Waits {
     bool last, stopping, abandoned;
 };
 
-/* The programs print nothing: reading is what runs them. */
-static void visit_threads(const struct bpf_link *iterator)
-{
-    int fd = bpf_iter_create(bpf_link__fd(iterator));
-    if (fd < 0)
-        return;
-    for (char byte; read(fd, &byte, 1) < 0 && (errno == EAGAIN || errno == EINTR);)
-        continue;
-    close(fd);
-}
-
-static void scan(Waits *waits, bool last)
-{
-    if (waits->switches->bss->target_counts[TARGET_PROCESS_TREE])
-        visit_threads(waits->switches->links.mark_threads);
-    struct wait_scan *settings = &waits->scanner->bss->scan;
-    *settings = (struct wait_scan){settings->time, time_monotonic(), .last = last};
-    visit_threads(waits->iterator);
-}
-
 static void destroy(Waits *waits)
 {
     g_cond_clear(&waits->changed);
     g_mutex_clear(&waits->mutex);
-    sampler_bpf__destroy(waits->scanner);
-    sampler_bpf__destroy(waits->switches);
+    g_clear_pointer(&waits->scanner, scanner_free);
+    stage_free(waits->switches);
     g_free(waits);
 }
 
@@ -62,7 +46,7 @@ static void *serve(void *data)
         }
         waits->scanning_since = time_monotonic();
         g_mutex_unlock(&waits->mutex);
-        scan(waits, last);
+        scanner_scan(waits->scanner, last);
         g_mutex_lock(&waits->mutex);
         waits->scanning_since = 0;
         waits->finished = request;
@@ -75,32 +59,76 @@ static void *serve(void *data)
     return NULL;
 }
 
-static Programs *load_scanner(const Programs *switches, KernelVersion kernel, GError **error)
+/* Takes the error. */
+static void lose(Waits *waits, const char *which, const Walker *walker, GError **cause)
 {
-    g_autoptr(GError) cause = NULL;
-    Programs *scanner = switches->rodata->waits_use_tables
-                            ? programs_load_part(switches, PART_SCANNER, kernel, &cause)
-                            : NULL;
-    if (cause)
-        g_warning("threads that are already blocked get no user stacks: %s", cause->message);
-    return scanner ? scanner : programs_load_part(switches, PART_KERNEL_SCANNER, kernel, error);
+    programs_lose(waits->programs, FEATURE_WALL_STACKS, "%s have no %s, since %s", which,
+                  walker->frames, (*cause)->message);
+    g_clear_error(cause);
 }
 
-Waits *waits_new(const Programs *programs, KernelVersion kernel, GError **error)
+/* Where the walker is refused, processes get that of RUNTIME_NONE, and that one frame pointers. */
+static bool add_walker(Waits *waits, const Walker *walker, GError **error)
 {
-    Programs *switches = programs_load_part(programs, PART_SWITCHES, kernel, error);
-    Programs *scanner = switches ? load_scanner(switches, kernel, error) : NULL;
-    if (!scanner) {
-        sampler_bpf__destroy(switches);
-        return NULL;
+    const Walker *spare = walker->kind == RUNTIME_NONE ? &FRAME_POINTER_WALKER : NULL;
+    GError *cause = NULL;
+    waits->has_walker[walker->kind] = true;
+    if (!stage_add_walker(waits->switches, walker->kind, &walker->image, &cause)) {
+        lose(waits, "waits", walker, &cause);
+        if (spare && !stage_add_walker(waits->switches, spare->kind, &spare->image, error))
+            return false;
     }
+    if (scanner_add_walker(waits->scanner, walker, &cause))
+        return true;
+    lose(waits, "threads that were already waiting", walker, &cause);
+    return !spare || scanner_add_walker(waits->scanner, spare, error);
+}
+
+void waits_follow_walkers(Waits *waits)
+{
+    for (enum runtime_kind kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
+        const Walker *walker = programs_walker(waits->programs, kind);
+        if (walker && !waits->has_walker[kind])
+            add_walker(waits, walker, NULL);
+    }
+}
+
+static bool load(Waits *waits, GError **error)
+{
+    const char *names[] = {
+        "follow_switch",
+        "track_fork",
+        "track_exec",
+        "scan_waits",
+        stage_traits(waits->switches)->has_task_helpers ? NULL : "track_free",
+        NULL,
+    };
+    struct bpf_object *object =
+        stage_load(waits->switches, &(BpfImage)BPF_IMAGE(WAITS_BYTES), names, error);
+    if (!object)
+        return false;
+    const struct bpf_link *counter = stage_attach(
+        waits->switches, bpf_object__find_program_by_name(object, "scan_waits"), error);
+    if (!counter)
+        return false;
+    waits->scanner = scanner_new(waits->switches, counter);
+    if (!add_walker(waits, programs_walker(waits->programs, RUNTIME_NONE), error))
+        return false;
+    waits_follow_walkers(waits);
+    return stage_attach_tracepoints(waits->switches, object, error);
+}
+
+Waits *waits_new(Programs *programs, GError **error)
+{
     Waits *waits = g_new0(Waits, 1);
-    waits->switches = switches;
-    waits->scanner = scanner;
-    waits->iterator =
-        scanner->links.scan_waits ? scanner->links.scan_waits : scanner->links.scan_kernel_waits;
+    waits->programs = programs;
+    waits->switches = stage_new_within(programs_stage(programs));
     g_mutex_init(&waits->mutex);
     g_cond_init(&waits->changed);
+    if (!load(waits, error)) {
+        destroy(waits);
+        return NULL;
+    }
     waits->thread = g_thread_new("kiln-waits", serve, waits);
     return waits;
 }
@@ -147,4 +175,9 @@ void waits_scan(Waits *waits, bool last, int64_t patience)
     while (waits->finished != waits->requested &&
            g_cond_wait_until(&waits->changed, &waits->mutex, deadline))
         continue;
+    if (scanner_was_denied(waits->scanner))
+        programs_lose(waits->programs, FEATURE_WALL_STACKS,
+                      "threads that were already waiting may have no user stacks, since the agent "
+                      "was denied their memory: allow process_vm_readv in the seccomp, AppArmor or "
+                      "SELinux profile, or use Linux 5.18 or later");
 }

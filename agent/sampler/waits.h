@@ -6,7 +6,10 @@
 
 typedef struct Waits Waits;
 
-Waits *waits_new(const Programs *programs, KernelVersion kernel, GError **error);
+Waits *waits_new(Programs *programs, GError **error);
+
+/* Loads for waits the walkers that `programs` has gained. */
+void waits_follow_walkers(Waits *waits);
 
 /* A scan can be stuck on a hung mount, so this waits for none: the programs then run until the scan
  * ends, and new ones beside them would count time twice. */

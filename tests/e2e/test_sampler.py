@@ -10,7 +10,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from sampler.driver import DRIVER, WORKLOADS, Driver, SamplerError, seconds, share
+from runtimes import python
+from sampler.cgroups import hierarchy
+from sampler.driver import DRIVER, WORKLOADS, Driver, SamplerError, refusing, seconds, share
 from support.programs import needs_root, wait_for
 from support.recording import burner_clock
 
@@ -18,14 +20,6 @@ pytestmark = needs_root
 
 BURNER = WORKLOADS / "burner"
 CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"]
-
-
-def hierarchy(version):
-    for line in Path("/proc/mounts").read_text().splitlines():
-        _, folder, kind, options, *_ = line.split()
-        if kind == "cgroup2" if version == 2 else kind == "cgroup" and "pids" in options:
-            return Path(folder)
-    pytest.skip(f"needs cgroup v{version}")
 
 
 @pytest.fixture
@@ -325,3 +319,27 @@ def test_a_process_that_moves_takes_its_samples_to_its_new_pod(sampler, pods):
     (pods / "second" / "new" / "cgroup.procs").write_text(str(pid))
     sampler.drain()
     assert {(s.target, s.container) for s in sampler.gather(50)} == {(second, "new")}
+
+
+def test_a_refused_runtime_keeps_its_native_frames_and_its_target_says_why():
+    with Driver(env=refusing("python_sample")) as sampler:
+        assert sampler.ask("start", 999)["warnings"] == []  # it is loaded when first needed
+        target = sampler.run(999, python.DEBIAN, "-S", python.SHAPES, "nested")["target"]
+        sampler.gather(20, lambda sample: re.match("_start;.*_PyEval_EvalFrame", sample.stack))
+        (problem,) = sampler.problems(target)
+        sampler.kill_all()
+    assert problem == "Python shows only native frames, since the kernel refused its BPF program"
+    (warning,) = sampler.status["warnings"]
+    assert re.match(r"there are no Python frames, since the verifier .*\(invalid func", warning)
+
+
+def test_waits_that_are_refused_leave_cpu_time():
+    with Driver(env=refusing("follow_switch")) as sampler:
+        sampler.ask("start", 999)
+        target = sampler.run(999, BURNER)["target"]
+        with pytest.raises(SamplerError, match="^cannot measure time off the CPU: the verifier"):
+            sampler.ask("waits", target)
+        sampler.gather(10, lambda sample: re.match("_start;.*;shop_heavy", sample.stack))
+        sampler.kill_all()
+    (warning,) = sampler.status["warnings"]
+    assert warning.startswith("cannot measure time off the CPU")

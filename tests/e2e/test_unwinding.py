@@ -2,19 +2,24 @@
 
 import os
 import re
-import shutil
+import uuid
 from collections import Counter
 
 import pytest
 from runtimes import python
 from sampler import guest
+from sampler.cgroups import hierarchy
 from sampler.driver import Driver, share
 from support.programs import wait_for
 
 # Beside the clusters, an emulated kernel can take minutes to boot and to build its first tables.
 pytestmark = pytest.mark.timeout(900)
 
-MACHINES = os.environ.get("KILN_TEST_MACHINES", "host amd64").split()
+# See guest.named. Unless machines are chosen, the tests marked `slice` also run on the oldest
+# kernel, and on one that is locked down.
+CHOSEN = os.environ.get("KILN_TEST_MACHINES", "").split()
+MACHINES = CHOSEN or ["host", "amd64"]
+SLICED_MACHINES = [] if CHOSEN else ["bullseye", "amd64,lockdown=confidentiality"]
 
 # libc's inner functions have names only where its debug file is installed.
 ANY = r"(?:[^;]+;)*?"
@@ -23,7 +28,12 @@ THREAD = r"(?!\[truncated])[^;]+(?:;[^;]+)+?"
 BURN = r"burn(;spin)?"
 
 
-@pytest.fixture(scope="module", params=MACHINES)
+def pytest_generate_tests(metafunc):
+    more = SLICED_MACHINES if metafunc.definition.get_closest_marker("slice") else []
+    metafunc.parametrize("machine", MACHINES + more, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
 def machine(request, tmp_path_factory):
     if request.param == "host":
         if os.geteuid() != 0:
@@ -31,8 +41,8 @@ def machine(request, tmp_path_factory):
         driver = Driver()
         driver.frequency, driver.count = 999, 100
     else:
-        chosen = {"amd64": guest.AMD64, "arm64": guest.ARM64}[request.param]
-        if not shutil.which(chosen.qemu[0]) or not (chosen.build / "debian").exists():
+        chosen = guest.named(request.param)
+        if not guest.can_boot(chosen):
             pytest.skip("needs qemu and Debian's kernel")
         driver = guest.boot(chosen, tmp_path_factory.mktemp("guest"))
         driver.frequency, driver.count = 199, 30
@@ -77,10 +87,12 @@ def assert_stacks(samples, pattern):
     assert samples and not wrong, wrong[:5]
 
 
+@pytest.mark.slice
 def test_tables_are_used(tables):
     assert tables.status["unwinder"] == "tables"
     assert tables.status["warnings"] == []
-    assert tables.name == "host" or re.fullmatch(r"6\.1\.[1-9]\d+", tables.status["kernel"])
+    assert tables.name != "amd64" or re.fullmatch(r"6\.1\.[1-9]\d+", tables.status["kernel"])
+    assert tables.name != "bullseye" or tables.status["kernel"].startswith("5.10.")
 
 
 @pytest.mark.parametrize("build", ["shapes", "shapes-static", "shapes-debug-frame", "shapes-fp"])
@@ -96,6 +108,7 @@ def test_a_stack_past_the_depth_limit_says_so(tables):
     assert re.search(r'kiln_agent_stacks_truncated_total\{reason="too_deep"} [1-9]', metrics)
 
 
+@pytest.mark.slice
 def test_huge_variable_and_realigned_frames(tables):
     assert_stacks(profile(tables, "shapes", "large"), rf"{MAIN};large;realigned;{BURN}")
 
@@ -106,11 +119,13 @@ def test_a_signal_handler_shows_what_it_interrupted(tables, stack):
     assert_stacks(samples, rf"{MAIN};interrupted;{ANY}[^;]+;handler;{BURN}")
 
 
+@pytest.mark.slice
 def test_python_frames_have_their_lines(tables):
     profile(tables, python.DEBIAN, "-S", python.SHAPES, "nested", inside="burn shapes")
     assert_stacks(those_in(tables, python.at("burn", "burning")), python.NESTED)
 
 
+@pytest.mark.slice
 def test_a_python_deadlock_that_is_older_than_its_target_has_whole_stacks(tables):
     pid = tables.spawn(python.DEBIAN, "-S", python.SHAPES, "deadlock")
     stuck = python.at("take_both", "deadlocked")
@@ -125,6 +140,7 @@ def test_a_python_deadlock_that_is_older_than_its_target_has_whole_stacks(tables
         tables.drain()
 
 
+@pytest.mark.slice
 def test_a_wait_has_the_stack_of_its_switch(tables):
     target = tables.run(tables.frequency, "burner", "shop", 0, 10)["target"]
     tables.ask("waits", target)
@@ -139,6 +155,7 @@ def test_the_vdso_is_unwound(tables):
     assert_stacks(in_vdso, rf"{MAIN};read_clock;\w*clock_gettime;.+")
 
 
+@pytest.mark.slice
 def test_a_sample_in_the_kernel_has_both_stacks(tables):
     samples = profile(tables, "shapes", "read_zeros", inside="read_zeros")
     assert_stacks(samples, rf"{MAIN};read_zeros(;.*)?")
@@ -227,6 +244,42 @@ def test_a_brief_process_has_whole_stacks_once_its_binary_is_known(tables):
         return samples and share(samples, lambda sample: whole.fullmatch(sample.stack)) >= least
 
     wait_for(nearly_all_whole, "brief process with whole stacks", timeout=120)
+
+
+@pytest.mark.slice
+def test_samples_go_to_their_own_cgroup_at_its_own_rate(tables):
+    def shell(script):
+        assert tables.wait(tables.spawn("sh", "-c", script))["status"] == 0
+
+    top = f"{hierarchy(2) if tables.name == 'host' else '/sys/fs/cgroup'}/kiln-test-{uuid.uuid4()}"
+    rates = {"shop": tables.frequency, "cart": 149, "search": 149}
+    shell(f"mkdir {top} && cd {top} && for p in {' '.join(rates)}; do mkdir -p $p/$p-app; done")
+    targets = {pod: tables.ask("cgroup", f"{top}/{pod}", rates[pod])["target"] for pod in rates}
+    try:
+        for pod in rates:
+            enter = f"echo $$ >{top}/{pod}/{pod}-app/cgroup.procs"
+            tables.spawn("sh", "-c", f"{enter}; exec {tables.workloads}/burner {pod}")
+        for pod, target in targets.items():
+            seen = {(s.target, s.container, s.weight) for s in those_in(tables, f"{pod}_heavy")}
+            assert seen == {(target, f"{pod}-app", 10**9 // rates[pod])}
+    finally:
+        tables.kill_all()
+        for target in targets.values():
+            tables.ask("remove", target)
+        shell(f"rmdir {top}/*/*-app {top}/*/ {top}")
+
+
+@pytest.mark.slice
+def test_the_verifier_takes_every_runtimes_programs(tables):
+    target = tables.run(tables.frequency, "burner", "shop", 0, 10)["target"]
+    tables.ask("waits", target)
+    features = tables.ask("runtimes")["features"]
+    tables.ask("remove", target)
+    tables.collect()
+    assert tables.status["warnings"] == []
+    problems = {each["name"]: each["problem"] for each in features}
+    java = "Java frames need x86-64" if "arm64" in tables.name else None
+    assert problems == {"python": None, "java": java}
 
 
 MUSL_STACKS = {

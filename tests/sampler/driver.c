@@ -7,6 +7,7 @@
  *     wait PID | kill PID                           {"status", "cpu_seconds"}
  *     process PID HZ | cgroup DIRECTORY HZ          {"target"}
  *     frequency TARGET HZ | remove TARGET
+ *     runtimes                                      loads all their programs: {"features"}
  *     waits TARGET                                  adds its time off the CPU
  *     pause | resume                                takes the probes out, once there are waits
  *     collect                                       {"samples", "status"}
@@ -23,6 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/privileges.h"
 #include "agent/sampler/sampler.h"
 #include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
@@ -130,6 +132,11 @@ static json_t *set_frequency(Driver *driver, char **words, GError **error)
     return json_object();
 }
 
+static json_t *load_runtimes(Driver *driver, char **words, GError **error)
+{
+    return json_pack("{so}", "features", sampler_load_runtimes(driver->sampler));
+}
+
 static json_t *add_waits(Driver *driver, char **words, GError **error)
 {
     sampler_set_waits(driver->sampler, number(words[0]), true, error);
@@ -228,7 +235,7 @@ static const struct {
     {"remove", remove_target}, {"collect", collect},
     {"metrics", metrics},      {"problems", problems},
     {"waits", add_waits},      {"pause", pause_probes},
-    {"resume", resume_probes},
+    {"resume", resume_probes}, {"runtimes", load_runtimes},
 };
 
 static json_t *answer(Driver *driver, const char *line)
@@ -248,6 +255,7 @@ static json_t *answer(Driver *driver, const char *line)
 int main(int argc, char **argv)
 {
     parser_child_run(argc, argv);
+    privileges_raise_limits();
     Driver driver = {.table = stack_table_new()};
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts("{\"ready\": true}");

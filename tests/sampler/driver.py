@@ -1,6 +1,7 @@
 """Talks to driver.c, on this kernel or in a guest."""
 
 import json
+import os
 import shlex
 import subprocess
 from collections import Counter
@@ -10,6 +11,12 @@ from support.programs import BUILD, TESTED, wait_for
 
 DRIVER = TESTED / "tests/sampler/driver"
 WORKLOADS = BUILD / "workloads"
+
+
+def refusing(programs):
+    """An environment in which the kernel's verifier refuses these, separated by commas."""
+    preload = {"LD_PRELOAD": str(WORKLOADS / "other-kernel.so"), "REFUSED_PROGRAMS": programs}
+    return os.environ | preload
 
 
 class SamplerError(Exception):

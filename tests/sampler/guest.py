@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runtimes import python
@@ -32,6 +32,8 @@ class Machine:
     build: Path  # has the driver, the workloads, and the unpacked kernel and busybox
     libraries: Path  # the root that they come from
     triplet: str
+    kernel: Path | None = None  # if not that of this release of Debian
+    options: str = ""  # for the kernel
 
 
 AMD64 = Machine(("qemu-system-x86_64",), "ttyS0", BUILD, Path("/"), "x86_64-linux-gnu")
@@ -42,6 +44,20 @@ ARM64 = Machine(
     BUILD / "arm64/debian",
     "aarch64-linux-gnu",
 )
+
+
+def named(name):
+    """amd64 or arm64 for Debian 12's kernel, a suite of Debian's, or the path of a kernel. A comma
+    and an option for the kernel may follow."""
+    name, _, options = name.partition(",")
+    kernel = Path(name) if "/" in name else BUILD / "kernels" / name / "vmlinuz"
+    machine = {"amd64": AMD64, "arm64": ARM64}.get(name, replace(AMD64, kernel=kernel))
+    return replace(ARM64 if "/arm64/" in name else machine, kernel=machine.kernel, options=options)
+
+
+def can_boot(machine):
+    files = [machine.build / "debian", machine.kernel or machine.build]
+    return shutil.which(machine.qemu[0]) and all(path.exists() for path in files)
 
 
 def install(source, destination):
@@ -80,7 +96,7 @@ def build_initramfs(machine, folder):
     shutil.copytree(machine.build / "workloads", root / "workloads")
     for program in [root / "driver", *(root / "workloads").iterdir()]:
         install_libraries(machine, program, root)
-    if machine == AMD64:
+    if machine.triplet == AMD64.triplet:
         install_python(machine, root)
     # glibc loads this when a thread exits.
     install(find_library(machine, "libgcc_s.so.1"), root / "lib/libgcc_s.so.1")
@@ -96,7 +112,8 @@ def build_initramfs(machine, folder):
 
 
 def boot(machine, folder):
-    (kernel,) = (machine.build / "debian/boot").glob("vmlinuz-*")
+    """Files that are already in `folder`/root come along."""
+    kernel = machine.kernel or next((machine.build / "debian/boot").glob("vmlinuz-*"))
     # The check counts early ticks, and panics if a busy host has kept qemu from delivering them.
     options = "loglevel=1 panic=-1 mitigations=off no_timer_check"
     command = [
@@ -107,6 +124,6 @@ def boot(machine, folder):
         *("-smp", "2", "-m", "1024", "-nodefaults", "-no-reboot"),
         *("-display", "none", "-serial", "stdio"),
         *("-kernel", kernel, "-initrd", build_initramfs(machine, folder)),
-        *("-append", f"console={machine.console} {options}"),
+        *("-append", f"console={machine.console} {options} {machine.options}"),
     ]
     return Driver(command, Path("/workloads"), stderr=subprocess.STDOUT)

@@ -28,9 +28,10 @@ typedef struct {
 
 struct Runtime {
     const char *name;
-    enum runtime_kind kind;
-    bool reads_memory;      /* in BPF, which frame-pointer mode rules out */
-    unsigned max_processes; /* on a node, shared out by quota; 0 for no limit of its own */
+    /* Its BPF programs, or NULL. They are loaded before `start`, and need unwind tables. */
+    const Walker *walker;
+    const char *why_not_here; /* if its walker is not for this architecture */
+    unsigned max_processes;   /* on a node, shared out by quota; 0 for no limit of its own */
 
     /* State for the whole node, made when the first process is detected. */
     void *(*start)(Programs *programs);

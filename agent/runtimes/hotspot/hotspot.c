@@ -21,7 +21,7 @@ typedef struct {
 static void *start(Programs *programs)
 {
     Jvms *jvms = g_new(Jvms, 1);
-    *jvms = (Jvms){bpf_map__fd(programs->maps.jvms), frame_cache_new()};
+    *jvms = (Jvms){programs_map(programs, "jvms"), frame_cache_new()};
     return jvms;
 }
 
@@ -117,10 +117,15 @@ static void free_state(void *state)
     g_free(jvm);
 }
 
+BPF_IMAGE_BYTES(WALKER_BYTES) =
+#include "bpf/hotspot.inc"
+    ;
+static const Walker WALKER = {RUNTIME_HOTSPOT, "java", "Java frames", BPF_IMAGE(WALKER_BYTES)};
+
 const Runtime HOTSPOT_RUNTIME = {
     .name = "HotSpot",
-    .kind = RUNTIME_HOTSPOT,
-    .reads_memory = true,
+    .walker = &WALKER,
+    .why_not_here = CAN_UNWIND ? NULL : "Java frames need x86-64",
     .max_processes = MAX_JVMS,
     .start = start,
     .stop = stop,

@@ -38,7 +38,8 @@ static void start_generation(Python *python)
     python->old_codes = python->codes;
     python->codes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, code_free);
     python->bytes = 0;
-    python->programs->bss->python_seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    uint64_t seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    bpf_map_update_elem(programs_map(python->programs, "python_seed"), &(uint32_t){0}, &seed, 0);
 }
 
 static void *start(Programs *programs)
@@ -105,7 +106,7 @@ static char *describe_unsupported(const Binary *binary, uint32_t version)
 static int processes_fd(const RuntimeProcess *process)
 {
     const Python *python = process->shared;
-    return bpf_map__fd(python->programs->maps.python_processes);
+    return programs_map(python->programs, "python_processes");
 }
 
 static bool attach(RuntimeProcess *process)
@@ -144,7 +145,8 @@ static bool attach(RuntimeProcess *process)
 
 static void detach(RuntimeProcess *process)
 {
-    bpf_map_delete_elem(processes_fd(process), &process->pid);
+    if (process->link.kind)
+        bpf_map_delete_elem(processes_fd(process), &process->pid);
 }
 
 static char *decode_text(struct python_text text, const uint8_t *bytes, size_t room)
@@ -210,13 +212,17 @@ static bool push_shared_frames(void *shared, uint64_t word, StackTable *table, S
 
 static bool push_frames(RuntimeProcess *process, uint64_t word, StackTable *table, StackId *stack)
 {
-    return push_shared_frames(process->shared, word, table, stack);
+    return process->shared && push_shared_frames(process->shared, word, table, stack);
 }
+
+BPF_IMAGE_BYTES(WALKER_BYTES) =
+#include "bpf/python.inc"
+    ;
+static const Walker WALKER = {RUNTIME_PYTHON, "python", "Python frames", BPF_IMAGE(WALKER_BYTES)};
 
 const Runtime PYTHON_RUNTIME = {
     .name = "Python",
-    .kind = RUNTIME_PYTHON,
-    .reads_memory = true,
+    .walker = &WALKER,
     .max_processes = MAX_PYTHON_PROCESSES,
     .start = start,
     .stop = stop,

@@ -32,19 +32,6 @@ static void test_debians_real_version_is_in_uname_v(void **state)
         may_freeze("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)"));
 }
 
-static void test_a_kernel_without_bpf_loop_gets_frame_pointers_and_a_reason(void **state)
-{
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    assert_true(host_allows_tables((KernelVersion){5, 17, 0}, true, false, warnings));
-    assert_false(host_allows_tables((KernelVersion){5, 15, 9}, false, true, warnings));
-    assert_int_equal(warnings->len, 1);
-    assert_contains((char *)warnings->pdata[0], "5.15.9 has no bpf_loop: use 5.17");
-
-    g_autoptr(GError) error = NULL;
-    assert_false(host_check_kernel((KernelVersion){5, 10, 200}, &error));
-    assert_error_contains(error, "5.10 is too old");
-}
-
 static void test_capabilities_that_only_cost_names_are_warnings(void **state)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -131,7 +118,7 @@ static void test_the_timers_of_different_cpus_are_out_of_step(void **state)
     for (int64_t tries = 0, gap = period; gap >= period; tries++) {
         assert_true(tries < 10000);
         g_autoptr(GError) error = NULL;
-        g_autoptr(GArray) timers = perf_event_open_timers(period, -1, &error);
+        g_autoptr(GArray) timers = perf_event_open_timers(period, 0, -1, &error);
         if (timers ? timers->len < 2 : error->code == KILN_ERROR_DENIED) {
             g_clear_error(&error);
             g_clear_pointer(&timers, g_array_unref);
@@ -149,7 +136,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_kernels_that_can_freeze),
         cmocka_unit_test(test_debians_real_version_is_in_uname_v),
-        cmocka_unit_test(test_a_kernel_without_bpf_loop_gets_frame_pointers_and_a_reason),
         cmocka_unit_test(test_capabilities_that_only_cost_names_are_warnings),
         cmocka_unit_test(test_the_verifiers_reason_is_its_last_line_before_the_totals),
         cmocka_unit_test(test_a_table_indexes_its_rows_by_page),

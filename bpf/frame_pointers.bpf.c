@@ -1,11 +1,9 @@
-/* Has the kernel follow frame pointers. This needs no bpf_loop, and reads no user memory itself. */
-#pragma once
-
-#include "bpf/walk.bpf.h"
+/* The walker that has the kernel follow frame pointers. It reads no user memory itself. */
+#include "bpf/walker.bpf.h"
 
 #define FRAME_POINTER_DEPTH 127 /* the default of kernel.perf_event_max_stack */
 
-static __always_inline void unwind_frame_pointers(void *context, struct walk *walk)
+static __always_inline void follow_frame_pointers(void *context, struct walk *walk)
 {
     __u64 first = walk->sample.word_count;
     KEEP_IN_REGISTER(first);
@@ -27,3 +25,18 @@ static __always_inline void unwind_frame_pointers(void *context, struct walk *wa
     }
     walk->sample.word_count = first + count;
 }
+
+static __always_inline void unwind(void *context, struct walk *walk)
+{
+    if (settings.reads_copies) { /* the kernel follows them only for the current task */
+        push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
+        walk->sample.truncation = TRUNCATED_ALREADY_WAITING;
+        return;
+    }
+    follow_frame_pointers(context, walk);
+    walk->interrupted = false; /* so that the page is among the recent rules */
+    find_rule(walk, walk->pc & -PAGE_BYTES);
+    walk->strayed = walk->rule.kind == UNWIND_UNMAPPED;
+}
+
+WALKER(fp)

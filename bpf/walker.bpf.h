@@ -1,0 +1,159 @@
+/* Makes a walker: a BPF object that adds the user frames to samples, for one kind of process.
+ *
+ * Its file defines `unwind` and says WALKER(name), which gives a program for each place where a
+ * stack is taken. The agent loads each apart, so one that the verifier refuses costs no other. */
+#pragma once
+
+#include "bpf/capture.bpf.h"
+#include "bpf/wait_state.bpf.h"
+
+/* Pushes the frames from the walk's leaf up, and sets the sample's truncation. */
+static __always_inline void unwind(void *context, struct walk *walk);
+
+/* The agent learns of a dlopen when it next wakes, which a sample in the library brings on. Code
+ * that is generated looks the same, so a process may do that ever more rarely. */
+static __always_inline bool stray_is_news(const struct walk *walk)
+{
+    struct process_code *code = bpf_map_lookup_elem(&processes, &walk->sample.header.pid);
+    __u64 strays = code ? code->strays++ : 0;
+    return !(strays & (strays - 1));
+}
+
+/* False if the task has no user stack that the agent can name. */
+static __always_inline bool add_user_frames(void *context, struct walk *walk)
+{
+    rewind_walk(walk);
+    if (!walk->has_user_stack || !walk->pc) /* io_uring's workers never enter user space */
+        return false;
+    if (!walk->sample.header.pid) {
+        walk->sample.truncation = TRUNCATED_HIDDEN_PROCESS;
+        return false;
+    }
+    if (is_32_bit(walk->registers)) {
+        push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
+        walk->sample.truncation = TRUNCATED_32_BIT;
+    } else {
+        unwind(context, walk);
+    }
+    return true;
+}
+
+static __always_inline bool send_sample(struct walk *walk, bool urgent)
+{
+    __u64 count = walk->sample.word_count;
+    KEEP_IN_REGISTER(count);
+    if (count <= MAX_FRAME_WORDS &&
+        send_record(&walk->sample, sizeof walk->sample + count * sizeof(__u64), urgent))
+        return true;
+    COUNT(shared.samples_overflowed, 1);
+    return false;
+}
+
+static __always_inline bool finish_sample(void *context, struct walk *walk)
+{
+    bool urgent = add_user_frames(context, walk) &&
+                  (!walk->code.serial || walk->urgent || (walk->strayed && stray_is_news(walk)));
+    return send_sample(walk, urgent);
+}
+
+static __always_inline void note_stack(struct wait_state *state, const struct walk *walk)
+{
+    __u32 truncation = walk->sample.truncation;
+    state->provisional =
+        truncation == TRUNCATED_NEW_PROCESS || truncation == TRUNCATED_TABLE_PENDING;
+    state->cut_by_serial = truncation ? walk->code.serial : 0;
+    state->target = walk->sample.header.target;
+    state->runtime = walk->code.runtime.kind;
+}
+
+static __always_inline int walk_at_timer(void *context)
+{
+    struct walk *walk = this_walk();
+    if (walk)
+        finish_sample(context, walk);
+    return 0;
+}
+
+/* The walk holds up the next thread, which may be the one waited for, so it is no part of the wait.
+ * If the CPU goes idle instead, whatever is waited for goes on meanwhile. */
+static __always_inline int walk_at_switch(__u64 *arguments)
+{
+    struct walk *walk = this_walk();
+    if (!walk)
+        return 0;
+    struct wait_state *state = find_wait_state((void *)arguments[1]);
+    if (!state || !finish_sample(arguments, walk))
+        return 0;
+    note_stack(state, walk);
+    state->started = walk->idle_from ? walk->idle_from : bpf_ktime_get_ns();
+    state->taken = state->wait;
+    return 0;
+}
+
+/* What an iterator's program returns. With AGAIN the agent's read ends, and its next one starts at
+ * the same task. */
+enum {
+    ITERATOR_NEXT,
+    ITERATOR_AGAIN
+};
+
+/* Walks a thread that the scan has chosen, once more for each page that has to be copied. */
+static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep)
+{
+    struct copying *copying = &shared.copying;
+    struct walk *walk = this_walk();
+    if (!walk || !task)
+        return ITERATOR_NEXT;
+    struct wait_state *state = find_wait_state(task);
+    __u32 runtime = shared.scan.runtime;
+    if (!state || !state->to_walk || (runtime != RUNTIME_NONE && runtime != state->walker))
+        return ITERATOR_NEXT;
+
+    if (copying->task == (__u32)task->pid) {
+        index_copied_page();
+    } else {
+        describe_wait(walk, task, &state->member, state->to_walk);
+        start_walk(walk, task, true, bpf_get_task_stack(task, walk->words, KERNEL_STACK_BYTES, 0));
+        copying->visit++;
+        copying->count = 0;
+    }
+    copying->missing = copying->task = 0;
+    add_user_frames(NULL, walk);
+
+    /* If the thread has run meanwhile, the stack may be torn. */
+    bool still_waiting = is_still_in(state, state->to_walk);
+    if (still_waiting && copying->missing && copying->count < MAX_COPIED_PAGES) {
+        copying->task = task->pid;
+        if (may_sleep)
+            copy_missing_page(task);
+        else
+            copying->thread = visible_thread_id(task);
+        return ITERATOR_AGAIN;
+    }
+    if (still_waiting && send_sample(walk, true)) {
+        note_stack(state, walk);
+        state->described = state->to_walk;
+    }
+    state->to_walk = 0;
+    report_scanned_wait(state, task);
+    return ITERATOR_NEXT;
+}
+
+/* The agent finds these by their endings. It loads `copying` if it can, and else `waiting`. */
+#define WALKER(name)                                                                               \
+    SEC("perf_event") int name##_sample(void *context)                                             \
+    {                                                                                              \
+        return walk_at_timer(context);                                                             \
+    }                                                                                              \
+    SEC("tp_btf/sched_switch") int name##_switch(__u64 *arguments)                                 \
+    {                                                                                              \
+        return walk_at_switch(arguments);                                                          \
+    }                                                                                              \
+    SEC("iter.s/task") int name##_copying(struct bpf_iter__task *context)                          \
+    {                                                                                              \
+        return walk_waiting(context->task, true);                                                  \
+    }                                                                                              \
+    SEC("iter/task") int name##_waiting(struct bpf_iter__task *context)                            \
+    {                                                                                              \
+        return walk_waiting(context->task, false);                                                 \
+    }
