@@ -1,10 +1,12 @@
 #include "collector/ingest/batch_reader.h"
 
+#include "collector/memory/budget.h"
 #include "collector/store/tail_map.h"
 #include "lib/formats/profile_file.h"
 #include "lib/profile/id_steps.h"
 
 #define BYTES_PER_ENTRY 128
+#define BYTES_PER_LABEL 64 /* besides its text */
 
 /* A series of the epoch: valid, or with the reason why it is not. */
 typedef struct {
@@ -20,7 +22,9 @@ typedef struct {
     TailMap *map;
     GArray *slots;
     size_t bytes;
-    GError *error; /* once its ids cannot be followed, all its windows are refused */
+    SharedTables *tables;
+    size_t series_bytes; /* in memory; its part of the tables' count */
+    GError *error;       /* once its ids cannot be followed, all its windows are refused */
 } Epoch;
 
 struct BatchReader {
@@ -82,6 +86,7 @@ static Epoch *epoch_new(SharedTables *tables, uint64_t number)
 {
     Epoch *epoch = g_new0(Epoch, 1);
     epoch->number = number;
+    epoch->tables = tables;
     epoch->shared = shared_tables_take(tables, time_now());
     epoch->map = tail_map_new_packed(epoch->shared->table);
     epoch->slots = g_array_new(FALSE, FALSE, sizeof(Slot));
@@ -91,6 +96,7 @@ static Epoch *epoch_new(SharedTables *tables, uint64_t number)
 
 static void epoch_free(Epoch *epoch)
 {
+    epoch->tables->series_bytes -= epoch->series_bytes;
     tail_map_free(epoch->map);
     shared_table_unref(epoch->shared);
     g_array_unref(epoch->slots);
@@ -153,6 +159,11 @@ static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
         if (slot.error)
             name_pod(batch->new_series[i], &slot.error);
         g_array_append_val(epoch->slots, slot);
+        const Kiln__Series *sent = batch->new_series[i];
+        size_t bytes = 2 * (BYTES_PER_ENTRY + protobuf_c_message_get_packed_size(&sent->base)) +
+                       sent->n_labels * BYTES_PER_LABEL;
+        epoch->series_bytes += bytes;
+        epoch->tables->series_bytes += bytes;
     }
     if (!batch->table_tail.len)
         return true;
@@ -313,6 +324,14 @@ static bool advance(BatchReader *reader, const Kiln__Batch *batch, GError **erro
     return true;
 }
 
+/* An epoch keeps the series of pods that have ended, and a new one starts with only the others. */
+static bool is_unwanted(const Epoch *epoch, const StoreWindow *last)
+{
+    return !shared_tables_is_current(epoch->tables, epoch->shared, time_now()) ||
+           (epoch->tables->series_bytes > memory_share(SHARE_AGENT_SERIES) &&
+            epoch->slots->len > 2 * MAX(last->entries->len, 1));
+}
+
 bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult *result,
                       GError **error)
 {
@@ -335,8 +354,7 @@ bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult
         g_array_set_size(window->entries, 0);
     if (batch->seal) {
         result->sealed = g_steal_pointer(&reader->open);
-        result->unwanted_epoch =
-            shared_tables_is_current(reader->tables, epoch->shared, time_now()) ? 0 : epoch->number;
+        result->unwanted_epoch = is_unwanted(epoch, window) ? epoch->number : 0;
         reader->last_second = window->start / NS_PER_SECOND + WINDOW_SECONDS - 1;
     }
     return true;

@@ -24,7 +24,7 @@ typedef struct {
     /* The window that this batch sealed, or NULL. One that is refused has its error set. The
      * caller's to free. */
     StoreWindow *sealed;
-    uint64_t unwanted_epoch; /* with `sealed`: the epoch, if its shared table has been replaced */
+    uint64_t unwanted_epoch; /* with `sealed`: the epoch, if it holds memory that should be freed */
 } BatchResult;
 
 /* Fails if the batch breaks the order of the stream, which ends the connection. */

@@ -171,6 +171,7 @@ static void on_close(Ingest *ingest, AgentSession *session)
             g_hash_table_remove(ingest->sessions, session->run_id);
         committer_set_agents(ingest->committer, g_hash_table_size(ingest->sessions));
         registry_disconnected(ingest->registry, session->run_id);
+        tap_ledger_detach(ingest->ledger, session->run_id, session->number);
         batch_reader_free(session->reader);
     }
     session_unref(session);

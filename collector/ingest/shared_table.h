@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     GRWLock lock; /* for every table, old and new */
     SharedTable *current;
+    size_t series_bytes; /* that all agents' epochs hold */
 } SharedTables;
 
 void shared_tables_clear(SharedTables *tables);

@@ -2,7 +2,7 @@
  * again in other batches than before, so what was tapped of it is subtracted, sample by sample. */
 #include "collector/ingest/tap_ledger.h"
 
-#include "collector/store/store.h"
+#include "collector/ingest/batch_reader.h"
 #include "lib/profile/stack_map.h"
 
 /* What was tapped of one sample and has not come again yet. */
@@ -62,6 +62,35 @@ void tap_ledger_free(TapLedger *ledger)
 void tap_ledger_forget(TapLedger *ledger, const char *run_id)
 {
     g_hash_table_remove(ledger->accounts, run_id);
+}
+
+static void move_second(IngestSecond *second, StackTable *table)
+{
+    g_autoptr(StackMap) map = stack_map_new_sparse(second->table, table);
+    GArray *entries = entry_array_new();
+    for (unsigned i = 0; i < second->entries->len; i++) {
+        const StoreEntry *old = &g_array_index(second->entries, StoreEntry, i);
+        StoreEntry entry = {series_ref(old->series), .samples = g_array_copy(old->samples)};
+        for (unsigned j = 0; j < entry.samples->len; j++) {
+            Sample *sample = &g_array_index(entry.samples, Sample, j);
+            sample->stack = stack_map_stack(map, sample->stack);
+            sample->labels = stack_map_labels(map, sample->labels);
+        }
+        g_array_append_val(entries, entry);
+    }
+    ingest_second_clear(second);
+    *second = (IngestSecond){.table = stack_table_ref(table), .entries = entries};
+}
+
+void tap_ledger_detach(TapLedger *ledger, const char *run_id, uint64_t connection)
+{
+    Account *account = g_hash_table_lookup(ledger->accounts, run_id);
+    if (!account || account->connection != connection)
+        return;
+    g_hash_table_remove_all(account->debts);
+    g_autoptr(StackTable) table = stack_table_new();
+    for (unsigned i = 0; i < account->tapped->len; i++)
+        move_second(&g_array_index(account->tapped, IngestSecond, i), table);
 }
 
 static Account *account_for(TapLedger *ledger, const char *run_id)

@@ -14,4 +14,7 @@ void tap_ledger_free(TapLedger *ledger);
 bool tap_ledger_admit(TapLedger *ledger, const char *run_id, uint64_t connection,
                       IngestSecond *second, bool seals);
 
+/* The connection is gone. What is kept of its window no longer holds a shared table. */
+void tap_ledger_detach(TapLedger *ledger, const char *run_id, uint64_t connection);
+
 void tap_ledger_forget(TapLedger *ledger, const char *run_id);

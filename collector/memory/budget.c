@@ -7,8 +7,9 @@
 
 static const unsigned MIB_PER_GIB[] = {
     [SHARE_QUERY_CACHE] = 192, [SHARE_WRITER_TABLES] = 256, [SHARE_AGENT_TABLE] = 128,
-    [SHARE_UNDECODED] = 64,    [SHARE_UNCOMMITTED] = 64,    [SHARE_RECENT] = 128,
-    [SHARE_LIVE] = 512,        [SHARE_BODIES] = 384,        [SHARE_SMALL_WORK] = 32,
+    [SHARE_AGENT_SERIES] = 64, [SHARE_UNDECODED] = 64,      [SHARE_UNCOMMITTED] = 64,
+    [SHARE_RECENT] = 128,      [SHARE_LIVE] = 512,          [SHARE_BODIES] = 384,
+    [SHARE_SMALL_WORK] = 32,
 };
 
 typedef struct {

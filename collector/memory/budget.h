@@ -14,6 +14,7 @@ typedef enum {
     SHARE_QUERY_CACHE,   /* stacks kept for the next query; the least recently used go */
     SHARE_WRITER_TABLES, /* stacks kept for the next write; past it, quiet services go sooner */
     SHARE_AGENT_TABLE,   /* the stack table that agents' streams share */
+    SHARE_AGENT_SERIES,  /* the series that they declared; past it, those of ended pods go */
     SHARE_UNDECODED,     /* agents' messages that wait for a decoder; past it, senders pause */
     SHARE_UNCOMMITTED,   /* windows that wait for the store; past it, adding waits */
     SHARE_RECENT,        /* the last seconds, for new subscriptions */

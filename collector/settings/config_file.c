@@ -27,7 +27,9 @@ static bool add_flag(GStrvBuilder *flags, const GOptionEntry *entry, const json_
                      GError **error)
 {
     bool is_switch = entry->arg == G_OPTION_ARG_NONE;
-    if (json_is_null(value) || (is_switch && json_is_false(value)))
+    /* The default might be shorter than what was meant. */
+    bool must_say = g_str_equal(entry->long_name, "retention");
+    if ((json_is_null(value) && !must_say) || (is_switch && json_is_false(value)))
         return true;
     if (is_switch ? !json_is_true(value) : !json_is_string(value))
         return fail_with(error, KILN_ERROR_USAGE, "%s: expected %s", entry->long_name,

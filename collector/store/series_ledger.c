@@ -16,10 +16,10 @@
 
 /* What a hash in `seen` says. */
 typedef enum {
-    STORED, /* the series, on some day */
+    STORED_EARLIER, /* the series, on any day before today */
     STORED_YESTERDAY,
     STORED_TODAY,
-    COUNTED, /* the series, or all that differ from it only in pod and node */
+    COUNTED, /* all earlier series that differ from this one only in pod and node */
     HAS_VALUE,
     HAS_POD, /* today or yesterday */
 } Fact;
@@ -127,8 +127,6 @@ static char *type_of(const Series *series)
 
 static void count_series(SeriesLedger *ledger, Account *account, const Series *series)
 {
-    if (!record(ledger, COUNTED, hash_on(0, series->key)))
-        return;
     account->count++;
     g_autofree char *type = type_of(series);
     count_value(ledger, account, TYPES, type);
@@ -146,7 +144,8 @@ static void count_earlier(SeriesLedger *ledger, Account *account, const Series *
     labels_set(labels, "pod", NULL);
     labels_set(labels, "node", NULL);
     g_autoptr(Series) kind = series_new(labels, series->type);
-    count_series(ledger, account, kind);
+    if (record(ledger, COUNTED, hash_on(0, kind->key)))
+        count_series(ledger, account, kind);
 }
 
 static void note_recent(SeriesLedger *ledger, Account *account, const Series *series)
@@ -162,8 +161,9 @@ static void note_today(SeriesLedger *ledger, Account *account, const Series *ser
     uint64_t hash = hash_on(0, series->key);
     if (!record(ledger, STORED_TODAY, hash))
         return;
-    account->fresh += record(ledger, STORED, hash);
-    count_series(ledger, account, series);
+    account->fresh += !holds(ledger, STORED_EARLIER, hash);
+    if (!holds(ledger, COUNTED, hash))
+        count_series(ledger, account, series);
     note_recent(ledger, account, series);
 }
 
@@ -175,7 +175,7 @@ void series_ledger_learn(SeriesLedger *ledger, const char *key, int64_t day)
         return;
     uint64_t hash = hash_on(0, key);
     bool is_new = is_today ? !holds(ledger, STORED_TODAY, hash)
-                           : record(ledger, is_yesterday ? STORED_YESTERDAY : STORED, hash);
+                           : record(ledger, is_yesterday ? STORED_YESTERDAY : STORED_EARLIER, hash);
     g_autoptr(Series) series = is_new ? series_from_key(key) : NULL;
     if (!series)
         return;
@@ -185,7 +185,7 @@ void series_ledger_learn(SeriesLedger *ledger, const char *key, int64_t day)
         note_today(ledger, account, series);
         return;
     }
-    record(ledger, STORED, hash);
+    record(ledger, STORED_EARLIER, hash);
     if (is_yesterday)
         note_recent(ledger, account, series);
     if (is_sent)
@@ -194,7 +194,8 @@ void series_ledger_learn(SeriesLedger *ledger, const char *key, int64_t day)
 
 bool series_ledger_knows(SeriesLedger *ledger, const Series *series)
 {
-    return holds(ledger, STORED, hash_on(0, series->key));
+    uint64_t hash = hash_on(0, series->key);
+    return holds(ledger, STORED_TODAY, hash) || holds(ledger, STORED_EARLIER, hash);
 }
 
 bool series_ledger_is_stale(SeriesLedger *ledger, const char *namespace, int64_t now)

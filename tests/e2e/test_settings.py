@@ -40,6 +40,9 @@ def test_a_size_or_time_too_small_to_be_meant_deletes_nothing(tmp_path):
             line = refusal(data, *flags)
             assert f"--{name}: " in line and part in line
 
+    config.write_text("retention:\n")
+    assert "retention: expected TIME" in refusal(data, "--config", config)
+
     with Collector(data) as collector:
         assert collector.stacks(from_="now-4h") == {"main": 1}
 

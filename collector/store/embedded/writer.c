@@ -1,5 +1,7 @@
 #include "collector/store/embedded/writer.h"
 
+#include <xxhash.h>
+
 #include "collector/store/embedded/page_sums.h"
 #include "collector/store/embedded/witness.h"
 #include "collector/store/label_limit.h"
@@ -18,7 +20,7 @@ typedef struct {
 
 typedef struct {
     int64_t id;
-    GHashTable *series;   /* key to id */
+    GHashTable *series;   /* a key's hash to its id */
     GHashTable *families; /* see family_name; to the id of the family's first series */
     StackTable *table;
     TableSize stored; /* how much of the table is in the file */
@@ -137,13 +139,19 @@ static char *family_name(const Series *series)
                      labels_get(series->labels, "source"), NULL);
 }
 
+/* Pods come and go all hour, and their keys are long. */
+static void *hash_of(const char *key)
+{
+    return GSIZE_TO_POINTER(XXH3_64bits(key, strlen(key)));
+}
+
 static void load_series(Database *db, Service *service)
 {
     sqlite3_stmt *rows = partition_query_series(db, service->id);
     while (database_next(db, rows)) {
         void *id = GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0));
         const char *key = database_text(rows, 2);
-        g_hash_table_insert(service->series, g_strdup(key), id);
+        g_hash_table_insert(service->series, hash_of(key), id);
 
         bool first = sqlite3_column_int64(rows, 1) == sqlite3_column_int64(rows, 0);
         g_autoptr(Series) series = first ? series_from_key(key) : NULL;
@@ -177,7 +185,7 @@ static Service *open_service(Writer *writer, const char *namespace, const char *
                              GError **error)
 {
     Service *service = g_new0(Service, 1);
-    service->series = g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
+    service->series = g_hash_table_new(NULL, NULL);
     service->families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     service->table = stack_table_new();
     service->id = partition_find_service(writer->db, namespace, name);
@@ -217,7 +225,7 @@ int64_t writer_service(Writer *writer, const Series *series)
 
 static int64_t series_id(Writer *writer, Service *service, const Series *series)
 {
-    int64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(service->series, series->key));
+    int64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(service->series, hash_of(series->key)));
     if (id)
         return id;
 
@@ -232,7 +240,7 @@ static int64_t series_id(Writer *writer, Service *service, const Series *series)
                  VALUES(NUMBER(id), NUMBER(service->id), NUMBER(family),
                         BYTES(series->key, strlen(series->key))));
     gain_row(writer, service->id, strlen(series->key));
-    g_hash_table_insert(service->series, g_strdup(series->key), GSIZE_TO_POINTER(id));
+    g_hash_table_insert(service->series, hash_of(series->key), GSIZE_TO_POINTER(id));
     return id;
 }
 

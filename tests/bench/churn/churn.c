@@ -127,8 +127,8 @@ static void start_node(Fleet *fleet, Node *node)
                    random_end(fleet, fleet->node_minutes), g_new0(Pod, fleet->pods)};
     node->stream = stream_new(&(StreamOptions){node->name});
     GError *error = NULL;
-    WebSocketOptions options = {fleet->collector, "/api/v1/agent", .connect_timeout_ms = 60000,
-                                .silence_timeout_ms = HOUR * 1000};
+    WebSocketOptions options = {fleet->collector, "/api/v1/agent", .proxy = "",
+                                .connect_timeout_ms = 60000, .silence_timeout_ms = HOUR * 1000};
     node->socket = websocket_new(&options, &error);
     if (node->socket)
         websocket_connect(node->socket, &error);

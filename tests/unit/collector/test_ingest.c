@@ -1,6 +1,7 @@
 /* The agents' stream: what is stored, tapped and acknowledged. */
 #include "collector/ingest/batch_reader.h"
 #include "collector/ingest/tap_ledger.h"
+#include "collector/memory/budget.h"
 #include "tests/unit/support/ingest_rig.h"
 
 static void test_only_sealed_windows_are_stored_and_every_second_is_tapped(void **state)
@@ -56,6 +57,8 @@ static void test_a_resend_on_a_newer_shared_table_is_not_tapped_again(void **sta
         assert_true(tap_ledger_admit(ledger, "run", connection, &second, false));
         g_autofree char *text = samples_to_text(profile->table, profile->samples);
         assert_string_equal(text, tapped[connection]);
+        if (*state)
+            tap_ledger_detach(ledger, "run", connection);
     }
     tap_ledger_free(ledger);
     g_rw_lock_clear(&lock);
@@ -84,6 +87,50 @@ static void test_an_agent_is_asked_to_leave_a_shared_table_that_was_replaced(voi
     shared_table_unref(shared);
     batch_reader_free(reader);
     shared_tables_clear(&tables);
+}
+
+static void test_the_series_of_pods_that_have_ended_stay_within_their_share(void **state)
+{
+    enum {
+        PODS = 10
+    };
+    memory_set_limit(16 << 20);
+    SharedTables tables = {0};
+    BatchReader *reader = batch_reader_new(&tables);
+    Kiln__Type type = KILN__TYPE__INIT;
+    type.name = "cpu";
+    Kiln__Series series = KILN__SERIES__INIT, *declared[PODS];
+    series.type = &type;
+    uint32_t numbers[PODS], active[PODS] = {0}, next = 0;
+    Kiln__Seal seal = KILN__SEAL__INIT;
+    seal.series = numbers;
+    seal.active_ms = active;
+    Kiln__Batch batch = KILN__BATCH__INIT;
+    batch.n_new_series = seal.n_series = seal.n_active_ms = PODS;
+    batch.new_series = declared;
+    batch.seal = &seal;
+    batch.epoch = 1;
+
+    for (int window = 0; window < 1000; window++) {
+        for (int i = 0; i < PODS; i++) {
+            declared[i] = &series;
+            numbers[i] = next++;
+        }
+        batch.second = S0 + (int64_t)window * WINDOW_SECONDS;
+        BatchResult result;
+        assert_true(batch_reader_add(reader, &batch, &result, NULL));
+        assert_no_error(result.sealed->error);
+        g_array_unref(result.second);
+        window_free(result.sealed);
+        assert_in_range(tables.series_bytes, 1, memory_share(SHARE_AGENT_SERIES) * 101 / 100);
+        batch.epoch += result.unwanted_epoch != 0;
+        next = result.unwanted_epoch ? 0 : next;
+    }
+    assert_in_range(batch.epoch, 3, 4); /* one more if an hour began meanwhile */
+    batch_reader_free(reader);
+    assert_int_equal(tables.series_bytes, 0);
+    shared_tables_clear(&tables);
+    memory_set_limit(0);
 }
 
 static void test_reading_pauses_while_the_decoder_is_behind(void **state)
@@ -118,6 +165,9 @@ int main(void)
         ingest_test(test_only_sealed_windows_are_stored_and_every_second_is_tapped),
         ingest_test(test_what_is_sent_again_is_stored_and_tapped_once),
         cmocka_unit_test(test_a_resend_on_a_newer_shared_table_is_not_tapped_again),
+        cmocka_unit_test_prestate(test_a_resend_on_a_newer_shared_table_is_not_tapped_again,
+                                  "after a close"),
+        cmocka_unit_test(test_the_series_of_pods_that_have_ended_stay_within_their_share),
         cmocka_unit_test(test_an_agent_is_asked_to_leave_a_shared_table_that_was_replaced),
         ingest_test(test_reading_pauses_while_the_decoder_is_behind),
         ingest_test(test_windows_that_arrived_are_stored_at_shutdown),
