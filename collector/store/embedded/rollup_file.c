@@ -1,5 +1,6 @@
 /* The roll-up of six hours or of a day is a file of its own, so that a long range opens few files
  * and loads few tables. It is made aside, and kept only if none of its hours changed meanwhile. */
+#include "collector/memory/meter.h"
 #include "collector/store/embedded/allowance.h"
 #include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/rollup.h"
@@ -133,6 +134,69 @@ static void leave_out_thinned(Scan *scan)
     }
 }
 
+static int compare_services(const void *a, const void *b)
+{
+    char *const *left = *(char **const *)a, *const *right = *(char **const *)b;
+    return strcmp(left[0], right[0]) ?: strcmp(left[1], right[1]);
+}
+
+/* Of GStrv, sorted: the namespace and name of each service that a source has. */
+static GPtrArray *list_services(Scan *scan)
+{
+    GPtrArray *services = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (unsigned i = 0; i < scan->sources->len; i++) {
+        Source *source = &g_array_index(scan->sources, Source, i);
+        Database *db = scan_open(scan, source);
+        sqlite3_stmt *rows = database_query(db, "SELECT namespace, name FROM services", NULL);
+        while (database_next(db, rows)) {
+            char *names[] = {(char *)database_text(rows, 0), (char *)database_text(rows, 1), NULL};
+            if (g_hash_table_add(listed, g_strjoinv(SERIES_SEPARATOR, names)))
+                g_ptr_array_add(services, g_strdupv(names));
+        }
+        scan_close(scan, source);
+    }
+    g_ptr_array_sort(services, compare_services);
+    return services;
+}
+
+static GPtrArray *list_series(Scan *scan, const char *namespace, const char *name)
+{
+    GPtrArray *all = series_array_new();
+    g_autoptr(GHashTable) keys = g_hash_table_new(series_key_hash, g_str_equal);
+    for (unsigned i = 0; i < scan->sources->len && scan_charge(scan, STORE_ROW_COST); i++) {
+        Source *source = &g_array_index(scan->sources, Source, i);
+        Database *db = scan_open(scan, source);
+        sqlite3_stmt *rows =
+            partition_query_series(db, partition_find_service(db, namespace, name));
+        while (database_next(db, rows)) {
+            if (g_hash_table_contains(keys, database_text(rows, 2)))
+                continue;
+            Series *series = series_from_key(database_text(rows, 2));
+            if (!series) {
+                database_damaged(db, "a series cannot be read");
+                continue;
+            }
+            g_ptr_array_add(all, series);
+            g_hash_table_add(keys, series->key);
+        }
+        scan_close(scan, source);
+    }
+    return all;
+}
+
+/* A day of a fleet's series and stacks would not fit in memory, so only one service's are held. */
+static bool roll_up_service(Scan *scan, Writer *writer, const char *namespace, const char *name,
+                            GError **error)
+{
+    g_autoptr(GPtrArray) series = list_series(scan, namespace, name);
+    Walk *walk = walk_new(scan, series, false);
+    bool written = !walk_next_service(walk) || write_service(writer, walk, series, error);
+    walk_free(walk);
+    table_cache_forget(scan->store->tables, namespace, name);
+    return written;
+}
+
 static bool write_file(Embedded *store, Partition *file, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -142,20 +206,18 @@ static bool write_file(Embedded *store, Partition *file, GError **error)
                         .abandoned = is_stopping,
                         .abandoned_data = store,
                         .warnings = warnings};
-    g_autoptr(GPtrArray) series = store_series(&store->base, &query, error);
-    if (!series)
-        return false;
-
     Scan scan = scan_begin(&store->base, &query, detail_by_step(0));
     leave_out_thinned(&scan);
     Allowance allowance = allowance_of(store);
     g_autoptr(Writer) writer = writer_open(file, PARTITION_UNFINISHED, USUAL_LOG_BYTES / 4);
-    Walk *walk = walk_new(&scan, series, false);
+    g_autoptr(GPtrArray) services = list_services(&scan);
     bool written = true;
-    while (written && walk_next_service(walk))
-        written =
-            write_service(writer, walk, series, error) && allowance_check(&allowance, file, error);
-    walk_free(walk);
+    for (unsigned i = 0; written && !scan.error && i < services->len; i++) {
+        char **names = services->pdata[i];
+        written = roll_up_service(&scan, writer, names[0], names[1], error) &&
+                  allowance_check(&allowance, file, error);
+    }
+    meter_trim();
     return scan_end(&scan, written ? error : NULL) && written;
 }
 

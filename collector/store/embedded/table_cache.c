@@ -136,6 +136,18 @@ void table_cache_give_back(TableCache *cache, ServiceTable *table)
     g_cond_broadcast(&cache->given_back);
 }
 
+void table_cache_forget(TableCache *cache, const char *namespace, const char *service)
+{
+    g_autofree char *name = g_strjoin("\xff", namespace, service, NULL);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    ServiceTable *table = g_hash_table_lookup(cache->tables, name);
+    if (!table || table->taken)
+        return;
+    g_queue_unlink(&cache->idle, &table->link);
+    cache->bytes -= table->counted_bytes;
+    g_hash_table_remove(cache->tables, name);
+}
+
 StackTable *service_table_stacks(const ServiceTable *table)
 {
     return table->stacks;

@@ -17,6 +17,9 @@ ServiceTable *table_cache_take(TableCache *cache, const char *namespace, const c
                                unsigned timeout_ms);
 void table_cache_give_back(TableCache *cache, ServiceTable *table);
 
+/* Frees a service's table, unless it is taken. */
+void table_cache_forget(TableCache *cache, const char *namespace, const char *service);
+
 StackTable *service_table_stacks(const ServiceTable *table);
 size_t service_table_bytes(const ServiceTable *table);
 
