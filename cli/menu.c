@@ -25,6 +25,7 @@ const CommandSection command_sections[] = {
             &record_command,
             &export_command,
             &upload_command,
+            &backup_command,
         },
     },
     {

@@ -2,11 +2,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "collector/api/api.h"
 #include "collector/core/collector.h"
 #include "collector/memory/work.h"
 #include "collector/migrate.h"
+#include "collector/store/embedded/restore.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/net/server/http_server.h"
@@ -81,6 +83,19 @@ static bool serve(const CollectorOptions *options, GError **error)
     return true;
 }
 
+static bool restore(const char *folder, GError **error)
+{
+    if (isatty(STDIN_FILENO))
+        return fail_with(error, KILN_ERROR_USAGE, "restore reads the backup from standard input");
+    int64_t until;
+    if (!restore_stage(folder, stdin, &until, error))
+        return false;
+    g_autofree char *time = time_format(until);
+    printf("The backup is whole. Restart the collector, and it replaces all from before %s.\n",
+           time);
+    return true;
+}
+
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
@@ -92,7 +107,8 @@ int main(int argc, char **argv)
     }
     if (options) {
         log_init(options->verbose);
-        if (options->migrate
+        if (options->restore ? restore(options->data_dir, &error)
+            : options->migrate
                 ? store_migrate(options->data_dir, &options->clickhouse, stdout, &error)
                 : serve(options, &error))
             return 0;

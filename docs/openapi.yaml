@@ -205,6 +205,17 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Status"}}
         default: *error
 
+  /api/v1/backup:
+    get:
+      operationId: backup
+      summary: The embedded store at this moment, for a caller who may read and write all namespaces
+      responses:
+        "200":
+          description: A tar archive. It is whole only if its last member is `contents`.
+          content:
+            application/x-tar: {}
+        default: *error
+
   /api/v1/live:
     get:
       operationId: live

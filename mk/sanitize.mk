@@ -19,15 +19,15 @@ $(FAULTS): $(BUILD)/obj/tests/drivers/faults.o
 
 ifeq ($(BUILD),build/tsan)
 GLIB_WRAPPERS := $(call objects,$(call sources,tests/tsan))
-$(BUILD)/bin/kiln-collector $(COLLECTOR_TESTS) $(FAULTS): $(GLIB_WRAPPERS)
+$(BUILD)/bin/kiln-collector $(BUILD)/drivers/thin $(COLLECTOR_TESTS) $(FAULTS): $(GLIB_WRAPPERS)
 LINK += $$(nm $(GLIB_WRAPPERS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 endif
 
 .PHONY: asan-build tsan-build asan-programs tsan-programs
 
 asan-programs: programs unit-programs fuzzers $(FAULTS) \
-	$(addprefix $(BUILD)/,drivers/symbol_probe drivers/websocket_client tests/sampler/driver)
-tsan-programs: $(BUILD)/bin/kiln-collector $(COLLECTOR_TESTS) $(FAULTS)
+	$(addprefix $(BUILD)/,drivers/symbol_probe drivers/thin drivers/websocket_client tests/sampler/driver)
+tsan-programs: $(BUILD)/bin/kiln-collector $(COLLECTOR_TESTS) $(FAULTS) $(BUILD)/drivers/thin
 
 # The UI's bundle is shared, so it is made first.
 asan-build: build/web/assets.c
@@ -41,7 +41,7 @@ tsan-build: build/web/assets.c
 E2E_FILES = $(patsubst %,tests/e2e/test_%.py,$(1))
 TSAN_SLICE := $(call E2E_FILES,fleet live push_pods every_route)
 TSAN_TESTS := $(TSAN_SLICE) tests/model $(call E2E_FILES,clickhouse store_faults api_access \
-	api_queries api_server grafana memory_limits outage push renewal scraper)
+	api_queries api_server grafana memory_limits outage push renewal scraper backup store_space)
 ASAN_SLICE := $(call E2E_FILES,fleet agent_stream live api_queries push grafana cli_queries)
 ASAN_TESTS := tests/e2e tests/model
 

@@ -1,16 +1,23 @@
-# The collector's benchmark, and the program that simulates nodes for it.
+# The collector's benchmarks, the program that simulates nodes for them, and one that thins a store.
 
 $(BUILD)/drivers/load: $(call objects,$(call sources,tests/bench/load agent/upload)) \
 		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 
-test-programs: $(BUILD)/drivers/load
+$(BUILD)/drivers/thin: $(BUILD)/obj/tests/drivers/thin.o $(BUILD)/libcollector.a $(BUILD)/libkiln.a
+	@mkdir -p $(@D)
+	@$(LINK) $(COLLECTOR_LIBS)
 
-.PHONY: bench bench-store
+test-programs: $(BUILD)/drivers/load $(BUILD)/drivers/thin
+
+.PHONY: bench bench-store bench-retention
 
 bench: bench-store
 
 bench-store: test-tools $(BUILD)/drivers/load ## Measure the store; PYROSCOPE=URL adds that peer
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_store.py $(BENCH_ARGS) \
 		$(if $(PYROSCOPE),--pyroscope $(PYROSCOPE))
+
+bench-retention: test-tools $(BUILD)/drivers/load ## Keep 14 days of 50 nodes in the default volume
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_retention.py $(BENCH_ARGS)

@@ -126,8 +126,8 @@ collector:
     migrate: false
   # How long profiles are kept; at least 1h.
   retention: 14d
-  # The oldest data goes first past this size. Empty is 80% of persistence.size. Refused with
-  # ClickHouse.
+  # Old data is thinned, and then deleted, to stay within this size. Empty is 80% of
+  # persistence.size. Refused with ClickHouse.
   retentionSize: ""
   # A namespace's series, past which the label at fault is dropped; see docs/reference/limits.md.
   maxSeries: 50000

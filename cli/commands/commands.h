@@ -3,6 +3,7 @@
 
 #include "cli/frame/command.h"
 
+extern const Command backup_command;
 extern const Command capture_command;
 extern const Command check_command;
 extern const Command ci_compare_command;

@@ -96,6 +96,30 @@ static void print_replicas(const json_t *status)
     }
 }
 
+static void print_space(const json_t *status)
+{
+    const json_t *days = json_at(status, "store.days_that_fit"), *item;
+    const json_t *unthinned = json_at(status, "store.days_that_fit_unthinned");
+    g_autofree char *limit = value_format(answer_number(status, "store.retention_bytes"), "bytes");
+    if (json_is_number(days) && json_is_number(unthinned))
+        output_line("Space:      %s holds about %.1f days, or %.1f with nothing thinned", limit,
+                    json_number_value(days), json_number_value(unthinned));
+    else if (json_is_number(days))
+        output_line("Space:      %s holds about %.1f days", limit, json_number_value(days));
+    else if (json_is_number(unthinned))
+        output_line("Space:      %s holds about %.1f days with nothing thinned, and more with it",
+                    limit, json_number_value(unthinned));
+
+    size_t index;
+    json_array_foreach (json_at(status, "store.namespaces"), index, item) {
+        g_autofree char *before = output_local_time(answer_text(item, "thinned_before"), "%F %R");
+        const char *name = answer_text(item, "name");
+        if (*before)
+            output_line("Thinned:    %s before %s, down to a resolution of %s",
+                        *name ? name : "(no namespace)", before, answer_text(item, "resolution"));
+    }
+}
+
 static void print_collector(const json_t *status)
 {
     g_autofree char *age = output_age(answer_time(status, "now") - answer_time(status, "started"));
@@ -117,6 +141,7 @@ static void print_collector(const json_t *status)
     if (*oldest)
         g_string_append_printf(store, " since %s", oldest);
     output_line("Store:      %s, kept for %s", store->str, answer_text(status, "store.retention"));
+    print_space(status);
 
     g_autoptr(GString) labels = g_string_new(NULL);
     size_t index;

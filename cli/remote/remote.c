@@ -203,6 +203,14 @@ GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **
                                       owner);
 }
 
+bool remote_download(Remote *remote, const char *path, HttpDataFunc take, void *data,
+                     GError **error)
+{
+    g_autoptr(HttpResponse) response = remote_send(
+        remote, (HttpClientRequest){.url = path, .on_data = take, .data = data}, NULL, error);
+    return response && check_response(remote, response, error);
+}
+
 json_t *remote_request_json(Remote *remote, const char *path, GBytes *body, GError **error)
 {
     g_autoptr(GBytes) bytes = remote_request(remote, path, body, error);

@@ -37,6 +37,10 @@ void remote_disconnect(Remote *remote);
 GBytes *remote_request(Remote *remote, const char *path, GBytes *body, GError **error);
 json_t *remote_request_json(Remote *remote, const char *path, GBytes *body, GError **error);
 
+/* The same for a GET whose answer is too long to hold. */
+bool remote_download(Remote *remote, const char *path, HttpDataFunc take, void *data,
+                     GError **error);
+
 /* The same, giving any answer as it came. `request` holds the path as its `url`. */
 HttpResponse *remote_send(Remote *remote, HttpClientRequest request, GBytes *body, GError **error);
 

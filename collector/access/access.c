@@ -42,6 +42,26 @@ static Scope *check_in_file(TokenFile *tokens, const char *token, Permission per
     return NULL;
 }
 
+static Scope *check_token(Access *access, const char *token, Permission permission, GError **error)
+{
+    return access->cluster ? cluster_access_check(access->cluster, token, permission, error)
+                           : check_in_file(access->tokens, token, permission, error);
+}
+
+/* A dashboard's token may read every namespace too, but not write to them. */
+static Scope *check_administrator(Access *access, const char *token, GError **error)
+{
+    for (Permission asked = PERMISSION_READ; asked <= PERMISSION_WRITE; asked++) {
+        g_autoptr(Scope) scope = check_token(access, token, asked, error);
+        if (scope && scope->namespaces)
+            fail_with(error, KILN_ERROR_DENIED,
+                      "this needs a token that may read and write all namespaces");
+        if (!scope || scope->namespaces)
+            return NULL;
+    }
+    return scope_new(NULL);
+}
+
 Scope *access_check(Access *access, const char *token, Permission permission, GError **error)
 {
     if (permission == PERMISSION_NONE)
@@ -53,10 +73,10 @@ Scope *access_check(Access *access, const char *token, Permission permission, GE
                   "this collector needs a token; send it as X-Kiln-Token or as a bearer token");
         return NULL;
     }
+    if (permission == PERMISSION_ADMIN)
+        return check_administrator(access, token, error);
     Permission asked = permission == PERMISSION_PEER ? PERMISSION_READ : permission;
-    g_autoptr(Scope) scope = access->cluster
-                                 ? cluster_access_check(access->cluster, token, asked, error)
-                                 : check_in_file(access->tokens, token, asked, error);
+    g_autoptr(Scope) scope = check_token(access, token, asked, error);
     if (scope && scope->namespaces && permission == PERMISSION_PEER) {
         fail_with(error, KILN_ERROR_DENIED, "a collector needs a token that reads all namespaces");
         return NULL;

@@ -6,5 +6,6 @@ typedef enum {
     PERMISSION_READ,
     PERMISSION_WRITE,
     PERMISSION_AGENT,
-    PERMISSION_PEER, /* to read every namespace, as another collector does */
+    PERMISSION_PEER,  /* to read every namespace, as another collector does */
+    PERMISSION_ADMIN, /* to read and to write every namespace */
 } Permission;

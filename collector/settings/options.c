@@ -64,7 +64,7 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"retention", 0, 0, TEXT, &texts->retention, "How long to keep profiles; at least 1h (14d)",
          "TIME"},
         {"retention-size", 0, 0, TEXT, &texts->retention_size,
-         "Delete the oldest profiles past this size, such as 8Gi or 500M", "SIZE"},
+         "Thin, and then delete, old profiles to stay within this, such as 8Gi", "SIZE"},
         {"token-file", 0, 0, TEXT, &options->token_file,
          "Accept only the tokens in this file, one a line", "FILE"},
         {"kube-auth", 0, 0, G_OPTION_ARG_NONE, &options->kube_auth,
@@ -119,10 +119,12 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version"},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new("[migrate]");
+    g_autoptr(GOptionContext) context = g_option_context_new("[migrate | restore]");
     g_option_context_set_summary(
-        context, "Stores the agents' profiles, and answers queries and live subscriptions.\n"
-                 "With migrate, copies the store in --data-dir to --clickhouse, and ends.");
+        context,
+        "Stores the agents' profiles, and answers queries and live subscriptions.\n"
+        "With migrate, copies the store in --data-dir to --clickhouse, and ends.\n"
+        "With restore, unpacks the backup on standard input for the next start in --data-dir.");
     g_option_context_add_main_entries(context, entries, NULL);
 
     g_auto(GStrv) rest = g_strdupv(arguments);
@@ -130,7 +132,8 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
     if (!g_option_context_parse_strv(context, &rest, &cause))
         return fail_with(error, KILN_ERROR_USAGE, "%s; see --help", cause->message);
     options->migrate = g_strcmp0(rest[1], "migrate") == 0;
-    const char *extra = rest[1 + options->migrate];
+    options->restore = g_strcmp0(rest[1], "restore") == 0;
+    const char *extra = rest[1 + options->migrate + options->restore];
     if (extra)
         return fail_with(error, KILN_ERROR_USAGE, "unexpected argument \"%s\"; see --help", extra);
     return !texts->config || config_file_apply(texts->config, entries, arguments, error);
@@ -249,6 +252,9 @@ static bool check_store(const CollectorOptions *options, const FlagTexts *texts,
         problem = has_folder && clickhouse->url
                       ? NULL
                       : "migrate needs --data-dir to copy from, and --clickhouse to copy to";
+    else if (options->restore)
+        problem =
+            has_folder && !clickhouse->url ? NULL : "restore needs --data-dir, and no --clickhouse";
     else if (!has_folder && !clickhouse->url)
         problem = "--data-dir is required: a folder to keep profiles in; or use --clickhouse URL";
     else if (has_folder && clickhouse->url)

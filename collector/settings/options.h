@@ -9,6 +9,7 @@ typedef struct {
     char *data_dir;
     ClickHouseOptions clickhouse; /* with no URL, the store is embedded */
     bool migrate;                 /* from the one to the other, instead of serving */
+    bool restore;                 /* a backup into data_dir, instead of serving */
     int64_t retention;
     uint64_t retention_size;
 

@@ -52,7 +52,20 @@ static void divide_series(Survey *survey, const GPtrArray *all)
     survey->series = (Surveyed *)g_array_free(found, FALSE);
 }
 
-static bool can_be_exact(const GArray *rows, uint32_t most)
+/* A pod's series seldom has more profiles than this in a window. */
+#define MANY_IN_A_WINDOW 4
+
+static bool seems_few(const Survey *survey, const StoreQuery *read, uint32_t most)
+{
+    for (unsigned i = 0; i < read->series->len; i++)
+        if (!survey->series[i].has_pod)
+            return false;
+    uint64_t windows = (read->to - read->from + COVERS_REACH) / WINDOW_NS;
+    return windows * read->series->len * MANY_IN_A_WINDOW <= most;
+}
+
+/* Roll-ups stand in only where there are over `most` profiles. */
+static bool are_as_wanted(const GArray *rows, bool with_rollups, uint32_t most)
 {
     int64_t profiles = 0;
     bool rolled_up = false;
@@ -61,7 +74,7 @@ static bool can_be_exact(const GArray *rows, uint32_t most)
         profiles += row->thinned.to ? 1 : CLAMP(row->count, 0, INT32_MAX);
         rolled_up |= row->span > WINDOW_NS && !row->thinned.to;
     }
-    return rolled_up && profiles <= most;
+    return profiles <= most ? !rolled_up : with_rollups;
 }
 
 static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error)
@@ -70,12 +83,15 @@ static bool read_rows(Survey *survey, Store *store, int64_t step, GError **error
     StoreQuery longer = *query, *read = &longer;
     read->to += survey->range.to == query->to ? MAX_HOLD : 0;
     int64_t end = query->now ? MIN(query->to, query->now) : query->to;
-    survey->detail = (Detail){step, end - STORE_MAX_COVER, COVERS_REACH, true};
+    /* How many there are is known only from a read, so the first is a guess at the right one. */
+    int64_t rollups_until = end - STORE_MAX_COVER;
+    bool with_rollups = !seems_few(survey, read, store->limits.weighed);
+    survey->detail = (Detail){step, with_rollups ? rollups_until : 0, COVERS_REACH, true};
     survey->rows = read->series->len ? store->engine->rows(store, read, survey->detail, error)
                                      : g_array_new(FALSE, FALSE, sizeof(StoredRow));
-    if (survey->rows && can_be_exact(survey->rows, store->limits.weighed)) {
+    if (survey->rows && !are_as_wanted(survey->rows, with_rollups, store->limits.weighed)) {
         g_array_unref(survey->rows);
-        survey->detail.rollups_until = 0;
+        survey->detail.rollups_until = with_rollups ? 0 : rollups_until;
         survey->rows = store->engine->rows(store, read, survey->detail, error);
     }
     if (!survey->rows)

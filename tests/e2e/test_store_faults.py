@@ -1,15 +1,16 @@
 """What the store survives: crashes, a full disk, a corrupt file and many pod names."""
 
-import contextlib
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support import disks
 from support.collector import Collector
+from support.disks import fill
 from support.fake_agent import WINDOW, FakeAgent, Refused, Series, window_start
-from support.programs import needs_root, run, wait_for
+from support.programs import needs_root, wait_for
 from support.resender import Resender, hours_ago
 
 WEB = Series({"namespace": "shop", "service": "web", "pod": "web-0"})
@@ -48,17 +49,8 @@ def test_every_acknowledged_window_is_there_once_after_50_kills(collector):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk)
-    yield disk
-    run("umount", "--lazy", disk)
-
-
-def fill(path):
-    with contextlib.suppress(OSError), path.open("ab", buffering=0) as file:
-        while True:
-            file.write(bytes(4096))
+    with disks.small_disk(tmp_path, "8m") as disk:
+        yield disk
 
 
 @needs_root

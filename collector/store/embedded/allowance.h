@@ -13,7 +13,7 @@ typedef struct {
     const Cancel *cancel;
     uint64_t bytes;     /* that the files may take */
     uint64_t left_free; /* on the disk */
-    bool exhausted;     /* set when it refuses for either */
+    bool exhausted;     /* set when it refuses for `bytes` */
 } Allowance;
 
 /* Whether the making of this unfinished file may go on. */

@@ -1,6 +1,7 @@
 #include "collector/store/embedded/catalog.h"
 
 #include "collector/store/embedded/replacement.h"
+#include "collector/store/embedded/restore.h"
 
 typedef struct {
     Partition *partition;
@@ -91,8 +92,8 @@ Catalog *catalog_open(const char *path, GError **error)
     Catalog *catalog = g_new0(Catalog, 1);
     catalog->folder = folder;
     catalog->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
-    if (replacement_finish(folder, error) && find_files(catalog, error) &&
-        load_facts(catalog, error))
+    if (replacement_finish(folder, error) && restore_finish(folder, error) &&
+        find_files(catalog, error) && load_facts(catalog, error))
         return catalog;
     catalog_free(catalog);
     return NULL;

@@ -5,6 +5,7 @@
 #include "collector/store/embedded/page_sums.h"
 
 #define BUSY_TIMEOUT_MS 10000
+#define BAD_PAGE "a page fails its checksum"
 
 struct Database {
     sqlite3 *handle;
@@ -25,7 +26,7 @@ static bool check(Database *db, int result)
     if (result == SQLITE_FULL || (from_system && (cause == ENOSPC || cause == EDQUOT)))
         return fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s", DISK_FULL_MESSAGE);
     if (sqlite3_extended_errcode(db->handle) == SQLITE_IOERR_DATA)
-        return fail_with(&db->error, KILN_ERROR_INVALID, "a page fails its checksum");
+        return fail_with(&db->error, KILN_ERROR_INVALID, BAD_PAGE);
     if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
         (result == SQLITE_CANTOPEN && cause == ENOENT))
         return fail_with(&db->error, KILN_ERROR_INVALID, "%s", message);
@@ -173,6 +174,37 @@ bool database_empty_log(Database *db)
     bool blocked = database_number(db, "PRAGMA wal_checkpoint(TRUNCATE)", NULL);
     database_script(db, "PRAGMA busy_timeout = " G_STRINGIFY(BUSY_TIMEOUT_MS));
     return !blocked && !db->error;
+}
+
+void database_read_page(Database *db, int64_t offset, uint8_t *page)
+{
+    sqlite3_file *file = NULL;
+    if (db->error ||
+        !check(db, sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_FILE_POINTER, &file)))
+        return;
+    int result = file->pMethods->xRead(file, page, PAGE_BYTES, offset);
+    if (result == SQLITE_IOERR_DATA || result == SQLITE_IOERR_SHORT_READ)
+        database_damaged(db, BAD_PAGE);
+    else if (result != SQLITE_OK)
+        fail_with(&db->error, KILN_ERROR_UNAVAILABLE, "%s", sqlite3_errstr(result));
+}
+
+void database_copy_file(Database *db, Database *from)
+{
+    database_script(
+        db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -512");
+    sqlite3_backup *copy =
+        db->error ? NULL : sqlite3_backup_init(db->handle, "main", from->handle, "main");
+    if (!copy) {
+        check(db, SQLITE_ERROR);
+        return;
+    }
+    int result = sqlite3_backup_step(copy, -1);
+    sqlite3_backup_finish(copy);
+    if (result == SQLITE_IOERR_DATA)
+        database_damaged(from, BAD_PAGE);
+    else
+        check(db, result & 0xff);
 }
 
 void database_damaged(Database *db, const char *what)

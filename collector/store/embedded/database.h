@@ -74,6 +74,12 @@ void database_expect(Database *db, const char *sql);
 /* Moves the log into the file and empties it, unless a reader is in the way. */
 bool database_empty_log(Database *db);
 
+/* Reads PAGE_BYTES from the file itself, whatever its log holds. */
+void database_read_page(Database *db, int64_t offset, uint8_t *page);
+
+/* Fills a new file with what `from` sees in its transaction. Damage fails `from`. */
+void database_copy_file(Database *db, Database *from);
+
 /* Fails the connection because what it read makes no sense. */
 void database_damaged(Database *db, const char *what);
 

@@ -9,6 +9,7 @@
 enum {
     FILL_JOINED = 800,  /* a namespace over its share of this is thinned along with a larger one */
     FILL_KEPT = 900,    /* past this, space is taken back */
+    FILL_ROLLUPS = 930, /* a roll-up's file may take it no further */
     FILL_URGENT = 940,  /* past this, deleting does not wait for a thinning that keeps failing */
     FILL_REFUSED = 950, /* past this, a namespace that is over its share cannot write */
     FILL_BRINK = 975,   /* past this, it loses the present hour too */

@@ -38,7 +38,7 @@ static bool save_number(const Folder *folder, const char *name, int64_t number, 
 
 static bool check_version(Folder *folder, GError **error)
 {
-    int64_t version = load_number(folder, "format-version");
+    int64_t version = load_number(folder, VERSION_FILE);
     if (version < 0)
         return fail_with(error, KILN_ERROR_INVALID, "%s/format-version cannot be read as a number",
                          folder->path);
@@ -59,7 +59,7 @@ static bool check_version(Folder *folder, GError **error)
 bool folder_raise_version(Folder *folder, GError **error)
 {
     if (g_atomic_int_get(&folder->version) < STORE_FORMAT_VERSION &&
-        !save_number(folder, "format-version", STORE_FORMAT_VERSION, error))
+        !save_number(folder, VERSION_FILE, STORE_FORMAT_VERSION, error))
         return false;
     g_atomic_int_set(&folder->version, STORE_FORMAT_VERSION);
     return true;

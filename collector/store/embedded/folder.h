@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 
+#define VERSION_FILE "format-version"
 #define STORE_FORMAT_VERSION 3
 #define OLDEST_STORE_FORMAT_VERSION 2
 

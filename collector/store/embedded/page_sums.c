@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 #include <xxhash.h>
 
+#define VFS_NAME "kiln-page-sums"
 #define SUMMED_BYTES (PAGE_BYTES - PAGE_SUM_BYTES)
 #define LOG_HEADER_BYTES 32
 #define FRAME_HEADER_BYTES 24
@@ -203,12 +204,12 @@ const char *page_sums_vfs(void)
     if (g_once_init_enter(&registered)) {
         sqlite3_vfs *plain = sqlite3_vfs_find(PLAIN_VFS);
         vfs = *plain;
-        vfs.zName = "kiln-page-sums";
+        vfs.zName = VFS_NAME;
         vfs.szOsFile += (int)sizeof(File);
         vfs.pAppData = plain;
         vfs.xOpen = file_open;
         sqlite3_vfs_register(&vfs, false);
         g_once_init_leave(&registered, 1);
     }
-    return vfs.zName;
+    return VFS_NAME;
 }

@@ -53,7 +53,7 @@ static const char *const endings[] = {
 /* The file comes last, so that no crash leaves one of the others without it. */
 static const char *const file_suffixes[] = {WITNESS_SUFFIX, "-wal", "-journal", ""};
 
-static Partition *partition_new(const char *folder, PartitionName name)
+Partition *partition_new(const char *folder, PartitionName name)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(name.start / NS_PER_SECOND);
     static const char *const formats[] = {

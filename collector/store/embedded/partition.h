@@ -63,6 +63,9 @@ static inline PartitionName partition_next_edition(Partition *old)
                            old->edition + 1 + g_atomic_int_add(&old->copies, 1)};
 }
 
+/* With no file yet. */
+Partition *partition_new(const char *folder, PartitionName name);
+
 /* Makes an empty, unfinished file. */
 Partition *partition_create(const char *folder, PartitionName name, GError **error);
 

@@ -116,7 +116,7 @@ static bool is_stopping(void *store)
 /* A roll-up only saves time, so it takes no room that writes need. */
 static Allowance allowance_of(Embedded *store)
 {
-    uint64_t room = fill_of(store->retention_size, FILL_REFUSED),
+    uint64_t room = fill_of(store->retention_size, FILL_ROLLUPS),
              used = catalog_bytes(store->catalog);
     return (Allowance){catalog_folder(store->catalog), store->stopping,
                        store->retention_size ? room - MIN(room, used) : UINT64_MAX};

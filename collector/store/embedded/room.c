@@ -19,13 +19,15 @@ static const Level THINNED_LEVELS[] = {LEVEL_MINUTE, LEVEL_TEN_MINUTES, LEVEL_HO
 typedef struct {
     unsigned count;
     int64_t retry_at;
-    bool hopeless; /* there is no room for its files */
+    bool hopeless;  /* there is no room for its files */
+    bool disk_full; /* for want of what a deletion frees */
 } Failure;
 
 struct Room {
     Embedded *store;
     GHashTable *failures; /* see key_of */
-    uint64_t bytes;       /* the store's, as this step began */
+    int64_t logged_at;
+    uint64_t bytes; /* the store's, as this step began */
 };
 
 /* Thins to `level` from `start`, or deletes from a file, or with neither does nothing. */
@@ -130,19 +132,26 @@ static GHashTable *gather(const Room *room, const GArray *all, const Fairness *f
     return namespaces;
 }
 
-static void note_failure(Room *room, Step step, const char *namespace, bool hopeless,
+static void note_failure(Room *room, Step step, const char *namespace, Failure failure,
                          const GError *error)
 {
-    if (error->code != KILN_ERROR_CONFLICT) {
+    int64_t now = embedded_now(room->store);
+    if (error->code != KILN_ERROR_CONFLICT && now - room->logged_at >= NS_PER_MINUTE) {
+        room->logged_at = now;
         g_autofree char *start = time_format(step.start);
         g_warning("cannot %s the data of namespace \"%s\" from %s: %s",
                   step.deleted ? "delete" : "thin", namespace, start, error->message);
     }
-    Failure failure = {failure_of(room, step, namespace).count + 1, .hopeless = hopeless};
-    bool given_up = (hopeless || failure.count >= TRIES) && !step.deleted;
-    failure.retry_at = embedded_now(room->store) + (given_up ? GIVEN_UP_WAIT : RETRY_WAIT);
+    failure.count = failure_of(room, step, namespace).count + 1;
+    bool given_up = (failure.hopeless || failure.count >= TRIES) && !step.deleted;
+    failure.retry_at = now + (given_up ? GIVEN_UP_WAIT : RETRY_WAIT);
     g_hash_table_insert(room->failures, key_of(step, namespace),
                         g_memdup2(&failure, sizeof failure));
+}
+
+static gboolean is_of_full_disk(void *key, void *failure, void *unused)
+{
+    return ((Failure *)failure)->disk_full;
 }
 
 static bool take_step(Room *room, Step step, const char *leader, GHashTable *namespaces)
@@ -153,18 +162,19 @@ static bool take_step(Room *room, Step step, const char *leader, GHashTable *nam
                            step.deleted ? UINT64_MAX : MAX(limit / 5, LEAST_SCRATCH),
                            step.deleted ? 0 : MIN(limit / 32, MOST_LEFT_FREE)};
     g_autoptr(GError) error = NULL;
-    if (step.deleted ? step_delete(store, step.deleted, namespaces, &allowance, &error)
-                     : step_thin(store, step.level, step.start, namespaces, &allowance, &error))
-        return true;
-    if (error->code == KILN_ERROR_CANCELLED)
+    bool done = step.deleted
+                    ? step_delete(store, step.deleted, namespaces, &allowance, &error)
+                    : step_thin(store, step.level, step.start, namespaces, &allowance, &error);
+    if (!done && error->code == KILN_ERROR_CANCELLED)
         return false;
 
-    bool disk_full = error_is_of_full_disk(error);
-    if (disk_full &&
-        step_delete_whole(store, step.deleted && catalog_bytes(store->catalog) > limit))
+    bool disk_full = !done && error_is_of_full_disk(error);
+    if (done || (disk_full && step_delete_whole(store, step.deleted && room->bytes > limit))) {
+        g_hash_table_foreach_remove(room->failures, is_of_full_disk, NULL);
         return true;
-    note_failure(room, step, leader,
-                 (disk_full || allowance.exhausted) && g_hash_table_size(namespaces) == 1, error);
+    }
+    bool hopeless = (disk_full || allowance.exhausted) && g_hash_table_size(namespaces) == 1;
+    note_failure(room, step, leader, (Failure){.hopeless = hopeless, disk_full}, error);
     return true;
 }
 

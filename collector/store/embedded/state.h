@@ -24,6 +24,8 @@ typedef struct {
     Horizons *horizons;
     struct Room *room;
 
+    int backing_up; /* atomic */
+
     GThread *maintainer;
     Cancel *stopping;
 

@@ -7,6 +7,15 @@
 
 #include "collector/store/embedded/sealed_file.h"
 
+GString *witness_text(Witness witness)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%020" PRId64 "\n%020" PRId64 "\n%020" PRId64 "\n", witness.commits,
+                    witness.imports_from, witness.imports_to);
+    text_seal(text);
+    return text;
+}
+
 /* Its length never changes, so it is written in place: that needs no free space. */
 void witness_save(const char *path, Witness witness)
 {
@@ -15,10 +24,7 @@ void witness_save(const char *path, Witness witness)
         g_unlink(own);
         return;
     }
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%020" PRId64 "\n%020" PRId64 "\n%020" PRId64 "\n", witness.commits,
-                    witness.imports_from, witness.imports_to);
-    text_seal(text);
+    g_autoptr(GString) text = witness_text(witness);
     int fd = open(own, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0)
         return;

@@ -2,6 +2,7 @@
  * written after each commit and never synced, so it may be behind, but never ahead. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,6 +14,9 @@ typedef struct {
     int64_t commits;
     int64_t imports_from, imports_to; /* which queries to warn, should the file be lost */
 } Witness;
+
+/* What its file holds. */
+GString *witness_text(Witness witness);
 
 /* `path` is the partition's. One that has nothing to tell is removed. */
 void witness_save(const char *path, Witness witness);

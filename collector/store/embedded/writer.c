@@ -397,10 +397,10 @@ static bool store_tail(Writer *writer, Service *service)
         LabelNode label = stack_table_label_sets(table)[id];
         const char *name = stack_table_string(table, label.name);
         const char *value = stack_table_string(table, label.value);
-        int64_t added = database_number(
-            writer->db, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?, ?) RETURNING 1",
-            VALUES(NUMBER(service->id), TEXT(name), TEXT(value)));
-        if (added)
+        int64_t before = database_changes(writer->db);
+        database_run(writer->db, "INSERT OR IGNORE INTO sample_labels VALUES (?, ?, ?)",
+                     VALUES(NUMBER(service->id), TEXT(name), TEXT(value)));
+        if (database_changes(writer->db) != before)
             gain_row(writer, service->id, strlen(name) + strlen(value));
     }
     service->stored = size;
