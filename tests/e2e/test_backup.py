@@ -28,10 +28,11 @@ def restore(folder, archive, status=0):
     return (result.stdout + result.stderr).decode()
 
 
-def send_hours(collector, ages):
+def send_hours(collector, ages, hour=None):
+    hour = hour or hours_ago(0)
     with FakeAgent(collector.url) as agent:
         for age in ages:
-            agent.send_window(hours_ago(age), {WEB: {f"age{age}": 1}})
+            agent.send_window(hour - age * HOUR, {WEB: {f"age{age}": 1}})
 
 
 def test_a_backup_under_load_holds_one_moment(collector, tmp_path):
@@ -72,13 +73,14 @@ def test_a_backup_under_load_holds_one_moment(collector, tmp_path):
 
 
 def test_a_restore_beside_a_collector_replaces_the_past_and_keeps_later_hours(collector, tmp_path):
-    send_hours(collector, [30, 6, 5])
+    hour = hours_ago(0)
+    send_hours(collector, [30, 6, 5], hour)
     collector.stop()
     run(BUILD / "drivers/thin", collector.data_dir, 3600)
     collector.start()
     archive = collector.get("backup")
     with Collector(tmp_path / "new") as new:
-        send_hours(new, [7, 5, 2])
+        send_hours(new, [7, 5, 2], hour)
         assert "Restart the collector" in restore(new.data_dir, archive)
         assert "another is waiting" in restore(new.data_dir, archive, status=1)
         assert new.stacks(from_="now-2d") == {"age7": 1, "age5": 1, "age2": 1}

@@ -11,6 +11,7 @@ from support.programs import BUILD, TESTED, wait_for
 
 DRIVER = TESTED / "tests/sampler/driver"
 WORKLOADS = BUILD / "workloads"
+PATIENCE = 500  # seconds; a busy machine's emulated guest has taken 200 for its first tables
 
 
 def refusing(programs):
@@ -113,7 +114,7 @@ class Driver:
             kept.update({sample: n for sample, n in self.collect().items() if keep(sample)})
             return kept.total() >= count
 
-        wait_for(enough, f"{count} samples", timeout=280, interval=interval)
+        wait_for(enough, f"{count} samples", timeout=PATIENCE, interval=interval)
         return kept
 
     def drain(self):
@@ -124,13 +125,15 @@ class Driver:
             samples.update(self.collect())
             return not self.status["waiting"]
 
-        wait_for(done, "last names")
+        wait_for(done, "last names", PATIENCE)
         return samples
 
     def steady(self, target, count):
         """`count` samples of a target from when its tables are loaded."""
         self.gather(10, lambda sample: sample.target == target)
-        wait_for(lambda: (self.collect(), self.status["tables_pending"])[1] == 0, "tables")
+        wait_for(
+            lambda: (self.collect(), self.status["tables_pending"])[1] == 0, "tables", PATIENCE
+        )
         self.drain()
         return self.gather(count, lambda sample: sample.target == target)
 
