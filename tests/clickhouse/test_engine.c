@@ -316,7 +316,7 @@ static void test_a_rollup_that_cannot_be_built_holds_up_no_other(void **state)
 static void test_members_are_listed_by_group_until_they_leave(void **state)
 {
     Store *store = ((Rig *)*state)->store;
-    Member staying = {"[::1]:1", true}, leaving = {"b:2"};
+    Member staying = {"[::1]:1", true, "one"}, leaving = {"b:2", false, "two"};
     assert_true(members_announce(store, "it's", &staying, true, NULL));
     assert_true(members_announce(store, "it's", &leaving, true, NULL));
     assert_true(members_announce(store, "it's", &leaving, false, NULL));
@@ -325,6 +325,11 @@ static void test_members_are_listed_by_group_until_they_leave(void **state)
     assert_int_equal(members->len, 1);
     assert_string_equal(g_array_index(members, Member, 0).address, staying.address);
     assert_true(g_array_index(members, Member, 0).scrapes);
+
+    g_autofree char *own = members_secret(store, "it's", staying.address, NULL);
+    g_autofree char *none = members_secret(store, "", staying.address, NULL);
+    assert_string_equal(own, "one");
+    assert_string_equal(none, "");
 }
 
 static void test_a_rollup_answers_for_its_pods_only_if_all_are_selected(void **state)
