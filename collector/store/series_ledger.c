@@ -67,19 +67,17 @@ void series_ledger_free(SeriesLedger *ledger)
     g_free(ledger);
 }
 
-static Account *account_of(SeriesLedger *ledger, const char *namespace)
+static Account *account_of(SeriesLedger *ledger, const char *name)
 {
-    if (g_hash_table_size(ledger->accounts) >= MAX_ACCOUNTS &&
-        !g_hash_table_contains(ledger->accounts, namespace))
-    namespace = "";
-    Account *account = g_hash_table_lookup(ledger->accounts, namespace);
+    Account *account = g_hash_table_lookup(ledger->accounts, name);
+    if (!account && g_hash_table_size(ledger->accounts) >= MAX_ACCOUNTS)
+        account = g_hash_table_lookup(ledger->accounts, name = "");
     if (!account) {
         account = g_new(Account, 1);
-        *account =
-            (Account){g_strdup(namespace),
-                      .gained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                      .at_fault = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                      .judge_at = ledger->limit};
+        *account = (Account){
+            g_strdup(name), .gained = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+            .at_fault = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+            .judge_at = ledger->limit};
         g_hash_table_insert(ledger->accounts, account->namespace, account);
     }
     return account;
