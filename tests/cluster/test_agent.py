@@ -13,8 +13,9 @@ import uuid
 from pathlib import Path
 
 import pytest
+from sampler.driver import refusing
 from support.collector import Collector
-from support.programs import BIN, free_port, wait_for
+from support.programs import BIN, free_port, kiln, wait_for
 from support.recording import BURNER, let_it_burn, started, stopped
 
 CAP = 500
@@ -26,10 +27,11 @@ class Node:
         self.name = root.name
         self.address = f"127.0.0.1:{free_port()}"
 
-    def agent(self, *more):
+    def agent(self, *more, **options):
         flags = ["--node", self.name, "--collector", self.collector.url, "--listen", self.address]
         flags += ["--cgroup-root", self.root, "--max-frequency", CAP, *more]
-        return started(BIN / "kiln-agent", *flags, "--kubeconfig", self.cluster.kubeconfig)
+        flags += ["--kubeconfig", self.cluster.kubeconfig]
+        return started(BIN / "kiln-agent", *flags, **options)
 
     def probe(self, path):
         with contextlib.suppress(OSError):
@@ -146,6 +148,23 @@ def test_rates_and_containers_change_without_a_restart_and_keep_to_the_cap(node)
 
     assert pod.cpu(', container="app"') == pytest.approx(used, rel=0.15)
     assert pod.cpu(', container="proxy"') == pytest.approx(proxy_used, rel=0.15)
+
+
+def test_a_refused_program_leaves_the_rest_and_status_and_why_say_so(node):
+    pod = Pod(node, "web", frequency=CAP, types=["cpu", "wall"])
+    pod.report_containers()
+    with pod.burner("app") as burner, node.agent(env=refusing("follow_switch")) as agent:
+        pod.wait_for(state="sampling")
+        used = let_it_burn(burner, 0.5)
+        (warning,) = wait_for(lambda: node.status().get("warnings"), "a warning")
+        assert re.match("cannot measure time off the CPU: the verifier .* refused", warning)
+        assert node.probe("/readyz").status_code == 200
+        where = ["--collector", node.collector.url, "--kubeconfig", node.cluster.kubeconfig]
+        assert warning in kiln("status", *where).stdout
+        why = kiln("why", f"pod/{pod.name}", "-ojson", *where, status=None).stdout
+        assert json.dumps(warning) in why, why
+        shut_down(agent)
+    assert pod.cpu() == pytest.approx(used, rel=0.15)
 
 
 def test_a_capture_is_labelled_and_counted_once_and_other_pods_keep_their_rate(node):
