@@ -22,7 +22,7 @@ struct wait_scan {
     __u32 last;
     __u32 reads_memory; /* a walk can give more than the leaf */
     __u32 runtimes;     /* a bit for the runtime_kind of each thread that is to be walked */
-    __u32 runtime;      /* this pass walks only its threads; with RUNTIME_NONE, all that are left */
+    __u32 served;       /* the same for those that this pass is to walk */
 };
 
 #define PAGE_BITS 12

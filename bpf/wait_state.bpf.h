@@ -29,11 +29,14 @@ struct wait_state {
     __u64 found;     /* its weight so far */
     __u64 sent;      /* the part of that which the agent has been sent */
     __u64 described; /* the last wait whose stack a scan has sent */
+    __u64 unseen;    /* the last wait after which a scan found it neither running nor waiting */
 
-    /* From a scan to the pass that walks the stack. */
-    __u64 to_walk; /* the wait, or 0 */
-    struct membership member;
+    /* From a scan's first pass to its walker's. */
+    bool deferred;
     __u32 walker;
+    __u64 settled; /* the wait that the first pass has counted, or 0 */
+    __u64 waits_since;
+    struct membership member;
 
     /* What the agent's stack was walked with, since a later walk may give a better one. */
     __u64 cut_by_serial; /* of the process's mappings, if the stack is truncated */

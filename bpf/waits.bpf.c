@@ -2,10 +2,6 @@
 #include "bpf/waits.bpf.h"
 #include "bpf/dispatch.bpf.h"
 
-/* Walks that a scan may ask for, of waits that an earlier scan has seen. The rest keep their time.
- */
-#define MAX_SCAN_WALKS 512
-
 static __always_inline void take_wait(void *context, struct wait_state *state,
                                       struct task_struct *task, __u32 odds, bool goes_idle)
 {
@@ -81,15 +77,21 @@ int track_free(__u64 *arguments)
     return 0;
 }
 
-static __always_inline bool stack_may_improve(const struct wait_state *state,
-                                              const struct process_code *code)
+/* A thread that is off the CPU and in no wait has not been seen to leave it, or is at this moment
+ * being switched to. A second scan tells which. */
+static __always_inline bool adopt_wait(struct wait_state *state)
 {
-    return state->provisional ||
-           (code && (code->runtime.kind != state->runtime ||
-                     (state->cut_by_serial && state->cut_by_serial != code->serial)));
+    if (state->unseen != state->wait) {
+        state->unseen = state->wait;
+        return false;
+    }
+    CURRENT(state->started) = LONG_AGO;
+    CURRENT(state->wait)++;
+    return true;
 }
 
-/* Counts the time of a waiting thread, and leaves it to a walker if its stack is wanted. */
+/* A scan's first pass. It counts the waits whose stacks the agent has, and leaves the others to
+ * their walkers' passes. Counted here and walked later, one that ended in between would be lost. */
 SEC("iter/task")
 int scan_waits(struct bpf_iter__task *context)
 {
@@ -105,29 +107,25 @@ int scan_waits(struct bpf_iter__task *context)
     struct wait_state *state = track_thread(task, target);
     if (!state)
         return 0;
-    state->to_walk = 0;
-    if (BPF_CORE_READ_BITFIELD(task, on_cpu))
-        return 0;
-    if (!CURRENT(state->started)) {
-        CURRENT(state->started) = LONG_AGO;
-        CURRENT(state->wait)++;
-    }
-    if (!count_scanned_wait(state, target->waits_since))
-        return 0;
-
-    struct wait_scan *scan = &shared.scan;
     __u32 pid = visible_pid(task);
     const struct process_code *code = bpf_map_lookup_elem(&processes, &pid);
-    bool wants_walk = !is_described(state, state->scanned) || state->target != member.target ||
-                      (scan->reads_memory && stack_may_improve(state, code));
-    if (wants_walk &&
-        (state->started > scan->previous || scan->last || scan->walks++ < MAX_SCAN_WALKS)) {
-        state->to_walk = state->scanned;
-        state->member = member;
-        state->walker = code ? code->runtime.kind : RUNTIME_NONE;
-        scan->runtimes |= 1U << state->walker;
-    } else {
-        report_scanned_wait(state, task);
+    state->deferred = true;
+    state->walker = code ? code->runtime.kind : RUNTIME_NONE;
+    state->settled = 0;
+    state->waits_since = target->waits_since;
+    state->member = member;
+    if (BPF_CORE_READ_BITFIELD(task, on_cpu) || (!CURRENT(state->started) && !adopt_wait(state)))
+        return 0;
+
+    __u64 wait = CURRENT(state->wait);
+    if (wants_stack(state, wait, code)) {
+        shared.scan.runtimes |= 1U << state->walker;
+        return 0;
     }
+    /* A wait that was not taken stands for all of the thread's time since the last scan. */
+    state->deferred = state->taken == wait;
+    state->settled = wait;
+    if (count_scanned_wait(state))
+        report_scanned_wait(state, task);
     return 0;
 }

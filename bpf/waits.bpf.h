@@ -7,6 +7,7 @@
  * long wait is ever multiplied. */
 #pragma once
 
+#include "bpf/native_table.h"
 #include "bpf/switch_clock.bpf.h"
 #include "bpf/wait_state.bpf.h"
 
@@ -156,7 +157,7 @@ static __always_inline void end_wait(struct wait_state *state, struct task_struc
 }
 
 /* Adds to `found` what this scan stands for. False if it passes over the wait. */
-static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 waits_since)
+static __always_inline bool count_scanned_wait(struct wait_state *state)
 {
     struct wait_scan *scan = &shared.scan;
     __u64 wait = CURRENT(state->wait), started = CURRENT(state->started);
@@ -171,7 +172,7 @@ static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 w
         __u64 total = wait_weight(started, now, state->gain);
         weight = total > state->found ? total - state->found : 0;
     } else {
-        __u64 from = scan->previous > waits_since ? scan->previous : waits_since;
+        __u64 from = scan->previous > state->waits_since ? scan->previous : state->waits_since;
         if (now < started + SHORT_WAIT_NS || scan->time <= from)
             return false;
         weight = scan->time - from;
@@ -182,4 +183,16 @@ static __always_inline bool count_scanned_wait(struct wait_state *state, __u64 w
         return false;
     state->found += weight;
     return weight;
+}
+
+/* Whether a scan should send a stack for the wait. `code` is the process's, or NULL. */
+static __always_inline bool wants_stack(const struct wait_state *state, __u64 wait,
+                                        const struct process_code *code)
+{
+    if (!is_described(state, wait) || state->target != state->member.target)
+        return true;
+    return shared.scan.reads_memory &&
+           (state->provisional ||
+            (code && (code->runtime.kind != state->runtime ||
+                      (state->cut_by_serial && state->cut_by_serial != code->serial))));
 }

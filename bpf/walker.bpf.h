@@ -5,7 +5,10 @@
 #pragma once
 
 #include "bpf/capture.bpf.h"
-#include "bpf/wait_state.bpf.h"
+#include "bpf/waits.bpf.h"
+
+/* Walks that a scan may make for waits that an earlier scan has seen. The rest keep their time. */
+#define MAX_SCAN_WALKS 512
 
 /* Pushes the frames from the walk's leaf up, and sets the sample's truncation. */
 static __always_inline void unwind(void *context, struct walk *walk);
@@ -97,7 +100,26 @@ enum {
     ITERATOR_AGAIN
 };
 
-/* Walks a thread that the scan has chosen, once more for each page that has to be copied. */
+/* Counts the wait of a thread that the first pass has left to this one. True if it is to be walked.
+ */
+static __always_inline bool count_deferred_wait(struct wait_state *state, struct task_struct *task)
+{
+    struct wait_scan *scan = &shared.scan;
+    if (!state->deferred || !(scan->served & 1U << state->walker))
+        return false;
+    state->deferred = false;
+    if (BPF_CORE_READ_BITFIELD(task, on_cpu) || CURRENT(state->wait) == state->settled ||
+        !count_scanned_wait(state))
+        return false;
+    __u32 pid = visible_pid(task);
+    if (wants_stack(state, state->scanned, bpf_map_lookup_elem(&processes, &pid)) &&
+        (state->started > scan->previous || scan->last || scan->walks++ < MAX_SCAN_WALKS))
+        return true;
+    report_scanned_wait(state, task);
+    return false;
+}
+
+/* A walker's pass of a scan. It walks a thread once more for each page that has to be copied. */
 static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep)
 {
     struct copying *copying = &shared.copying;
@@ -105,14 +127,15 @@ static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep
     if (!walk || !task)
         return ITERATOR_NEXT;
     struct wait_state *state = find_wait_state(task);
-    __u32 runtime = shared.scan.runtime;
-    if (!state || !state->to_walk || (runtime != RUNTIME_NONE && runtime != state->walker))
+    if (!state)
         return ITERATOR_NEXT;
 
     if (copying->task == (__u32)task->pid) {
         index_copied_page();
     } else {
-        describe_wait(walk, task, &state->member, state->to_walk);
+        if (!count_deferred_wait(state, task))
+            return ITERATOR_NEXT;
+        describe_wait(walk, task, &state->member, state->scanned);
         start_walk(walk, task, true, bpf_get_task_stack(task, walk->words, KERNEL_STACK_BYTES, 0));
         copying->visit++;
         copying->count = 0;
@@ -121,7 +144,7 @@ static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep
     add_user_frames(NULL, walk);
 
     /* If the thread has run meanwhile, the stack may be torn. */
-    bool still_waiting = is_still_in(state, state->to_walk);
+    bool still_waiting = is_still_in(state, state->scanned);
     if (still_waiting && copying->missing && copying->count < MAX_COPIED_PAGES) {
         copying->task = task->pid;
         if (may_sleep)
@@ -132,9 +155,8 @@ static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep
     }
     if (still_waiting && send_sample(walk, true)) {
         note_stack(state, walk);
-        state->described = state->to_walk;
+        state->described = state->scanned;
     }
-    state->to_walk = 0;
     report_scanned_wait(state, task);
     return ITERATOR_NEXT;
 }

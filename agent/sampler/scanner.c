@@ -101,12 +101,14 @@ static void visit_threads(Scanner *scanner, const struct bpf_link *iterator)
     close(fd);
 }
 
-static void walk(Scanner *scanner, enum runtime_kind kind, const struct bpf_link *walker)
+/* `served` has a bit for each runtime_kind. */
+static void walk(Scanner *scanner, const struct bpf_link *walker, uint32_t served)
 {
+    if (!(scanner->shared->scan.runtimes & served))
+        return;
     struct copying *copying = &scanner->shared->copying;
     *copying = (struct copying){(uintptr_t)scanner->copies, copying->visit};
-    scanner->shared->scan.runtime = kind;
-    scanner->shared->scan.runtimes &= ~(1U << kind);
+    scanner->shared->scan.served = served;
     visit_threads(scanner, walker);
 }
 
@@ -116,13 +118,15 @@ void scanner_scan(Scanner *scanner, bool last)
     *scan = (struct wait_scan){scan->time, time_monotonic(), .last = last,
                                .reads_memory = scanner->copies != NULL};
     visit_threads(scanner, scanner->counter);
+    uint32_t rest = ~0U;
     for (enum runtime_kind kind = RUNTIME_NONE + 1; kind < RUNTIME_KIND_COUNT; kind++) {
         const struct bpf_link *walker = g_atomic_pointer_get(&scanner->walkers[kind]);
-        if (walker && scan->runtimes & 1U << kind)
-            walk(scanner, kind, walker);
+        if (walker) {
+            walk(scanner, walker, 1U << kind);
+            rest &= ~(1U << kind);
+        }
     }
-    if (scan->runtimes)
-        walk(scanner, RUNTIME_NONE, scanner->walkers[RUNTIME_NONE]);
+    walk(scanner, scanner->walkers[RUNTIME_NONE], rest);
 }
 
 bool scanner_was_denied(const Scanner *scanner)
