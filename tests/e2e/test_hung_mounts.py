@@ -86,7 +86,7 @@ def test_files_that_were_in_use_can_be_let_go(tmp_path, mount_point):
 def is_stuck_in_a_scan(pid):
     stacks = map(meters.read, Path(f"/proc/{pid}/task").glob("*/stack"))
     copying = re.compile("bpf_copy_from_user_task|process_vm_r")  # the second before Linux 5.18
-    return any(copying.search(stack) and "fault" in stack for stack in stacks)
+    return any(copying.search(stack) and "filemap_fault" in stack for stack in stacks)
 
 
 def warns_of_a_stuck_scan(sampler):
