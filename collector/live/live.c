@@ -26,6 +26,10 @@ struct Live {
     LiveCounters counters;
     LivePeers peers;
 
+    /* A step may be long, and whoever stores must not wait for it. */
+    GMutex stored_lock;
+    GHashTable *stored; /* a set of windows, by their number */
+
     GMutex lock; /* guards the rest, and every channel */
     GCond stop_requested;
     bool stopping;
@@ -305,11 +309,28 @@ static void enforce_memory_limit(Live *live)
         close_channel(live, most->largest, error);
 }
 
+static void hand_out_stored(Live *live, const GList *channels, int64_t now)
+{
+    g_mutex_lock(&live->stored_lock);
+    g_autoptr(GList) windows = g_hash_table_get_keys(live->stored);
+    g_hash_table_remove_all(live->stored);
+    g_mutex_unlock(&live->stored_lock);
+    for (; channels; channels = channels->next) {
+        Feed *feed = ((Channel *)channels->data)->feed;
+        for (const GList *item = windows; feed && item; item = item->next) {
+            int64_t window = (int64_t)GPOINTER_TO_SIZE(item->data) * WINDOW_NS;
+            if (feed->topic->type.kind == TYPE_SUM && window >= window_floor(feed->from))
+                audits_note_stored(feed->audits, window, now);
+        }
+    }
+}
+
 static void step_all(Live *live)
 {
     hand_out_seconds(live);
     int64_t now = time_now();
     g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
+    hand_out_stored(live, channels, now);
     for (const GList *item = channels; item; item = item->next)
         if (((Channel *)item->data)->feed)
             step_channel(live, item->data, now);
@@ -349,6 +370,7 @@ Live *live_new(Store *store, Ingest *ingest, Recent *recent, size_t max_bytes)
     live->max_bytes = memory_limit() ? MIN(max_bytes, memory_share(SHARE_LIVE)) : max_bytes;
     live->channels =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)channel_unref);
+    live->stored = g_hash_table_new(NULL, NULL);
     live->readers = g_thread_pool_new(run_read, NULL, READING_THREADS, TRUE, NULL);
     g_thread_pool_set_sort_function(live->readers, compare_reads, NULL);
     live->stepper = g_thread_new("live", run_stepper, live);
@@ -369,6 +391,7 @@ void live_free(Live *live)
     g_thread_join(live->stepper);
     g_thread_pool_free(live->readers, FALSE, TRUE);
     g_hash_table_unref(live->channels);
+    g_hash_table_unref(live->stored);
     g_free(live);
 }
 
@@ -419,15 +442,9 @@ bool live_has_ended(Live *live, const Subscription *subscription)
 
 void live_note_stored(Live *live, int64_t time)
 {
-    int64_t now = time_now();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->lock);
-    g_autoptr(GList) channels = g_hash_table_get_values(live->channels);
-    for (const GList *item = channels; item; item = item->next) {
-        Feed *feed = ((Channel *)item->data)->feed;
-        if (feed && feed->topic->type.kind == TYPE_SUM && time >= window_floor(feed->from) &&
-            time < now)
-            audits_note_stored(feed->audits, window_floor(time), now);
-    }
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&live->stored_lock);
+    if (time < time_now())
+        g_hash_table_add(live->stored, GSIZE_TO_POINTER(time / WINDOW_NS));
 }
 
 json_t *live_status(Live *live)

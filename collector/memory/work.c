@@ -11,7 +11,8 @@
 /* Work that waits half way may hold locks, so it soon lets go and waits at its start. */
 #define MIDWAY_PATIENCE_US (2L * G_USEC_PER_SEC)
 #define PATIENCE_US (120L * G_USEC_PER_SEC)
-#define MAX_ATTEMPTS 5
+#define MAX_ATTEMPTS 8
+/* Work and bodies this small are bounded by the number of workers and of callers. */
 #define TINY_BYTES ((size_t)1 << 20)
 
 typedef struct {
@@ -22,7 +23,7 @@ typedef struct {
     gint64 next_look;
     size_t peak, wanted;
     GError *refusal;
-    bool steps_back;
+    bool steps_back, has_doubted;
 
     atomic_size_t used_when_asking;
 
@@ -94,9 +95,25 @@ static size_t held_by_others(const Claim *claim)
     return bytes;
 }
 
+static bool are_alike(const Claim *a, const Claim *b)
+{
+    return a->work->writes == b->work->writes && g_str_equal(a->work->caller, b->work->caller);
+}
+
+/* A caller's small work adds up, or it could fill the room that is kept for the others'. */
+static bool counts_as_large(const Claim *claim, size_t need)
+{
+    for (const GList *item = all.claims; item; item = item->next) {
+        const Claim *other = item->data;
+        if (other != claim && are_alike(claim, other) && !is_large(other->reserved))
+            need += other->reserved;
+    }
+    return claim->work->optional || is_large(need);
+}
+
 static size_t shortfall(const Claim *claim, size_t need)
 {
-    bool large = claim->work->optional || is_large(need);
+    bool large = counts_as_large(claim, need);
     size_t used = used_by(claim), ceiling = memory_ceiling(large);
     size_t total = committed_bytes(claim, large) + (need > used ? need - used : 0);
     return total > ceiling ? total - ceiling : 0;
@@ -177,11 +194,6 @@ static bool try_to_lead(Claim *claim)
     return true;
 }
 
-static bool are_alike(const Claim *a, const Claim *b)
-{
-    return a->work->writes == b->work->writes && g_str_equal(a->work->caller, b->work->caller);
-}
-
 /* The store takes one write at a time, so a caller's large ones would stand in line before others'.
  */
 static bool has_large_twin(const Claim *claim)
@@ -207,25 +219,41 @@ static bool must_give_way(const Claim *claim, size_t need)
     return all.pressed || are_alike(claim, leader);
 }
 
-static bool find_room(Claim *claim, size_t need, gint64 patience)
+/* The first time, its own locks may have kept a cache from being freed, so it starts once more. */
+static bool give_up(Claim *claim, size_t need, size_t missing)
 {
-    gint64 deadline = g_get_monotonic_time() + patience;
-    while (!must_give_way(claim, need)) {
-        if (!shortfall(claim, need))
+    if (claim->has_doubted || need > memory_ceiling(true))
+        return refuse(claim,
+                      !is_large(need) || missing <= all.body_bytes - claim->work->body_bytes);
+    claim->has_doubted = true;
+    return step_back(claim, need);
+}
+
+/* At its start, work asks for what it needed last time, and makes do with what it can have. */
+static bool find_room(Claim *claim, size_t *need, bool at_start)
+{
+    gint64 deadline = g_get_monotonic_time() + (at_start ? PATIENCE_US : MIDWAY_PATIENCE_US);
+    while (!must_give_way(claim, *need)) {
+        if (!shortfall(claim, *need))
             return true;
         reclaim(claim);
-        size_t missing = shortfall(claim, need), others = held_by_others(claim);
+        size_t missing = shortfall(claim, *need), others = held_by_others(claim);
         if (!missing)
             return true;
-        if (missing > others)
-            return refuse(claim, !is_large(need) ||
-                                     missing <= others + all.body_bytes - claim->work->body_bytes);
-        if (!try_to_lead(claim) || g_get_monotonic_time() > deadline || is_abandoned(claim))
+        if (missing > others && !at_start)
+            return give_up(claim, *need, missing - others);
+        if (at_start && !is_large(others) && missing > others) {
+            *need -= MIN(*need, missing);
+            return true;
+        }
+        if (!try_to_lead(claim) || is_abandoned(claim))
             break;
+        if (g_get_monotonic_time() > deadline)
+            return at_start ? refuse(claim, true) : step_back(claim, *need);
         all.pressed = true;
         wait_for_change();
     }
-    return step_back(claim, need);
+    return step_back(claim, *need);
 }
 
 static bool find_spare_room(Claim *claim, size_t need)
@@ -239,13 +267,13 @@ static bool find_spare_room(Claim *claim, size_t need)
            refuse(claim, !is_large(need) || missing <= held_by_others(claim) + all.body_bytes);
 }
 
-static void look(Claim *claim, size_t need, gint64 patience)
+static void look(Claim *claim, size_t need, bool at_start)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
     if (need > claim->reserved)
         need += memory_limit() / STEPS_IN_LIMIT;
     need = MAX(need, claim->reserved);
-    if (claim->work->optional ? find_spare_room(claim, need) : find_room(claim, need, patience))
+    if (claim->work->optional ? find_spare_room(claim, need) : find_room(claim, &need, at_start))
         claim->reserved = need;
     if (all.leader == claim && !claim->steps_back)
         all.pressed = false;
@@ -266,9 +294,9 @@ static bool reserve(void *data, size_t more, GError **error)
     atomic_store_explicit(&claim->used_when_asking, used, memory_order_relaxed);
     claim->peak = MAX(claim->peak, need);
     if (memory_limit() && !claim->refusal && !claim->settled &&
-        (!claim->work->optional || need > TINY_BYTES) &&
+        MAX(need, claim->reserved) > TINY_BYTES &&
         (need > claim->reserved || g_get_monotonic_time() >= claim->next_look))
-        look(claim, need, MIDWAY_PATIENCE_US);
+        look(claim, need, false);
     return check_refusal(claim, error);
 }
 
@@ -283,7 +311,7 @@ static bool await_turn(Claim *claim, GError **error)
     g_mutex_unlock(&all.lock);
     if (is_abandoned(claim))
         return fail_with(error, KILN_ERROR_CANCELLED, "the request was cancelled");
-    look(claim, claim->wanted, PATIENCE_US);
+    look(claim, claim->wanted, true);
     return check_refusal(claim, error);
 }
 
@@ -364,7 +392,7 @@ bool memory_hold_body(size_t bytes, size_t held, GError **error)
 {
     size_t ceiling = memory_ceiling(held > memory_share(SHARE_SMALL_WORK));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
-    if (memory_limit() && committed_bytes(NULL, false) + bytes > ceiling)
+    if (memory_limit() && held > TINY_BYTES && committed_bytes(NULL, false) + bytes > ceiling)
         return refuse_for_now(error);
     all.body_bytes += bytes;
     return true;

@@ -19,7 +19,7 @@ typedef struct {
     bool (*abandoned)(void *data);
     void *abandoned_data;
 
-    /* It is done again soon anyway, so it never waits, and unless it is tiny it counts as large. */
+    /* It is done again soon anyway, so it never waits, and it counts as large. */
     bool optional;
 } Work;
 

@@ -82,9 +82,11 @@ bool http_pipe_write(void *data, const char *bytes, size_t length)
     return !pipe->broken;
 }
 
-void http_pipe_end(HttpPipe *pipe)
+void http_pipe_end(HttpPipe *pipe, bool whole)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pipe->lock);
+    if (!whole && !pipe->broken)
+        cut_off(pipe);
     pipe->ended = true;
     wake_reader(pipe);
 }

@@ -23,8 +23,8 @@ void http_pipe_free(HttpPipe *pipe);
  * was cut off for keeping others waiting. */
 bool http_pipe_write(void *pipe, const char *bytes, size_t length);
 
-/* The worker's. After a failed write, the client is not told that the answer is whole. */
-void http_pipe_end(HttpPipe *pipe);
+/* The worker's. An answer that is not whole ends without its last chunk. */
+void http_pipe_end(HttpPipe *pipe, bool whole);
 
 /* The network thread's: a response that reads the pipe, and the end of its request. */
 struct MHD_Response *http_pipe_response(HttpPipe *pipe);

@@ -62,13 +62,18 @@ char *http_request_peer(const HttpRequest *request)
     return g_strcmp0(peer, own) == 0 ? NULL : g_steal_pointer(&peer);
 }
 
+bool http_request_hung_up(const HttpRequest *request)
+{
+    return poll(&(struct pollfd){request->socket, POLLRDHUP}, 1, 0) > 0;
+}
+
 /* libmicrohttpd does not watch a suspended connection, so the socket is asked directly. */
 bool http_request_cancelled(HttpRequest *request)
 {
     gint64 now = g_get_monotonic_time();
     if (!request->cancelled && now >= request->next_cancel_check) {
         request->next_cancel_check = now + CANCEL_CHECK_US;
-        if (poll(&(struct pollfd){request->socket, POLLRDHUP}, 1, 0) > 0)
+        if (http_request_hung_up(request))
             request->cancelled = true;
     }
     return request->cancelled || request->load->stopping;

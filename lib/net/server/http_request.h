@@ -45,7 +45,8 @@ void http_respond(HttpRequest *request, unsigned status, const char *content_typ
 void http_respond_json(HttpRequest *request, unsigned status, const json_t *body);
 
 /* On a worker: answers 200 with what `write` gives the sink, however long. It waits for the client
- * as it goes. Once it has begun, `write` must not ask about the request. */
+ * as it goes. Once it has begun, `write` must not ask about the request. It may set the
+ * sink's `failed`, and the client then sees an error. */
 void http_respond_with(HttpRequest *request, const char *content_type,
                        void (*write)(Sink *sink, void *data), void *data);
 

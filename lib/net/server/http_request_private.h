@@ -40,3 +40,6 @@ struct HttpRequest {
 
 /* Content-Length, or 0. */
 guint64 http_request_declared_bytes(const HttpRequest *request);
+
+/* Whether the client has closed its end. */
+bool http_request_hung_up(const HttpRequest *request);

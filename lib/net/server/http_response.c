@@ -154,7 +154,7 @@ void http_respond_with(HttpRequest *request, const char *content_type,
         g_clear_pointer(&answer.gzip, gzip_writer_free);
         request->cancelled = !sink_flush(&answer.piped) || !whole;
         sink_clear(&answer.piped);
-        http_pipe_end(request->pipe);
+        http_pipe_end(request->pipe, !request->cancelled);
         return;
     }
     g_autoptr(GBytes) body = sink_steal_bytes(&answer.gathered);

@@ -16,6 +16,7 @@
 /* A client that is cut off while it sends seldom sees the answer, so this much of a refused body
  * is read first. */
 #define MAX_DISCARDED_BYTES (512 << 20)
+#define SLIGHT_BODY_BYTES (64 << 10)
 
 struct HttpServer {
     HttpServerOptions options;
@@ -136,6 +137,11 @@ static enum MHD_Result before_body(HttpServer *server, HttpRequest *request)
 
 static enum MHD_Result during_body(HttpRequest *request, const char *bytes, size_t length)
 {
+    /* libmicrohttpd misses a hang-up that came with the last bytes, and the body would keep its
+     * room until the connection is idle. */
+    if (MAX(http_request_declared_bytes(request), request->held_bytes) > SLIGHT_BODY_BYTES &&
+        !request->status && http_request_hung_up(request))
+        return MHD_NO;
     if (request->status)
         request->discarded_bytes += length;
     else
