@@ -31,7 +31,8 @@ test-programs: $(if $(CAN_RUN_NODES),node-programs build/kernels/bookworm/vmlinu
 test-nodes: ## Run the chart's agent on several kernels under qemu, and on an IPv6-only cluster
 	@scripts/install-packages.sh cli build quick test cluster cross-arm64 arm64 nodes
 	@$(MAKE) $(JOBS) $(VENV)/.installed node-programs build/nodes/policy.33 \
-		$(KERNEL_SUITES:%=build/kernels/%/vmlinuz) build/arm64/kernels/trixie/vmlinuz
+		$(KERNEL_SUITES:%=build/kernels/%/vmlinuz) \
+		$(patsubst %,build/arm64/kernels/%/vmlinuz,bullseye trixie)
 	@$(MAKE) $(JOBS) ARCH=arm64 node-programs
 	$(PYTEST) --numprocesses 2 --dist loadgroup tests/nodes
 	@$(if $(PYTEST_ARGS),,$(MAKE) test-ipv6)

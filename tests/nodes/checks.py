@@ -1,6 +1,7 @@
 """What every case asks of a node."""
 
 import contextlib
+import json
 import re
 import secrets
 from collections.abc import Iterator
@@ -103,6 +104,15 @@ def profile_the_node(agent: Agent) -> None:
     expect_the_split(node.stacks(f'{{node="{agent.name}", node_unit="shop.service"}}'))
     kernel = node.stacks(f'{{node="{agent.name}", node_unit="kernel"}}')
     assert any("worker_thread" in stack and "wb_workfn" in stack for stack in kernel), kernel
+
+
+def missing_features(node: Node) -> dict[str, str]:
+    """The causes that the agent's probe gives. It also loads the programs that come late."""
+    with agent_on(node, "--set=agent.extraArgs={--probe}") as agent:
+        node.until(lambda: node.has_ended(agent.container), "end of the probe")
+        (line,) = re.findall("^{.*", node.log(agent.container), re.MULTILINE)
+    features = json.loads(line)["features"]
+    return {each["name"]: each["cause"] for each in features if not each["works"]}
 
 
 def expect_least_privilege(agent: Agent, child_has_sys_admin: bool) -> None:

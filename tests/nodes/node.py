@@ -47,7 +47,7 @@ class Node:
             guest.run("/sbin/apparmor_parser --skip-cache /etc/apparmor.d/runtime-default")
 
     def until(self, condition, what):
-        return wait_for(condition, what, timeout=PATIENCE, interval=0.5)
+        return wait_for(condition, what, timeout=PATIENCE, interval=1)
 
     def start(self, pod: Json, node: str = "guest", runtime: str = "") -> Container:
         """Its root is an overlay on the image, as the runtimes make it."""

@@ -1,9 +1,9 @@
-"""The default chart on each of the other kernels. One boot tries several things."""
+"""The default chart on each of the other kernels."""
 
 import pytest
 from support.programs import BUILD
 
-from nodes.checks import agent_on, expect_least_privilege, profile_the_workload
+from nodes.checks import agent_on, expect_least_privilege, missing_features, profile_the_workload
 from nodes.oci import Runtime
 from nodes.setups import Setup, booted, debian, extra_kernels
 
@@ -12,6 +12,7 @@ DEBIAN = {
     "5.10-no-ipv6": Setup(debian("bullseye"), options="ipv6.disable=1"),
     "5.10-cgroup-v1": Setup(debian("bullseye"), options=CGROUP_V1),
     "unstable-ipv6-only": Setup(debian("sid"), address="fd00::1"),
+    "5.10-arm64": Setup(BUILD / "arm64/kernels/bullseye", Runtime(architecture="arm64")),
     "6.12-arm64": Setup(BUILD / "arm64/kernels/trixie", Runtime(architecture="arm64")),
 }
 OTHERS = {each.name: Setup(each, Runtime(security_module="")) for each in extra_kernels()}
@@ -19,7 +20,11 @@ OTHERS = {each.name: Setup(each, Runtime(security_module="")) for each in extra_
 
 @pytest.mark.parametrize("name", DEBIAN | OTHERS)
 def test_the_default_chart_works(name):
-    with booted((DEBIAN | OTHERS)[name]) as (node, workload), agent_on(node) as agent:
+    setup = (DEBIAN | OTHERS)[name]
+    with booted(setup) as (node, workload):
         paranoia = int(node.guest.run("cat /proc/sys/kernel/perf_event_paranoid"))
-        expect_least_privilege(agent, child_has_sys_admin=paranoia > 2)
-        profile_the_workload(agent, workload)
+        with agent_on(node) as agent:
+            expect_least_privilege(agent, child_has_sys_admin=paranoia > 2)
+            profile_the_workload(agent, workload)
+        missing = missing_features(node)
+    assert list(missing) == (["java"] if setup.runtime.architecture == "arm64" else []), missing
