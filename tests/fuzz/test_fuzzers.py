@@ -15,7 +15,7 @@ BRIEF_RUNS = {
     "elf": (2000, ["unwind_table_rows", "frame_codec_write"]),
     "formats": (3000, [f"{reader}_decode" for reader in READERS]),
     "frames": (20000, ["frame_codec_read"]),
-    "live": (3000, ["message_snapshot", "top_json", "tree_json", "flamegraph_json"]),
+    "live": (3000, ["message_snapshot", "top_write", "tree_write", "flamegraph_write"]),
     "peer_stream": (5000, ["labels_to_proto", "message_delta", "reports_merge", "registry_learn"]),
     "push": (600, ["labelled_jfr_decode", "baseline_subtract", "connect_unpack", "store_merge"]),
     "selector": (20000, ["selector_to_string"]),

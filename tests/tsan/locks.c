@@ -19,6 +19,15 @@ WRAP(void, g_mutex_lock)(GMutex *mutex)
     locked(mutex);
 }
 
+WRAP(gboolean, g_mutex_trylock)(GMutex *mutex)
+{
+    if (!REAL(g_mutex_trylock)(mutex))
+        return FALSE;
+    __tsan_mutex_pre_lock(mutex, __tsan_mutex_try_lock);
+    __tsan_mutex_post_lock(mutex, __tsan_mutex_try_lock, 0);
+    return TRUE;
+}
+
 WRAP(void, g_mutex_unlock)(GMutex *mutex)
 {
     unlocking(mutex);
