@@ -65,6 +65,9 @@ spec:
             - --peer-address=$(POD_IP)
             - --peer-balance
             - {{ print "--peer-group=" .Values.clusterName "/" .Release.Namespace | quote }}
+            {{- if .Values.access.enabled }}
+            - --peer-token-file=/var/run/kiln/token
+            {{- end }}
             {{- if .Values.tls.secret }}
             - --peer-server-name=kiln-collector.{{ .Release.Namespace }}.svc
             {{- if .Values.tls.caKey }}
