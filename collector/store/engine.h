@@ -90,7 +90,7 @@ typedef struct {
 /* Asks for the keys of the series of yesterday and today, and of all that were pushed or uploaded.
  * An engine may give more. Each comes with its last day before today, and then with a later one. */
 typedef struct {
-    const char *namespace; /* if not NULL, only its series of today are wanted */
+    const char *namespace; /* if not NULL, only its series of those two days are wanted */
     int64_t today;         /* counted from 1970 */
     void (*visit)(void *data, const char *key, int64_t day);
     void *data;
@@ -144,7 +144,7 @@ struct Store {
     const StoreEngine *engine;
     StoreLimits limits;
     int thinnings; /* atomic; rises before and after rows give way to thinned ones */
-    Quota *quota; /* NULL until store_limit_series */
+    Quota *quota;  /* NULL until store_limit_series */
 };
 
 /* Adds a warning to the query's, unless it is there. */

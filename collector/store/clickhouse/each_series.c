@@ -2,7 +2,7 @@
 #include "collector/store/clickhouse/state.h"
 
 #define PAGE_ROWS 20000
-#define TIMEOUT_MS 10000
+#define TIMEOUT_MS 30000
 
 static char *condition_for(const ClickHouse *store, SeriesWalk walk)
 {
@@ -10,8 +10,8 @@ static char *condition_for(const ClickHouse *store, SeriesWalk walk)
         g_autofree char *label =
             g_strconcat(SERIES_SEPARATOR "namespace" SERIES_SEPARATOR, walk.namespace, NULL);
         g_autofree char *text = sql_text(label);
-        return g_strdup_printf("day >= %" PRId64 " AND position(data, %s) %s 0", walk.today, text,
-                               *walk.namespace ? ">" : "=");
+        return g_strdup_printf("day >= %" PRId64 " AND position(data, %s) %s 0", walk.today - 1,
+                               text, *walk.namespace ? ">" : "=");
     }
     g_autofree char *push = sql_text(KEY_OF_PUSH), *upload = sql_text(KEY_OF_UPLOAD);
     return g_strdup_printf("day >= %" PRId64 " AND (day >= %" PRId64

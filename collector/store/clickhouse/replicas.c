@@ -4,7 +4,7 @@
 
 #define PATIENCE NS_PER_SECOND
 #define PAUSE_MS 25
-#define TIMEOUT_MS 2000
+#define TIMEOUT_MS 30000
 
 /* A replica that is down answers no query either. */
 #define SKIP_THOSE_AWAY                                                                            \
@@ -34,12 +34,13 @@ static Rows *ask(Wait *wait, const char *columns, const char *what, const char *
     return connection_select(wait->store->connection, statement, &wait->error);
 }
 
+/* A shard's only replica takes all its writes, and is left out. */
 static bool logs_are_read(Wait *wait)
 {
     g_autoptr(Rows) rows = ask(wait, "snnnn",
                                "replica_path, log_max_index, log_pointer, toUInt64(now()),"
                                " toUInt64(is_readonly OR is_session_expired)",
-                               "1");
+                               "total_replicas != 1");
     bool are_read = rows, is_first = !g_hash_table_size(wait->log_ends);
     while (rows_remain(rows)) {
         g_autofree char *replica = rows_text(rows);
@@ -57,10 +58,17 @@ static bool logs_are_read(Wait *wait)
 
 static bool queues_are_done(Wait *wait)
 {
+    if (!g_hash_table_size(wait->log_ends))
+        return true;
     g_autofree char *condition = g_strdup_printf(
         "inserts_in_queue > 0 AND toUInt64(inserts_oldest_time) <= %" PRIu64, wait->began);
     g_autoptr(Rows) rows = ask(wait, "s", "replica_path", condition);
-    return rows && !rows->count;
+    while (rows_remain(rows)) {
+        g_autofree char *replica = rows_text(rows);
+        if (g_hash_table_contains(wait->log_ends, replica))
+            return false;
+    }
+    return rows;
 }
 
 static bool await(Wait *wait, bool (*condition)(Wait *wait))
