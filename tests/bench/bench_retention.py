@@ -38,6 +38,7 @@ def store_of(collector):
 
 def replay_day(folder, nodes, start, seconds):
     shape = {"nodes": nodes, "services": nodes, "pods": PODS, "rate": RATE, "novel": 0.01}
+    shape["novel_before"] = start // DAY % (2 * DAYS) * DAY * RATE // 100
     with Collector(folder, *KEEP) as collector:
         replay(collector=collector.url, from_=start, seconds=seconds, batch_seconds=10, **shape)
         wait_for(

@@ -68,6 +68,7 @@ def send_a_busy_day(folder):
         for hour in range(24):
             agent.send_window(midnight + hour * HOUR, {BUSY: stacks, QUIET: {"first": 1}})
             agent.send_window(midnight + hour * HOUR + WINDOW, {QUIET: {"second": 1}})
+        wait_for(lambda: not store_of(collector)["partitions_awaiting_rollups"], "roll-ups")
     return midnight, {"busy": dict.fromkeys(stacks, 24), "quiet": {"first": 24, "second": 24}}
 
 

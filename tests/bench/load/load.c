@@ -20,6 +20,7 @@
 typedef struct {
     char *collector, *pprof_folder, **recordings;
     int nodes, pods, services, first_service, rate, seconds, batch_seconds, away_seconds;
+    int novel_before;
     gint64 from; /* 0 runs in real time */
     double novel_share;
 
@@ -269,9 +270,9 @@ static void load_recordings(Load *load)
         g_autoptr(ProfileFile) file = format_load(load->recordings[service % count], &error);
         check(error);
         g_autofree char *suffix = service ? g_strdup_printf("%d", service) : g_strdup("");
-        load->by_service[i] =
-            recording_make(profile_file_pick(file, NULL, NULL), load->table, suffix,
-                           (unsigned)(samples * load->novel_share / load->services));
+        load->by_service[i] = recording_make(
+            profile_file_pick(file, NULL, NULL), load->table, suffix,
+            (unsigned)(samples * load->novel_share / load->services), load->novel_before);
     }
 }
 
@@ -290,6 +291,8 @@ static void parse_options(Load *load, int argc, char **argv)
         {"batch-seconds", 0, 0, G_OPTION_ARG_INT, &load->batch_seconds, "1, or 10 to send less"},
         {"away-seconds", 0, 0, G_OPTION_ARG_INT, &load->away_seconds, "Send nothing at first"},
         {"novel", 0, 0, G_OPTION_ARG_DOUBLE, &load->novel_share, "The share of unseen stacks"},
+        {"novel-before", 0, 0, G_OPTION_ARG_INT, &load->novel_before,
+         "Those of earlier runs, to avoid"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &load->recordings, NULL,
          "PROFILE..."},
         {NULL},

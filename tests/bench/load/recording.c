@@ -47,7 +47,7 @@ static GArray *copy_samples(const Profile *profile, StackTable *table, const cha
 }
 
 Recording recording_make(const Profile *profile, StackTable *table, const char *suffix,
-                         unsigned novel)
+                         unsigned novel, unsigned novel_before)
 {
     Recording recording = {copy_samples(profile, table, suffix),
                            g_array_new(FALSE, FALSE, sizeof(Sample))};
@@ -57,7 +57,7 @@ Recording recording_make(const Profile *profile, StackTable *table, const char *
             g_array_index(recording.recorded, Sample, g_rand_int(random) % recording.recorded->len);
         StackNode leaf = stack_table_stacks(table)[sample.stack];
         Frame frame = stack_table_frames(table)[leaf.frame];
-        frame.line += i + 1;
+        frame.line += novel_before + i + 1;
         sample.stack = stack_table_push(table, leaf.caller, stack_table_add_frame(table, frame));
         g_array_append_val(recording.novel, sample);
     }

@@ -14,7 +14,7 @@ typedef struct {
  * replay the same program share no stacks. A novel stack is a recorded one, with its leaf at
  * another line. */
 Recording recording_make(const Profile *profile, StackTable *table, const char *suffix,
-                         unsigned novel);
+                         unsigned novel, unsigned novel_before);
 
 /* Adds `count` samples worth `value`; `novel_share` of them are novel, while those last. */
 void recording_draw(Recording *recording, GRand *random, unsigned count, double novel_share,
