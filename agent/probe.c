@@ -200,10 +200,10 @@ bool probe_run(const AgentOptions *options)
     }
     g_autoptr(GError) error = NULL;
     CgroupTree *cgroups = cgroup_tree_open(options->cgroup_root, &error);
-    if (cgroups)
-        cgroup_tree_free(cgroups);
-    else
+    /* With --node it stands in for a node's agent, which is not ready without pods' groups. */
+    if (!cgroups || (options->node && !cgroup_tree_scan(cgroups, &error)))
         findings.cgroups = g_strdup(error->message);
+    cgroup_tree_free(cgroups);
 
     struct utsname names;
     uname(&names);

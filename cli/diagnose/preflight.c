@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "cli/diagnose/kernel.h"
 #include "lib/kube/target.h"
 
 #define ENFORCE_LABEL "pod-security.kubernetes.io/enforce"
@@ -11,61 +10,6 @@
 static void add_unchecked(Checklist *list, const char *step, const GError *cause)
 {
     checklist_add(list, VERDICT_WARN, step, "not checked: %s", cause->message);
-}
-
-typedef struct {
-    const KernelSupport *support;
-    char *release, *first_node;
-    unsigned count;
-} NodeGroup;
-
-static void node_group_clear(void *data)
-{
-    NodeGroup *group = data;
-    g_free(group->release);
-    g_free(group->first_node);
-}
-
-static void group_node(json_t *node, void *data)
-{
-    GArray *groups = data;
-    const char *release = json_string_at(node, "status.nodeInfo.kernelVersion");
-    const KernelSupport *support =
-        kernel_support(json_string_at(node, "status.nodeInfo.operatingSystem"),
-                       json_string_at(node, "status.nodeInfo.architecture"), release);
-    release = release ? release : "unknown";
-    for (unsigned i = 0; i < groups->len; i++) {
-        NodeGroup *group = &g_array_index(groups, NodeGroup, i);
-        if (group->support == support && g_str_equal(group->release, release)) {
-            group->count++;
-            return;
-        }
-    }
-    NodeGroup group = {support, g_strdup(release), g_strdup(json_string_at(node, "metadata.name")),
-                       1};
-    g_array_append_val(groups, group);
-}
-
-void preflight_kernels(Checklist *list, KubeClient *kube)
-{
-    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(NodeGroup));
-    g_array_set_clear_func(groups, node_group_clear);
-    g_autoptr(GError) cause = NULL;
-    g_free(kube_list_each(kube, &(KubeQuery){"/api/v1/nodes"}, NULL, group_node, groups, &cause));
-    if (cause)
-        add_unchecked(list, "kernel", cause);
-    else if (!groups->len)
-        checklist_add(list, VERDICT_WARN, "kernel", "the cluster has no nodes");
-
-    for (unsigned i = 0; i < groups->len; i++) {
-        const NodeGroup *group = &g_array_index(groups, NodeGroup, i);
-        g_autofree char *others =
-            group->count > 1 ? g_strdup_printf(" and %u more", group->count - 1) : g_strdup("");
-        checklist_add(list, group->support->verdict, "kernel", "%s on %s%s: %s", group->release,
-                      group->first_node, others, group->support->finding);
-        if (group->support->fix)
-            checklist_fix(list, "%s", group->support->fix);
-    }
 }
 
 /* Asks admission about a pod with the agent's rights. Unlike the namespace's label, that also

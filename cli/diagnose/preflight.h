@@ -5,7 +5,6 @@
 #include "cli/diagnose/checklist.h"
 #include "lib/kube/client.h"
 
-void preflight_kernels(Checklist *list, KubeClient *kube);
 void preflight_admission(Checklist *list, KubeClient *kube, const char *namespace);
 void preflight_cilium(Checklist *list, KubeClient *kube, const char *namespace);
 void preflight_storage(Checklist *list, KubeClient *kube, const char *namespace);

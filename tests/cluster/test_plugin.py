@@ -241,20 +241,14 @@ def test_kubectl_completes_resources_through_the_plugin(cluster, shop):
 
 def test_check_finds_what_would_stop_an_installation(control_plane):
     cluster = control_plane
-    info = {"kernelVersion": "5.4.0-1-aws", "operatingSystem": "linux", "architecture": "amd64"}
-    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "old"}}
     with workloads.namespace(cluster, "locked") as name:
         check = ["check", "--kiln-namespace", name]
         fresh = steps(cluster, "check", "--kiln-namespace=not-made-yet")
         assert (fresh["admission"]["verdict"], fresh["permissions"]["verdict"]) == ("ok", "ok")
 
         cluster.kubectl("label", "namespace", name, "pod-security.kubernetes.io/enforce=baseline")
-        cluster.apply(node | {"status": {"nodeInfo": info}})
-        try:
-            found = steps(cluster, *check, status=1)
-        finally:
-            cluster.kubectl("delete", "node/old")
-        assert (found["kernel"]["verdict"], found["admission"]["verdict"]) == ("fail", "fail")
+        found = steps(cluster, *check, status=1)
+        assert found["admission"]["verdict"] == "fail"
 
         cluster.run("sh", "-c", found["admission"]["fix"])
         wait_for(lambda: not cluster.kiln(*check, status=None).returncode, "clean check")

@@ -73,3 +73,11 @@ def test_a_refused_sampler_fails():
     answer, lost = probe(env=refusing("on_timer"))
     assert not answer["ok"]
     assert "refused a BPF program" in lost["cpu"]["cause"]
+
+
+def test_a_node_with_no_group_for_pods_fails(tmp_path):
+    (tmp_path / "cgroup.controllers").touch()
+    answer, lost = probe("--node=n1", "--cgroup-root", tmp_path)
+    assert (answer["ok"], set(lost)) == (False, {"cgroups"})
+    (tmp_path / "kubepods").mkdir()
+    assert probe("--node=n1", "--cgroup-root", tmp_path)[0]["ok"]

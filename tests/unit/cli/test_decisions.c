@@ -1,4 +1,3 @@
-#include "cli/diagnose/kernel.h"
 #include "cli/frame/table.h"
 #include "cli/frame/terminal.h"
 #include "cli/remote/resource.h"
@@ -57,33 +56,6 @@ static void test_a_range_stays_relative_to_the_collectors_clock(void **state)
     range_clear(&range);
 }
 
-static void test_kernels_are_judged_by_their_release(void **state)
-{
-    const struct {
-        const char *release;
-        Verdict verdict;
-        const char *finding;
-    } cases[] = {
-        {"5.4.0-200-generic", VERDICT_FAIL, "before Linux 5.9"},
-        {"5.15.0-1051-azure", VERDICT_WARN, "need frame pointers"},
-        {"5.17.0", VERDICT_OK, "whole stacks"},
-        {"5.19.0-46-generic", VERDICT_WARN, "freeze"},
-        {"6.1.0-9-amd64", VERDICT_WARN, "freeze"},
-        {"6.1.0-37-cloud-amd64", VERDICT_OK, "whole stacks"},
-        {"6.1.35", VERDICT_WARN, "freeze"},
-        {"6.1.112-124.190.amzn2023.x86_64", VERDICT_OK, "whole stacks"},
-        {"6.2.0-39-generic", VERDICT_WARN, "freeze"},
-        {"6.3.10", VERDICT_OK, "whole stacks"},
-        {"6.6.56+", VERDICT_OK, "whole stacks"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        const KernelSupport *support = kernel_support("linux", "arm64", cases[i].release);
-        assert_contains(support->finding, cases[i].finding);
-        assert_int_equal(support->verdict, cases[i].verdict);
-    }
-    assert_contains(kernel_support("windows", "amd64", "10.0.20348")->finding, "only on Linux");
-}
-
 static void test_columns_align_by_what_the_terminal_shows(void **state)
 {
     g_autoptr(Table) table = table_new("NAME,>N,NOTE");
@@ -106,7 +78,6 @@ int main(void)
         cmocka_unit_test(test_resources_go_by_all_of_kubectls_names),
         cmocka_unit_test(test_a_name_matches_whole_and_literally),
         cmocka_unit_test(test_a_range_stays_relative_to_the_collectors_clock),
-        cmocka_unit_test(test_kernels_are_judged_by_their_release),
         cmocka_unit_test(test_columns_align_by_what_the_terminal_shows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
