@@ -4,6 +4,8 @@
 #include "bpf/native_rules.bpf.h"
 #include "bpf/targets.bpf.h"
 
+#define TASK_KERNEL_THREAD 0x200000 /* PF_KTHREAD */
+
 #define KERNEL_STACK_BYTES (MAX_KERNEL_FRAMES * sizeof(__u64))
 
 static __always_inline void find_code(__u32 pid, struct process_code *code)
@@ -36,6 +38,8 @@ static __always_inline void describe_task(struct sample_record *sample, struct t
     } else if (container) {
         sample->container[0] = CONTAINER_BY_ID;
         ((__u64 *)sample->container)[1] = container;
+    } else if (KERNEL_FIELD(task, flags) & TASK_KERNEL_THREAD) {
+        __builtin_memcpy(sample->container, KERNEL_THREAD_GROUP, sizeof KERNEL_THREAD_GROUP);
     }
 }
 

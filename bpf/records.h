@@ -10,6 +10,7 @@
 #define MAX_FRAME_WORDS (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 #define TASK_NAME_BYTES 16
 #define CGROUP_NAME_BYTES 96
+#define KERNEL_THREAD_GROUP "." /* a name that no cgroup can have */
 
 enum record_type {
     RECORD_SAMPLE,

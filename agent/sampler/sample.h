@@ -20,7 +20,7 @@ typedef struct {
     TargetId target;
     SampleType type;
     /* The name of the directory just below the target's cgroup that the thread ran in or under, or
-     * "". It lasts until the next collection. */
+     * "", which is KERNEL_THREAD_GROUP for a kernel thread. It lasts until the next collection. */
     const char *container;
     int64_t second; /* Unix time */
     int64_t time;   /* the same in ns */

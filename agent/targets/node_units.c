@@ -1,6 +1,7 @@
 #include "agent/targets/node_units.h"
 
 #include "agent/sampler/sample_types.h"
+#include "bpf/records.h"
 
 #define KERNEL_UNIT "kernel"
 #define ROOT_UNIT "root"
@@ -55,20 +56,12 @@ static char *lasting_name(const char *group)
     return cut ? g_strdup_printf("%.*s*%s", (int)(cut - group), group, suffix) : g_strdup(group);
 }
 
-static bool has_only_kernel_frames(const StackTable *table, StackId stack)
+static char *unit_of(const char *folder, const char *group)
 {
-    const StackNode *nodes = stack_table_stacks(table);
-    for (; stack != STACK_ROOT; stack = nodes[stack].caller)
-        if (stack_table_frames(table)[nodes[stack].frame].kind != FRAME_KERNEL)
-            return false;
-    return true;
-}
-
-static char *unit_of(const StackTable *table, const char *folder, const TargetSample *sample)
-{
-    const char *group = sample->container;
+    if (g_str_equal(group, KERNEL_THREAD_GROUP))
+        return g_strdup(KERNEL_UNIT);
     if (!*folder && !*group)
-        return g_strdup(has_only_kernel_frames(table, sample->stack) ? KERNEL_UNIT : ROOT_UNIT);
+        return g_strdup(ROOT_UNIT);
     g_autofree char *name = lasting_name(*group ? group : folder);
     /* systemd's names are unique on a node. Other init systems' are so only in their folder. */
     if (*folder && *group && !g_str_has_suffix(folder, ".slice"))
@@ -99,7 +92,7 @@ static Profile *profile_for(NodeUnits *units, const Tick *tick, const char *unit
 void node_units_add(NodeUnits *units, const Tick *tick, const char *folder,
                     const TargetSample *sample)
 {
-    g_autofree char *raw = unit_of(tick->table, folder, sample);
+    g_autofree char *raw = unit_of(folder, sample->container);
     g_autofree char *unit = g_utf8_make_valid(raw, -1);
     bool fits = g_hash_table_size(units->profiles) < MAX_NODE_UNITS ||
                 g_hash_table_contains(units->profiles, unit);

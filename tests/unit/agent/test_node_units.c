@@ -36,7 +36,8 @@ static void test_groups_are_named_as_units_that_last(void **state)
         {"docker", "0fe1ab", "docker/*"},
         {"init", "", "init"},
         {"", "", "root"},
-        {"", "", "kernel", FRAME_KERNEL},
+        {"", "", "root", FRAME_KERNEL},
+        {"", ".", "kernel", FRAME_KERNEL},
         {"", "\xff.scope", "\xef\xbf\xbd.scope"},
     };
     g_autoptr(StackTable) table = stack_table_new();
