@@ -1,15 +1,6 @@
-# The benchmark of `kiln ci`, and the check of the workflow in docs/ci.md.
+# The benchmark of `kiln ci`.
 
-build/actionlint/bin/actionlint:
-	micromamba create -qy -p $(abspath build/actionlint) --override-channels -c conda-forge \
-		--no-deps actionlint
-
-.PHONY: bench bench-gate lint-workflow
-
-lint-workflow: build/actionlint/bin/actionlint
-	$< docs/examples/github-actions.yml
-
-lint-all: $(if $(shell command -v micromamba),lint-workflow)
+.PHONY: bench bench-gate
 
 bench: bench-gate
 

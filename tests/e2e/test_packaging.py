@@ -44,12 +44,19 @@ def test_installed_programs_work_with_the_checkout_gone(tmp_path):
 
 @needs_root
 def test_the_release_archive_works_outside_the_checkout(tmp_path):
-    make("dist", "DIST_URL=https://example.com/v1")
+    make("dist", "DIST_URL=https://example.com/v1", "IMAGE=example.com/team/kiln")
     (archive,) = (BUILD / "dist").glob("*.tar.gz")
     run("tar", "-xf", archive, "-C", tmp_path)
     (tree,) = tmp_path.iterdir()
     check_programs_work_alone(tree / "bin")
-    assert (tree / "charts/kiln/Chart.yaml").exists()
+    with tarfile.open(BUILD / "dist/kiln-0.1.0.tgz") as chart:
+        values = chart.extractfile("kiln/values.yaml").read().decode()
+    assert values == (tree / "charts/kiln/values.yaml").read_text()
+    image = yaml.safe_load(values)["image"]
+    assert (image["repository"], image["tag"]) == ("example.com/team/kiln", "0.1.0")
+    assert 'image: "example.com/team/kiln:0.1.0"' in (tree / "manifests/kiln.yaml").read_text()
+    assert run("sha256sum", "-c", "SHA256SUMS", cwd=BUILD / "dist").stdout.count(": OK") == 3
+    assert "Daniel Stenberg" in (tree / "NOTICES.txt").read_text()
     assert (tree / "manifests/examples/shop.yaml").exists()
 
     (platform,) = yaml.safe_load((BUILD / "dist/kiln.yaml").read_text())["spec"]["platforms"]
@@ -59,6 +66,8 @@ def test_the_release_archive_works_outside_the_checkout(tmp_path):
     assert {platform["bin"], "kubectl_complete-kiln"} <= set(installed)
     with tarfile.open(archive) as members:  # krew unpacks nothing else
         assert all(member.isreg() or member.isdir() for member in members)
+
+    assert "NEEDED" not in run("readelf", "--dynamic", tree / "bin/kubectl-kiln").stdout
 
 
 def processes_with(variable):
@@ -138,3 +147,47 @@ def test_deploy_asks_for_a_registry_before_it_builds(deploy):
     log = deploy(CONTEXT="production", status=2)
     assert "make deploy IMAGE=" in log
     assert "docker" not in log
+
+
+@pytest.fixture
+def publish(tmp_path):
+    """Runs publish.sh with recording stand-ins, on a release of only the chart."""
+    log, dist = tmp_path / "log", tmp_path / "dist"
+    log.touch()
+    dist.mkdir()
+    for name in ("buildah", "helm", "gh"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "$@" >>{log}\n')
+        (tmp_path / name).chmod(0o755)
+    run("tar", "-C", ROOT / "charts", "-czf", dist / "kiln-0.1.0.tgz", "kiln")
+    (dist / "SHA256SUMS").write_text(run("sha256sum", "kiln-0.1.0.tgz", cwd=dist).stdout)
+    usual = {"TAG": "v0.1.0", "IMAGE": "localhost/kiln", "CHARTS": "oci://localhost/charts"}
+    usual |= {"PATH": f"{tmp_path}:/usr/bin:/bin", "ENGINE": "buildah", "ARCHES": "amd64 arm64"}
+
+    def publish(status=0, **settings):
+        script = ROOT / "scripts/publish.sh"
+        result = run(script, dist, "0.1.0", env=usual | settings, status=status)
+        return log.read_text().replace(f"{dist}/", "").splitlines(), result.stderr
+
+    return publish
+
+
+def test_the_release_is_made_after_what_it_refers_to(publish):
+    (image, chart, release), _ = publish()
+    assert image.startswith("buildah manifest push --all ")
+    assert image.endswith(" docker://localhost/kiln:0.1.0")
+    assert chart == "helm push kiln-0.1.0.tgz oci://localhost/charts"
+    assert release.startswith("gh release create v0.1.0 ")
+    assert {"SHA256SUMS", "kiln-0.1.0.tgz"} == set(release.split()[-2:])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"TAG": "v0.2.0"}, "the tag is v0.2.0, but the Makefile's VERSION is 0.1.0"),
+        ({"IMAGE": "example.com/other"}, "the chart does not pull example.com/other"),
+        ({"CHARTS": ""}, "set TAG, IMAGE and CHARTS"),
+    ],
+)
+def test_a_release_that_does_not_add_up_publishes_nothing(publish, settings, cause):
+    calls, errors = publish(status=2, **settings)
+    assert calls == [] and cause in errors
