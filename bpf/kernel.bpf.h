@@ -10,6 +10,14 @@
 
 #include "bpf/globals.h"
 
+/* libbpf 0.5 lacks these two. */
+#ifndef bpf_core_field_offset
+#define bpf_core_field_offset(field) __builtin_preserve_field_info(field, BPF_FIELD_BYTE_OFFSET)
+struct task_struct;
+static long (*bpf_copy_from_user_task)(void *to, __u32 size, const void *from,
+                                       struct task_struct *task, __u64 flags) = (void *)191;
+#endif
+
 /* The kernel lends its stack and memory helpers only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

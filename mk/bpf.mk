@@ -2,8 +2,7 @@
 # beyond libc's: bpf/kernel.bpf.h declares what the programs read.
 
 BPF_CLANG ?= clang
-# On Ubuntu, the one on PATH is a script that wants the running kernel's own package.
-BPFTOOL ?= $(or $(lastword $(wildcard /usr/lib/linux-tools/*/bpftool)),$(shell command -v bpftool),/usr/sbin/bpftool)
+BPF_STRIP ?= llvm-strip
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffile-prefix-map=$(CURDIR)=. -I. \
 	-D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(shell gcc -print-multiarch) \
@@ -14,7 +13,7 @@ $(BUILD)/gen/bpf/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
 	@echo "  BPF $<"
 	@$(BPF_CLANG) $(BPF_FLAGS) -c $< -o $@.full
-	@$(BPFTOOL) gen object $@ $@.full
+	@$(BPF_STRIP) --strip-debug -o $@ $@.full
 
 $(BUILD)/gen/bpf/%.inc: $(BUILD)/gen/bpf/%.bpf.o
 	@od -An -v -tx1 -w64 $< | sed 's/ /\\x/g; s/.*/"&"/' >$@

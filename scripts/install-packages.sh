@@ -2,8 +2,7 @@
 # Usage: install-packages.sh [--check] GROUP...
 # Installs those Debian packages in packages/GROUP.txt that are missing. With --check it only names
 # them, and fails. On other systems it does nothing: install the equivalents by hand. A line
-# "PACKAGE unless PROGRAM" is left out where that program is on PATH already, and "PACKAGE | OTHER"
-# takes the other where the system does not offer the first.
+# "PACKAGE unless PROGRAM" is left out where that program is on PATH already.
 set -euo pipefail
 check=false
 if [[ $1 == --check ]]; then
@@ -13,32 +12,11 @@ fi
 command -v apt-get >/dev/null || exit 0
 cd "$(dirname "$0")/packages"
 
-installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
-
-is_installed() {
-    [[ $'\n'$installed$'\n' == *$'\n'$1$'\n'* ]]
-}
-
-is_offered() {
-    [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) == *Candidate:\ [0-9]* ]]
-}
-
-list_missing() {
-    local package word other
-    sed 's/#.*//' "${@/%/.txt}" | while read -r package word other; do
-        if [[ -z $package ]] || is_installed "$package"; then continue; fi
-        case $word in
-        unless) if command -v "$other" >/dev/null; then continue; fi ;;
-        '|')
-            if is_installed "$other"; then continue; fi
-            if ! is_offered "$package" && is_offered "$other"; then package=$other; fi
-            ;;
-        esac
-        echo "$package"
-    done | sort -u
-}
-
-mapfile -t missing < <(list_missing "$@")
+wanted=$(sed 's/#.*//' "${@/%/.txt}" | while read -r package _ program; do
+    if [[ $package ]] && ! command -v "$program" >/dev/null; then echo "$package"; fi
+done | sort -u)
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
+mapfile -t missing < <(comm -23 <(echo "$wanted") <(echo "$installed"))
 ((${#missing[@]})) || exit 0
 
 if $check; then
@@ -56,9 +34,8 @@ if ((EUID != 0)); then
     fi
     as_root=(sudo)
 fi
+echo "Installing ${missing[*]}"
 # An unrelated source that is out of reach must not stop the install.
 "${as_root[@]}" apt-get update -qq || true
-mapfile -t missing < <(list_missing "$@")
-echo "Installing ${missing[*]}"
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null

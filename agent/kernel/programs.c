@@ -1,11 +1,11 @@
 #include "agent/kernel/programs.h"
 
-#include <bpf/bpf.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
+#include "agent/kernel/libbpf.h"
 #include "lib/base/error.h"
 
 BPF_IMAGE_BYTES(SAMPLER_BYTES) =

@@ -1,9 +1,9 @@
 #include "agent/kernel/stage.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "agent/kernel/libbpf.h"
 #include "agent/kernel/user_reads.h"
 #include "lib/base/error.h"
 
@@ -233,8 +233,8 @@ struct bpf_object *stage_load(Stage *stage, const BpfImage *image, const char *c
 {
     g_autofree char *log = g_malloc(VERIFIER_LOG_BYTES);
     log[0] = '\0';
-    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = OBJECT_NAME, .kernel_log_buf = log,
-                .kernel_log_size = VERIFIER_LOG_BYTES);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = OBJECT_NAME,
+                VERIFIER_LOG_TO(log, VERIFIER_LOG_BYTES));
     struct bpf_object *object = bpf_object__open_mem(image->bytes, image->size, &options);
     if (!object || !prepare(stage, object, endings) || bpf_object__load(object) ||
         !map_shared(stage, object)) {

@@ -1,10 +1,10 @@
 #include "agent/sampler/binaries.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/kernel/libbpf.h"
 #include "agent/process/procfs.h"
 #include "agent/process/quota.h"
 

@@ -50,18 +50,6 @@ def test_the_demo_the_tests_and_the_linters_install_what_is_missing(make, target
     assert asked.endswith(f" {MISSING}\n")
 
 
-@pytest.mark.parametrize("offered", ["bpftool", "linux-tools-generic"])
-def test_bpftool_comes_from_the_package_that_the_system_offers(tmp_path, offered):
-    policy = f'[ "$2" = {offered} ] && echo "Candidate: 7.1" || echo "Candidate: (none)"'
-    for name, script in {"dpkg-query": "", "apt-get": "", "apt-cache": policy}.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    check = [ROOT / "scripts/install-packages.sh", "--check", "build"]
-    named = set(run(*check, env=environment, status=1).stderr.split())
-    assert named & {"bpftool", "linux-tools-generic"} == {offered}
-
-
 def test_with_an_old_go_and_no_micromamba_the_tests_say_so_before_they_install(tmp_path):
     for name in ("awk", "bash", "dirname", "make", "sed", "find", "uname", "id", "getconf"):
         (tmp_path / name).symlink_to(shutil.which(name))
