@@ -1,5 +1,6 @@
 /* Linked only into the standalone plugin, which has glibc and OpenSSL inside it. The system's
  * settings for those two may name modules to load, which are made for the system's own versions. */
+#include <gnutls/gnutls.h>
 #include <nss.h>
 #include <openssl/crypto.h>
 
@@ -8,4 +9,15 @@ __attribute__((constructor)) static void load_no_modules(void)
     __nss_configure_lookup("hosts", "files dns");
     __nss_configure_lookup("passwd", "files");
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL);
+}
+
+/* GnuTLS is left out, as the plugin serves no TLS. libmicrohttpd calls gnutls_global_init and
+ * gnutls_global_deinit all the same. */
+int gnutls_global_init(void)
+{
+    return GNUTLS_E_SUCCESS;
+}
+
+void gnutls_global_deinit(void)
+{
 }
