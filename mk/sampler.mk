@@ -29,17 +29,6 @@ test-kernels: test-tools $(SUITES:%=build/kernels/%/vmlinuz) ## Test the sampler
 	$(AS_OLDEST) $(PYTEST) -m alone $(patsubst %,tests/e2e/test_%.py,sampler wall)
 	KILN_TEST_MACHINES='$(KERNELS)' $(PYTEST) tests/e2e/test_unwinding.py tests/kernels
 
-.PHONY: test-arm64 guest-programs
-
-guest-programs: $(SAMPLER_DRIVER) $(BUILD)/bin/kiln-agent portable-workloads
-
-test-arm64: ## Cross-build the agent for arm64, and test its unwinder under qemu
-	@scripts/install-packages.sh cli build quick test cross-arm64 arm64
-	@$(MAKE) $(VENV)/.installed
-	@$(MAKE) $(JOBS) ARCH=arm64 guest-programs
-	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/e2e/test_unwinding.py \
-		--deselect tests/e2e/test_unwinding.py::test_musl -k 'not python'
-
 .PHONY: bench bench-agent
 
 bench: bench-agent

@@ -15,7 +15,8 @@ endef
 # Static, so that it runs in an image that holds nothing else.
 $(eval $(call workload,burner,burner.c,-static $(FRAME_POINTERS)))
 
-$(eval $(call workload,burner-no-fp,burner.c))
+# Aligned, as qemu runs a loop that crosses a page at half the speed, which would change the split.
+$(eval $(call workload,burner-no-fp,burner.c,-falign-functions=128))
 $(eval $(call workload,shapes,shapes.c,-fno-builtin))
 $(eval $(call workload,shapes-fp,shapes.c,$(FRAME_POINTERS)))
 $(eval $(call workload,shapes-stripped,shapes.c,-s))

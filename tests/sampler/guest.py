@@ -89,7 +89,7 @@ def install_python(machine, root):
     install_libraries(machine, python.DEBIAN, root)
 
 
-def build_initramfs(machine, folder):
+def build_initramfs(machine, folder, init=INIT):
     root = folder / "root"
     install(machine.build / "debian/bin/busybox", root / "bin/busybox")
     install(machine.build / "tests/sampler/driver", root / "driver")
@@ -103,7 +103,7 @@ def build_initramfs(machine, folder):
     for name in ("proc", "sys", "dev", "tmp"):
         (root / name).mkdir(exist_ok=True)
     (root / "bin/sh").symlink_to("busybox")
-    (root / "init").write_text(INIT)
+    (root / "init").write_text(init)
     (root / "init").chmod(0o755)
     archive = folder / "initramfs"
     names = "\n".join(str(path.relative_to(root)) for path in root.rglob("*"))
