@@ -258,7 +258,7 @@ static void *run(void *data)
         while (attend_next(hub))
             continue;
     }
-    lws_sul_cancel(&hub->timer);
+    lws_sul_schedule(hub->context, 0, &hub->timer, each_second, LWS_SET_TIMER_USEC_CANCEL);
     lws_context_destroy(hub->context);
     return NULL;
 }
