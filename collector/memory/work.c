@@ -319,7 +319,8 @@ static void give_back(Claim *claim)
 {
     if (is_large(MAX(claim->peak, used_by(claim))))
         meter_trim();
-    claim->peak = claim->used_when_asking = 0;
+    claim->peak = 0;
+    claim->used_when_asking = 0;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
     claim->reserved = 0;
     claim->baseline = *claim->meter;
