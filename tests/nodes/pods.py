@@ -20,7 +20,8 @@ TEMPLATES = {"agent": "agent/daemonset", "collector": "collector/workload"}
 def from_chart(component: str, *helm_options: str) -> Json:
     command = [ROOT / "scripts/helm.sh", "template", "kiln", CHART, "-n", "kiln", "-f", "-"]
     options = ["--kube-version=1.34.0", f"--show-only=templates/{TEMPLATES[component]}.yaml"]
-    rendered = run(*command, *options, *helm_options, input=WITHOUT_A_CLUSTER).stdout
+    # The first call may install Helm.
+    rendered = run(*command, *options, *helm_options, input=WITHOUT_A_CLUSTER, timeout=1800).stdout
     return yaml.safe_load(rendered)["spec"]["template"]["spec"]
 
 
