@@ -31,8 +31,10 @@ answer() {
     echo "<$1>$(shift; "$@")</$1>"
 }
 
-has_ten_seconds() {
-    kiln top '{service="shop"}' -o json 2>/dev/null | grep -Eq '^  "total": [0-9]{11}'
+# Until the unwind tables are built, which is slow here, stacks end early.
+has_eight_seconds_of_whole_stacks() {
+    kiln export '{service="shop"}' --format folded 2>/dev/null |
+        awk '/^_start;/ { sum += $NF } END { exit sum < 8e9 }'
 }
 
 answer machine uname -m
@@ -42,7 +44,7 @@ collector=$!
 burner=$!
 kiln record --pid $burner --frequency 99 --collector $KILN_COLLECTOR --label service=shop &
 recorder=$!
-until has_ten_seconds; do kill -0 $recorder || poweroff -f; sleep 10; done
+until has_eight_seconds_of_whole_stacks; do kill -0 $recorder || poweroff -f; sleep 10; done
 answer live kiln watch '{service="shop"}' --window 30m --count 1 -o json
 kill $burner
 wait $recorder
@@ -70,6 +72,7 @@ def answers(tmp_path_factory):
         *("-append", f"console={MACHINE.console} loglevel=1 panic=-1 mitigations=off"),
     ]
     console = run(*command, input="", timeout=1700).stdout
+    (folder / "console").write_text(console)
     found = dict(re.findall(r"<(\w+)>(.*?)</\1>", console, re.DOTALL))
     assert found.keys() == {"machine", "live", "stored"} and found["machine"] == "aarch64", console
     return found
@@ -78,12 +81,13 @@ def answers(tmp_path_factory):
 def test_the_stored_profile_has_whole_stacks_and_the_workloads_split(answers):
     lines = [line.rsplit(" ", 1) for line in answers["stored"].splitlines()]
 
-    def share(pattern):
-        matching = sum(int(value) for stack, value in lines if re.match(pattern, stack))
-        return matching / sum(int(value) for _, value in lines)
+    def time_in(pattern):
+        return sum(int(value) for stack, value in lines if re.match(pattern, stack))
 
-    assert share(r"_start;.*\bmain;.*shop_heavy") == pytest.approx(0.7, abs=0.06)
-    assert share(r"_start;.*\bmain;.*shop_light") == pytest.approx(0.3, abs=0.06)
+    whole = time_in("_start;")
+    path = "_start;.*;main;serve_request;"
+    assert time_in(path + "shop_heavy") / whole == pytest.approx(0.7, abs=0.06), lines
+    assert time_in(path + "shop_light") / whole == pytest.approx(0.3, abs=0.06), lines
 
 
 def test_the_live_view_names_both_functions(answers):

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
@@ -39,6 +40,35 @@ static void attach(WsPeer *peer, struct lws *wsi)
     lws_set_opaque_user_data(wsi, peer);
 }
 
+#if LWS_LIBRARY_VERSION_NUMBER >= 4001000
+static struct lws *adopt_after(WsHub *hub, int socket, const char *handshake)
+{
+    return lws_adopt_socket_vhost_readbuf(hub->vhost, socket, handshake, strlen(handshake));
+}
+#else
+/* Ubuntu 22.04's version never reads the bytes that come with a socket. So it shakes hands on a
+ * pair of sockets, and then the real one takes over the descriptor. */
+static struct lws *adopt_after(WsHub *hub, int socket, const char *handshake)
+{
+    int pair[2];
+    struct lws *wsi = NULL;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0) {
+        send(pair[1], handshake, strlen(handshake), 0);
+        wsi = lws_adopt_descriptor_vhost(hub->vhost, LWS_ADOPT_SOCKET | LWS_ADOPT_HTTP,
+                                         (lws_sock_file_fd_type){.sockfd = pair[0]}, NULL, NULL);
+        if (wsi && lws_service_fd(hub->context, &(struct pollfd){pair[0], POLLIN, POLLIN}) != 0)
+            wsi = NULL;
+        char answer[1024];
+        ssize_t length = wsi ? recv(pair[1], answer, sizeof answer, MSG_DONTWAIT) : 0;
+        if (length > 0 && send(socket, answer, length, MSG_NOSIGNAL) == length)
+            fcntl(dup2(socket, pair[0]), F_SETFD, FD_CLOEXEC);
+        close(pair[1]);
+    }
+    close(socket);
+    return wsi;
+}
+#endif
+
 /* libmicrohttpd has consumed the handshake, so libwebsockets is given one that stands for it. It
  * may act on that, and even close the socket, before the peer can be attached. */
 static void adopt(WsPeer *peer)
@@ -50,9 +80,7 @@ static void adopt(WsPeer *peer)
         peer->handover.key);
     int socket = g_steal_fd(&peer->handover.socket);
     hub->adopting = peer;
-    struct lws *wsi = socket < 0 ? NULL
-                                 : lws_adopt_socket_vhost_readbuf(hub->vhost, socket, handshake,
-                                                                  strlen(handshake));
+    struct lws *wsi = socket < 0 ? NULL : adopt_after(hub, socket, handshake);
     if (!g_steal_pointer(&hub->adopting))
         return;
     if (wsi)
