@@ -500,6 +500,7 @@ spec:
             - --static-tokens=/etc/kiln/tokens
             - --scrape
             - --retention=14d
+            - --max-series=50000
             - --memory-limit=$(MEMORY_LIMIT)
           env:
             # In bytes, however the limit is written.
