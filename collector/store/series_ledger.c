@@ -172,8 +172,10 @@ void series_ledger_learn(SeriesLedger *ledger, const char *key, int64_t day)
     if (!is_today && !is_yesterday && !is_sent)
         return;
     uint64_t hash = hash_on(0, key);
-    bool is_new = is_today ? !holds(ledger, STORED_TODAY, hash)
-                           : record(ledger, is_yesterday ? STORED_YESTERDAY : STORED_EARLIER, hash);
+    /* One that was admitted today may be stored under an earlier day, if its data was late. */
+    bool is_new =
+        !holds(ledger, STORED_TODAY, hash) &&
+        (is_today || record(ledger, is_yesterday ? STORED_YESTERDAY : STORED_EARLIER, hash));
     g_autoptr(Series) series = is_new ? series_from_key(key) : NULL;
     if (!series)
         return;

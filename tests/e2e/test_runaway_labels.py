@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 import uuid
 
 import pytest
@@ -9,11 +10,18 @@ from clickhouse.servers import Server
 from support.collector import Collector
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
 from support.pprof import pprof_of
+from support.programs import wait_for
 
 LIMIT = 20
 DROPPED = "[dropped]"
 HEAP = ("alloc_space/bytes", "inuse_space/bytes")
 SHOP = '{namespace="shop"}'
+
+
+@pytest.fixture(autouse=True)
+def one_day():
+    """The count of series starts again at midnight, UTC."""
+    wait_for(lambda: time.time() % 86400 < 86400 - 180, "a new day", timeout=300, interval=1)
 
 
 @pytest.fixture(scope="module")

@@ -44,6 +44,14 @@ static void test_a_slow_runaway_counts_over_all_days(void **state)
     assert_int_equal(kept(ledger, "ebpf", "pod", 0, 20), 20);
 }
 
+static void test_a_late_series_that_is_read_back_counts_once(void **state)
+{
+    g_autoptr(SeriesLedger) ledger = series_ledger_new(LIMIT, TODAY);
+    assert_int_equal(kept(ledger, "push", "request", (TODAY - 1) * 1000, 40), 40);
+    learn(ledger, "push", "request", 40, TODAY - 1);
+    assert_int_equal(kept(ledger, "push", "request", 0, LIMIT), LIMIT - 40);
+}
+
 static void test_the_pods_of_earlier_days_do_not_count(void **state)
 {
     g_autoptr(SeriesLedger) ledger = series_ledger_new(LIMIT, TODAY);
@@ -104,6 +112,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_slow_runaway_counts_over_all_days),
+        cmocka_unit_test(test_a_late_series_that_is_read_back_counts_once),
         cmocka_unit_test(test_the_pods_of_earlier_days_do_not_count),
         cmocka_unit_test(test_the_day_after_a_drop_allows_a_tenth_and_keeps_its_pods),
         cmocka_unit_test(test_a_store_that_is_far_past_the_limit_still_takes_other_series),
