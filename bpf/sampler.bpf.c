@@ -123,7 +123,7 @@ static __always_inline __u64 find_registers(struct task_struct *task, __u64 agen
 }
 
 /* The agent runs this once, on itself, with an address in its own stack frame. */
-SEC("raw_tp")
+SEC("raw_tp/never") /* only run by the agent; libbpf 0.5 wants a name */
 int meet_agent(__u64 *arguments)
 {
     struct task_struct *task = current_task();
