@@ -1,0 +1,177 @@
+"""One tenant cannot take the collector's memory or its workers from another. Each collector runs in
+a real memory cgroup, and a test fails if it is ever killed.
+
+TENANCY_SCALE=1 gives the chart's 1Gi and loads to match; SEEDS=1-5 tries more mixes."""
+
+import contextlib
+import gzip
+import http.client
+import os
+import select
+
+import pytest
+from clickhouse.servers import Server
+from support.programs import needs_root, wait_for
+from support.slow_query import SLOW_QUERY, send_deep_stacks
+from tenancy.careless import DEEP_STACKS, JAVA_STACKS, Careless, together
+from tenancy.loads import deep_file, java_like
+from tenancy.quiet import Quiet
+from tenancy.scenario import beside, flags_for, misbehave
+from tenancy.site import MIB, TIMEOUT, blocks, checksum, count_of, open_site, succeed, total
+
+pytestmark = [needs_root, pytest.mark.plain, pytest.mark.timeout(3600)]
+
+SCALE = float(os.environ.get("TENANCY_SCALE", 0.25))
+FIRST_SEED, _, LAST_SEED = os.environ.get("SEEDS", "1").partition("-")
+SEEDS = range(int(FIRST_SEED), int(LAST_SEED or FIRST_SEED) + 1)
+# The mix has all of these on both stores. Each by itself on ClickHouse is left to the full size.
+STORES = ["embedded", "clickhouse"]
+each_store = pytest.mark.parametrize("server", STORES if SCALE == 1 else STORES[:1], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def clickhouse(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("clickhouse")) as running:
+        yield running
+
+
+@pytest.fixture
+def server(request):
+    wanted = getattr(request, "param", None) == "clickhouse"
+    return request.getfixturevalue("clickhouse") if wanted else None
+
+
+@pytest.fixture
+def site(tmp_path, server):
+    with open_site(tmp_path, server, scale=SCALE) as opened:
+        yield opened
+
+
+def upload_java(site, share=1):
+    stacks = java_like(site.scaled(JAVA_STACKS) // share)
+    succeed(site.careless.upload("java", stacks.file))
+    return stacks
+
+
+def is_answered(connection):
+    return bool(select.select([connection.sock], [], [], 0)[0])
+
+
+def act_quietly(site):
+    quiet = Quiet(site.quiet)
+    quiet.round()
+    succeed(site.quiet.upload("file", b"main;f 1\n" * site.scaled(MIB)))
+    assert total(site.quiet.ask("file")) == site.scaled(MIB)
+
+
+@each_store
+def test_exports_larger_than_memory_allows_are_whole(site):
+    stacks = upload_java(site)
+    assert checksum(site.careless.ask("java", format="folded")) == stacks.checksum
+    tree = site.careless.ask("java", format="tree", max_nodes=0)
+    assert count_of(b'"children":[', tree) == stacks.nodes
+
+
+@each_store
+def test_four_exports_at_once_are_all_whole(site):
+    stacks = upload_java(site, share=3)
+    sums = together(4, lambda _: checksum(site.careless.ask("java", format="folded")))
+    assert sums == [stacks.checksum] * 4
+
+
+def test_a_streamed_answer_is_the_same_compressed_and_reads_back(site):
+    stacks = upload_java(site, share=12)
+    asked = site.careless.ask("java", format="folded", headers={"Accept-Encoding": "gzip"})
+    text = gzip.decompress(succeed(asked))
+    assert len(text) > 8 * MIB and text == succeed(site.careless.ask("java", format="folded"))
+    for kind in ("pprof", "kiln", "speedscope"):
+        succeed(site.careless.upload(kind, succeed(site.careless.ask("java", format=kind))))
+        assert checksum(site.careless.ask(kind, format="folded")) == stacks.checksum
+
+
+@each_store
+def test_files_that_expand_a_thousandfold_take_turns_and_are_all_stored(site):
+    count = site.scaled(DEEP_STACKS)
+    sent = [site.careless.upload("uploaded", deep_file(count))]
+    sent += [site.careless.push(name, deep_file(count), format="pprof") for name in ("a", "b")]
+    for connection in sent:
+        succeed(connection)
+    for service in ("uploaded", "a", "b"):
+        assert total(site.careless.ask(service, "ranking")) == count
+
+
+@each_store
+def test_wide_queries_are_all_answered_and_give_their_memory_back(site):
+    stacks = upload_java(site)
+    assert together(8, lambda _: total(site.careless.ask("java"))) == [len(stacks.stacks)] * 8
+    site.await_metric("kiln_http_requests_running", 0)
+    # The stacks are kept for the next query and the next write, and the rest is an idle collector.
+    assert site.memory("RssAnon") < site.scaled(128) + 48
+
+
+def test_100_queries_of_one_token_are_passed_by_anothers_work(site):
+    send_deep_stacks(site.collector, namespace="careless")
+    with contextlib.ExitStack() as stack:
+        asked = [site.careless.send("GET", SLOW_QUERY) for _ in range(100)]
+        for connection in asked:
+            stack.enter_context(contextlib.closing(connection))
+        site.await_metric("kiln_http_requests_queued", 92)
+        act_quietly(site)
+        succeed(site.careless.push("own", b"main 1"))
+        assert not any(map(is_answered, asked))
+
+
+def test_a_full_queue_refuses_the_caller_that_filled_it(tmp_path):
+    with open_site(tmp_path, None, "--workers", 1, "--max-queued", 2, scale=SCALE) as site:
+        send_deep_stacks(site.collector, namespace="careless")
+        with contextlib.ExitStack() as stack:
+            asked = []
+            for metric, value in ("running", 1), ("queued", 1), ("queued", 2):
+                asked.append(site.careless.send("GET", SLOW_QUERY))
+                stack.enter_context(contextlib.closing(asked[-1]))
+                site.await_metric(f"kiln_http_requests_{metric}", value)
+            act_quietly(site)
+            assert asked[2].getresponse().status == 503
+            assert not any(map(is_answered, asked[:2]))
+
+
+def test_24_waiting_uploads_are_passed_by_anothers_work(site):
+    file = deep_file(site.scaled(DEEP_STACKS))
+    with contextlib.ExitStack() as stack:
+        sent = [site.careless.upload(f"deep{number}", file) for number in range(24)]
+        for connection in sent:
+            stack.enter_context(contextlib.closing(connection))
+        act_quietly(site)
+        assert not all(map(is_answered, sent))
+
+
+def test_two_stalled_bodies_leave_room_for_anothers(site):
+    size = site.scaled(255) * MIB
+    with site.careless.stalled_body(size), site.careless.stalled_body(size):
+        wait_for(lambda: site.metric("kiln_memory_body_bytes") >= size, "a held body", TIMEOUT)
+        act_quietly(site)
+        succeed(site.careless.push("own", b"main 1"))
+    site.await_metric("kiln_memory_body_bytes", 0)
+
+
+def test_a_client_that_stops_reading_is_cut_off_for_one_that_waits(tmp_path):
+    with open_site(tmp_path, None, "--workers", 1, scale=SCALE) as site:
+        stacks = upload_java(site, share=3)
+        stalled = blocks(site.careless.ask("java", format="folded"))
+        next(stalled)
+        assert total(site.careless.ask("java")) == len(stacks.stacks)
+        site.await_metric("kiln_memory_work_bytes", 0)
+        with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
+            list(stalled)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("server", STORES, indirect=True)
+def test_a_quiet_tenant_loses_nothing_beside_a_careless_one(tmp_path, server, seed):
+    with open_site(tmp_path, server, *flags_for(server, SCALE), scale=SCALE) as site:
+        quiet, careless = Quiet(site.quiet), Careless(site)
+        quiet.write_history()
+        careless.prepare()
+        beside(quiet, lambda: misbehave(careless, seed))
+        quiet.check_nothing_is_lost()
+        assert quiet.rounds and careless.answered
