@@ -17,7 +17,8 @@
 #define FREQUENCY 199
 #define POLL_MS 100
 
-/* Of the subject's CPU time, so that a busy node fails no trial. */
+/* Of the subject's CPU time once its tables and names are there, so that a busy node fails no
+ * trial. */
 #define PATIENCE_SECONDS 10
 #define LONGEST_WAIT (120 * NS_PER_SECOND)
 
@@ -90,6 +91,13 @@ static bool take_warning(const Sampler *sampler, const char *start, char **probl
     return *problem;
 }
 
+static bool is_parsing(const Sampler *sampler)
+{
+    g_autoptr(json_t) status = sampler_status(sampler);
+    return json_integer_value(json_at(status, "tables_pending")) ||
+           json_integer_value(json_at(status, "waiting"));
+}
+
 static Seen watch(Sampler *sampler, pid_t subject, Seen wanted, Findings *findings)
 {
     StackTable *table = stack_table_new();
@@ -104,6 +112,8 @@ static Seen watch(Sampler *sampler, pid_t subject, Seen wanted, Findings *findin
             seen |= look_at(table, &g_array_index(samples, TargetSample, i));
         if (take_warning(sampler, "/proc/kallsyms", &findings->kernel_stacks))
             wanted &= ~SEEN_KERNEL_NAME;
+        if (is_parsing(sampler))
+            last_second = cpu_seconds_of(subject) + PATIENCE_SECONDS;
     }
     stack_table_unref(table);
     return seen;

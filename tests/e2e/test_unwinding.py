@@ -155,7 +155,6 @@ def test_the_vdso_is_unwound(tables):
     assert_stacks(in_vdso, rf"{MAIN};read_clock;\w*clock_gettime;.+")
 
 
-@pytest.mark.slice
 def test_a_sample_in_the_kernel_has_both_stacks(tables):
     samples = profile(tables, "shapes", "read_zeros", inside="read_zeros")
     assert_stacks(samples, rf"{MAIN};read_zeros(;.*)?")
