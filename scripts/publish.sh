@@ -28,8 +28,9 @@ scripts/image.sh push "$IMAGE:$version"
 scripts/helm.sh push "$chart" "$CHARTS"
 gh release create "$TAG" --verify-tag --title "Kiln $version" --notes-file - "$dist"/* <<END
 \`\`\`sh
-helm install kiln $CHARTS/kiln --version $version -n kiln --create-namespace
 kubectl krew install --manifest kiln.yaml
+kubectl kiln check --image $IMAGE:$version
+helm install kiln $CHARTS/kiln --version $version -n kiln --create-namespace
 \`\`\`
 
 The image is \`$IMAGE:$version\`. CHANGELOG.md, in each archive, says what has changed.
