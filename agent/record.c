@@ -1,7 +1,8 @@
 #include "agent/record.h"
 
 #include <glib-unix.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agent/sampler/sample_types.h"
 #include "agent/status.h"
@@ -184,7 +185,7 @@ static bool connect_to_collector(Recording *recording, const json_t *request, GE
 
 static bool open_process(Recording *recording, pid_t pid, GError **error)
 {
-    recording->pid_fd = pidfd_open(pid, 0);
+    recording->pid_fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (recording->pid_fd >= 0)
         return true;
     if (errno == ESRCH || errno == EINVAL || errno == ENOENT)

@@ -2,7 +2,7 @@
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/kernel/libbpf.h"
@@ -178,7 +178,7 @@ bool programs_attach_timer(const Programs *programs, int *fd, uint64_t cookie, G
 
 int programs_mark_process(const Programs *programs, pid_t pid, uint32_t target)
 {
-    int fd = pidfd_open(pid, 0);
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (fd < 0)
         return errno;
     int key = stage_traits(programs->stage)->has_task_helpers ? fd : pid;

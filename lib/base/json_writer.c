@@ -45,7 +45,8 @@ void json_write_open(Sink *sink, const json_t *value)
     g_string_append_c(sink->text, '{');
     json_t *object = (json_t *)value;
     for (void *at = json_object_iter(object); at;) {
-        dump_string(json_object_iter_key(at), json_object_iter_key_len(at), sink->text);
+        const char *key = json_object_iter_key(at);
+        dump_string(key, strlen(key), sink->text);
         g_string_append_c(sink->text, ':');
         json_write(sink, json_object_iter_value(at));
         if ((at = json_object_iter_next(object, at)))

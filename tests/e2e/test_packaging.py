@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -68,6 +69,19 @@ def test_the_release_archive_works_outside_the_checkout(tmp_path):
         assert all(member.isreg() or member.isdir() for member in members)
 
     assert "NEEDED" not in run("readelf", "--dynamic", tree / "bin/kubectl-kiln").stdout
+
+
+@pytest.mark.parametrize("program", [*PROGRAMS, "kubectl-kiln"])
+def test_no_program_calls_what_ubuntu_22_04_lacks(program):
+    """What Debian 12's glibc 2.36 and jansson 2.14 have added to its 2.35 and 2.13."""
+    later = re.compile(
+        r"pidfd_\w+|arc4random\w*|process_m(advise|release)|fs(open|config|mount|pick)"
+        r"|json_object_(getn|setn\w*|deln|iter_key_len)"
+    )
+    listing = run("nm", "--dynamic", "--undefined-only", BUILD / "bin" / program).stdout
+    calls = re.findall(r" U (\w+)", listing)
+    assert "json_object_get" in calls
+    assert list(filter(later.fullmatch, calls)) == []
 
 
 def processes_with(variable):
