@@ -254,18 +254,22 @@ def test_samples_go_to_their_own_cgroup_at_its_own_rate(tables):
     rates = {"shop": tables.frequency, "cart": 149, "search": 149}
     shell(f"mkdir {top} && cd {top} && for p in {' '.join(rates)}; do mkdir -p $p/$p-app; done")
     targets = {pod: tables.ask("cgroup", f"{top}/{pod}", rates[pod])["target"] for pod in rates}
+    first = min(targets.values())
     try:
         for pod in rates:
             enter = f"echo $$ >{top}/{pod}/{pod}-app/cgroup.procs"
             tables.spawn("sh", "-c", f"{enter}; exec {tables.workloads}/burner {pod}")
         for pod, target in targets.items():
-            seen = {(s.target, s.container, s.weight) for s in those_in(tables, f"{pod}_heavy")}
+            name = f"{pod}_heavy"  # an earlier test's samples may still come
+            samples = tables.gather(10, lambda s, n=name: s.target >= first and n in s.stack)
+            seen = {(s.target, s.container, s.weight) for s in samples}
             assert seen == {(target, f"{pod}-app", 10**9 // rates[pod])}
     finally:
         tables.kill_all()
         for target in targets.values():
             tables.ask("remove", target)
         shell(f"rmdir {top}/*/*-app {top}/*/ {top}")
+    tables.drain()
 
 
 @pytest.mark.slice
@@ -274,7 +278,7 @@ def test_the_verifier_takes_every_runtimes_programs(tables):
     tables.ask("waits", target)
     features = tables.ask("runtimes")["features"]
     tables.ask("remove", target)
-    tables.collect()
+    tables.drain()
     assert tables.status["warnings"] == []
     problems = {each["name"]: each["problem"] for each in features}
     java = "Java frames need x86-64" if "arm64" in tables.name else None
