@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: [DIST_URL=URL] index-dist.sh FOLDER VERSION
+# Usage: [DIST_URL=URL] [IMAGE=REPOSITORY] index-dist.sh FOLDER VERSION
 # Adds a krew manifest and checksums to the archives in FOLDER, which will be downloaded from DIST_URL.
 set -euo pipefail
 cd "$1"
@@ -17,7 +17,8 @@ spec:
     Reads profiles from Kiln, a continuous profiler for Kubernetes: top tables, flame graphs,
     live views and comparisons. It also reads pprof, JFR and folded files.
   caveats: |
-    Kiln itself is installed with Helm. \`kubectl kiln check\` says whether the cluster is ready.
+    Kiln itself is installed with Helm. This says whether the cluster is ready for it:
+      kubectl kiln check${IMAGE:+ --image $IMAGE:$version}
     \`record\` and \`ci run\` start kiln-agent, which needs the libraries in debian-packages.txt.
   platforms:
 END

@@ -60,7 +60,9 @@ def test_the_release_archive_works_outside_the_checkout(tmp_path):
     assert "Daniel Stenberg" in (tree / "NOTICES.txt").read_text()
     assert (tree / "manifests/examples/shop.yaml").exists()
 
-    (platform,) = yaml.safe_load((BUILD / "dist/kiln.yaml").read_text())["spec"]["platforms"]
+    krew = yaml.safe_load((BUILD / "dist/kiln.yaml").read_text())["spec"]
+    assert "check --image example.com/team/kiln:0.1.0" in krew["caveats"]
+    (platform,) = krew["platforms"]
     assert platform["uri"] == f"https://example.com/v1/{archive.name}"
     assert platform["sha256"] == hashlib.sha256(archive.read_bytes()).hexdigest()
     installed = [path.name for each in platform["files"] for path in tmp_path.glob(each["from"])]
