@@ -85,9 +85,12 @@ bool sources_judge_names(Store *store, const StoreQuery *query, Detail detail,
         const StoredRow *row = picked->pdata[i];
         balance[row->place] -= row->total / 2;
     }
-    /* The verdict is on the container, whichever of its samples are asked for. */
+    /* The verdict is on the container, whichever of its samples are asked for. With no selector,
+     * the read's warnings may be of any namespace. */
+    g_autoptr(GPtrArray) unheard = g_ptr_array_new_with_free_func(g_free);
     StoreQuery whole = *query;
     whole.selector = NULL;
+    whole.warnings = unheard;
     if (!store->engine->totals(store, &whole, &(StoreGrouping){.keep = is_nameless},
                                &(RowSet){detail, picked},
                                (TotalsSink){weigh_nameless, .data = balance}, error))

@@ -100,6 +100,24 @@ static void test_the_present_hour_gives_way_to_a_namespace_within_its_share(void
     assert_contains(rig_warnings(rig), "over its share");
 }
 
+static void test_a_pod_with_two_sources_is_told_nothing_of_another_namespace(void **state)
+{
+    Rig *rig = *state;
+    rig->now = HOURS(2);
+    rig_put(rig, T0, "namespace=quiet,pod=a,source=ebpf", "agent 1");
+    rig_push(rig, T0, T0 + WINDOW_NS, "namespace=quiet,pod=a,source=push", "sdk 1");
+    rig_limit(rig, 4 * MIB);
+    for (uint32_t seed = 0; upload_noise(rig, seed, NULL); seed++)
+        assert_in_range(seed, 0, 100);
+    rig_advance(rig, NS_PER_HOUR);
+    total_of(rig, NOISY, T0, HOURS(3));
+    assert_contains(rig_warnings(rig), "in namespace \"noisy\"");
+
+    rig_select(rig, QUIET, T0, HOURS(3))->one_source = true;
+    assert_string_equal(rig_merged_query(rig), "agent 1");
+    assert_null(strstr(rig_warnings(rig), "noisy"));
+}
+
 static void test_an_agents_window_loses_only_the_namespace_that_is_over_its_share(void **state)
 {
     Rig *rig = *state;
@@ -217,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(test_uploads_cost_only_their_own_namespace_and_never_pass_the_limit),
         rig_test(test_the_present_hour_gives_way_to_a_namespace_within_its_share),
+        rig_test(test_a_pod_with_two_sources_is_told_nothing_of_another_namespace),
         rig_test(test_an_agents_window_loses_only_the_namespace_that_is_over_its_share),
         rig_test(test_the_oldest_is_thinned_first_and_nothing_is_deleted_before_all_is_thinned),
         rig_test(test_a_file_that_is_set_aside_gives_up_its_space_and_keeps_its_warning),
