@@ -142,8 +142,10 @@ static bool add_pages(Backup *backup, ArchiveWriter *archive, const Held *held, 
 /* A query kept the log from being emptied, so the file and its log are first joined in a copy. */
 static bool add_joined(Backup *backup, ArchiveWriter *archive, const Held *held, GError **error)
 {
-    g_autoptr(Partition) spare = partition_new(folder_path(catalog_folder(backup->store->catalog)),
-                                               partition_next_edition(held->partition));
+    /* With a tag of its own: the file's later editions may be made meanwhile. */
+    PartitionName name = partition_first_edition(LEVEL_HOUR, held->partition->start, false);
+    g_autoptr(Partition) spare =
+        partition_new(folder_path(catalog_folder(backup->store->catalog)), name);
     g_autofree char *path = partition_path(spare, PARTITION_UNFINISHED);
     Held copy = {held->partition,
                  database_open(path, DATABASE_CREATE, !partition_is_of_format_2(held->partition))};

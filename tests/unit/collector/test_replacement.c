@@ -113,11 +113,39 @@ static void test_a_backup_holds_what_was_there_as_it_began(void **state)
     assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "before 3, logged 1");
 }
 
+static bool thin_beside_a_copy(const char *bytes, size_t length, void *rig, GError **error)
+{
+    g_autoptr(GPtrArray) copies = rig_files(rig, "*.tmp");
+    if (copies->len && rig_metric(rig, "kiln_store_thinnings_total") == 1)
+        rig_thin(rig, "", LEVEL_TEN_MINUTES, T0);
+    return true;
+}
+
+static void test_a_backups_copy_shares_no_name_with_a_later_edition(void **state)
+{
+    Rig *rig = *state;
+    rig->now = DAY_END;
+    rig_put(rig, T0, "pod=a", "before 1");
+    Catalog *catalog = ((Embedded *)rig->store)->catalog;
+    g_autoptr(Partition) hour = catalog_find(catalog, LEVEL_HOUR, T0);
+    Database *reader = catalog_read(catalog, hour);
+    assert_int_equal(database_number(reader, "SELECT count(*) FROM profiles", NULL), 1);
+    rig_put(rig, T0, "pod=a", "logged 1");
+    g_autoptr(Backup) backup = backup_begin(rig->store, NULL);
+    assert_true(catalog_end_read(catalog, hour, reader, NULL));
+
+    rig_thin(rig, "", LEVEL_MINUTE, T0);
+    assert_true(backup_write(backup, thin_beside_a_copy, rig, NULL));
+    assert_int_equal(rig_metric(rig, "kiln_store_thinnings_total"), 2);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "before 1, logged 1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(test_a_crash_at_any_point_leaves_all_old_files_or_all_new),
         rig_test(test_a_backup_holds_what_was_there_as_it_began),
+        rig_test(test_a_backups_copy_shares_no_name_with_a_later_edition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
