@@ -146,7 +146,7 @@ def test_a_missing_capability_is_named(capability, tmp_path):
 def test_no_collector_is_an_error_before_the_command_runs():
     url = f"http://127.0.0.1:{free_port()}"
     line = failure("--collector", url, "--label=service=db", "--", "echo", "ran")
-    assert url in line and "connection refused" in line and "check that the collector" in line
+    assert url in line and "Connection refused" in line and "check that the collector" in line
 
 
 @pytest.mark.parametrize(
