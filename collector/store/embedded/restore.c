@@ -65,6 +65,11 @@ static int64_t end_of_files_in(const char *path)
     return end;
 }
 
+static bool is_thinned_across(const Partition *file, int64_t time)
+{
+    return file->is_thinned && file->start < time && time < partition_end(file);
+}
+
 typedef struct {
     const char *folder;
     char *path;
@@ -126,6 +131,30 @@ static bool check_version(const char *folder, GError **error)
     return g_unlink(path) == 0 || fail_at("delete", path, error);
 }
 
+/* Such a file's rows cannot be divided: keeping it would count the backup's hours twice, and
+ * deleting it would lose the later ones. */
+static bool check_none_thinned_across(const char *folder, int64_t until, GError **error)
+{
+    g_autoptr(GString) files = g_string_new(NULL);
+    int64_t end = until;
+    g_autoptr(GPtrArray) names = names_in(folder);
+    for (unsigned i = 0; i < names->len; i++) {
+        g_autoptr(Partition) file = partition_from_name(folder, names->pdata[i]);
+        if (file && file->facts.state == PARTITION_READY && is_thinned_across(file, until)) {
+            g_string_append_printf(files, "%s%s", files->len ? ", " : "", (char *)names->pdata[i]);
+            end = MAX(end, partition_end(file));
+        }
+    }
+    if (!files->len)
+        return true;
+    g_autofree char *from = time_format(until), *to = time_format(end);
+    return fail_with(error, KILN_ERROR_CONFLICT,
+                     "it ends at %s, and the store has thinned its last hours together with those "
+                     "until %s, which would be lost. Restore a later backup, or into an empty "
+                     "folder; or, to give those hours up, stop the collector and move %s out of %s",
+                     from, to, files->str, folder);
+}
+
 static bool stage(const char *folder, const char *unpacking, FILE *input, int64_t *until,
                   GError **error)
 {
@@ -138,7 +167,8 @@ static bool stage(const char *folder, const char *unpacking, FILE *input, int64_
     if (!unpack(unpacking, input, error) || !check_version(unpacking, error))
         return false;
     *until = end_of_files_in(unpacking);
-    return rename_durably(unpacking, staged, error);
+    return check_none_thinned_across(folder, *until, error) &&
+           rename_durably(unpacking, staged, error);
 }
 
 /* -1 if another process has it. */
@@ -179,7 +209,8 @@ static bool delete_replaced(const char *folder, int64_t until, GError **error)
     g_autoptr(GPtrArray) names = names_in(folder);
     for (unsigned i = 0; i < names->len; i++) {
         g_autoptr(Partition) partition = partition_from_name(folder, names->pdata[i]);
-        if (partition && partition->start < until &&
+        /* One that is set aside still has to warn of the later hours. */
+        if (partition && partition->start < until && !is_thinned_across(partition, until) &&
             !partition_move(partition, partition->facts.state, PARTITION_DELETED, error))
             return false;
     }
@@ -212,8 +243,20 @@ bool restore_finish(Folder *folder, GError **error)
     }
     if (g_file_test(moving, G_FILE_TEST_IS_DIR) && !move_up(moving, path, error))
         return false;
-    return !g_file_test(staged, G_FILE_TEST_IS_DIR) ||
-           (folder_raise_version(folder, error) &&
-            delete_replaced(path, end_of_files_in(staged), error) &&
-            rename_durably(staged, moving, error) && move_up(moving, path, error));
+    if (!g_file_test(staged, G_FILE_TEST_IS_DIR))
+        return true;
+
+    /* The collector may have thinned more since. Were the backup left, it could take effect at some
+     * later start, when nobody expects it. */
+    int64_t until = end_of_files_in(staged);
+    g_autoptr(GError) refusal = NULL;
+    if (!check_none_thinned_across(path, until, &refusal)) {
+        g_warning("the backup is not restored: %s", refusal->message);
+        if (!rename_durably(staged, unpacking, error))
+            return false;
+        discard(unpacking);
+        return true;
+    }
+    return folder_raise_version(folder, error) && delete_replaced(path, until, error) &&
+           rename_durably(staged, moving, error) && move_up(moving, path, error);
 }

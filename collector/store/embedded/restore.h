@@ -11,5 +11,6 @@
 bool restore_stage(const char *folder, FILE *input, int64_t *until, GError **error);
 
 /* Puts what is staged, if anything, in the place of every file that starts before that time. It
- * needs no free space. */
+ * needs no free space. Both steps refuse if a thinned file reaches across that time: this one by
+ * discarding what is staged, with a warning. */
 bool restore_finish(Folder *folder, GError **error);

@@ -79,7 +79,7 @@ static void test_a_backup_holds_what_was_there_as_it_began(void **state)
 {
     Rig *rig = *state;
     rig->now = DAY_END;
-    for (int hour = 0; hour < 3; hour++)
+    for (int hour = 0; hour < 6; hour++)
         rig_put(rig, T0 + hour * NS_PER_HOUR, "pod=a", "before 1");
 
     /* A reader keeps the first hour's log from being emptied. */
@@ -95,7 +95,7 @@ static void test_a_backup_holds_what_was_there_as_it_began(void **state)
     assert_null(backup_begin(rig->store, &error));
     assert_error_contains(error, "another backup");
 
-    for (int hour = 0; hour < 4; hour++)
+    for (int hour = 0; hour < 7; hour++)
         rig_put(rig, T0 + hour * NS_PER_HOUR, "pod=a", "after 1");
     rig_advance(rig, NS_PER_MINUTE);
     rig_advance(rig, NS_PER_MINUTE);
@@ -108,9 +108,49 @@ static void test_a_backup_holds_what_was_there_as_it_began(void **state)
     int64_t until;
     assert_true(restore_stage(rig->folder, archive, &until, NULL));
     fclose(archive);
-    assert_int_equal(until, T0 + 3 * NS_PER_HOUR);
+    assert_int_equal(until, T0 + 6 * NS_PER_HOUR);
     rig_reopen(rig);
-    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "before 3, logged 1");
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "after 1, before 6, logged 1");
+}
+
+static bool stage(Rig *rig, FILE *archive, GError **error)
+{
+    rewind(archive);
+    int64_t until;
+    return restore_stage(rig->folder, archive, &until, error);
+}
+
+static void test_a_restore_never_takes_later_hours_with_a_thinned_file(void **state)
+{
+    Rig *rig = *state;
+    rig->now = DAY_END;
+    rig_put(rig, T0 + 9 * NS_PER_HOUR, "pod=a", "early 1");
+    FILE *archive = tmpfile();
+    Backup *backup = backup_begin(rig->store, NULL);
+    assert_true(backup_write(backup, write_to_file, archive, NULL));
+    backup_free(backup);
+    rig_put(rig, T0 + 15 * NS_PER_HOUR, "pod=a", "late 1");
+
+    /* Thinned between the two steps. */
+    assert_true(stage(rig, archive, NULL));
+    rig_thin(rig, "", LEVEL_DAY, T0);
+    rig_reopen(rig);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "early 1, late 1");
+    g_autoptr(GPtrArray) left = rig_files(rig, "restore*");
+    assert_int_equal(left->len, 0);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) thinned = rig_files(rig, "*+thin*.db");
+    assert_false(stage(rig, archive, &error));
+    assert_error_contains(error, "until 2025-03-02T00:00:00Z, which would be lost");
+    assert_error_contains(error, strrchr(thinned->pdata[0], '/') + 1);
+
+    rig_close(rig);
+    assert_int_equal(g_unlink(thinned->pdata[0]), 0);
+    assert_true(stage(rig, archive, NULL));
+    fclose(archive);
+    rig_reopen(rig);
+    assert_string_equal(rig_merged(rig, "{}", T0, DAY_END), "early 1");
 }
 
 static bool thin_beside_a_copy(const char *bytes, size_t length, void *rig, GError **error)
@@ -145,6 +185,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(test_a_crash_at_any_point_leaves_all_old_files_or_all_new),
         rig_test(test_a_backup_holds_what_was_there_as_it_began),
+        rig_test(test_a_restore_never_takes_later_hours_with_a_thinned_file),
         rig_test(test_a_backups_copy_shares_no_name_with_a_later_edition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
