@@ -1,5 +1,7 @@
 #include "collector/ingest/deposit.h"
 
+#include "collector/memory/work.h"
+
 static void entry_clear(void *data)
 {
     series_unref(((StoreEntry *)data)->series);
@@ -54,6 +56,7 @@ static bool import_long(Store *store, const GPtrArray *profiles, GError **error)
         g_autofree char *id = store_import(store, one, error);
         if (!id)
             return false;
+        work_pledge();
     }
     return true;
 }
@@ -68,6 +71,8 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
         if (!store_holds_time(profile->from))
             return fail_with(error, KILN_ERROR_INVALID,
                              "a profile's time must be from 1970 to 2255");
+        if (!store_reserve(store, profile, error))
+            return false;
         if (!is_long(profile))
             add_entry(windows, profile);
     }
@@ -82,5 +87,7 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
         if (window->omission)
             profile_warn(profiles->pdata[0], "%s", window->omission->message);
     }
+    if (windows->len)
+        work_pledge();
     return import_long(store, profiles, error);
 }

@@ -23,7 +23,7 @@ typedef struct {
     gint64 next_look;
     size_t peak, wanted;
     GError *refusal;
-    bool steps_back, has_doubted;
+    bool steps_back, has_doubted, is_pledged;
 
     atomic_size_t used_when_asking;
 
@@ -267,13 +267,29 @@ static bool find_spare_room(Claim *claim, size_t need)
            refuse(claim, !is_large(need) || missing <= held_by_others(claim) + all.body_bytes);
 }
 
+/* It may use the room of small work, and other large work steps back to make up for it. */
+static bool take_room(Claim *claim, size_t need)
+{
+    if (!shortfall(claim, need))
+        return true;
+    reclaim(claim);
+    size_t room = held_by_others(claim) + memory_ceiling(false) - memory_ceiling(true);
+    if (shortfall(claim, need) <= room)
+        return true;
+    refuse(claim, false);
+    g_prefix_error(&claim->refusal, "only a part was stored, as the rest of ");
+    return false;
+}
+
 static void look(Claim *claim, size_t need, bool at_start)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&all.lock);
     if (need > claim->reserved)
         need += memory_limit() / STEPS_IN_LIMIT;
     need = MAX(need, claim->reserved);
-    if (claim->work->optional ? find_spare_room(claim, need) : find_room(claim, &need, at_start))
+    if (claim->is_pledged       ? take_room(claim, need)
+        : claim->work->optional ? find_spare_room(claim, need)
+                                : find_room(claim, &need, at_start))
         claim->reserved = need;
     if (all.leader == claim && !claim->steps_back)
         all.pressed = false;
@@ -382,6 +398,16 @@ bool work_settle(GError **error)
     if (all.leader == claim)
         set_leader(NULL);
     return true;
+}
+
+void work_pledge(void)
+{
+    Claim *claim = own_claim;
+    if (!claim || claim->is_pledged)
+        return;
+    claim->is_pledged = true;
+    claim->steps_back = false;
+    g_clear_error(&claim->refusal);
 }
 
 bool work_is_waiting(void)

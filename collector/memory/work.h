@@ -32,6 +32,11 @@ bool work_run(const Work *work, bool (*attempt)(void *data, GError **error), voi
  * has begun. It is refused nothing from then on. Fails if it has been refused already. */
 bool work_settle(GError **error);
 
+/* Says that this thread's work has stored something, and so must not be run again. It keeps what it
+ * has reserved, which should cover the rest. It no longer waits or steps back, and is refused only
+ * what the process could not hold even with no other work. */
+void work_pledge(void);
+
 /* Whether some work is waiting for memory that other work holds. */
 bool work_is_waiting(void);
 

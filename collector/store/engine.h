@@ -101,6 +101,8 @@ typedef struct Quota Quota;
 typedef struct {
     bool is_shared; /* whether other collectors write to the store */
 
+    /* Asks for the memory that writing these samples takes. */
+    bool (*reserve)(const StackTable *table, const GArray *samples, GError **error);
     void (*commit)(Store *store, GPtrArray *windows);
     bool (*import)(Store *store, Import *import, GError **error);
 

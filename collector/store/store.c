@@ -8,6 +8,11 @@
 /* Of a file with no time. Past it, its duration is more likely that of many pods added up. */
 #define MAX_UNDATED_TIME (30 * NS_PER_DAY)
 
+bool store_reserve(Store *store, const Profile *profile, GError **error)
+{
+    return store->engine->reserve(profile->table, profile->samples, error);
+}
+
 void store_commit(Store *store, GPtrArray *windows)
 {
     if (store->quota)

@@ -12,6 +12,10 @@
 
 #include "collector/store/terms.h"
 
+/* Asks for the memory that storing a profile takes. Each write asks for its own, so this is for
+ * work that makes several, and must learn before the first whether there is room for the last. */
+bool store_reserve(Store *store, const Profile *profile, GError **error);
+
 /* Returns once each of the windows (StoreWindow *) is durable or has its error. After an error
  * that may pass, the caller must hold back the run's later windows until that one is stored. If
  * a window of no run is refused for its time, so are the call's others. */

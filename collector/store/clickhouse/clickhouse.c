@@ -1,6 +1,7 @@
 /* Opens the store, and does this collector's share of keeping it in order. */
 #include "collector/store/clickhouse/clickhouse.h"
 
+#include "collector/store/clickhouse/batch.h"
 #include "collector/store/clickhouse/dictionary.h"
 #include "collector/store/clickhouse/inserter.h"
 #include "collector/store/clickhouse/rollups.h"
@@ -107,6 +108,7 @@ static void clickhouse_free(Store *base)
 
 static const StoreEngine engine = {
     .is_shared = true,
+    .reserve = batch_reserve,
     .commit = clickhouse_commit,
     .import = clickhouse_import,
     .each_series = clickhouse_each_series,

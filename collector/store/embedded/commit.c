@@ -1,4 +1,5 @@
 /* Writes windows. All of a call's windows for one hour share a transaction. */
+#include "collector/memory/work.h"
 #include "collector/store/embedded/admission.h"
 #include "collector/store/hasher.h"
 #include "collector/store/loss_report.h"
@@ -106,7 +107,7 @@ static bool have_room(Commit *commit, const GPtrArray *windows, GError **error)
         const StoreWindow *window = windows->pdata[w];
         for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
             if (!writer_reserve(window->table,
-                                g_array_index(window->entries, StoreEntry, i).samples->len, error))
+                                g_array_index(window->entries, StoreEntry, i).samples, error))
                 return false;
     }
     return true;
@@ -223,6 +224,8 @@ void embedded_commit(Store *base, GPtrArray *windows)
         g_ptr_array_add(group, wanted->pdata[i]);
         if (i + 1 == wanted->len || compare_hours(&wanted->pdata[i], &wanted->pdata[i + 1])) {
             commit_group(store, group);
+            if (!((StoreWindow *)group->pdata[0])->error)
+                work_pledge();
             g_ptr_array_set_size(group, 0);
         }
     }

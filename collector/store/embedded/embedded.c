@@ -119,6 +119,7 @@ static void embedded_free(Store *base)
 }
 
 static const StoreEngine engine = {
+    .reserve = writer_reserve,
     .commit = embedded_commit,
     .import = embedded_import,
     .each_series = embedded_each_series,

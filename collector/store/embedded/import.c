@@ -67,7 +67,7 @@ static bool import_once(Embedded *store, Import *import, GError **refusal, GErro
         const Profile *profile = profiles->pdata[i];
         g_autoptr(Series) series = series_new(profile->labels, profile->type);
         if (writer_has_room(writer, series, store->base.limits.service_bytes, refusal))
-            writer_reserve(profile->table, profile->samples->len, refusal);
+            writer_reserve(profile->table, profile->samples, refusal);
     }
     for (unsigned i = 0; i < profiles->len && !*refusal; i++) {
         note_import(store, writer_partition(writer), profiles->pdata[i]);

@@ -375,9 +375,9 @@ bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GEr
                      labels_get(series->labels, "service"), max_bytes >> 20);
 }
 
-bool writer_reserve(const StackTable *table, size_t samples, GError **error)
+bool writer_reserve(const StackTable *table, const GArray *samples, GError **error)
 {
-    return memory_reserve(stack_table_copy_bytes(table) + 3 * samples * sizeof(Sample), error);
+    return memory_reserve(stack_table_copy_bytes(table) + 3 * sizeof(Sample) * samples->len, error);
 }
 
 /* A few MiB of what is new. False once nothing is. */

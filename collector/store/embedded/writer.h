@@ -81,4 +81,4 @@ void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_be
 void writer_forget_large(Writer *writer, size_t bytes);
 
 /* Reserves the memory to write so many samples on a table. Call it after writer_has_room. */
-bool writer_reserve(const StackTable *table, size_t samples, GError **error);
+bool writer_reserve(const StackTable *table, const GArray *samples, GError **error);
