@@ -29,6 +29,6 @@ bool handle_backup(ApiCall *call, GError **error)
     if (!backup)
         return false;
     http_add_header(call->request, "Content-Disposition", "attachment; filename=\"kiln.tar\"");
-    http_respond_with(call->request, "application/x-tar", write_backup, backup);
+    http_respond_with_archive(call->request, "application/x-tar", write_backup, backup);
     return true;
 }

@@ -17,7 +17,18 @@ from tenancy.careless import DEEP_STACKS, JAVA_STACKS, Careless, together
 from tenancy.loads import deep_file, java_like
 from tenancy.quiet import Quiet
 from tenancy.scenario import beside, flags_for, misbehave
-from tenancy.site import MIB, TIMEOUT, blocks, checksum, count_of, open_site, succeed, total
+from tenancy.site import (
+    MIB,
+    TIMEOUT,
+    Http10Tenant,
+    Refused,
+    blocks,
+    checksum,
+    count_of,
+    open_site,
+    succeed,
+    total,
+)
 
 pytestmark = [needs_root, pytest.mark.plain, pytest.mark.timeout(3600)]
 
@@ -87,6 +98,37 @@ def test_a_streamed_answer_is_the_same_compressed_and_reads_back(site):
     for kind in ("pprof", "kiln", "speedscope"):
         succeed(site.careless.upload(kind, succeed(site.careless.ask("java", format=kind))))
         assert checksum(site.careless.ask(kind, format="folded")) == stacks.checksum
+
+
+def test_over_http_1_0_a_long_answer_is_whole_and_has_its_length(site):
+    stacks = upload_java(site, share=12)
+    text = succeed(site.careless.ask("java", format="folded"))
+    old = Http10Tenant(site.collector, "careless")
+    assert checksum(old.ask("java", format="folded")) == stacks.checksum
+    for coding, decode in ("identity", bytes), ("gzip", gzip.decompress):
+        asked = old.ask("java", format="folded", headers={"Accept-Encoding": coding})
+        with contextlib.closing(asked), asked.getresponse() as response:
+            body = response.read()
+            assert response.headers["Content-Length"] == str(len(body))
+            assert decode(body) == text
+    assert len(text) > 8 * MIB and site.metric("kiln_http_requests_abandoned_total") == 0
+
+
+def test_over_http_1_0_an_answer_that_is_cut_short_is_an_error(site):
+    upload_java(site, share=3)
+    asked = Http10Tenant(site.collector, "careless").ask("java", format="folded")
+    with contextlib.closing(asked), asked.getresponse() as response:
+        assert response.status == 200
+        site.collector.stop()
+        with pytest.raises(http.client.IncompleteRead):
+            response.read()
+
+
+def test_over_http_1_0_an_answer_too_long_to_hold_is_refused(site):
+    upload_java(site)
+    old = Http10Tenant(site.collector, "careless")
+    with pytest.raises(Refused, match="413.*memory limit"):
+        succeed(old.ask("java", format="folded"))
 
 
 @each_store

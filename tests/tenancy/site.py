@@ -25,13 +25,15 @@ TOKENS = {"careless": "c4re1e55c4re1e55", "quiet": "9u1e79u1e79u1e70", None: "4d
 class Tenant:
     """Each request has a connection of its own, so any number of threads may share one."""
 
+    connection_class = http.client.HTTPConnection
+
     def __init__(self, collector, namespace):
         self.collector, self.namespace = collector, namespace
         self.headers = {"X-Kiln-Token": TOKENS[namespace]}
 
     def send(self, method, path, body=None, headers=None, **params):
         """Returns the connection, with the answer unread."""
-        connection = http.client.HTTPConnection(self.collector.address, timeout=TIMEOUT)
+        connection = self.connection_class(self.collector.address, timeout=TIMEOUT)
         target = path + ("&" if "?" in path else "?") + urlencode(params)
         connection.request(method, target, body, self.headers | (headers or {}))
         return connection
@@ -65,6 +67,13 @@ class Tenant:
                 connection.sock.shutdown(socket.SHUT_RDWR)
             sender.join()
             connection.close()
+
+
+class Http10Tenant(Tenant):
+    """As if behind nginx with its defaults."""
+
+    class connection_class(http.client.HTTPConnection):  # noqa: N801
+        _http_vsn, _http_vsn_str = 10, "HTTP/1.0"
 
 
 class Refused(Exception):

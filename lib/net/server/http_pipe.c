@@ -11,6 +11,7 @@
 struct HttpPipe {
     struct MHD_Connection *connection;
     int socket;
+    uint64_t length;
     PipeWatch watch;
     gint64 behind_us; /* the worker's */
 
@@ -21,11 +22,13 @@ struct HttpPipe {
     bool ended, broken, suspended;
 };
 
-HttpPipe *http_pipe_new(struct MHD_Connection *connection, int socket, PipeWatch watch)
+HttpPipe *http_pipe_new(struct MHD_Connection *connection, int socket, uint64_t length,
+                        PipeWatch watch)
 {
     HttpPipe *pipe = g_new0(HttpPipe, 1);
     pipe->connection = connection;
     pipe->socket = socket;
+    pipe->length = length;
     pipe->watch = watch;
     return pipe;
 }
@@ -114,7 +117,7 @@ static ssize_t read_pipe(void *data, uint64_t position, char *bytes, size_t room
 
 struct MHD_Response *http_pipe_response(HttpPipe *pipe)
 {
-    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_pipe, pipe, NULL);
+    return MHD_create_response_from_callback(pipe->length, BLOCK_BYTES, read_pipe, pipe, NULL);
 }
 
 void http_pipe_close(HttpPipe *pipe)

@@ -16,14 +16,16 @@ typedef struct {
     void *data;
 } PipeWatch;
 
-HttpPipe *http_pipe_new(struct MHD_Connection *connection, int socket, PipeWatch watch);
+/* `length` is the whole answer's, or MHD_SIZE_UNKNOWN. */
+HttpPipe *http_pipe_new(struct MHD_Connection *connection, int socket, uint64_t length,
+                        PipeWatch watch);
 void http_pipe_free(HttpPipe *pipe);
 
 /* The worker's, and a SinkTake. It waits while the pipe is full. False once the client has left, or
  * was cut off for keeping others waiting. */
 bool http_pipe_write(void *pipe, const char *bytes, size_t length);
 
-/* The worker's. An answer that is not whole ends without its last chunk. */
+/* The worker's. An answer that is not whole ends short of its length or its last chunk. */
 void http_pipe_end(HttpPipe *pipe, bool whole);
 
 /* The network thread's: a response that reads the pipe, and the end of its request. */

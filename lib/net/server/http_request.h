@@ -46,9 +46,14 @@ void http_respond_json(HttpRequest *request, unsigned status, const json_t *body
 
 /* On a worker: answers 200 with what `write` gives the sink, however long. It waits for the client
  * as it goes. Once it has begun, `write` must not ask about the request. It may set the
- * sink's `failed`, and the client then sees an error. */
+ * sink's `failed`, and the client then sees an error. For an HTTP/1.0 client the answer is held
+ * whole, as far as memory_reserve allows, and sent with its length. */
 void http_respond_with(HttpRequest *request, const char *content_type,
                        void (*write)(Sink *sink, void *data), void *data);
+
+/* The same for a body that shows by itself whether it is whole. It is never held. */
+void http_respond_with_archive(HttpRequest *request, const char *content_type,
+                               void (*write)(Sink *sink, void *data), void *data);
 
 /* Answers with http_error_json and the status that fits the code. */
 void http_respond_error(HttpRequest *request, const GError *error);

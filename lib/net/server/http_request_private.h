@@ -18,6 +18,7 @@ struct HttpRequest {
     const char *method, *path;
     json_t *params;
     bool has_body, admitted, body_started, on_worker;
+    bool lacks_chunks; /* as HTTP/1.0 does */
     atomic_bool cancelled;
     _Atomic gint64 next_cancel_check;
 

@@ -5,6 +5,7 @@
 
 #include "lib/base/gzip.h"
 #include "lib/base/json_writer.h"
+#include "lib/base/reserve.h"
 
 #define MIN_GZIP_BYTES 1024
 #define GZIP_LEVEL 1
@@ -92,12 +93,16 @@ static void respond_whole(HttpRequest *request, unsigned status, const char *con
             : g_bytes_ref(body);
 }
 
-/* An answer is gathered, and only one that outgrows a pipe goes through one. */
+/* An answer is gathered, and only one that outgrows a pipe goes through one. Where only a length
+ * can tell the client a whole answer from one that was cut short, all of it is held first. */
 typedef struct {
     HttpRequest *request;
     const char *content_type;
-    Sink gathered, piped;
-    GzipWriter *gzip; /* into `piped`, or NULL */
+    bool needs_length;
+    Sink gathered, out; /* `out` leads to the pipe or to `held` */
+    GzipWriter *gzip;   /* into `out`, or NULL */
+    GQueue held;        /* of GBytes */
+    uint64_t held_bytes;
 } Answer;
 
 static bool is_stopping(void *request)
@@ -112,56 +117,114 @@ static bool is_in_the_way(void *data)
     return (memory && memory->is_wanted()) || ticket_is_in_the_way(request->ticket);
 }
 
-static bool pipe_bytes(Answer *answer, const char *bytes, size_t length)
+static void open_pipe(HttpRequest *request, uint64_t length)
 {
-    return answer->gzip ? gzip_writer_take(answer->gzip, bytes, length)
-                        : http_pipe_write(answer->request->pipe, bytes, length);
+    request->pipe = http_pipe_new(request->connection, request->socket, length,
+                                  (PipeWatch){is_stopping, is_in_the_way, request});
+    MHD_resume_connection(request->connection);
 }
 
-static bool start_pipe(Answer *answer)
+static void end_pipe(HttpRequest *request, bool whole)
+{
+    request->cancelled = !whole;
+    http_pipe_end(request->pipe, whole);
+}
+
+static bool hold_block(void *data, const char *bytes, size_t length)
+{
+    Answer *answer = data;
+    if (http_request_cancelled(answer->request) || !memory_reserve(length, NULL))
+        return false;
+    if (length)
+        g_queue_push_tail(&answer->held, g_bytes_new(bytes, length));
+    answer->held_bytes += length;
+    return true;
+}
+
+static bool pass_on(Answer *answer, const char *bytes, size_t length)
+{
+    return answer->gzip ? gzip_writer_take(answer->gzip, bytes, length)
+                        : answer->out.take(answer->out.data, bytes, length);
+}
+
+static bool start_long(Answer *answer)
 {
     HttpRequest *request = answer->request;
-    if (!may_succeed(request))
+    if (!answer->needs_length && !may_succeed(request))
         return false;
     g_autoptr(GBytes) start = sink_steal_bytes(&answer->gathered);
-    request->pipe = http_pipe_new(request->connection, request->socket,
-                                  (PipeWatch){is_stopping, is_in_the_way, request});
-    answer->piped = sink_new(http_pipe_write, request->pipe);
-    if (begin(request, MHD_HTTP_OK, answer->content_type, start))
-        answer->gzip = gzip_writer_new(&answer->piped, GZIP_LEVEL);
-    MHD_resume_connection(request->connection);
-    return pipe_bytes(answer, g_bytes_get_data(start, NULL), g_bytes_get_size(start));
+    bool compresses = begin(request, MHD_HTTP_OK, answer->content_type, start);
+    if (answer->needs_length) {
+        answer->out = sink_new(hold_block, answer);
+    } else {
+        open_pipe(request, MHD_SIZE_UNKNOWN);
+        answer->out = sink_new(http_pipe_write, request->pipe);
+    }
+    if (compresses)
+        answer->gzip = gzip_writer_new(&answer->out, GZIP_LEVEL);
+    return pass_on(answer, g_bytes_get_data(start, NULL), g_bytes_get_size(start));
 }
 
 static bool take_answer(void *data, const char *bytes, size_t length)
 {
     Answer *answer = data;
-    if (answer->request->pipe)
-        return pipe_bytes(answer, bytes, length);
+    if (answer->out.take)
+        return pass_on(answer, bytes, length);
     g_string_append_len(answer->gathered.text, bytes, (gssize)length);
     return !http_request_cancelled(answer->request) &&
-           (answer->gathered.text->len <= HTTP_PIPE_BYTES || start_pipe(answer));
+           (answer->gathered.text->len <= HTTP_PIPE_BYTES || start_long(answer));
+}
+
+static void send_held(Answer *answer)
+{
+    HttpRequest *request = answer->request;
+    open_pipe(request, answer->held_bytes);
+    bool whole = true;
+    while (whole && answer->held.length) {
+        g_autoptr(GBytes) block = g_queue_pop_head(&answer->held);
+        whole =
+            http_pipe_write(request->pipe, g_bytes_get_data(block, NULL), g_bytes_get_size(block));
+    }
+    end_pipe(request, whole);
+}
+
+static void respond_from(Answer *answer, void (*write)(Sink *sink, void *data), void *data)
+{
+    HttpRequest *request = answer->request;
+    unsigned headers = request->headers->len;
+    answer->gathered = sink_new(NULL, NULL);
+    g_auto(Sink) sink = sink_new(take_answer, answer);
+    write(&sink, data);
+    bool whole = sink_flush(&sink), is_long = answer->out.take != NULL;
+    g_clear_pointer(&answer->gzip, gzip_writer_free);
+    whole = sink_flush(&answer->out) && whole;
+    sink_clear(&answer->out);
+
+    g_autoptr(GBytes) body = is_long ? NULL : sink_steal_bytes(&answer->gathered);
+    if (request->pipe) {
+        end_pipe(request, whole);
+    } else if (!whole) {
+        g_ptr_array_set_size(request->headers, (int)headers);
+        if (may_succeed(request))
+            http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
+    } else if (!is_long) {
+        respond_whole(request, MHD_HTTP_OK, answer->content_type, body);
+    } else if (may_succeed(request)) {
+        send_held(answer);
+    }
+    g_queue_clear_full(&answer->held, (GDestroyNotify)g_bytes_unref);
 }
 
 void http_respond_with(HttpRequest *request, const char *content_type,
                        void (*write)(Sink *sink, void *data), void *data)
 {
-    Answer answer = {request, content_type, sink_new(NULL, NULL)};
-    g_auto(Sink) sink = sink_new(take_answer, &answer);
-    write(&sink, data);
-    bool whole = sink_flush(&sink);
-    if (request->pipe) {
-        g_clear_pointer(&answer.gzip, gzip_writer_free);
-        request->cancelled = !sink_flush(&answer.piped) || !whole;
-        sink_clear(&answer.piped);
-        http_pipe_end(request->pipe, !request->cancelled);
-        return;
-    }
-    g_autoptr(GBytes) body = sink_steal_bytes(&answer.gathered);
-    if (whole)
-        respond_whole(request, MHD_HTTP_OK, content_type, body);
-    else if (may_succeed(request))
-        http_refuse(request, KILN_ERROR_CANCELLED, "the request was cancelled");
+    respond_from(&(Answer){request, content_type, request->lacks_chunks}, write, data);
+}
+
+void http_respond_with_archive(HttpRequest *request, const char *content_type,
+                               void (*write)(Sink *sink, void *data), void *data)
+{
+    respond_from(&(Answer){request, content_type}, write, data);
 }
 
 static void write_bytes(Sink *sink, void *bytes)

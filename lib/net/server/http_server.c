@@ -169,6 +169,7 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     HttpRequest *request = *state;
     if (!request) {
         *state = request = http_request_new(&server->load, connection, method, path);
+        request->lacks_chunks = g_str_equal(version, MHD_HTTP_VERSION_1_0);
         if (!request->has_body)
             return MHD_YES;
     }
