@@ -11,7 +11,8 @@ typedef struct {
 
 struct LossReport {
     const StoreQuery *query;
-    GHashTable *nodes; /* whose agents sample the query's series */
+    GHashTable *nodes;      /* whose agents sample the query's series */
+    GHashTable *namespaces; /* of those series */
     Loss windows, samples;
 };
 
@@ -28,20 +29,53 @@ unsigned window_losses(const StoreWindow *window, StoredLoss losses[LOSSES_PER_W
     return count;
 }
 
+static void clear_refusal(void *loss)
+{
+    g_free((char *)((StoredLoss *)loss)->node);
+}
+
+GArray *window_refusals(const StoreWindow *window)
+{
+    GArray *losses = g_array_new(FALSE, FALSE, sizeof(StoredLoss));
+    g_array_set_clear_func(losses, clear_refusal);
+    for (unsigned i = 0; window->refused && i < window->refused->len; i++) {
+        const StoreEntry *entry = &g_array_index(window->refused, StoreEntry, i);
+        if (!entry->samples->len)
+            continue;
+        const char *namespace = labels_get(entry->series->labels, "namespace");
+        unsigned at = 0;
+        while (at < losses->len &&
+               !g_str_equal(g_array_index(losses, StoredLoss, at).node + 1, namespace))
+            at++;
+        if (at == losses->len) {
+            StoredLoss loss = {g_strconcat(LOSS_OF_NAMESPACE, namespace, NULL), window->start,
+                               window->start + WINDOW_NS};
+            g_array_append_val(losses, loss);
+        }
+        g_array_index(losses, StoredLoss, at).samples += entry->samples->len;
+    }
+    return losses;
+}
+
 LossReport *loss_report_new(const StoreQuery *query)
 {
     LossReport *report = g_new(LossReport, 1);
     *report = (LossReport){query, g_hash_table_new(g_str_hash, g_str_equal)};
     report->windows.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     report->samples.nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (unsigned i = 0; i < query->series->len; i++)
-        g_hash_table_add(report->nodes, (char *)series_agent_node(query->series->pdata[i]));
+    report->namespaces = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < query->series->len; i++) {
+        const Series *series = query->series->pdata[i];
+        g_hash_table_add(report->nodes, (char *)series_agent_node(series));
+        g_hash_table_add(report->namespaces, (char *)labels_get(series->labels, "namespace"));
+    }
     return report;
 }
 
 void loss_report_free(LossReport *report)
 {
     g_hash_table_unref(report->nodes);
+    g_hash_table_unref(report->namespaces);
     g_hash_table_unref(report->windows.nodes);
     g_hash_table_unref(report->samples.nodes);
     g_free(report);
@@ -55,8 +89,22 @@ static void add_loss(Loss *loss, const char *node, int64_t amount)
     g_hash_table_add(loss->nodes, g_strdup(node));
 }
 
+static void warn_of_refusal(const LossReport *report, StoredLoss loss)
+{
+    const char *namespace = loss.node + 1;
+    if (g_hash_table_contains(report->namespaces, namespace))
+        store_warn(report->query,
+                   "namespace \"%s\" was %s of the store, which refused some of its samples in "
+                   "this range, so totals are too low",
+                   namespace, loss.samples ? "past a limit" : "over its share");
+}
+
 void loss_report_add(LossReport *report, StoredLoss loss)
 {
+    if (loss.node[0] == LOSS_OF_NAMESPACE[0]) {
+        warn_of_refusal(report, loss);
+        return;
+    }
     if (!g_hash_table_contains(report->nodes, loss.node))
         return;
     int64_t overlap = MIN(loss.to, report->query->to) - MAX(loss.from, report->query->from);

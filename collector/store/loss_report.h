@@ -1,4 +1,5 @@
-/* Tells a query's reader what the agents of its series could not deliver. */
+/* Tells a query's reader what the agents of its series could not deliver, and what the store
+ * refused of their namespaces. */
 #pragma once
 
 #include "collector/store/engine.h"
@@ -10,10 +11,17 @@ typedef struct {
     int64_t windows, samples;
 } StoredLoss;
 
+/* This and a namespace stand in place of a node for what the store refused. Such a loss has
+ * `samples` if a limit on series or stacks was the cause, and none if the namespace's share was. */
+#define LOSS_OF_NAMESPACE "/"
+
 #define LOSSES_PER_WINDOW 2
 
 /* Fills `losses` with what the window reports, and returns how many that is. */
 unsigned window_losses(const StoreWindow *window, StoredLoss losses[LOSSES_PER_WINDOW]);
+
+/* Of StoredLoss: one for each namespace that has samples among the window's `refused`. */
+GArray *window_refusals(const StoreWindow *window);
 
 typedef struct LossReport LossReport;
 

@@ -100,7 +100,8 @@ static GArray *admit_entries(Quota *quota, StoreWindow *window, GPtrArray *held,
         GError **error = !window->run_id ? refusal : window->omission ? NULL : &window->omission;
         entry.series = admit(quota, entry.series, window->start, can_pool, error);
         if (!entry.series) {
-            window->samples_dropped += entry.samples->len;
+            window->refused = window->refused ?: g_array_new(FALSE, FALSE, sizeof(StoreEntry));
+            g_array_append_val(window->refused, g_array_index(window->entries, StoreEntry, i));
             continue;
         }
         g_ptr_array_add(held, entry.series);
@@ -138,6 +139,7 @@ void quota_commit(Quota *quota, GPtrArray *all)
     for (unsigned i = 0; i < all->len; i++) {
         g_array_unref(windows[i]->entries);
         windows[i]->entries = sent->pdata[i];
+        g_clear_pointer(&windows[i]->refused, g_array_unref);
     }
 }
 

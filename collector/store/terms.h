@@ -68,6 +68,9 @@ typedef struct {
     /* Set by store_commit. KILN_ERROR_UNAVAILABLE may pass; any other error is for good. */
     GError *error;
     bool duplicate; /* an engine that finds duplicates only as it reads leaves this false */
+
+    /* Only during store_commit: of StoreEntry, those that a limit has taken out of `entries`. */
+    GArray *refused;
 } StoreWindow;
 
 typedef struct {

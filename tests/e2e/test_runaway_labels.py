@@ -155,6 +155,18 @@ def test_ever_more_types_are_refused_and_cost_a_node_nothing_else(store):
         )
 
 
+def test_refused_series_warn_only_their_own_namespace(store):
+    shop, bank = ({"namespace": name, "node": "node-1"} for name in ("shop", "bank"))
+    samples = {Series(shop): {"main": 1}, Series(bank): {"main": 5}}
+    samples |= {Series(shop, f"type_{number}", "count"): {"main": 1} for number in range(2 * LIMIT)}
+    with Collector(*store(), "--max-series", LIMIT) as collector, FakeAgent(collector.url) as agent:
+        agent.send_window(window_start(-60), samples)
+        answer = collector.query('{namespace="bank"}')
+        assert (answer["total"], answer["warnings"]) == (5, [])
+        (warning,) = collector.query(SHOP, type="cpu")["warnings"]
+        assert 'namespace "shop" was past a limit' in warning and "totals are too low" in warning
+
+
 def test_collectors_on_one_clickhouse_share_the_limit(server):
     flags = [*server.flags, "--clickhouse-database", "shared", "--max-series", LIMIT]
     file, start = pprof_of({"main": [1]}), window_start(-60)

@@ -120,6 +120,12 @@ static void add_window(Inserter *inserter, Job *job)
     StoredLoss losses[LOSSES_PER_WINDOW];
     for (unsigned i = window_losses(window, losses); i-- > 0;)
         batch_add_loss(inserter->batch, losses[i], job->run + (losses[i].samples > 0));
+    g_autoptr(GArray) refusals = window_refusals(window);
+    for (unsigned i = 0; i < refusals->len; i++) {
+        StoredLoss loss = g_array_index(refusals, StoredLoss, i);
+        batch_add_loss(inserter->batch, loss,
+                       XXH3_64bits_withSeed(loss.node, strlen(loss.node), job->run));
+    }
 }
 
 static void add_file(Inserter *inserter, Job *job)

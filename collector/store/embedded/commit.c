@@ -11,18 +11,26 @@ static int64_t hour_of(const StoreWindow *window)
     return window->start - window->start % NS_PER_HOUR;
 }
 
+static void add_loss(Database *db, StoredLoss loss)
+{
+    database_run(db, "INSERT INTO losses VALUES (?, ?, ?, ?, ?)",
+                 VALUES(TEXT(loss.node), NUMBER(loss.from), NUMBER(loss.to), NUMBER(loss.windows),
+                        NUMBER(loss.samples)));
+}
+
 static void add_losses(Database *db, const StoreWindow *window)
 {
     StoredLoss losses[LOSSES_PER_WINDOW];
     for (unsigned i = 0, count = window_losses(window, losses); i < count; i++)
-        database_run(db, "INSERT INTO losses VALUES (?, ?, ?, ?, ?)",
-                     VALUES(TEXT(losses[i].node), NUMBER(losses[i].from), NUMBER(losses[i].to),
-                            NUMBER(losses[i].windows), NUMBER(losses[i].samples)));
+        add_loss(db, losses[i]);
+    g_autoptr(GArray) refusals = window_refusals(window);
+    for (unsigned i = 0; i < refusals->len; i++)
+        add_loss(db, g_array_index(refusals, StoredLoss, i));
 }
 
 static bool has_losses(const StoreWindow *window)
 {
-    return window->windows_dropped_before || window->samples_dropped;
+    return window->windows_dropped_before || window->samples_dropped || window->refused;
 }
 
 typedef struct {
@@ -37,9 +45,8 @@ static const char *namespace_of(const StoreEntry *entry)
     return labels_get(entry->series->labels, "namespace");
 }
 
-/* Whether there is room for an agent's entry. If not, the stacks that it held stand for its
- * samples, whose number is not known. */
-static bool admit_agents(Commit *commit, StoreWindow *window, StoreWindow *losses,
+/* Whether there is room for an agent's entry. One whose service has none joins `refused`. */
+static bool admit_agents(Commit *commit, StoreWindow *window, GArray *refused,
                          const StoreEntry *entry)
 {
     Embedded *store = commit->store;
@@ -53,7 +60,7 @@ static bool admit_agents(Commit *commit, StoreWindow *window, StoreWindow *losse
             database_run(commit->db, "INSERT INTO losses VALUES (?, ?, ?, 0, 0)", loss);
     } else if (!writer_has_room(commit->writer, entry->series, store->base.limits.service_bytes,
                                 omission)) {
-        losses->samples_dropped += entry->samples->len;
+        g_array_append_val(refused, *entry);
     } else {
         return true;
     }
@@ -126,10 +133,13 @@ static unsigned add_window(Commit *commit, StoreWindow *window)
         return 0;
 
     g_autoptr(Hasher) hasher = NULL;
+    g_autoptr(GArray) refused = window->refused ? g_array_copy(window->refused)
+                                                : g_array_new(FALSE, FALSE, sizeof(StoreEntry));
     StoreWindow losses = *window;
+    losses.refused = refused;
     unsigned added = 0;
     for (const StoreEntry *entry = entries; entry < entries + window->entries->len; entry++) {
-        if (window->run_id && !admit_agents(commit, window, &losses, entry))
+        if (window->run_id && !admit_agents(commit, window, refused, entry))
             continue;
         if (entry->end && !entry->is_new &&
             !admit_entry(commit, hasher = hasher ?: hasher_new(window->table), entry))

@@ -9,33 +9,18 @@ StoredLoss scan_loss_at(sqlite3_stmt *rows)
                         sqlite3_column_int64(rows, 4)};
 }
 
-static void warn_of_refusal(const StoreQuery *query, const char *namespace)
-{
-    store_warn(
-        query,
-        "namespace \"%s\" was over its share of the store, which refused some of its samples "
-        "in this range, so totals are too low",
-        namespace);
-}
-
-static void read_losses(Scan *scan, Partition *partition, GHashTable *namespaces,
-                        LossReport *report)
+static void read_losses(Scan *scan, Partition *partition, LossReport *report)
 {
     Source source = {partition};
     Database *db = scan_open(scan, &source);
     sqlite3_stmt *rows = database_query(db, "SELECT * FROM losses WHERE end > ? AND start < ?",
                                         VALUES(NUMBER(scan->query->from), NUMBER(scan->query->to)));
-    while (database_next(db, rows) && scan_charge(scan, STORE_ROW_COST)) {
-        StoredLoss loss = scan_loss_at(rows);
-        if (loss.node[0] != LOSS_OF_NAMESPACE[0])
-            loss_report_add(report, loss);
-        else if (g_hash_table_contains(namespaces, loss.node + 1))
-            warn_of_refusal(scan->query, loss.node + 1);
-    }
+    while (database_next(db, rows) && scan_charge(scan, STORE_ROW_COST))
+        loss_report_add(report, scan_loss_at(rows));
     scan_close(scan, &source);
 }
 
-static void warn_of_losses(Scan *scan, GHashTable *namespaces)
+static void warn_of_losses(Scan *scan)
 {
     const StoreQuery *query = scan->query;
     /* A gap is reported by the window after it, which may be in a later hour. */
@@ -46,7 +31,7 @@ static void warn_of_losses(Scan *scan, GHashTable *namespaces)
         if (listed->facts.has_losses && listed->facts.state == PARTITION_READY &&
             partition_end(listed->partition) > query->from &&
             listed->partition->start - NS_PER_DAY < query->to)
-            read_losses(scan, listed->partition, namespaces, report);
+            read_losses(scan, listed->partition, report);
     }
     if (!scan->error)
         loss_report_warn(report);
@@ -60,7 +45,7 @@ bool embedded_warn_of_losses(Store *store, const StoreQuery *query, GError **err
         g_hash_table_add(namespaces, (char *)labels_get(((Series *)query->series->pdata[i])->labels,
                                                         "namespace"));
     if (!query->ids) {
-        warn_of_losses(&scan, namespaces);
+        warn_of_losses(&scan);
         resolution_warn(scan.store->catalog, query, namespaces);
     }
     return scan_end(&scan, error);

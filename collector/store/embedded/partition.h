@@ -113,10 +113,6 @@ bool partition_load_facts(Partition *partition, PartitionState state, GError **e
 /* For a file that cannot be read: takes what its witness knows. */
 void partition_recall_facts(Partition *partition, PartitionState state);
 
-/* In the table `losses`, this and a namespace stand in place of a node for what the store refused.
- */
-#define LOSS_OF_NAMESPACE "/"
-
 /* The columns of the tables `profiles` and `thinned`. Format 2 has none after COLUMN_TOTAL, and
  * `profiles` none after COLUMN_END. */
 enum {

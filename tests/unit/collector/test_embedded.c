@@ -437,7 +437,7 @@ static void test_a_full_service_costs_the_nodes_other_pods_nothing(void **state)
     assert_no_error(window.error);
     assert_error_contains(omission, WEB_IS_FULL);
     assert_string_equal(rig_merged(rig, "{node='n1'}", T0, DAY_END), "f 1, g 2");
-    assert_contains(rig_warnings(rig), "dropped 2 samples");
+    assert_contains(rig_warnings(rig), "was past a limit of the store, which refused some");
 }
 
 int main(void)
