@@ -114,31 +114,84 @@ static GArray *find_settled_sources(Embedded *store, Level level, int64_t start,
     return find_sources(store, level, start, namespaces);
 }
 
+/* About how much of the file is other namespaces', and so is copied as it is. */
+static uint64_t bytes_of_others(const Listed *listed, GHashTable *namespaces)
+{
+    g_autoptr(GHashTable) holdings = holdings_list(listed->partition->holdings);
+    double all = 0, others = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, holdings);
+    for (void *namespace, *holding; g_hash_table_iter_next(&iterator, &namespace, &holding);) {
+        double bytes = (double)MAX(((Holding *)holding)->bytes, 0);
+        all += bytes;
+        others += g_hash_table_contains(namespaces, namespace) ? 0 : bytes;
+    }
+    return others > 0 ? (uint64_t)(others / all * (double)listed->facts.bytes) : 0;
+}
+
+/* Keeps the first sources, as far as others' rows fill half of the allowance, and returns whether
+ * it left any out. A file that has more by itself gets the room: deleting from it would copy as
+ * much. */
+static bool keep_what_fits(GArray *sources, GHashTable *namespaces, Allowance *allowance)
+{
+    uint64_t half = allowance->bytes / 2, copied = 0;
+    unsigned count = 0;
+    for (; count < sources->len; count++) {
+        uint64_t more = bytes_of_others(&g_array_index(sources, Listed, count), namespaces);
+        if (count && copied + more > half)
+            break;
+        copied += more;
+    }
+    if (copied > half)
+        allowance->bytes += copied;
+    bool has_rest = count < sources->len;
+    g_array_set_size(sources, count);
+    return has_rest;
+}
+
+/* `*so_far` is the thinned file that the step's last round made, or NULL. It becomes this one's. */
+static bool thin_round(Embedded *store, GArray *sources, Cut cut, int64_t start, Partition **so_far,
+                       Allowance *allowance, GError **error)
+{
+    g_autoptr(GPtrArray) made = partitions_new();
+    bool moves = cut.kind == CUT_PROFILES;
+    if (*so_far) {
+        Listed earlier = {partition_ref(*so_far), catalog_facts(store->catalog, *so_far)};
+        g_array_append_val(sources, earlier);
+        g_clear_pointer(so_far, partition_unref);
+    }
+    if (moves) {
+        g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+        for (unsigned i = 0; i < sources->len; i++)
+            g_ptr_array_add(inputs, g_array_index(sources, Listed, i).partition);
+        *so_far =
+            condense(store->catalog, inputs, cut.namespaces, cut.level, start, allowance, error);
+        if (!*so_far)
+            return false;
+        g_ptr_array_add(made, partition_ref(*so_far));
+    }
+    if (!rewrite_all(store, sources, cut, allowance, made, error))
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    return put_in_place(store, sources, made, moves, error);
+}
+
 bool step_thin(Embedded *store, Level level, int64_t start, GHashTable *namespaces,
                Allowance *allowance, GError **error)
 {
     g_autoptr(GArray) stale = find_sources(store, level, start, namespaces);
     if (!build_rollups(store, stale, error))
         return false;
-    g_autoptr(GArray) sources = find_settled_sources(store, level, start, namespaces);
-    g_autoptr(GPtrArray) made = partitions_new();
-    bool moves = level_span(level) > NS_PER_HOUR;
-    if (moves) {
-        g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-        for (unsigned i = 0; i < sources->len; i++)
-            g_ptr_array_add(inputs, g_array_index(sources, Listed, i).partition);
-        Partition *file =
-            condense(store->catalog, inputs, namespaces, level, start, allowance, error);
-        if (!file)
+    Cut cut = {level_span(level) > NS_PER_HOUR ? CUT_PROFILES : CUT_FINE_ROWS, level, namespaces};
+    g_autoptr(Partition) so_far = NULL;
+    const uint64_t allowed = allowance->bytes;
+    for (bool has_rest = true; has_rest;) {
+        g_autoptr(GArray) sources = find_settled_sources(store, level, start, namespaces);
+        allowance->bytes = allowed; /* what the last round replaced is gone */
+        has_rest = keep_what_fits(sources, namespaces, allowance);
+        if (!thin_round(store, sources, cut, start, &so_far, allowance, error))
             return false;
-        g_ptr_array_add(made, file);
     }
-    Cut cut = {moves ? CUT_PROFILES : CUT_FINE_ROWS, level, namespaces};
-    if (!rewrite_all(store, sources, cut, allowance, made, error))
-        return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
-    if (!put_in_place(store, sources, made, moves, error))
-        return false;
     embedded_count(store, &store->thinning_steps, 1);
     return true;
 }

@@ -6,7 +6,8 @@
 #include "collector/store/embedded/allowance.h"
 #include "collector/store/embedded/state.h"
 
-/* Thins the hour, the six hours or the day from `start` to rows of `level`. */
+/* Thins the hour, the six hours or the day from `start` to rows of `level`. Where other namespaces
+ * have much in those files it goes in rounds, and it is each round that is whole or not at all. */
 bool step_thin(Embedded *store, Level level, int64_t start, GHashTable *namespaces,
                Allowance *allowance, GError **error);
 

@@ -1,4 +1,5 @@
 /* The embedded store's size limit: whose data goes, and in which order. */
+#include "collector/store/embedded/steps.h"
 #include "tests/unit/support/thin_rig.h"
 
 #define MIB ((uint64_t)1 << 20)
@@ -215,6 +216,43 @@ test_the_oldest_is_thinned_first_and_nothing_is_deleted_before_all_is_thinned(vo
     assert_int_equal(resolution_at(rig, BUSY_HOURS - 3), 86400);
 }
 
+/* Each of the other namespace's hours takes about 1.5 MiB. */
+static void check_thinning_beside_others(Rig *rig, Level level, uint64_t allowed)
+{
+    rig->now = HOURS(25);
+    for (int hour = 0; hour < 5; hour++) {
+        g_autofree char *names = new_names(hour, 3000);
+        rig_put(rig, HOURS(hour), "namespace=quiet", names);
+        rig_put(rig, HOURS(hour), "namespace=noisy", "f 1, g 2");
+    }
+    Embedded *store = (Embedded *)rig->store;
+    g_autoptr(GHashTable) namespaces = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_add(namespaces, (char *)"noisy");
+    Allowance allowance = {catalog_folder(store->catalog), .bytes = allowed};
+    g_autoptr(GError) error = NULL;
+    step_thin(store, level, T0, namespaces, &allowance, &error);
+    assert_no_error(error);
+
+    rig_reopen(rig);
+    g_autoptr(GPtrArray) thinned = rig_files(rig, "*+thin*.db");
+    assert_int_equal(thinned->len, 1);
+    assert_string_equal(rig_merged(rig, NOISY, T0, HOURS(24)), "f 5, g 10");
+    assert_string_equal(rig_merged(rig, NOISY, T0, HOURS(4) + WINDOW_NS), "f 5, g 10");
+    assert_int_equal(resolution_at(rig, 0), level_span(level) / NS_PER_SECOND);
+    assert_int_equal(total_of(rig, QUIET, T0, HOURS(24)), 5 * 3000);
+    assert_string_equal(rig_warnings(rig), "");
+}
+
+static void test_others_rows_in_the_same_hours_do_not_keep_a_day_from_being_thinned(void **state)
+{
+    check_thinning_beside_others(*state, LEVEL_DAY, 4 * MIB);
+}
+
+static void test_nor_does_one_hour_of_theirs_that_is_more_than_a_step_may_take(void **state)
+{
+    check_thinning_beside_others(*state, LEVEL_SIX_HOURS, MIB / 2);
+}
+
 static void test_a_file_that_is_set_aside_gives_up_its_space_and_keeps_its_warning(void **state)
 {
     Rig *rig = *state;
@@ -238,6 +276,8 @@ int main(void)
         rig_test(test_a_pod_with_two_sources_is_told_nothing_of_another_namespace),
         rig_test(test_an_agents_window_loses_only_the_namespace_that_is_over_its_share),
         rig_test(test_the_oldest_is_thinned_first_and_nothing_is_deleted_before_all_is_thinned),
+        rig_test(test_others_rows_in_the_same_hours_do_not_keep_a_day_from_being_thinned),
+        rig_test(test_nor_does_one_hour_of_theirs_that_is_more_than_a_step_may_take),
         rig_test(test_a_file_that_is_set_aside_gives_up_its_space_and_keeps_its_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
