@@ -9,11 +9,21 @@
 #include "collector/store/embedded/embedded.h"
 #include "collector/store/embedded/export.h"
 
+/* With a file's lasting name. The first holds its `rows` once it is copied. The second holds an
+ * hour's `shape` once any of its data may be in ClickHouse; for a thinned file, it says that none
+ * was before the file was made. */
+#define FACT_COPIED "migrated "
+#define FACT_BEGUN "migrating "
+
 typedef struct {
     Store *from;
     ClickHouse *to;
     Batch *batch;
     Hasher *hasher; /* of the present service's table */
+
+    const GArray *hours;
+    GString *rethinned; /* names the files that were thinned since an earlier run */
+    unsigned skipped;
 
     const ExportedHour *hour;
     Twins *twins;
@@ -53,9 +63,13 @@ static bool copy_thinned(Migration *migration, const ExportedProfile *profile, B
         labels_set(labels, "source", "upload");
     g_autoptr(Series) series = series_new(labels, profile->series->type);
     g_autoptr(GArray) samples = g_array_copy((GArray *)profile->samples);
+    /* The row is the sum of its snapshots. In a pooled series, several were held at a time. */
+    long double held = series->is_pooled && profile->thinned > 1 && profile->active
+                           ? (long double)profile->active / MAX(profile->end - profile->from, 1)
+                           : 1;
     for (unsigned i = 0; series->type.kind == TYPE_SNAPSHOT && i < samples->len; i++) {
         int64_t *value = &g_array_index(samples, Sample, i).value;
-        *value = llroundl((long double)*value / (long double)profile->thinned);
+        *value = llroundl((long double)*value * held / (long double)profile->thinned);
     }
     copy.series = series;
     copy.samples = samples;
@@ -116,17 +130,93 @@ static void copy_loss(StoredLoss loss, void *data)
                    XXH3_64bits_withSeed(name, strlen(name), migration->losses++));
 }
 
+static bool get_fact(Migration *migration, const char *kind, const ExportedHour *file,
+                     uint64_t *value, GError **error)
+{
+    g_autofree char *name = g_strconcat(kind, file->lasting_name, NULL);
+    return facts_get(migration->to->connection, name, NULL, value, error);
+}
+
+/* The file's shape when its copying began, or 0. A version that could not thin noted only the end.
+ */
+static bool get_begun(Migration *migration, const ExportedHour *file, uint64_t *shape,
+                      GError **error)
+{
+    if (!get_fact(migration, FACT_BEGUN, file, shape, error))
+        return false;
+    uint64_t copied = 0;
+    if (!*shape && !get_fact(migration, FACT_COPIED, file, &copied, error))
+        return false;
+    *shape = *shape ?: copied > 0;
+    return true;
+}
+
+static bool is_hour_of(const ExportedHour *hour, const ExportedHour *file)
+{
+    return hour == file || (file->is_thinned && !hour->is_thinned && file->start <= hour->start &&
+                            hour->start < file->end);
+}
+
+/* Notes each thinned file that is new, unless one of its hours has been copied from. This comes
+ * before any copying, which would hide the difference. */
+static bool clear_thinned_files(Migration *migration, GError **error)
+{
+    const ExportedHour *all = (const ExportedHour *)migration->hours->data;
+    unsigned count = migration->hours->len;
+    for (unsigned f = 0; f < count; f++) {
+        if (!all[f].is_thinned)
+            continue;
+        uint64_t begun = 0;
+        for (unsigned h = 0; !begun && h < count; h++)
+            if (is_hour_of(&all[h], &all[f]) && !get_begun(migration, &all[h], &begun, error))
+                return false;
+        g_autofree char *name = g_strconcat(FACT_BEGUN, all[f].lasting_name, NULL);
+        if (!begun && !facts_put(migration->to->connection, name, 1, error))
+            return false;
+    }
+    return true;
+}
+
+/* Notes the hour, or those of a thinned file. A fact keeps its greatest value, so is put once. */
+static bool note_begun(Migration *migration, const ExportedHour *file, GError **error)
+{
+    g_autoptr(GString) rows = g_string_new(NULL);
+    for (unsigned i = 0; i < migration->hours->len; i++) {
+        const ExportedHour *hour = &g_array_index(migration->hours, ExportedHour, i);
+        if (hour->is_thinned || !is_hour_of(hour, file))
+            continue;
+        uint64_t begun;
+        if (!get_begun(migration, hour, &begun, error))
+            return false;
+        g_autofree char *name = g_strconcat(FACT_BEGUN, hour->lasting_name, NULL);
+        if (!begun)
+            facts_add(rows, name, hour->shape);
+    }
+    return connection_insert(migration->to->connection, "facts", rows, error);
+}
+
 /* Returns what to say of the hour. */
 static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
 {
     if (hour->corrupt)
         return g_strdup("not copied: its file is corrupt");
-    g_autofree char *fact = g_strconcat("migrated ", hour->lasting_name, NULL);
-    uint64_t copied;
-    if (!facts_get(migration->to->connection, fact, NULL, &copied, error))
+    uint64_t copied, begun;
+    if (!get_fact(migration, FACT_COPIED, hour, &copied, error) ||
+        !get_begun(migration, hour, &begun, error))
         return NULL;
-    if (copied && copied >= hour->rows)
+    if (copied && copied == hour->rows)
         return g_strdup("copied earlier");
+
+    /* Thinning makes new rows, which ClickHouse cannot tell from those that they add up. */
+    if (hour->is_thinned ? !begun : hour->rows && begun && begun != hour->shape) {
+        GString *names = migration->rethinned;
+        g_string_append_printf(names, "%s%s.db", names->len ? ", " : "", hour->name);
+        migration->skipped++;
+        return g_strdup("not copied: thinned since an earlier run");
+    }
+    if (!note_begun(migration, hour, error))
+        return NULL;
+    g_autofree char *fact = g_strconcat(FACT_COPIED, hour->lasting_name, NULL);
 
     g_autoptr(Twins) twins = migration->twins = twins_read(migration->to, hour->start, error);
     if (!twins)
@@ -175,6 +265,9 @@ static bool copy_hours(Migration *migration, GArray *hours, FILE *progress, GErr
     for (unsigned i = 0; i < hours->len; i++)
         bytes += g_array_index(hours, ExportedHour, i).bytes;
 
+    if (!clear_thinned_files(migration, error))
+        return false;
+
     /* The newest first, as they are the most likely to be asked for. */
     for (unsigned i = hours->len; i-- > 0;) {
         ExportedHour *hour = &g_array_index(hours, ExportedHour, i);
@@ -192,8 +285,15 @@ static bool copy_hours(Migration *migration, GArray *hours, FILE *progress, GErr
         fflush(progress);
     }
     fprintf(progress, "Hours in ClickHouse: %u of %u. Collectors build the roll-ups.\n",
-            hours->len - corrupt, hours->len);
+            hours->len - corrupt - migration->skipped, hours->len);
     fflush(progress);
+    if (migration->skipped)
+        return fail_with(
+            error, KILN_ERROR_CONFLICT,
+            "skipped what was thinned after an earlier run had copied from it, as that "
+            "would count twice: %s. ClickHouse keeps what it was given of those times; "
+            "to have all of them, migrate into an empty database",
+            migration->rethinned->str);
     return check_complete(hours, error);
 }
 
@@ -215,7 +315,9 @@ bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progre
 
     g_autoptr(Batch) batch = batch_new();
     g_autoptr(StackTable) empty = stack_table_new();
-    Migration migration = {source, (ClickHouse *)target, batch, hasher_new(empty)};
+    g_autoptr(GString) rethinned = g_string_new(NULL);
+    Migration migration = {source,   (ClickHouse *)target, batch, hasher_new(empty), hours,
+                           rethinned};
     bool copied = copy_hours(&migration, hours, progress, error);
     hasher_free(migration.hasher);
     return copied;

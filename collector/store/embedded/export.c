@@ -16,8 +16,10 @@ static bool count_rows(Catalog *catalog, Partition *partition, ExportedHour *hou
                         "SELECT (SELECT count(*) FROM profiles WHERE level = 0)"
                         " + (SELECT count(*) FROM imports) + (SELECT count(*) FROM losses)",
                         NULL);
-    if (!partition_is_of_format_2(partition))
+    if (!partition_is_of_format_2(partition)) {
         hour->rows += database_number(db, "SELECT sum(count) FROM thinned", NULL);
+        hour->shape += database_number(db, "SELECT sum(samples * 8 + level) FROM thinned", NULL);
+    }
     g_autoptr(GError) cause = NULL;
     if (catalog_end_read(catalog, partition, db, &cause))
         return true;
@@ -39,6 +41,9 @@ GArray *embedded_hours(Store *store, GError **error)
         if (partition_is_rollup(listed->partition))
             continue;
         ExportedHour hour = {.start = listed->partition->start,
+                             .end = partition_end(listed->partition),
+                             .is_thinned = listed->partition->is_thinned,
+                             .shape = 1,
                              .bytes = listed->facts.bytes,
                              .corrupt = listed->facts.state != PARTITION_READY};
         if (!hour.corrupt && !count_rows(catalog, listed->partition, &hour, error))

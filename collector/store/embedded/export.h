@@ -8,9 +8,11 @@
 typedef struct {
     char *name;
     char *lasting_name; /* that of all its editions; no other file ever has it */
-    int64_t start;
+    int64_t start, end;
+    bool is_thinned; /* whether its rows were moved here from the hours that it covers */
+    uint64_t shape;  /* changes whenever an hour's rows are thinned in place; 1 if none is */
     uint64_t bytes;
-    uint64_t rows; /* grows whenever the file gains anything */
+    uint64_t rows; /* grows with what the file gains, and falls only if a namespace leaves */
     bool corrupt;
 } ExportedHour;
 
