@@ -23,7 +23,7 @@ typedef struct {
     gint64 next_look;
     size_t peak, wanted;
     GError *refusal;
-    bool steps_back, has_doubted, is_pledged;
+    bool steps_back, has_doubted, is_pledged, holds_lock;
 
     atomic_size_t used_when_asking;
 
@@ -246,7 +246,7 @@ static bool find_room(Claim *claim, size_t *need, bool at_start)
             *need -= MIN(*need, missing);
             return true;
         }
-        if (!try_to_lead(claim) || is_abandoned(claim))
+        if (claim->holds_lock || !try_to_lead(claim) || is_abandoned(claim))
             break;
         if (g_get_monotonic_time() > deadline)
             return at_start ? refuse(claim, true) : step_back(claim, *need);
@@ -408,6 +408,20 @@ void work_pledge(void)
     claim->is_pledged = true;
     claim->steps_back = false;
     g_clear_error(&claim->refusal);
+}
+
+void work_lock(GMutex *lock)
+{
+    g_mutex_lock(lock);
+    if (own_claim)
+        own_claim->holds_lock = true;
+}
+
+void work_unlock(GMutex *lock)
+{
+    if (own_claim)
+        own_claim->holds_lock = false;
+    g_mutex_unlock(lock);
 }
 
 bool work_is_waiting(void)

@@ -96,6 +96,18 @@ static bool admit_pushed(Commit *commit, const StoreWindow *window, const StoreE
                            error);
 }
 
+static bool reserve_for(const GPtrArray *windows, GError **error)
+{
+    for (unsigned w = 0; w < windows->len; w++) {
+        const StoreWindow *window = windows->pdata[w];
+        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
+            if (!writer_reserve(window->table,
+                                g_array_index(window->entries, StoreEntry, i).samples, error))
+                return false;
+    }
+    return true;
+}
+
 /* A service or a namespace that has no room refuses a push or a scrape whole. */
 static bool have_room(Commit *commit, const GPtrArray *windows, GError **error)
 {
@@ -110,14 +122,7 @@ static bool have_room(Commit *commit, const GPtrArray *windows, GError **error)
             counted = window->table;
         }
     }
-    for (unsigned w = 0; w < windows->len; w++) {
-        const StoreWindow *window = windows->pdata[w];
-        for (unsigned i = 0; !window->run_id && i < window->entries->len; i++)
-            if (!writer_reserve(window->table,
-                                g_array_index(window->entries, StoreEntry, i).samples, error))
-                return false;
-    }
-    return true;
+    return reserve_for(windows, error);
 }
 
 /* Returns how many profiles it added. A service that has no room costs a node's window only its own
@@ -203,13 +208,16 @@ static bool commit_hour(Embedded *store, const GPtrArray *windows, GError **erro
 
 static void commit_group(Embedded *store, const GPtrArray *windows)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    /* Here it may wait, and other hours' tables can be freed. A refusal lasts until have_room. */
+    reserve_for(windows, NULL);
+    work_lock(writers_lock(store->writers));
     g_autoptr(GError) error = NULL;
     if (!commit_hour(store, windows, &error) && error->code == KILN_ERROR_CONFLICT) {
         g_clear_error(&error); /* the file was damaged, and a new one takes its place */
         commit_hour(store, windows, &error);
     }
     embedded_note_write(store, error);
+    work_unlock(writers_lock(store->writers));
     for (unsigned i = 0; error && i < windows->len; i++) {
         StoreWindow *window = windows->pdata[i];
         g_clear_error(&window->error);

@@ -1,4 +1,5 @@
 /* Writes an imported file, unless the store has it. */
+#include "collector/memory/work.h"
 #include "collector/store/embedded/admission.h"
 
 /* The table `runs` holds a file's number under its fingerprint. */
@@ -80,10 +81,8 @@ static bool import_once(Embedded *store, Import *import, GError **refusal, GErro
     return writers_commit(store->writers, writer, error);
 }
 
-bool embedded_import(Store *base, Import *import, GError **error)
+static bool import_if_new(Embedded *store, Import *import, GError **error)
 {
-    Embedded *store = (Embedded *)base;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     if (!find_earlier(store, import, error))
         return false;
     if (import->earlier_from)
@@ -102,4 +101,18 @@ bool embedded_import(Store *base, Import *import, GError **error)
     }
     embedded_count(store, &store->counters.profiles_written, import->profiles->len);
     return true;
+}
+
+bool embedded_import(Store *base, Import *import, GError **error)
+{
+    Embedded *store = (Embedded *)base;
+    for (unsigned i = 0; i < import->profiles->len; i++) {
+        const Profile *profile = import->profiles->pdata[i];
+        if (!writer_reserve(profile->table, profile->samples, error))
+            return false;
+    }
+    work_lock(writers_lock(store->writers));
+    bool stored = import_if_new(store, import, error);
+    work_unlock(writers_lock(store->writers));
+    return stored;
 }

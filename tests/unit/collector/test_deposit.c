@@ -6,6 +6,7 @@
 
 #include "collector/ingest/deposit.h"
 #include "collector/memory/work.h"
+#include "collector/store/embedded/state.h"
 #include "collector/store/spans.h"
 
 #define GIB ((size_t)1 << 30)
@@ -131,12 +132,53 @@ static void test_a_push_in_parts_that_is_too_large_is_whole_or_absent(void **sta
     assert_true(push_with_each_ask_raised(*state, 900 * GIB).refused);
 }
 
+typedef struct {
+    Push push;
+    Rival *query;
+    unsigned waits_with_lock;
+} Watched;
+
+/* Asked while the push waits. The query ends only then. */
+static bool note_wait(void *data)
+{
+    Watched *watched = data;
+    GMutex *lock = writers_lock(((Embedded *)watched->push.rig->store)->writers);
+    if (g_mutex_trylock(lock))
+        g_mutex_unlock(lock);
+    else
+        watched->waits_with_lock++;
+    watched->query->may_end = true;
+    return false;
+}
+
+static void test_a_push_never_waits_for_memory_with_the_writers_lock(void **state)
+{
+    Rig *rig = *state;
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(PARTS); kind++) {
+        for (unsigned ask = 0, first = 100 * kind;; ask++) {
+            Rival query = {{"b"}, 600 * GIB};
+            start_rival(&query);
+            Watched watched = {{rig, PARTS[kind], 600 * GIB, first + ask, first}, &query};
+            Work work = {"a", true, .abandoned = note_wait, .abandoned_data = &watched};
+            bool stored = work_run(&work, attempt_push, &watched.push, NULL);
+            bool waited = query.may_end;
+            end_rival(&query);
+            assert_true(stored);
+            assert_true(waited || ask);
+            assert_int_equal(watched.waits_with_lock, 0);
+            if (watched.push.asks <= watched.push.raised)
+                break;
+        }
+    }
+}
+
 int main(void)
 {
     memory_set_limit(LIMIT);
     const struct CMUnitTest tests[] = {
         rig_test(test_a_push_in_parts_that_steps_back_is_stored_once),
         rig_test(test_a_push_in_parts_that_is_too_large_is_whole_or_absent),
+        rig_test(test_a_push_never_waits_for_memory_with_the_writers_lock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
