@@ -12,8 +12,8 @@ import select
 import pytest
 from clickhouse.servers import Server
 from support.programs import needs_root, wait_for
-from support.slow_query import SLOW_QUERY, send_deep_stacks
 from tenancy.careless import DEEP_STACKS, JAVA_STACKS, Careless, together
+from tenancy.held_workers import held_workers
 from tenancy.loads import deep_file, java_like
 from tenancy.quiet import Quiet
 from tenancy.scenario import beside, flags_for, misbehave
@@ -152,29 +152,31 @@ def test_wide_queries_are_all_answered_and_give_their_memory_back(site):
 
 
 def test_100_queries_of_one_token_are_passed_by_anothers_work(site):
-    send_deep_stacks(site.collector, namespace="careless")
-    with contextlib.ExitStack() as stack:
-        asked = [site.careless.send("GET", SLOW_QUERY) for _ in range(100)]
-        for connection in asked:
-            stack.enter_context(contextlib.closing(connection))
+    succeed(site.careless.upload("small", b"main 7"))
+
+    def send():
+        return [site.careless.ask("small") for _ in range(100)]
+
+    with held_workers(site.collector, 8, send) as asked:
         site.await_metric("kiln_http_requests_queued", 92)
         act_quietly(site)
         succeed(site.careless.push("own", b"main 1"))
         assert not any(map(is_answered, asked))
+    assert list(map(total, asked)) == [7] * 100
 
 
 def test_a_full_queue_refuses_the_caller_that_filled_it(tmp_path):
     with open_site(tmp_path, None, "--workers", 1, "--max-queued", 2, scale=SCALE) as site:
-        send_deep_stacks(site.collector, namespace="careless")
-        with contextlib.ExitStack() as stack:
-            asked = []
-            for metric, value in ("running", 1), ("queued", 1), ("queued", 2):
-                asked.append(site.careless.send("GET", SLOW_QUERY))
-                stack.enter_context(contextlib.closing(asked[-1]))
-                site.await_metric(f"kiln_http_requests_{metric}", value)
+        succeed(site.careless.upload("small", b"main 7"))
+        with held_workers(site.collector, 1, lambda: [site.careless.ask("small")]) as asked:
+            for queued in 1, 2:
+                asked.append(site.careless.ask("small"))
+                site.await_metric("kiln_http_requests_queued", queued)
             act_quietly(site)
-            assert asked[2].getresponse().status == 503
-            assert not any(map(is_answered, asked[:2]))
+            with pytest.raises(Refused, match=r"503.*limit of 2 waiting"):
+                succeed(asked.pop())
+            assert not any(map(is_answered, asked))
+        assert list(map(total, asked)) == [7, 7]
 
 
 def test_24_waiting_uploads_are_passed_by_anothers_work(site):
