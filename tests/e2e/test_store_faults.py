@@ -124,15 +124,16 @@ def test_a_corrupt_partition_is_set_aside_and_the_rest_answer(collector):
 
 
 def test_the_size_limit_deletes_the_oldest_hours_by_itself(tmp_path):
+    # Under the limit, windows this large would race the deleting, and some be refused.
+    with Collector(tmp_path) as collector, FakeAgent(collector.url) as agent:
+        for age in range(6, 0, -1):
+            names = random.Random(age).randbytes(300_000).hex()
+            samples = {f"age{age};{names[at : at + 1000]}": 1 for at in range(0, 600_000, 1000)}
+            agent.send_window(hours_ago(age), {WEB: samples})
     with Collector(tmp_path, "--retention-size", "1Mi") as collector:
-        with FakeAgent(collector.url) as agent:
-            for age in range(6, 0, -1):
-                names = random.Random(age).randbytes(300_000).hex()
-                samples = {f"age{age};{names[at : at + 1000]}": 1 for at in range(0, 600_000, 1000)}
-                agent.send_window(hours_ago(age), {WEB: samples})
         wait_for(lambda: collector.get("status")["store"]["bytes"] <= 1 << 20, "a small store")
         top = collector.query(format="top", from_="now-8h", limit=1)
-        assert "past the retention of 1.0" in top["warnings"][0]
+        assert any("past the retention of 1.0" in warning for warning in top["warnings"])
         assert "age6" not in {stack.partition(";")[0] for stack in collector.stacks(from_="now-8h")}
 
 

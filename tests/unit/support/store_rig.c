@@ -38,22 +38,34 @@ int rig_setup(void **state)
     return 0;
 }
 
-/* Reuses the tables, which are slow to make. */
+static char *run_sql(HttpClient *client, const char *url, const char *sql)
+{
+    HttpClientRequest request = {.url = url, .body = sql, .body_size = strlen(sql)};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(HttpResponse) response = http_client_send(client, &request, &error);
+    assert_no_error(error);
+    if (response->status != 200)
+        fail_msg("%s: %s", sql, response->body);
+    return g_strdup(response->body);
+}
+
+/* Reuses the tables, which are slow to make. Not by TRUNCATE: on an old server's replicated table
+ * it holds a lock while it waits for a merge that needs the lock. */
 static void empty_clickhouse(Rig *rig)
 {
-    static const char *const tables[] = {"profiles", "names", "slots", "losses"};
     g_auto(GStrv) urls = g_strsplit(getenv("KILN_TEST_CLICKHOUSE"), " ", -1);
     g_autoptr(HttpClient) client = http_client_new();
-    for (char **url = urls; *url; url++)
-        for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-            g_autofree char *sql =
-                g_strdup_printf("TRUNCATE TABLE %s.%s%s", rig->clickhouse.database, tables[i],
-                                rig->clickhouse.cluster ? "_local" : "");
-            HttpClientRequest request = {.url = *url, .body = sql, .body_size = strlen(sql)};
-            g_autoptr(HttpResponse) response = http_client_send(client, &request, NULL);
-            assert_non_null(response);
-            assert_string_equal(response->body, "");
-        }
+    g_autofree char *listing = g_strdup_printf(
+        "SELECT DISTINCT concat('ALTER TABLE ', database, '.', table, ' DROP PARTITION ID \\'',"
+        " partition_id, '\\'') FROM system.parts WHERE active AND database = '%s'"
+        " AND match(table, '^(profiles|names|slots|losses)(_local)?$') FORMAT TSVRaw",
+        rig->clickhouse.database);
+    for (char **url = urls; *url; url++) {
+        g_autofree char *text = run_sql(client, *url, listing);
+        g_auto(GStrv) statements = g_strsplit(g_strchomp(text), "\n", -1);
+        for (char **statement = statements; *statement; statement++)
+            g_free(run_sql(client, *url, *statement));
+    }
 }
 
 int rig_setup_any(void **state)
