@@ -73,6 +73,15 @@ void kallsyms_free(Kallsyms *kallsyms)
     g_free(kallsyms);
 }
 
+/* Of the names at one address, the lowest is shown. A marker such as __sched_text_start shares its
+ * address with a section's first function, which may have as many underscores: __schedule. */
+static size_t rank_of(const char *name)
+{
+    bool is_marker = g_str_has_suffix(name, "_text_start") || g_str_has_suffix(name, "_text_end") ||
+                     g_str_equal(name, "_stext") || g_str_equal(name, "_text");
+    return is_marker ? SIZE_MAX : strspn(name, "_");
+}
+
 const char *kallsyms_find(const Kallsyms *kallsyms, uint64_t address)
 {
     const Symbol *symbols = (const Symbol *)kallsyms->symbols->data;
@@ -80,11 +89,10 @@ const char *kallsyms_find(const Kallsyms *kallsyms, uint64_t address)
     if (!count || address - symbols[count - 1].address >= MAX_FUNCTION_SIZE)
         return NULL;
 
-    /* Markers such as __irqentry_text_start share an address with a function. */
     const char *best = NULL;
     for (size_t i = count; i && symbols[i - 1].address == symbols[count - 1].address; i--) {
         const char *name = kallsyms->names->str + symbols[i - 1].name;
-        if (name[0] && (!best || strspn(name, "_") < strspn(best, "_")))
+        if (name[0] && (!best || rank_of(name) < rank_of(best)))
             best = name;
     }
     return best;

@@ -41,9 +41,21 @@ static void test_hidden_addresses_give_no_table(void **state)
     assert_null(read_text(""));
 }
 
+static void test_a_section_marker_hides_no_function(void **state)
+{
+    g_autoptr(Kallsyms) kallsyms = read_text("ffffffff81000000 T __schedule\n"
+                                             "ffffffff81000000 T __sched_text_start\n"
+                                             "ffffffff81001000 T __kprobes_text_end\n"
+                                             "ffffffff81001000 T __do_softirq\n"
+                                             "ffffffff81001000 T __softirqentry_text_start\n");
+    assert_string_equal(kallsyms_find(kallsyms, 0xffffffff81000010), "__schedule");
+    assert_string_equal(kallsyms_find(kallsyms, 0xffffffff81001010), "__do_softirq");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_section_marker_hides_no_function),
         cmocka_unit_test(test_functions_of_the_kernel_and_its_modules_are_found),
         cmocka_unit_test(test_hidden_addresses_give_no_table),
     };
