@@ -185,6 +185,14 @@ static __always_inline bool step_by_rule(struct walk *walk)
     return return_to(walk, pc, cfa, fp);
 }
 
+/* As in vfork, whose child writes over the stack that it shares. */
+static __noinline bool step_by_register(struct walk *walk)
+{
+    __u64 cfa = walk->sp + walk->rule.cfa_offset;
+    __u64 fp = walk->rule.fp_offset ? stack_word(walk, cfa + walk->rule.fp_offset) : walk->fp;
+    return return_to(walk, register_value(walk), cfa, fp);
+}
+
 /* Records the walk's frame and moves to its caller. */
 static __always_inline bool step_native(struct walk *walk)
 {
@@ -209,6 +217,9 @@ static __always_inline bool step_native(struct walk *walk)
                step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
     case UNWIND_GO_SWITCH:
         return step_out_of_go_switch(walk) || step_by_frame_pointer(walk, TRUNCATED_NO_UNWIND_INFO);
+    case UNWIND_SP_LINKED:
+        return walk->is_leaf ? step_by_register(walk)
+                             : step_by_frame_pointer(walk, TRUNCATED_UNSUPPORTED_RULE);
     case UNWIND_UNMAPPED:
         walk->strayed = true;
         return step_by_frame_pointer(walk, TRUNCATED_UNKNOWN_CODE);

@@ -19,6 +19,7 @@ enum unwind_kind {
     UNWIND_PLT,         /* CFA = SP + cfa_offset, and 8 more where (PC & 15) >= addend */
     UNWIND_SIGNAL,      /* the kernel's signal frame is at SP, and holds the registers */
     UNWIND_GO_SWITCH,   /* CFA = FP + 8 if FP points at a return address; else as UNWIND_NO_INFO */
+    UNWIND_SP_LINKED,   /* as UNWIND_SP, but the return address is in the register `reg` */
 };
 
 /* Fields that a kind does not use are 0, so that equal rules are equal bytes. */

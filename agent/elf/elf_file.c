@@ -165,15 +165,21 @@ bool elf_file_inflate(const ElfFile *file, Elf_Scn *section)
     return elf_compress(section, 0, 0) >= 0;
 }
 
-Span elf_file_at(const ElfFile *file, uint64_t address)
+ElfRange elf_file_segment_at(const ElfFile *file, uint64_t address)
 {
     for (size_t i = 0; i < file->segment_count; i++) {
         const GElf_Phdr *segment = &file->segments[i];
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-            return span_from(span_slice(file->bytes, segment->p_offset, segment->p_filesz),
-                             address - segment->p_vaddr);
+            return (ElfRange){span_slice(file->bytes, segment->p_offset, segment->p_filesz),
+                              segment->p_vaddr};
     }
-    return (Span){0};
+    return (ElfRange){0};
+}
+
+Span elf_file_at(const ElfFile *file, uint64_t address)
+{
+    ElfRange segment = elf_file_segment_at(file, address);
+    return span_from(segment.bytes, address - segment.address);
 }
 
 bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address, Reach *reach)

@@ -46,6 +46,9 @@ uint64_t elf_file_inflated_size(const ElfFile *file, Elf_Scn *section);
  * Check its size first. False if it is damaged. */
 bool elf_file_inflate(const ElfFile *file, Elf_Scn *section);
 
+/* The whole segment that is loaded over `address`. */
+ElfRange elf_file_segment_at(const ElfFile *file, uint64_t address);
+
 /* What is loaded at `address`, up to the end of its segment. */
 Span elf_file_at(const ElfFile *file, uint64_t address);
 

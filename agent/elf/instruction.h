@@ -8,11 +8,12 @@
 
 /* Distances below the CFA, in bytes, before an instruction runs. */
 typedef struct {
-    int32_t sp;       /* or DEPTH_UNKNOWN, as after alloca */
-    int32_t fp;       /* where the frame pointer was last pointed; or DEPTH_UNKNOWN */
-    int32_t saved_fp; /* 0 while the register holds the caller's value */
-    int32_t saved_ra; /* likewise */
-    int32_t is_root;  /* in the code that a thread starts with */
+    int32_t sp;        /* or DEPTH_UNKNOWN, as after alloca */
+    int32_t fp;        /* where the frame pointer was last pointed; or DEPTH_UNKNOWN */
+    int32_t saved_fp;  /* 0 while the register holds the caller's value */
+    int32_t saved_ra;  /* likewise */
+    int32_t ra_popped; /* 1 + the DWARF register that the return address was popped into, or 0 */
+    int32_t is_root;   /* in the code that a thread starts with */
 } FrameShape;
 
 typedef enum {

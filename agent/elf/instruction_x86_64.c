@@ -2,8 +2,11 @@
 
 #include "agent/elf/instruction.h"
 
+#define RDX 2
 #define RSP 4
 #define RBP 5
+#define RSI 6
+#define RDI 7
 #define REX_W 8
 #define REX_R 4
 #define REX_B 1
@@ -126,15 +129,29 @@ static Flow flow_of(const Decoded *decoded)
     return is_nop || opcode == 0xcc ? FLOW_PADDING : FLOW_NEXT;
 }
 
+/* The value of `ra_popped` for a register that a system call keeps but a caller does not need. */
+static int32_t scratch_register(int reg)
+{
+    return reg == RDX ? 1 + 1 : reg == RSI ? 1 + 4 : reg == RDI ? 1 + 5 : 0;
+}
+
 static void push(FrameShape *shape, int reg)
 {
     shape->sp = depth_after_adding(shape->sp, -8);
+    if (shape->ra_popped && shape->ra_popped == scratch_register(reg)) {
+        shape->saved_ra = shape->sp;
+        shape->ra_popped = 0;
+    }
     if (reg == RBP && !shape->saved_fp && shape->sp != DEPTH_UNKNOWN)
         shape->saved_fp = shape->sp;
 }
 
 static void pop(FrameShape *shape, int reg)
 {
+    if (shape->saved_ra && shape->saved_ra == shape->sp && scratch_register(reg)) {
+        shape->saved_ra = 0;
+        shape->ra_popped = scratch_register(reg);
+    }
     if (reg == RBP && shape->saved_fp == shape->sp) {
         shape->saved_fp = 0;
         shape->fp = DEPTH_UNKNOWN;

@@ -7,7 +7,8 @@
 #include "agent/unwind/row_writer.h"
 
 typedef struct {
-    unsigned sp, fp; /* DWARF register numbers */
+    unsigned sp, fp, lr;     /* DWARF register numbers */
+    unsigned register_count; /* of those for general use */
     bool has_link_register;
     bool cgo_replaces_fp; /* Go's call into C breaks the chain of frame pointers */
 

@@ -1,6 +1,7 @@
 #include "agent/unwind/architecture.h"
 
 #define X29 29
+#define X30 30
 #define SP 31
 
 /* Go saves the link register at the bottom of a frame, and the caller's x29 just below that, which
@@ -34,6 +35,8 @@ static void write_plt(RowWriter *writer, ElfRange plt)
 const Architecture ARCHITECTURE_ARM64 = {
     .sp = SP,
     .fp = X29,
+    .lr = X30,
+    .register_count = 31,
     .has_link_register = true,
     .cgo_replaces_fp = true,
     .entry_rule = {.kind = UNWIND_SP},

@@ -43,6 +43,7 @@ static void write_plt(RowWriter *writer, ElfRange plt)
 const Architecture ARCHITECTURE_X86_64 = {
     .sp = RSP,
     .fp = RBP,
+    .register_count = 16,
     .entry_rule = {.kind = UNWIND_SP, .cfa_offset = 8, .ra_offset = -8},
     .go_rule = go_rule,
     .write_plt = write_plt,

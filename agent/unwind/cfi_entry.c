@@ -4,6 +4,8 @@
 #include <elfutils/libdw.h>
 
 #define MAX_INFLATED_BYTES ((uint64_t)32 << 20)
+#define INDEX_ROW_BYTES 8
+#define TERMINATOR_BYTES 4
 
 /* A number in the format that the low half of a DW_EH_PE encoding gives. */
 static uint64_t read_number(Cursor *cursor, uint8_t encoding)
@@ -34,8 +36,7 @@ static uint64_t read_address(Cursor *cursor, uint8_t encoding, ElfRange range)
     return (encoding & 0x70) == DW_EH_PE_pcrel ? here + value : value;
 }
 
-/* For a file with no section headers, by way of the segment that the C++ runtime uses. */
-static ElfRange find_loaded_eh_frame(const ElfFile *file)
+CfiIndex cfi_index(const ElfFile *file)
 {
     size_t count;
     const GElf_Phdr *segments = elf_file_segments(file, &count);
@@ -43,20 +44,36 @@ static ElfRange find_loaded_eh_frame(const ElfFile *file)
         if (segments[i].p_type != PT_GNU_EH_FRAME)
             continue;
         ElfRange header = {elf_file_at(file, segments[i].p_vaddr), segments[i].p_vaddr};
+        uint8_t count_encoding = span_uint(header.bytes, 2, 1);
         Cursor cursor = cursor_at(header.bytes, 4);
-        uint64_t address = read_address(&cursor, span_uint(header.bytes, 1, 1), header);
-        if (!cursor.failed)
-            return (ElfRange){elf_file_at(file, address), address};
+        CfiIndex index = {.address = header.address};
+        index.first_entry = read_address(&cursor, span_uint(header.bytes, 1, 1), header);
+        if (cursor.failed)
+            continue;
+        if (count_encoding != DW_EH_PE_omit &&
+            span_uint(header.bytes, 3, 1) == (DW_EH_PE_datarel | DW_EH_PE_sdata4)) {
+            uint64_t stated = read_number(&cursor, count_encoding);
+            index.count = MIN(stated, cursor.rest.size / INDEX_ROW_BYTES);
+            index.rows = cursor.rest;
+        }
+        return index;
     }
-    return (ElfRange){0};
+    return (CfiIndex){0};
+}
+
+uint64_t cfi_index_entry(const CfiIndex *index, size_t row)
+{
+    return index->address + (int32_t)span_uint(index->rows, row * INDEX_ROW_BYTES + 4, 4);
 }
 
 CfiSection cfi_eh_frame(const ElfFile *file)
 {
     ElfRange range = elf_file_section(file, ".eh_frame");
+    uint64_t loaded = range.bytes.size ? 0 : cfi_index(file).first_entry;
     return (CfiSection){
-        .range = range.bytes.size ? range : find_loaded_eh_frame(file),
+        .range = loaded ? (ElfRange){elf_file_at(file, loaded), loaded} : range,
         .is_eh_frame = true,
+        .has_no_bound = loaded,
         .ident = elf_file_header(file)->e_ident,
     };
 }
@@ -129,6 +146,12 @@ CfiRead cfi_read(CfiSection *section, uint64_t *offset, CfiEntry *entry)
 {
     Dwarf_CFI_Entry raw;
     Dwarf_Off next;
+    /* Linkers and optimisers leave one after each part that they join. */
+    Span length = span_slice(section->range.bytes, *offset, TERMINATOR_BYTES);
+    if (length.size == TERMINATOR_BYTES && !span_uint(length, 0, TERMINATOR_BYTES)) {
+        *offset += TERMINATOR_BYTES;
+        return section->has_no_bound ? CFI_END : CFI_OTHER;
+    }
     int status = next_entry(section, *offset, &next, &raw);
     if (status > 0 || next <= *offset)
         return CFI_END;
@@ -145,4 +168,13 @@ CfiRead cfi_read(CfiSection *section, uint64_t *offset, CfiEntry *entry)
     entry->instructions = cursor.rest;
     /* The linker leaves the address 0 in entries for code that it discarded. */
     return !cursor.failed && entry->start && entry->start < entry->end ? CFI_FUNCTION : CFI_OTHER;
+}
+
+bool cfi_read_loaded(CfiSection *section, const ElfFile *file, uint64_t address, CfiEntry *entry)
+{
+    ElfRange segment = elf_file_segment_at(file, address);
+    section->has_common &= segment.address == section->range.address;
+    section->range = segment;
+    uint64_t offset = address - segment.address;
+    return cfi_read(section, &offset, entry) == CFI_FUNCTION;
 }

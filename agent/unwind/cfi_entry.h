@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     ElfRange range;
     bool is_eh_frame;
+    bool has_no_bound; /* only a terminator says where it ends */
     const unsigned char *ident;
     CfiCommon common; /* of the entry that was read last */
     bool has_common;
@@ -36,9 +37,25 @@ typedef enum {
     CFI_END,
 } CfiRead;
 
+/* The table in .eh_frame_hdr, by which the program's own unwinder finds entries. */
+typedef struct {
+    uint64_t address, first_entry;
+    Span rows;
+    size_t count; /* 0 if the file has no such table */
+} CfiIndex;
+
+CfiIndex cfi_index(const ElfFile *file);
+
+/* The address of a row's entry. */
+uint64_t cfi_index_entry(const CfiIndex *index, size_t row);
+
 /* Both borrow from `file`, and are empty if it has no such section. */
 CfiSection cfi_eh_frame(const ElfFile *file);
 CfiSection cfi_debug_frame(const ElfFile *file);
 
 /* Reads the entry at `*offset`, and moves that to the next one. */
 CfiRead cfi_read(CfiSection *section, uint64_t *offset, CfiEntry *entry);
+
+/* Reads the function's entry that is loaded at `address`. `section` is from cfi_eh_frame, and moves
+ * to wherever that is. */
+bool cfi_read_loaded(CfiSection *section, const ElfFile *file, uint64_t address, CfiEntry *entry);

@@ -38,6 +38,11 @@ static void save(Machine *machine, uint64_t reg, SavedRegister saved)
         machine->state.ra = saved;
 }
 
+static SavedRegister in_register(uint64_t reg)
+{
+    return (SavedRegister){SAVED_IN_REGISTER, .reg = reg};
+}
+
 static void save_at(Machine *machine, uint64_t reg, uint64_t factored)
 {
     save(machine, reg, (SavedRegister){SAVED_AT_OFFSET, scaled(machine, factored)});
@@ -87,9 +92,11 @@ static bool run_on_register(Machine *machine, uint8_t opcode)
         save(machine, reg, (SavedRegister){SAVED_UNDEFINED});
         return true;
     case DW_CFA_same_value:
-        save(machine, reg, (SavedRegister){SAVED_NOWHERE});
+        save(machine, reg, in_register(reg));
         return true;
     case DW_CFA_register:
+        save(machine, reg, in_register(cursor_uleb(cursor)));
+        return true;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
         cursor_uleb(cursor);
@@ -174,7 +181,7 @@ void cfi_rows_write(RowWriter *writer, const Architecture *architecture, const C
         .architecture = architecture,
         .common = entry->common,
         .address = entry->start,
-        .state.cfa_register = UINT64_MAX,
+        .state = {.cfa_register = UINT64_MAX, .ra = in_register(entry->common->return_register)},
         .remembered = remembered,
     };
     bool understood = run(&machine, entry->common->instructions);

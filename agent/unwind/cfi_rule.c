@@ -103,10 +103,17 @@ struct unwind_rule cfi_rule(const CfiState *state, const Architecture *architect
     if (rule.kind == UNWIND_NO_INFO)
         return rule;
 
-    if (state->ra.place == SAVED_AT_OFFSET && state->ra.offset && fits(state->ra.offset))
-        rule.ra_offset = state->ra.offset;
-    else if (state->ra.place != SAVED_NOWHERE || !architecture->has_link_register)
+    const SavedRegister *ra = &state->ra;
+    if (ra->place == SAVED_AT_OFFSET && ra->offset && fits(ra->offset)) {
+        rule.ra_offset = ra->offset;
+    } else if (ra->place != SAVED_IN_REGISTER || ra->reg >= architecture->register_count) {
         return NO_INFO;
+    } else if (!architecture->has_link_register || ra->reg != architecture->lr) {
+        if (rule.kind != UNWIND_SP)
+            return NO_INFO;
+        rule.kind = UNWIND_SP_LINKED;
+        rule.reg = ra->reg;
+    }
 
     /* A frame pointer that cannot be recovered is left alone: most callers do not need it. */
     if (state->fp.place == SAVED_AT_OFFSET && fits(state->fp.offset))

@@ -6,12 +6,13 @@
 /* Where the caller's value of a register is. */
 typedef struct {
     enum {
-        SAVED_NOWHERE, /* the register still holds it */
+        SAVED_IN_REGISTER, /* its own, or another */
         SAVED_AT_OFFSET,
         SAVED_UNDEFINED,
-        SAVED_ELSEWHERE, /* in another register, or where an expression says */
+        SAVED_ELSEWHERE, /* where an expression says */
     } place;
     int64_t offset; /* from the CFA */
+    uint64_t reg;
 } SavedRegister;
 
 typedef struct {

@@ -102,7 +102,7 @@ static bool is_plausible(const Follower *follower, Instruction instruction, cons
                          follower->is_called[instruction.target - follower->code.address]);
     if (instruction.flow == FLOW_RETURN || is_tail_call)
         return shape->sp == follower->entry_shape.sp;
-    return shape->sp >= follower->entry_shape.sp;
+    return shape->sp >= follower->entry_shape.sp || (shape->ra_popped && shape->sp == 0);
 }
 
 /* Follows one straight run of instructions. False if it contradicts the shape. */
@@ -176,6 +176,8 @@ static struct unwind_rule rule_of(const FrameShape *shape)
         return (struct unwind_rule){.kind = UNWIND_END};
     if (!shape || (shape->sp < 0 && shape->fp < 0))
         return (struct unwind_rule){.kind = UNWIND_NO_INFO};
+    if (shape->ra_popped && shape->sp == 0)
+        return (struct unwind_rule){.kind = UNWIND_SP_LINKED, .reg = shape->ra_popped - 1};
     return (struct unwind_rule){
         .kind = shape->sp >= 0 ? UNWIND_SP : UNWIND_FP,
         .cfa_offset = shape->sp >= 0 ? shape->sp : shape->fp,

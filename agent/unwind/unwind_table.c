@@ -13,6 +13,7 @@
 /* Of two that start at one address, the earlier in this list is used. */
 typedef enum {
     FROM_GO,
+    FROM_EH_INDEX,
     FROM_EH_FRAME,
     FROM_DEBUG_FRAME,
     FROM_PLT,
@@ -24,7 +25,7 @@ typedef enum {
 typedef struct {
     uint32_t start, end;
     uint32_t source;
-    uint32_t position; /* an entry's offset in its section, or a Go function's number */
+    uint32_t position; /* an entry's address or offset, or a Go function's number */
 } Stretch;
 
 typedef struct {
@@ -63,6 +64,21 @@ static void list_cfi(Builder *builder, CfiSection *section, Source source)
     for (uint64_t at = 0, next = 0; (read = cfi_read(section, &next, &entry)) != CFI_END; at = next)
         if (read == CFI_FUNCTION)
             add_stretch(builder, entry.start, entry.end, source, at);
+}
+
+/* The index wins. After BOLT the entries are in several places, and some describe replaced code. */
+static void list_eh_frame(Builder *builder)
+{
+    builder->eh_frame = cfi_eh_frame(builder->binary);
+    CfiIndex index = cfi_index(builder->binary);
+    if (!index.count)
+        list_cfi(builder, &builder->eh_frame, FROM_EH_FRAME);
+    for (size_t row = 0; row < index.count; row++) {
+        uint64_t address = cfi_index_entry(&index, row);
+        CfiEntry entry;
+        if (cfi_read_loaded(&builder->eh_frame, builder->binary, address, &entry))
+            add_stretch(builder, entry.start, entry.end, FROM_EH_INDEX, address);
+    }
 }
 
 static void list_go(Builder *builder)
@@ -148,8 +164,7 @@ static void list_stretches(Builder *builder, const ElfFile *debug_file)
     bool is_go = go_table_open(&builder->go, builder->binary);
     if (is_go)
         list_go(builder);
-    builder->eh_frame = cfi_eh_frame(builder->binary);
-    list_cfi(builder, &builder->eh_frame, FROM_EH_FRAME);
+    list_eh_frame(builder);
 
     /* Go's .debug_frame only repeats its pclntab, and knows nothing of stack switches. */
     if (!is_go) {
@@ -183,6 +198,10 @@ static void write_stretch(Builder *builder, const Stretch *stretch, RowWriter *w
     case FROM_GO:
         if (go_table_function(&builder->go, position, &function))
             go_rows_write(writer, architecture, &builder->go, &function);
+        break;
+    case FROM_EH_INDEX:
+        if (cfi_read_loaded(&builder->eh_frame, builder->binary, position, &entry))
+            cfi_rows_write(writer, architecture, &entry);
         break;
     case FROM_EH_FRAME:
     case FROM_DEBUG_FRAME:
