@@ -10,6 +10,7 @@ from runtimes.python import (
     PYTHONS,
     SHAPES,
     START,
+    VERSIONS,
     anywhere_in,
     at,
     interpreter,
@@ -18,7 +19,6 @@ from sampler.driver import Driver, share
 from support.profiles import by_name, top
 from support.programs import BUILD, ROOT, kiln, needs_root, run
 
-VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 COMMANDS = {
     **{version: [interpreter(version)] for version in VERSIONS},
     "stripped": [DEBIAN],

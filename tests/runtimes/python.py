@@ -7,6 +7,8 @@ from support.programs import BUILD, ROOT
 PYTHONS = BUILD / "pythons"
 DEBIAN = Path("/usr/bin/python3.11")  # stripped, and not position-independent
 SHAPES = ROOT / "tests/workloads/python/shapes.py"
+SPLIT = SHAPES.with_name("split.py")
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
 SHARES = {"sleep_3": 3 / 24, "sleep_5": 5 / 24, "sleep_7": 7 / 24, "sleep_9": 9 / 24}
 
 
