@@ -205,6 +205,26 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Status"}}
         default: *error
 
+  /api/v1/caller:
+    get:
+      operationId: caller
+      summary: Who holds the token, and where they may read and write
+      responses:
+        "200":
+          description: Any valid token gets this, also one with no rights.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, name, groups, read, write]
+                properties:
+                  id: {type: string, description: The same for all of a user's tokens. Empty with no access control.}
+                  name: {type: [string, "null"], description: The user's name in RBAC.}
+                  groups: {type: array, items: {type: string}}
+                  read: &namespaces {type: [array, "null"], items: {type: string}, description: Namespaces; null is all.}
+                  write: *namespaces
+        default: *error
+
   /api/v1/backup:
     get:
       operationId: backup

@@ -4,6 +4,8 @@
 #include "collector/access/token_file.h"
 #include "lib/base/error.h"
 
+#define ID_DIGITS 16
+
 /* Has at most one of these. */
 struct Access {
     TokenFile *tokens;
@@ -82,4 +84,42 @@ Scope *access_check(Access *access, const char *token, Permission permission, GE
         return NULL;
     }
     return g_steal_pointer(&scope);
+}
+
+/* Null stands for all of them. */
+static json_t *namespaces_with(Access *access, const char *token, Permission permission,
+                               GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Scope) scope = access_check(access, token, permission, &cause);
+    if (!scope && cause->code != KILN_ERROR_DENIED) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return NULL;
+    }
+    if (scope && !scope->namespaces)
+        return json_null();
+    json_t *names = json_array();
+    for (char **name = scope ? scope->namespaces : NULL; name && *name; name++)
+        json_array_append_new(names, json_text(*name));
+    return names;
+}
+
+json_t *access_describe(Access *access, const char *token, GError **error)
+{
+    g_autoptr(json_t) read = namespaces_with(access, token, PERMISSION_READ, error);
+    g_autoptr(json_t) write = read ? namespaces_with(access, token, PERMISSION_WRITE, error) : NULL;
+    if (!write)
+        return NULL;
+    /* A token of a file has no name, so it is known by what it may read. */
+    g_autoptr(json_t) user =
+        access->cluster ? cluster_access_user(access->cluster, token, error) : json_object();
+    if (!user)
+        return NULL;
+    g_autoptr(json_t) known_by = json_pack("[O]", json_at(user, "user") ?: read);
+    g_autofree char *text = json_to_text(known_by);
+    g_autofree char *id = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    id[access->cluster || access->tokens ? ID_DIGITS : 0] = '\0';
+    return json_pack("{s:s, s:O?, s:o, s:O, s:O}", "id", id, "name", json_at(user, "user"),
+                     "groups", json_incref(json_at(user, "groups")) ?: json_array(), "read", read,
+                     "write", write);
 }

@@ -3,6 +3,7 @@
 
 #include "collector/access/permission.h"
 #include "collector/access/scope.h"
+#include "lib/base/json.h"
 
 typedef struct Access Access;
 
@@ -22,3 +23,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Access, access_free)
 /* The namespaces in which `token`, which may be NULL, has the permission. Any thread may ask, but
  * no network thread, as it may wait. */
 Scope *access_check(Access *access, const char *token, Permission permission, GError **error);
+
+/* Who holds a valid token and where they may act: {"id", "name", "groups", "read", "write"}. */
+json_t *access_describe(Access *access, const char *token, GError **error);

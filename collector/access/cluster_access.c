@@ -112,7 +112,7 @@ static json_t *static_user(char **names, GError **error)
     return json_pack("{s:o}", "user", json_text(name));
 }
 
-static json_t *identify(ClusterAccess *access, const char *token, GError **error)
+json_t *cluster_access_user(ClusterAccess *access, const char *token, GError **error)
 {
     g_auto(GStrv) names =
         access->static_tokens ? token_file_find(access->static_tokens, token) : NULL;
@@ -205,7 +205,9 @@ static void note_bound_pod(Scope *scope, const char *token)
 Scope *cluster_access_check(ClusterAccess *access, const char *token, Permission permission,
                             GError **error)
 {
-    g_autoptr(json_t) user = identify(access, token, error);
+    g_autoptr(json_t) user = cluster_access_user(access, token, error);
+    if (user && permission == PERMISSION_KNOWN)
+        return scope_new((const char *[]){NULL});
     g_autofree char *grant = user ? find_grant(access, user, permission, error) : NULL;
     if (!grant)
         return NULL;

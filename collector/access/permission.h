@@ -2,7 +2,8 @@
 #pragma once
 
 typedef enum {
-    PERMISSION_NONE, /* for routes that hold no data, or that check each message themselves */
+    PERMISSION_NONE,  /* for routes that hold no data, or that check each message themselves */
+    PERMISSION_KNOWN, /* any valid token, whatever its rights */
     PERMISSION_READ,
     PERMISSION_WRITE,
     PERMISSION_AGENT,

@@ -26,6 +26,7 @@ const Route ROUTES[] = {
     {"POST", "/api/v1/profiles", PERMISSION_WRITE, .handler = handle_upload,
      .max_body_bytes = MAX_PROFILE_BYTES, .lane = LANE_BULK},
     {"GET", "/api/v1/status", PERMISSION_READ, .handler = handle_status},
+    {"GET", "/api/v1/caller", PERMISSION_KNOWN, .handler = handle_caller},
     {"GET", "/api/v1/backup", PERMISSION_ADMIN, .handler = handle_backup},
     {"GET", "/api/v1/agent", PERMISSION_AGENT, .socket = &AGENT_SOCKET},
     {"GET", "/api/v1/peer", PERMISSION_PEER, .socket = &PEER_SOCKET},

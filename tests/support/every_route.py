@@ -144,6 +144,10 @@ class Walk:
         found = self.api.get("labels", name="namespace", query=query, to="now+1m")
         assert found["values"] == [self.namespace], path
 
+    def check_known(self, method, path):
+        response = self.send(self.token, method, path)
+        assert self.namespace in response.json()["read"] and not shows_hidden(response), path
+
     def check_admin(self, method, path):
         assert self.send(self.token, method, path).status_code == 403, path
         assert self.api.request(method, path).status_code not in (401, 403), path

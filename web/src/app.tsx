@@ -2,10 +2,11 @@
 
 import "uplot/dist/uPlot.min.css";
 import "./styles/app.css";
+import "./styles/account.css";
 import { type ComponentType, render } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { SIGN_IN_NEEDED } from "./api/client";
+import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { UploadAnswer } from "./api/types";
+import { useAccount } from "./app/account";
 import { go, Route, recentRange, useRoute } from "./app/route";
 import { upload, useTask } from "./app/task";
 import { CiPage } from "./pages/ci";
@@ -15,6 +16,7 @@ import { HistoryPage } from "./pages/history";
 import type { ViewProps } from "./pages/merge_views";
 import { SignInPage } from "./pages/sign_in";
 import { StartPage } from "./pages/start";
+import { AccountButton } from "./parts/account";
 import { dropTarget, FileButton } from "./parts/files";
 import { Link } from "./parts/link";
 import { Notices } from "./parts/notices";
@@ -36,19 +38,10 @@ const PAGES: Page[] = [
   { name: "history", title: "History", view: HistoryPage },
 ];
 
-/** Why the collector wants a token, or "". */
-function useSignInReason(): [string, () => void] {
-  const [reason, setReason] = useState("");
-  useLayoutEffect(() => {
-    addEventListener(SIGN_IN_NEEDED, (event) => setReason((event as CustomEvent<string>).detail));
-  }, []);
-  return [reason, () => setReason("")];
-}
-
 function App() {
   const route = useRoute();
   const page = PAGES.find(({ name }) => name === route.get("page")) ?? PAGES[0];
-  const [signInReason, signedIn] = useSignInReason();
+  const account = useAccount();
   const needsRange = page.selects && !(route.get("from") && route.get("to"));
   useEffect(() => {
     const recent = recentRange();
@@ -93,15 +86,14 @@ function App() {
         <span class="end">
           <FileButton label="Open a file…" onFile={open} />
           <ThemeButton />
+          <AccountButton account={account} />
         </span>
       </header>
-      <main>
+      <main key={account.state === "in" && account.caller?.id}>
         {uploadIsShown && <Notices of={uploading} />}
-        {signInReason ? (
-          <SignInPage reason={signInReason} onDone={signedIn} />
-        ) : (
-          !needsRange && <page.view route={route} />
-        )}
+        {account.state === "asking" && <progress class="connecting" aria-label="Connecting" />}
+        {account.state === "out" && <SignInPage reason={account.reason} />}
+        {account.state === "in" && !needsRange && <page.view route={route} />}
       </main>
     </div>
   );

@@ -46,6 +46,40 @@ def test_signing_in_keeps_the_link(page, guarded):
     assert TOKEN not in page.url
 
 
+def sign_in(page, guarded, **params):
+    ui = Ui(page, guarded.url + "/")
+    ui.open(SHOP, **params)
+    page.get_by_label("Token").fill(TOKEN)
+    ui.click("Sign in")
+    ui.expect_total("3.00 s")
+    return ui
+
+
+def replace_token(guarded, folder):
+    (folder / "next").write_text("renewed")
+    (folder / "next").replace(folder / "token")
+    wait_for(lambda: guarded.request("GET", "status").status_code == 401, "end of the old token")
+
+
+def test_signing_out_leaves_nothing_of_the_token_or_its_views(page, guarded):
+    sign_in(page, guarded).click("Sign out")
+    expect(page.get_by_label("Token")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    kept = page.evaluate("JSON.stringify([{...localStorage}, {...sessionStorage}])")
+    assert TOKEN not in kept and "shop" not in kept
+
+
+@pytest.mark.parametrize("live", ["", "300s"])
+def test_the_holder_of_a_revoked_token_is_asked_to_sign_in(page, guarded, tmp_path, live):
+    ui = sign_in(page, guarded, live=live)
+    if live:  # so that only the subscription can tell the page
+        page.route("**/api/v1/*", lambda route: route.abort())
+    replace_token(guarded, tmp_path)
+    if not live:
+        ui.click("Services", "link")
+    expect(page.locator(".sign-in .error")).to_contain_text("the token is not in")
+
+
 @pytest.fixture
 def proxy(guarded, tmp_path):
     flags = ["--collector", guarded.url, "--token-file", tmp_path / "token", "--port", "0"]
@@ -72,13 +106,7 @@ def test_kiln_ui_needs_no_sign_in(page, proxy):
 def test_kiln_ui_takes_up_a_renewed_token(guarded, proxy, tmp_path):
     status = f"{proxy}api/v1/status"
     assert requests.get(status).status_code == 200
-    (tmp_path / "next").write_text("renewed")
-    (tmp_path / "next").replace(tmp_path / "token")
-
-    def refused():
-        return requests.get(f"{guarded.url}/api/v1/status", headers=guarded.headers).status_code
-
-    wait_for(lambda: refused() == 401, "end of the old token")
+    replace_token(guarded, tmp_path)
     assert requests.get(status).status_code == 200
 
 

@@ -1,19 +1,14 @@
 // Requests to the collector that served the page. Addresses are relative, so a prefix works.
 
-export type Params = Record<string, string | number | string[] | undefined>;
+import { savedToken } from "./credentials";
+import { ask, Refusal } from "./refusal";
 
-const TOKEN_KEY = "kiln-token";
+export { savedToken };
+
+export type Params = Record<string, string | number | string[] | undefined>;
 
 /** Fired on the window when the collector wants a token, or a better one. */
 export const SIGN_IN_NEEDED = "kiln-sign-in";
-
-export function savedToken(): string {
-  return sessionStorage.getItem(TOKEN_KEY) ?? "";
-}
-
-export function saveToken(token: string): void {
-  sessionStorage.setItem(TOKEN_KEY, token);
-}
 
 export function askToSignIn(reason: string): void {
   dispatchEvent(new CustomEvent(SIGN_IN_NEEDED, { detail: reason }));
@@ -29,24 +24,17 @@ export function toSearch(params: Params): string {
   return search.toString();
 }
 
-async function refusal(response: Response): Promise<string> {
-  const body = await response.json().catch(() => null);
-  if (typeof body?.error === "string") return body.error;
-  const cause = response.status === 413 ? "its limit on uploads" : "that the collector is running";
-  return `A proxy in front of the collector answered ${response.status}: check ${cause}.`;
+/** A refusal of the token is left to the caller. */
+export async function sendAsIs(path: string, params: Params, init: RequestInit): Promise<Response> {
+  const headers: Record<string, string> = savedToken() ? { "X-Kiln-Token": savedToken() } : {};
+  return ask(`api/v1/${path}?${toSearch(params)}`, { ...init, headers });
 }
 
 export async function send(path: string, params: Params, init: RequestInit): Promise<Response> {
-  const headers: Record<string, string> = savedToken() ? { "X-Kiln-Token": savedToken() } : {};
-  const response = await fetch(`api/v1/${path}?${toSearch(params)}`, { ...init, headers }).catch(
-    () => {
-      throw new Error("The collector cannot be reached.");
-    },
-  );
-  if (response.ok) return response;
-  const message = await refusal(response);
-  if (response.status === 401) askToSignIn(message);
-  throw new Error(message);
+  return sendAsIs(path, params, init).catch((error) => {
+    if (error instanceof Refusal && error.wantsSignIn) askToSignIn(error.message);
+    throw error;
+  });
 }
 
 export async function get<T>(path: string, params: Params, signal?: AbortSignal): Promise<T> {

@@ -1,13 +1,10 @@
 // Shown in place of the page that needed a token, so that its link is kept.
 
-import { savedToken, saveToken } from "../api/client";
+import { savePasted } from "../api/credentials";
 import { Form } from "../parts/controls";
 
-export function SignInPage({ reason, onDone }: { reason: string; onDone: () => void }) {
-  const submit = (fields: FormData) => {
-    saveToken(String(fields.get("token")).trim());
-    onDone();
-  };
+export function SignInPage({ reason }: { reason: string }) {
+  const submit = (fields: FormData) => savePasted(String(fields.get("token")).trim());
   return (
     <Form class="card fields sign-in" onSubmit={submit}>
       <h2>Sign in</h2>
@@ -15,7 +12,7 @@ export function SignInPage({ reason, onDone }: { reason: string; onDone: () => v
         Paste a token. It stays in this tab, and shows what your Kubernetes permissions allow. To
         get one, run <code>kubectl kiln token</code>
       </p>
-      {savedToken() && (
+      {reason && (
         <p class="notice error" role="alert">
           {reason}
         </p>
