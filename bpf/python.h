@@ -4,7 +4,6 @@
 #include "bpf/records.h"
 
 #define MAX_PYTHON_PROCESSES 2048
-#define MAX_PYTHON_FRAMES 1024
 #define PYTHON_NAME_BYTES 256
 #define PYTHON_FILE_BYTES 512
 #define PYTHON_LINE_TABLE_BYTES 16384

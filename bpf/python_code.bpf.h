@@ -32,19 +32,9 @@ struct python_walk {
     __u64 salt;
     __u64 interpreter, thread, cframe, frame;
     __u32 next_interpreter, first_thread; /* offsets */
-    __u32 count, group;
-    __u32 next_native, next_python, merged_count;
     bool broken;
     __u8 object[256 + sizeof(__u64)]; /* a copy of the structure in hand */
-
-    __u64 words[MAX_PYTHON_FRAMES];
-    /* For the innermost frame of each run of the main loop: the low half of an address in that
-     * run's native frame. For the others, 0. */
-    __u32 anchors[MAX_PYTHON_FRAMES];
-    union {
-        struct python_code_record record;
-        __u64 merged[WORD_ROOM];
-    };
+    struct python_code_record record;
 };
 
 struct {
@@ -66,14 +56,6 @@ static __always_inline struct python_walk *python_walk(void)
     return sole_value(&python_walks);
 }
 
-/* 0 if it cannot be read. */
-static __always_inline __u64 python_read(__u64 address)
-{
-    __u64 value = 0;
-    read_user(&value, sizeof value, address);
-    return value;
-}
-
 static __always_inline __u64 python_field(const struct python_walk *python, __u8 offset)
 {
     return *(const __u64 *)&python->object[offset & ~7];
@@ -87,10 +69,10 @@ static __always_inline __u32 python_int_field(const struct python_walk *python, 
 static __always_inline bool python_copy_text(const struct python_layout *layout, __u64 address,
                                              struct python_text *text, __u8 *bytes, __u64 room)
 {
-    __u64 state = python_read(address + PYTHON_STR_STATE);
+    __u64 state = user_word(address + PYTHON_STR_STATE);
     bool compact = state & 0x20, ascii = state & 0x40;
     text->width = state >> 2 & 7;
-    __u64 size = python_read(address + PYTHON_OBJECT_LENGTH) * text->width;
+    __u64 size = user_word(address + PYTHON_OBJECT_LENGTH) * text->width;
     KEEP_IN_REGISTER(size);
     if (size > room)
         size = room;
@@ -150,7 +132,7 @@ static __always_inline __u64 python_code_id(struct python_walk *python, __u64 ad
     const struct python_layout *layout = &python->process.layout;
     __u64 name = python_field(python, layout->code_file + sizeof(__u64));
     __u64 hash = python_mix(python->salt, address);
-    hash = python_mix(hash, python_read(name + PYTHON_STR_HASH));
+    hash = python_mix(hash, user_word(name + PYTHON_STR_HASH));
     hash = python_mix(hash, python_field(python, layout->code_name));
     hash = python_mix(hash, python_field(python, layout->code_file));
     hash = python_mix(hash, python_field(python, layout->code_lines));

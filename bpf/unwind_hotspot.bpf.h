@@ -66,13 +66,6 @@ struct {
     __type(value, __u64[2]);
 } met_methods SEC(".maps");
 
-static __always_inline __u64 jvm_word(__u64 address)
-{
-    __u64 word = 0;
-    read_user(&word, sizeof word, address);
-    return word;
-}
-
 static __always_inline const struct hotspot_process *this_jvm(void)
 {
     return sole_value(&hotspot_scratches);
@@ -161,8 +154,8 @@ static __always_inline __u64 pool_symbol(const struct hotspot_layout *layout,
 {
     if (!index || index >= (__u32)hotspot_field(&scratch->pool, layout->pool_length))
         return 0;
-    return jvm_word(hotspot_field(&scratch->constant, layout->const_pool) + layout->pool_size +
-                    index * sizeof(__u64));
+    return user_word(hotspot_field(&scratch->constant, layout->const_pool) + layout->pool_size +
+                     index * sizeof(__u64));
 }
 
 /* Of the ConstMethod at `constant`, whose header and whose pool's are in `scratch`. */
@@ -189,12 +182,12 @@ __noinline int push_interpreted(__u64 method, __u64 bytecode, __u64 saved_byteco
         return false;
     const struct hotspot_process *jvm = &scratch->jvm;
     const struct hotspot_layout *layout = &jvm->layout;
-    __u64 constant = jvm_word(method + layout->method_const);
+    __u64 constant = user_word(method + layout->method_const);
     if (!read_header(&scratch->constant, layout->const_size, constant) ||
         !read_header(&scratch->pool, layout->pool_size,
                      hotspot_field(&scratch->constant, layout->const_pool)))
         return false;
-    __u64 name = jvm_word(hotspot_field(&scratch->pool, layout->pool_class) + layout->class_name);
+    __u64 name = user_word(hotspot_field(&scratch->pool, layout->pool_class) + layout->class_name);
     if (!name)
         return false;
     __u32 tag = hotspot_in_archive(jvm, method) ? 0 : method_tag(jvm, scratch, constant, name);

@@ -5,6 +5,7 @@
  * belongs. In 3.9 each native frame of the main loop is one Python frame. */
 #pragma once
 
+#include "bpf/merge.bpf.h"
 #include "bpf/python_code.bpf.h"
 
 #define PYTHON_SEARCH_STEPS 4096 /* interpreters and threads */
@@ -29,22 +30,6 @@ struct {
     __type(value, __u64);
 } python_threads SEC(".maps");
 
-/* Defines a global function for REPEAT, which makes PYTHON_BATCH steps or stops at one that returns
- * false. Most steps cost less than finding the two maps. */
-#define PYTHON_BATCH 8
-#define PYTHON_STEPS(name, step)                                                                   \
-    __noinline int name(void)                                                                      \
-    {                                                                                              \
-        struct walk *walk = this_walk();                                                           \
-        struct python_walk *python = python_walk();                                                \
-        if (!walk || !python)                                                                      \
-            return false;                                                                          \
-        _Pragma("nounroll") for (int i = 0; i < PYTHON_BATCH;                                      \
-                                 i++) if (!step(walk, python)) return false;                       \
-        return true;                                                                               \
-    }
-#define PYTHON_REPEAT(limit, name) REPEAT(((limit) + PYTHON_BATCH - 1) / PYTHON_BATCH, name())
-
 /* Sets `frame` and `cframe` if `thread` is the sampled thread's state, and is running code. */
 static __noinline bool python_enter_thread(const struct walk *walk, struct python_walk *python)
 {
@@ -54,7 +39,7 @@ static __noinline bool python_enter_thread(const struct walk *walk, struct pytho
         return false;
     python->cframe = python_field(python, layout->thread_cframe);
     python->frame = layout->thread_frame ? python_field(python, layout->thread_frame)
-                                         : python_read(python->cframe + layout->cframe_frame);
+                                         : user_word(python->cframe + layout->cframe_frame);
     return python->frame;
 }
 
@@ -63,8 +48,8 @@ static __always_inline bool python_search_step(const struct walk *walk, struct p
     if (!python->thread) {
         if (!python->interpreter)
             return false;
-        python->thread = python_read(python->interpreter + python->first_thread);
-        python->interpreter = python_read(python->interpreter + python->next_interpreter);
+        python->thread = user_word(python->interpreter + python->first_thread);
+        python->interpreter = user_word(python->interpreter + python->next_interpreter);
         return true;
     }
     if (python_enter_thread(walk, python))
@@ -72,11 +57,11 @@ static __always_inline bool python_search_step(const struct walk *walk, struct p
     python->thread = python_field(python, python->process.layout.next_thread);
     return true;
 }
-PYTHON_STEPS(python_search_steps, python_search_step)
+WALK_STEPS(python_search_steps, python_search_step, python_walk)
 
 static __always_inline __u32 python_offset(const struct python_process *process, __u8 offset)
 {
-    return process->minor >= 13 ? python_read(process->runtime + offset) : offset;
+    return process->minor >= 13 ? user_word(process->runtime + offset) : offset;
 }
 
 static __always_inline bool python_find_thread(const struct walk *walk, struct python_walk *python)
@@ -94,10 +79,10 @@ static __always_inline bool python_find_thread(const struct walk *walk, struct p
 
     python->thread = 0;
     python->interpreter =
-        python_read(process->runtime + python_offset(process, process->layout.first_interpreter));
+        user_word(process->runtime + python_offset(process, process->layout.first_interpreter));
     python->next_interpreter = python_offset(process, process->layout.next_interpreter);
     python->first_thread = python_offset(process, process->layout.first_thread);
-    PYTHON_REPEAT(PYTHON_SEARCH_STEPS, python_search_steps);
+    REPEAT_STEPS(PYTHON_SEARCH_STEPS, python_search_steps);
     if (python->frame)
         *known = python->thread;
     return python->frame;
@@ -133,24 +118,18 @@ __noinline int python_push_frame(__u64 code, __u64 position)
 
     __u64 word =
         FRAME_WORD(WORD_PYTHON, python_code_id(python, code) << PYTHON_POSITION_BITS | position);
-    __u32 index = python->count++ % MAX_PYTHON_FRAMES;
-    python->words[index] = word;
-    python->anchors[index] = 0;
+    struct merge *merge = this_merge();
+    if (merge)
+        merge_push(merge, word);
     return true;
-}
-
-static __always_inline void python_end_group(struct python_walk *python, __u64 anchor)
-{
-    if (python->group < python->count)
-        python->anchors[python->group % MAX_PYTHON_FRAMES] = anchor;
-    python->group = python->count;
 }
 
 static __always_inline bool python_frame_step(const struct walk *walk, struct python_walk *python)
 {
     const struct python_layout *layout = &python->process.layout;
     __u64 frame = python->frame, minor = python->process.minor;
-    if (!frame || python->broken || python->count >= MAX_PYTHON_FRAMES)
+    struct merge *merge = this_merge();
+    if (!merge || !frame || python->broken || merge->count >= MAX_MERGED_FRAMES)
         return false;
     __u8 last = layout->frame_entry ? layout->frame_entry : layout->frame_position;
     python->broken = read_user(python->object, (last & ~7) + sizeof(__u64), frame);
@@ -159,88 +138,43 @@ static __always_inline bool python_frame_step(const struct walk *walk, struct py
     python->frame = python_field(python, layout->frame_caller);
     __u8 entry = python->object[layout->frame_entry];
     if (minor >= 12 && entry >= PYTHON_OWNED_BY_C) {
-        python_end_group(python, frame);
+        merge_end_group(merge, frame);
         return true;
     }
 
     __u64 code = python_field(python, layout->frame_code) & ~7ULL; /* 3.14 tags the pointer */
     python->broken = !python_push_frame(code, python_position(python, code));
     if (minor == 10 || (minor == 11 && entry)) {
-        python_end_group(python, python->cframe);
-        python->cframe = python_read(python->cframe + layout->cframe_caller);
+        merge_end_group(merge, python->cframe);
+        python->cframe = user_word(python->cframe + layout->cframe_caller);
     }
     return true;
 }
-PYTHON_STEPS(python_frame_steps, python_frame_step)
-
-static __always_inline bool word_is_in(__u64 word, __u64 start, __u64 size)
-{
-    return WORD_KIND(word) <= WORD_INSTRUCTION && WORD_VALUE(word) - start < size;
-}
+WALK_STEPS(python_frame_steps, python_frame_step, python_walk)
 
 static __always_inline bool python_anchor_step(const struct walk *walk, struct python_walk *python)
 {
-    __u64 native = python->next_native++;
+    struct merge *merge = this_merge();
+    if (!merge)
+        return false;
+    __u64 native = merge->next_native++;
     KEEP_IN_REGISTER(native);
     if (native >= MAX_FRAME_WORDS || native >= walk->sample.word_count ||
-        python->group >= python->count)
+        merge->group >= merge->count)
         return false;
     if (word_is_in(walk->words[native], python->process.eval_start, python->process.eval_size))
-        python->anchors[python->group++ % MAX_PYTHON_FRAMES] = walk->word_sps[native];
+        merge->anchors[merge->group++ % MAX_MERGED_FRAMES] = walk->word_sps[native];
     return true;
 }
-PYTHON_STEPS(python_anchor_steps, python_anchor_step)
-
-/* Takes whichever comes first from the leaf: the next native frame or the next Python frame. */
-static __always_inline bool python_merge_step(const struct walk *walk, struct python_walk *python)
-{
-    __u64 native = python->next_native, merged = python->merged_count;
-    KEEP_IN_REGISTER(native);
-    KEEP_IN_REGISTER(merged);
-    if (merged >= MAX_FRAME_WORDS)
-        return false;
-    bool python_left = python->next_python < python->count;
-    __u32 next = python->next_python % MAX_PYTHON_FRAMES, anchor = python->anchors[next];
-
-    if (native < MAX_FRAME_WORDS && native < walk->sample.word_count) {
-        __u64 word = walk->words[native];
-        if (!python_left || WORD_KIND(word) == WORD_KERNEL ||
-            (anchor && (__s32)(walk->word_sps[native] - anchor) <= 0)) {
-            python->next_native++;
-            python->merged[merged] = word;
-            python->merged_count +=
-                !word_is_in(word, python->process.code_start, python->process.code_size);
-            return true;
-        }
-    }
-    if (!python_left)
-        return false;
-    python->merged[merged] = python->words[next];
-    python->merged_count++;
-    python->next_python++;
-    return true;
-}
-PYTHON_STEPS(python_merge_steps, python_merge_step)
-
-__noinline int python_keep_merged(void)
-{
-    struct walk *walk = this_walk();
-    const struct python_walk *python = python_walk();
-    if (!walk || !python)
-        return 0;
-    walk->sample.word_count = python->merged_count;
-#pragma nounroll
-    for (__u64 at = 0; at < WORD_ROOM && at < python->merged_count; at += WORD_BLOCK)
-        __builtin_memcpy(&walk->words[at], &python->merged[at], WORD_BLOCK * sizeof(__u64));
-    return 0;
-}
+WALK_STEPS(python_anchor_steps, python_anchor_step, python_walk)
 
 /* Global, so that the verifier checks it once, apart from the native walk. */
 __noinline int unwind_python(void)
 {
     struct walk *walk = this_walk();
     struct python_walk *python = python_walk();
-    if (!walk || !python)
+    struct merge *merge = this_merge();
+    if (!walk || !python || !merge)
         return 0;
     const struct python_process *process =
         bpf_map_lookup_elem(&python_processes, &walk->code.runtime.key);
@@ -252,19 +186,18 @@ __noinline int unwind_python(void)
         return 0;
 
     python->salt = python_mix(*seed, walk->sample.header.target);
-    python->count = python->group = python->next_native = python->broken = 0;
-    PYTHON_REPEAT(2 * MAX_PYTHON_FRAMES, python_frame_steps);
+    python->broken = false;
+    merge_begin(merge);
+    REPEAT_STEPS(2 * MAX_MERGED_FRAMES, python_frame_steps);
     if (python->broken)
         walk->sample.truncation = TRUNCATED_PYTHON_FRAME;
-    if (!python->count)
+    if (!merge->count)
         return 0;
     if (python->process.minor == 9)
-        PYTHON_REPEAT(MAX_FRAME_WORDS, python_anchor_steps);
+        REPEAT_STEPS(MAX_FRAME_WORDS, python_anchor_steps);
 
-    python->next_native = python->next_python = python->merged_count = 0;
-    PYTHON_REPEAT(MAX_FRAME_WORDS + MAX_PYTHON_FRAMES, python_merge_steps);
-    python_keep_merged();
-    if (!python->broken && (python->frame || python->merged_count == MAX_FRAME_WORDS))
+    bool fits = merge_frames(python->process.code_start, python->process.code_size);
+    if (!python->broken && (python->frame || !fits))
         walk->sample.truncation = TRUNCATED_TOO_DEEP;
     return 0;
 }

@@ -83,6 +83,30 @@ static __always_inline struct walk *this_walk(void)
     return sole_value(&walks);
 }
 
+/* Defines a global function for REPEAT_STEPS, which calls `step(walk, find_state())` STEP_BATCH
+ * times or until that returns false. Most steps cost less than finding the two maps. */
+#define STEP_BATCH 8
+#define WALK_STEPS(name, step, find_state)                                                         \
+    __noinline int name(void)                                                                      \
+    {                                                                                              \
+        struct walk *walk = this_walk();                                                           \
+        void *state = find_state();                                                                \
+        if (!walk || !state)                                                                       \
+            return false;                                                                          \
+        _Pragma("nounroll") for (int i = 0; i < STEP_BATCH;                                        \
+                                 i++) if (!step(walk, state)) return false;                        \
+        return true;                                                                               \
+    }
+#define REPEAT_STEPS(limit, name) REPEAT(((limit) + STEP_BATCH - 1) / STEP_BATCH, name())
+
+/* 0 if it cannot be read. */
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+    read_user(&word, sizeof word, address);
+    return word;
+}
+
 static __always_inline void push_word(struct walk *walk, __u64 word)
 {
     __u64 count = walk->sample.word_count;

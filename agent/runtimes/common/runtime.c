@@ -29,3 +29,24 @@ void runtime_process_set_problem(RuntimeProcess *process, const char *format, ..
     process->problem = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 }
+
+const Mapping *runtime_find_export(const AddressSpace *space, ExportName name)
+{
+    for (unsigned i = 0; i < space->count; i++) {
+        const MappedFile *file = space->mappings[i].file;
+        if (file && file->binary && binary_export(file->binary, name).address)
+            return &space->mappings[i];
+    }
+    return NULL;
+}
+
+StackId runtime_push_frame(StackTable *table, StackId caller, const RuntimeFrame *frame)
+{
+    Function function = {
+        .name = stack_table_add_string(table, frame->name),
+        .file = stack_table_add_string(table, frame->file),
+        .start_line = frame->start_line,
+    };
+    Frame entry = {stack_table_add_function(table, function), frame->line, frame->kind};
+    return stack_table_push(table, caller, stack_table_add_frame(table, entry));
+}

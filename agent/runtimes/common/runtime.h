@@ -5,6 +5,7 @@
 
 #include "agent/kernel/programs.h"
 #include "agent/process/address_space.h"
+#include "agent/runtimes/common/architecture.h"
 
 typedef struct Runtime Runtime;
 
@@ -70,3 +71,14 @@ void runtime_process_unref(RuntimeProcess *process);
 /* Sets `problem`, in place of any earlier one. */
 void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
+
+/* For `detect`: the mapping of the binary that exports `name`, or NULL. */
+const Mapping *runtime_find_export(const AddressSpace *space, ExportName name);
+
+typedef struct {
+    const char *name, *file;
+    uint32_t start_line, line;
+    FrameKind kind;
+} RuntimeFrame;
+
+StackId runtime_push_frame(StackTable *table, StackId caller, const RuntimeFrame *frame);

@@ -4,6 +4,7 @@
 
 #include "agent/runtimes/hotspot/java_frames.h"
 
+#define FRAME_CACHE_BYTES ((size_t)16 << 20)
 #define UNKNOWN_METHOD_NAME "[unknown Java method]"
 
 #ifdef __x86_64__
@@ -21,7 +22,7 @@ typedef struct {
 static void *start(Programs *programs)
 {
     Jvms *jvms = g_new(Jvms, 1);
-    *jvms = (Jvms){programs_map(programs, "jvms"), frame_cache_new()};
+    *jvms = (Jvms){programs_map(programs, "jvms"), frame_cache_new(FRAME_CACHE_BYTES)};
     return jvms;
 }
 
@@ -35,12 +36,7 @@ static void stop(void *shared)
 /* A native image has no such table, and so stays a native program. */
 static const Mapping *detect(const AddressSpace *space)
 {
-    for (unsigned i = 0; i < space->count; i++) {
-        const MappedFile *file = space->mappings[i].file;
-        if (file && file->binary && binary_export(file->binary, EXPORT_gHotSpotVMStructs).address)
-            return &space->mappings[i];
-    }
-    return NULL;
+    return runtime_find_export(space, EXPORT_gHotSpotVMStructs);
 }
 
 static void publish(RuntimeProcess *process, const Jvms *jvms, const Jvm *jvm)
@@ -58,20 +54,20 @@ static bool attach(RuntimeProcess *process)
     Jvms *jvms = process->shared;
     if (!process->state) {
         Jvm fresh = {
-            .memory = jvm_memory_open(process->pid, process->target),
+            .memory = process_memory_open(process->pid, process->target),
             .cache = jvms->cache,
             .serial = ++jvms->serials,
         };
         process->state = g_memdup2(&fresh, sizeof fresh);
     }
     Jvm *jvm = process->state;
-    if (!jvm_memory_refill(&jvm->memory))
+    if (!process_memory_refill(&jvm->memory))
         return false;
     JvmState state =
         vm_structs_describe(&jvm->memory, process->binary, process->bias, &jvm->description);
     if (state == JVM_STARTING || jvm->memory.blocked)
         return false;
-    if (state == JVM_READY && CAN_UNWIND)
+    if (state == JVM_READY && !runtime_is_arm64())
         publish(process, jvms, jvm);
     else
         runtime_process_set_problem(process,
@@ -113,7 +109,7 @@ static bool push_detailed_frames(RuntimeProcess *process, uint64_t word, uint64_
 static void free_state(void *state)
 {
     Jvm *jvm = state;
-    jvm_memory_close(&jvm->memory);
+    process_memory_close(&jvm->memory);
     g_free(jvm);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/runtimes/common/runtime.h"
 #include "agent/runtimes/hotspot/debug_info.h"
 
 #define MAX_SCOPE_BYTES (4 << 20)
@@ -36,7 +37,7 @@ static bool read_nmethod(Jvm *jvm, uint64_t address, uint32_t tag, Nmethod *nmet
 {
     const struct hotspot_layout *layout = &jvm->description.kernel.layout;
     *nmethod = (Nmethod){address};
-    return jvm_read(&jvm->memory, address, &nmethod->header, layout->nmethod_size) &&
+    return peek_bytes(&jvm->memory, address, &nmethod->header, layout->nmethod_size) &&
            hotspot_code_tag(layout, &nmethod->header) == tag;
 }
 
@@ -51,33 +52,33 @@ static uint64_t part_of(const Nmethod *nmethod, uint32_t field)
 static uint32_t find_scope(Jvm *jvm, const Nmethod *nmethod, uint32_t position)
 {
     const NamingLayout *naming = &jvm->description.naming;
-    JvmMemory *memory = &jvm->memory;
+    ProcessMemory *memory = &jvm->memory;
     uint64_t places = part_of(nmethod, naming->nmethod_places), low = 0;
     uint32_t count = (part_of(nmethod, naming->nmethod_places_end) - places) / naming->place_size;
     for (uint64_t high = count; low < high;) {
         uint64_t middle = (low + high) / 2, place = places + middle * naming->place_size;
-        if ((int32_t)jvm_number(memory, place + naming->place_pc, 4) < (int32_t)position)
+        if ((int32_t)peek_number(memory, place + naming->place_pc, 4) < (int32_t)position)
             low = middle + 1;
         else
             high = middle;
     }
     uint64_t place = places + low * naming->place_size;
-    uint32_t scope = low < count ? jvm_number(memory, place + naming->place_scope, 4) : 0;
+    uint32_t scope = low < count ? peek_number(memory, place + naming->place_scope, 4) : 0;
     if (scope || !low)
         return scope;
-    return jvm_number(memory, place - naming->place_size + naming->place_scope, 4);
+    return peek_number(memory, place - naming->place_size + naming->place_scope, 4);
 }
 
 static bool append_scopes(Jvm *jvm, const Nmethod *nmethod, uint32_t position, GString *out)
 {
     const NamingLayout *naming = &jvm->description.naming;
-    JvmMemory *memory = &jvm->memory;
+    ProcessMemory *memory = &jvm->memory;
     uint32_t offset = find_scope(jvm, nmethod, position);
     if (!offset || offset > MAX_SCOPE_BYTES)
         return false;
     size_t size = offset + SCOPE_START_BYTES; /* a scope comes after its callers' */
     g_autofree uint8_t *bytes = g_malloc(size);
-    if (!jvm_read(memory, hotspot_field(&nmethod->header, naming->nmethod_scopes), bytes, size))
+    if (!peek_bytes(memory, hotspot_field(&nmethod->header, naming->nmethod_scopes), bytes, size))
         return false;
 
     Scope scopes[HOTSPOT_MAX_INLINE_DEPTH];
@@ -85,7 +86,7 @@ static bool append_scopes(Jvm *jvm, const Nmethod *nmethod, uint32_t position, G
     unsigned count = debug_info_scopes(stream, offset, scopes);
     uint64_t metadata = part_of(nmethod, naming->nmethod_metadata);
     for (unsigned i = count; i-- > 0;) {
-        uint64_t method = jvm_pointer(memory, metadata + (scopes[i].method - 1) * sizeof method);
+        uint64_t method = peek_pointer(memory, metadata + (scopes[i].method - 1) * sizeof method);
         if (!append_method(out, java_method_at(jvm, method), MAX(scopes[i].bytecode, 0)))
             return false;
     }
@@ -114,7 +115,7 @@ static bool append_frames(Jvm *jvm, uint64_t word, uint64_t detail, GString *out
         return append_method(out, java_method_find(jvm, WORD_VALUE(word), HOTSPOT_TAG(detail)),
                              position == HOTSPOT_NO_POSITION ? -1 : (int32_t)position);
 
-    g_autofree char *stub = jvm_string(&jvm->memory, WORD_VALUE(word));
+    g_autofree char *stub = peek_string(&jvm->memory, WORD_VALUE(word));
     g_autofree char *name = g_strdup_printf("[%s]", stub);
     append_frame(out, name, "", 0);
     return *stub;
@@ -124,7 +125,7 @@ static const char *find_or_read(Jvm *jvm, uint64_t word, uint64_t detail)
 {
     FrameKey key = {jvm->serial, word, detail};
     const char *known = frame_cache_find(jvm->cache, key);
-    if (known || !jvm_memory_refill(&jvm->memory))
+    if (known || !process_memory_refill(&jvm->memory))
         return known;
     g_autoptr(GString) out = g_string_new(NULL);
     jvm->memory.failed = false;
@@ -152,16 +153,9 @@ StackId java_frames_push(const char *frames, StackTable *table, StackId caller)
     for (const char *name = frames, *line; *name; name = after(line)) {
         const char *file = after(name);
         line = after(file);
-        Function function = {
-            .name = stack_table_add_string(table, name),
-            .file = stack_table_add_string(table, file),
-        };
-        Frame frame = {
-            .function = stack_table_add_function(table, function),
-            .line = g_ascii_strtoull(line, NULL, 10),
-            .kind = name == frames ? FRAME_JVM : FRAME_INLINED,
-        };
-        caller = stack_table_push(table, caller, stack_table_add_frame(table, frame));
+        RuntimeFrame frame = {name, file, .line = g_ascii_strtoull(line, NULL, 10),
+                              .kind = name == frames ? FRAME_JVM : FRAME_INLINED};
+        caller = runtime_push_frame(table, caller, &frame);
     }
     return caller;
 }

@@ -29,7 +29,7 @@ typedef struct {
 static void *read_text(Reading *reading, uint64_t address, uint64_t size, size_t limit)
 {
     __u64 *words = g_new0(__u64, MIN(size, limit) / sizeof *words + 1);
-    jvm_read(&reading->jvm->memory, address, words, MIN(size, limit));
+    peek_bytes(&reading->jvm->memory, address, words, MIN(size, limit));
     reading->hash = hotspot_mix_text(reading->hash, words, size);
     return words;
 }
@@ -38,7 +38,7 @@ static char *read_symbol(Reading *reading, uint64_t symbol)
 {
     uint64_t hash = reading->hash;
     uint64_t length =
-        symbol ? jvm_number(&reading->jvm->memory, symbol + reading->layout->symbol_length, 2) : 0;
+        symbol ? peek_number(&reading->jvm->memory, symbol + reading->layout->symbol_length, 2) : 0;
     char *text =
         read_text(reading, symbol + reading->layout->symbol_body, length, HOTSPOT_TEXT_BYTES);
     if (!symbol || hotspot_in_archive(&reading->jvm->description.kernel, symbol))
@@ -54,7 +54,7 @@ static char *read_constant(Reading *reading, uint16_t index)
         return read_symbol(reading, 0);
     uint64_t entries = hotspot_field(&reading->constant, layout->const_pool) + layout->pool_size;
     return read_symbol(reading,
-                       jvm_pointer(&reading->jvm->memory, entries + index * sizeof entries));
+                       peek_pointer(&reading->jvm->memory, entries + index * sizeof entries));
 }
 
 /* The table follows the bytecodes. Only decoding finds its end, so this takes all that follows. */
@@ -73,12 +73,12 @@ static void append_line_table(Reading *reading, GString *out)
 static bool read_headers(Reading *reading, uint64_t method)
 {
     const struct hotspot_layout *layout = reading->layout;
-    JvmMemory *memory = &reading->jvm->memory;
-    reading->constant_address = jvm_pointer(memory, method + layout->method_const);
+    ProcessMemory *memory = &reading->jvm->memory;
+    reading->constant_address = peek_pointer(memory, method + layout->method_const);
     return reading->constant_address &&
-           jvm_read(memory, reading->constant_address, &reading->constant, layout->const_size) &&
-           jvm_read(memory, hotspot_field(&reading->constant, layout->const_pool), &reading->pool,
-                    layout->pool_size);
+           peek_bytes(memory, reading->constant_address, &reading->constant, layout->const_size) &&
+           peek_bytes(memory, hotspot_field(&reading->constant, layout->const_pool), &reading->pool,
+                      layout->pool_size);
 }
 
 static FrameKey key_of(const Jvm *jvm, uint64_t address, uint32_t tag)
@@ -94,7 +94,7 @@ static const JavaMethod *read_method(Jvm *jvm, uint64_t address)
         return NULL;
     uint64_t class = hotspot_field(&reading.pool, layout->pool_class);
     g_autofree char *holder =
-        read_symbol(&reading, jvm_pointer(&jvm->memory, class + layout->class_name));
+        read_symbol(&reading, peek_pointer(&jvm->memory, class + layout->class_name));
     g_autofree char *name =
         read_constant(&reading, hotspot_field(&reading.constant, layout->const_name));
     g_autofree char *file =

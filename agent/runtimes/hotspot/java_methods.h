@@ -1,12 +1,12 @@
 /* Reads the names and lines of a JVM's methods. */
 #pragma once
 
-#include "agent/runtimes/hotspot/frame_cache.h"
+#include "agent/runtimes/common/frame_cache.h"
 #include "agent/runtimes/hotspot/vm_structs.h"
 
 typedef struct {
     JvmDescription description;
-    JvmMemory memory;
+    ProcessMemory memory;
     FrameCache *cache; /* borrowed */
     uint64_t serial;   /* tells this JVM's entries there */
 } Jvm;

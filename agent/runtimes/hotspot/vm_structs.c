@@ -3,7 +3,7 @@
 #define MAX_TABLE_ENTRIES 4096
 
 typedef struct {
-    JvmMemory *memory;
+    ProcessMemory *memory;
     const Binary *library;
     uint64_t bias;
     /* A field's offset or a static field's address by "Type::field", and a size by "Type". */
@@ -13,12 +13,13 @@ typedef struct {
 
 static uint64_t exported(const Tables *tables, ExportName name)
 {
-    return jvm_pointer(tables->memory, tables->bias + binary_export(tables->library, name).address);
+    return peek_pointer(tables->memory,
+                        tables->bias + binary_export(tables->library, name).address);
 }
 
 static void read_fields(Tables *tables)
 {
-    JvmMemory *memory = tables->memory;
+    ProcessMemory *memory = tables->memory;
     uint64_t entry = exported(tables, EXPORT_gHotSpotVMStructs);
     uint64_t stride = exported(tables, EXPORT_gHotSpotVMStructEntryArrayStride);
     uint64_t type_at = exported(tables, EXPORT_gHotSpotVMStructEntryTypeNameOffset);
@@ -26,29 +27,29 @@ static void read_fields(Tables *tables)
     uint64_t offset_at = exported(tables, EXPORT_gHotSpotVMStructEntryOffsetOffset);
     uint64_t address_at = exported(tables, EXPORT_gHotSpotVMStructEntryAddressOffset);
     for (int i = 0; stride && i < MAX_TABLE_ENTRIES; i++, entry += stride) {
-        g_autofree char *type = jvm_string(memory, jvm_pointer(memory, entry + type_at));
+        g_autofree char *type = peek_string(memory, peek_pointer(memory, entry + type_at));
         if (!*type)
             break;
-        g_autofree char *field = jvm_string(memory, jvm_pointer(memory, entry + field_at));
-        uint64_t address = jvm_pointer(memory, entry + address_at);
-        uint64_t value = address ? address : jvm_pointer(memory, entry + offset_at);
+        g_autofree char *field = peek_string(memory, peek_pointer(memory, entry + field_at));
+        uint64_t address = peek_pointer(memory, entry + address_at);
+        uint64_t value = address ? address : peek_pointer(memory, entry + offset_at);
         g_hash_table_insert(tables->facts, g_strconcat(type, "::", field, NULL), (void *)value);
     }
 }
 
 static void read_sizes(Tables *tables)
 {
-    JvmMemory *memory = tables->memory;
+    ProcessMemory *memory = tables->memory;
     uint64_t entry = exported(tables, EXPORT_gHotSpotVMTypes);
     uint64_t stride = exported(tables, EXPORT_gHotSpotVMTypeEntryArrayStride);
     uint64_t type_at = exported(tables, EXPORT_gHotSpotVMTypeEntryTypeNameOffset);
     uint64_t size_at = exported(tables, EXPORT_gHotSpotVMTypeEntrySizeOffset);
     for (int i = 0; stride && i < MAX_TABLE_ENTRIES; i++, entry += stride) {
-        g_autofree char *type = jvm_string(memory, jvm_pointer(memory, entry + type_at));
+        g_autofree char *type = peek_string(memory, peek_pointer(memory, entry + type_at));
         if (!*type)
             break;
         g_hash_table_insert(tables->facts, g_steal_pointer(&type),
-                            (void *)jvm_pointer(memory, entry + size_at));
+                            (void *)peek_pointer(memory, entry + size_at));
     }
 }
 
@@ -62,12 +63,12 @@ static uint64_t fact(Tables *tables, const char *name)
 /* `object` is 0 for a static field. */
 static uint64_t pointer_field(Tables *tables, uint64_t object, const char *name)
 {
-    return jvm_pointer(tables->memory, object + fact(tables, name));
+    return peek_pointer(tables->memory, object + fact(tables, name));
 }
 
 static uint32_t int_field(Tables *tables, uint64_t object, const char *name)
 {
-    return jvm_number(tables->memory, object + fact(tables, name), sizeof(uint32_t));
+    return peek_number(tables->memory, object + fact(tables, name), sizeof(uint32_t));
 }
 
 static struct hotspot_layout unwinding_layout(Tables *tables)
@@ -149,11 +150,11 @@ static bool locate_code(Tables *tables, struct hotspot_process *jvm)
     uint64_t heaps = pointer_field(tables, list, "GrowableArray<int>::_data");
     uint32_t count = int_field(tables, list, "GrowableArrayBase::_len");
     for (size_t i = 0; i < MIN(count, HOTSPOT_MAX_HEAPS); i++)
-        jvm->heaps[i] = read_heap(tables, jvm_pointer(tables->memory, heaps + i * sizeof heaps));
+        jvm->heaps[i] = read_heap(tables, peek_pointer(tables->memory, heaps + i * sizeof heaps));
     return finished && jvm->interpreter_size && jvm->call_stub_return;
 }
 
-JvmState vm_structs_describe(JvmMemory *memory, const Binary *library, uint64_t bias,
+JvmState vm_structs_describe(ProcessMemory *memory, const Binary *library, uint64_t bias,
                              JvmDescription *jvm)
 {
     g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -165,7 +166,7 @@ JvmState vm_structs_describe(JvmMemory *memory, const Binary *library, uint64_t 
         return JVM_STARTING;
 
     g_autofree char *release =
-        jvm_string(memory, pointer_field(&tables, 0, "Abstract_VM_Version::_s_vm_release"));
+        peek_string(memory, pointer_field(&tables, 0, "Abstract_VM_Version::_s_vm_release"));
     g_strlcpy(jvm->release, g_strcanon(release, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".+-", '?'),
               sizeof jvm->release);
     if (jvm->version != 17 && jvm->version != 21)

@@ -2,7 +2,7 @@
  * This reads from them where everything is. */
 #pragma once
 
-#include "agent/runtimes/hotspot/jvm_memory.h"
+#include "agent/runtimes/common/process_memory.h"
 #include "agent/symbols/symbolizer.h"
 #include "bpf/hotspot.h"
 
@@ -27,5 +27,5 @@ typedef enum {
 } JvmState;
 
 /* `bias` leads from an address in `library` to one in the process. */
-JvmState vm_structs_describe(JvmMemory *memory, const Binary *library, uint64_t bias,
+JvmState vm_structs_describe(ProcessMemory *memory, const Binary *library, uint64_t bias,
                              JvmDescription *jvm);

@@ -2,42 +2,28 @@
 
 #include <bpf/bpf.h>
 
+#include "agent/runtimes/common/frame_cache.h"
 #include "agent/runtimes/python/python_layouts.h"
 #include "agent/runtimes/python/python_lines.h"
 
-/* Code objects are kept in two generations of this size. */
-#define GENERATION_BYTES ((size_t)6 << 20)
+#define CODE_CACHE_BYTES ((size_t)12 << 20)
 
 #define FINAL_RELEASE 0xf
 
+/* A code object. `bytes` has its line table, then its name and its file as C strings. */
 typedef struct {
-    uint64_t id;
-    char *name, *file;
-    PythonLines lines;
-    uint8_t line_table[];
+    uint32_t minor, first_line, line_table_size;
+    char bytes[];
 } Code;
 
 typedef struct {
     Programs *programs;
-    GHashTable *codes, *old_codes; /* by id */
-    size_t bytes;                  /* of `codes` */
+    FrameCache *codes;
 } Python;
 
-static void code_free(void *data)
-{
-    Code *code = data;
-    g_free(code->name);
-    g_free(code->file);
-    g_free(code);
-}
-
 /* With a new seed, the kernel describes each code object again when it next meets it. */
-static void start_generation(Python *python)
+static void change_seed(Python *python)
 {
-    g_clear_pointer(&python->old_codes, g_hash_table_unref);
-    python->old_codes = python->codes;
-    python->codes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, code_free);
-    python->bytes = 0;
     uint64_t seed = (uint64_t)g_random_int() << 32 | g_random_int();
     bpf_map_update_elem(programs_map(python->programs, "python_seed"), &(uint32_t){0}, &seed, 0);
 }
@@ -46,15 +32,15 @@ static void *start(Programs *programs)
 {
     Python *python = g_new0(Python, 1);
     python->programs = programs;
-    start_generation(python);
+    python->codes = frame_cache_new(CODE_CACHE_BYTES);
+    change_seed(python);
     return python;
 }
 
 static void stop(void *shared)
 {
     Python *python = shared;
-    g_clear_pointer(&python->old_codes, g_hash_table_unref);
-    g_hash_table_unref(python->codes);
+    frame_cache_free(python->codes);
     g_free(python);
 }
 
@@ -65,12 +51,7 @@ static bool exports(const Binary *binary, ExportName name)
 
 static const Mapping *detect(const AddressSpace *space)
 {
-    for (const Mapping *mapping = space->mappings; mapping < space->mappings + space->count;
-         mapping++)
-        if (mapping->file && mapping->file->binary &&
-            exports(mapping->file->binary, EXPORT_Py_GetVersion))
-            return mapping;
-    return NULL;
+    return runtime_find_export(space, EXPORT_Py_GetVersion);
 }
 
 /* As PY_VERSION_HEX, or 0 before 3.9. Until 3.11 a version shows only in the functions it added. */
@@ -149,64 +130,57 @@ static void detach(RuntimeProcess *process)
         bpf_map_delete_elem(processes_fd(process), &process->pid);
 }
 
-static char *decode_text(struct python_text text, const uint8_t *bytes, size_t room)
+static void append_text(GString *out, struct python_text text, const uint8_t *bytes, size_t room)
 {
-    GString *decoded = g_string_new(NULL);
     Cursor cursor = {{bytes, MIN(text.size, room)}};
     while (text.width >= 1 && text.width <= sizeof(gunichar) && cursor.rest.size) {
         gunichar character = cursor_uint(&cursor, text.width);
-        g_string_append_unichar(decoded,
+        g_string_append_unichar(out,
                                 character && g_unichar_validate(character) ? character : 0xfffd);
     }
-    return g_string_free(decoded, false);
+    g_string_append_c(out, '\0');
 }
 
 static void on_record(void *shared, const void *bytes, size_t size)
 {
     Python *python = shared;
     const struct python_code_record *record = bytes;
-    if (g_hash_table_contains(python->codes, &record->id))
+    FrameKey key = {.word = record->id};
+    if (frame_cache_find(python->codes, key))
         return;
-    size_t table_size = size - offsetof(struct python_code_record, line_table);
-    Code *code = g_malloc(sizeof *code + table_size);
-    *code = (Code){
-        .id = record->id,
-        .name = decode_text(record->name, record->name_bytes, sizeof record->name_bytes),
-        .file = decode_text(record->file, record->file_bytes, sizeof record->file_bytes),
-        .lines = {record->minor,
-                  record->first_line,
-                  {code->line_table, table_size},
-                  table_size == PYTHON_LINE_TABLE_BYTES},
-    };
-    memcpy(code->line_table, record->line_table, table_size);
-    g_hash_table_insert(python->codes, &code->id, code);
-    python->bytes += 2 * (sizeof *code + strlen(code->name) + strlen(code->file)) + table_size;
-    if (python->bytes > GENERATION_BYTES)
-        start_generation(python);
+    Code code = {record->minor, record->first_line,
+                 size - offsetof(struct python_code_record, line_table)};
+    g_autoptr(GString) value = g_string_new_len((const char *)&code, sizeof code);
+    g_string_append_len(value, (const char *)record->line_table, code.line_table_size);
+    append_text(value, record->name, record->name_bytes, sizeof record->name_bytes);
+    append_text(value, record->file, record->file_bytes, sizeof record->file_bytes);
+    frame_cache_add(python->codes, key, value->str, value->len);
+    if (frame_cache_trim(python->codes))
+        change_seed(python);
 }
 
 static bool push_shared_frames(void *shared, uint64_t word, StackTable *table, StackId *stack)
 {
     const Python *python = shared;
-    uint64_t id = WORD_VALUE(word) >> PYTHON_POSITION_BITS;
-    const Code *code = g_hash_table_lookup(python->codes, &id);
-    if (!code && python->old_codes)
-        code = g_hash_table_lookup(python->old_codes, &id);
-    if (WORD_KIND(word) != WORD_PYTHON || !code || !*code->name)
+    const Code *code = frame_cache_find(
+        python->codes, (FrameKey){.word = WORD_VALUE(word) >> PYTHON_POSITION_BITS});
+    if (WORD_KIND(word) != WORD_PYTHON || !code || !code->bytes[code->line_table_size])
         return false;
 
-    Function function = {
-        .name = stack_table_add_string(table, code->name),
-        .file = stack_table_add_string(table, code->file),
-        .start_line = code->lines.first_line <= INT32_MAX ? code->lines.first_line : 0,
-    };
+    PythonLines lines = {code->minor,
+                         code->first_line,
+                         {(const uint8_t *)code->bytes, code->line_table_size},
+                         code->line_table_size == PYTHON_LINE_TABLE_BYTES};
+    const char *name = code->bytes + code->line_table_size;
     uint32_t position = word & PYTHON_NO_POSITION;
-    Frame frame = {
-        .function = stack_table_add_function(table, function),
-        .line = position == PYTHON_NO_POSITION ? 0 : python_line(&code->lines, position),
+    RuntimeFrame frame = {
+        .name = name,
+        .file = name + strlen(name) + 1,
+        .start_line = code->first_line <= INT32_MAX ? code->first_line : 0,
+        .line = position == PYTHON_NO_POSITION ? 0 : python_line(&lines, position),
         .kind = FRAME_PYTHON,
     };
-    *stack = stack_table_push(table, *stack, stack_table_add_frame(table, frame));
+    *stack = runtime_push_frame(table, *stack, &frame);
     return true;
 }
 

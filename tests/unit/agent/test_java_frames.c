@@ -81,8 +81,8 @@ static int set_up(void **state)
     world->jvm = (Jvm){
         .description = {17, .kernel.layout = LAYOUT,
                         .naming.const_flags = offsetof(Constant, flags)},
-        .memory = jvm_memory_open(getpid(), 1),
-        .cache = frame_cache_new(),
+        .memory = process_memory_open(getpid(), 1),
+        .cache = frame_cache_new(1 << 20),
     };
     return 0;
 }
@@ -90,7 +90,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     World *world = *state;
-    jvm_memory_close(&world->jvm.memory);
+    process_memory_close(&world->jvm.memory);
     frame_cache_free(world->jvm.cache);
     g_free(world);
     return 0;

@@ -1,5 +1,5 @@
+#include "agent/runtimes/common/frame_cache.h"
 #include "agent/runtimes/hotspot/debug_info.h"
-#include "agent/runtimes/hotspot/frame_cache.h"
 #include "agent/runtimes/jit/perf_map.h"
 #include "tests/unit/support/test.h"
 
@@ -91,8 +91,9 @@ static void test_random_debug_information_stays_in_bounds(void **state)
 static void test_the_frame_cache_keeps_only_what_is_used(void **state)
 {
     static const char value[1 << 16] = "kept";
-    FrameCache *cache = frame_cache_new();
-    for (uint64_t i = 0; i < 2 * FRAME_CACHE_BYTES / sizeof value; i++) {
+    const size_t limit = 1 << 20;
+    FrameCache *cache = frame_cache_new(limit);
+    for (uint64_t i = 0; i < 2 * limit / sizeof value; i++) {
         frame_cache_add(cache, (FrameKey){.word = i}, value, sizeof value);
         frame_cache_trim(cache);
         assert_string_equal(frame_cache_find(cache, (FrameKey){0}), "kept");

@@ -1,5 +1,5 @@
 /* Two generations: when the young one is full the old is dropped, and use makes an entry young. */
-#include "agent/runtimes/hotspot/frame_cache.h"
+#include "agent/runtimes/common/frame_cache.h"
 
 #include <string.h>
 
@@ -13,13 +13,13 @@ typedef struct {
 
 struct FrameCache {
     GHashTable *young, *old;
-    size_t young_bytes;
+    size_t young_bytes, limit;
 };
 
 static guint key_hash(const void *data)
 {
     const FrameKey *key = data;
-    return ((key->jvm + key->word) * 0xd6e8feb86659fd93 + key->detail) * 0x9e3779b97f4a7c15 >> 32;
+    return ((key->owner + key->word) * 0xd6e8feb86659fd93 + key->detail) * 0x9e3779b97f4a7c15 >> 32;
 }
 
 static gboolean key_equal(const void *a, const void *b)
@@ -32,10 +32,10 @@ static GHashTable *generation_new(void)
     return g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
 }
 
-FrameCache *frame_cache_new(void)
+FrameCache *frame_cache_new(size_t bytes)
 {
     FrameCache *cache = g_new(FrameCache, 1);
-    *cache = (FrameCache){generation_new(), generation_new()};
+    *cache = (FrameCache){generation_new(), generation_new(), .limit = bytes};
     return cache;
 }
 
@@ -70,10 +70,11 @@ const void *frame_cache_add(FrameCache *cache, FrameKey key, const void *value, 
     return keep(cache, entry);
 }
 
-void frame_cache_trim(FrameCache *cache)
+bool frame_cache_trim(FrameCache *cache)
 {
-    if (cache->young_bytes < FRAME_CACHE_BYTES / 2)
-        return;
+    if (cache->young_bytes < cache->limit / 2)
+        return false;
     g_hash_table_unref(cache->old);
-    *cache = (FrameCache){generation_new(), cache->young};
+    *cache = (FrameCache){generation_new(), cache->young, .limit = cache->limit};
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "agent/runtimes/hotspot/jvm_memory.h"
+#include "agent/runtimes/common/process_memory.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -16,24 +16,24 @@ typedef struct {
     uint64_t address;
 } Fault;
 
-JvmMemory jvm_memory_open(pid_t pid, uint32_t target)
+ProcessMemory process_memory_open(pid_t pid, uint32_t target)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
-    return (JvmMemory){pid, target, open(path, O_RDONLY | O_CLOEXEC),
-                       .reads_left = JVM_READS_AT_ONCE};
+    return (ProcessMemory){pid, target, open(path, O_RDONLY | O_CLOEXEC),
+                           .reads_left = PEEKS_AT_ONCE};
 }
 
-void jvm_memory_close(JvmMemory *memory)
+void process_memory_close(ProcessMemory *memory)
 {
     if (memory->pagemap_fd >= 0)
         close(memory->pagemap_fd);
 }
 
-bool jvm_memory_refill(JvmMemory *memory)
+bool process_memory_refill(ProcessMemory *memory)
 {
     int64_t now = g_get_monotonic_time();
-    double earned = (double)(now - memory->refilled) / G_USEC_PER_SEC * JVM_READS_PER_SECOND;
-    memory->reads_left = MIN(memory->reads_left + earned, JVM_READS_AT_ONCE);
+    double earned = (double)(now - memory->refilled) / G_USEC_PER_SEC * PEEKS_PER_SECOND;
+    memory->reads_left = MIN(memory->reads_left + earned, PEEKS_AT_ONCE);
     if (now / G_USEC_PER_SEC != memory->refilled / G_USEC_PER_SEC)
         memset(memory->resident, 0, sizeof memory->resident);
     memory->refilled = now;
@@ -56,9 +56,9 @@ static void run_fault(void *box)
 }
 
 /* False if reading the page would block. One that is not mapped fails at once. */
-static bool bring_in(JvmMemory *memory, uint64_t page)
+static bool bring_in(ProcessMemory *memory, uint64_t page)
 {
-    uint64_t *known = &memory->resident[page % JVM_RESIDENT_PAGES], entry = 0;
+    uint64_t *known = &memory->resident[page % KNOWN_RESIDENT_PAGES], entry = 0;
     if (*known == page)
         return true;
     if (pread(memory->pagemap_fd, &entry, sizeof entry, (off_t)(page * sizeof entry)) > 0 &&
@@ -66,7 +66,7 @@ static bool bring_in(JvmMemory *memory, uint64_t page)
         *known = page;
         return true;
     }
-    memory->reads_left -= JVM_READS_FOR_A_FAULT;
+    memory->reads_left -= PEEKS_FOR_A_FAULT;
     Fault *fault = g_atomic_rc_box_new(Fault);
     *fault = (Fault){memory->pid, page * PAGE_BYTES};
     ErrandPlace place = {PLACE_MEMORY, memory->target};
@@ -75,7 +75,7 @@ static bool bring_in(JvmMemory *memory, uint64_t page)
     return done;
 }
 
-static size_t read_some(JvmMemory *memory, uint64_t address, void *to, size_t size)
+static size_t read_some(ProcessMemory *memory, uint64_t address, void *to, size_t size)
 {
     memory->reads_left -= 1 + (double)size / PAGE_BYTES;
     for (uint64_t page = address / PAGE_BYTES; page * PAGE_BYTES < address + size; page++) {
@@ -87,25 +87,25 @@ static size_t read_some(JvmMemory *memory, uint64_t address, void *to, size_t si
     return copy(memory->pid, address, to, size);
 }
 
-bool jvm_read(JvmMemory *memory, uint64_t address, void *to, size_t size)
+bool peek_bytes(ProcessMemory *memory, uint64_t address, void *to, size_t size)
 {
     bool whole = read_some(memory, address, to, size) == size;
     memory->failed |= !whole;
     return whole;
 }
 
-uint64_t jvm_number(JvmMemory *memory, uint64_t address, size_t size)
+uint64_t peek_number(ProcessMemory *memory, uint64_t address, size_t size)
 {
     uint64_t number = 0;
-    return jvm_read(memory, address, &number, size) ? number : 0;
+    return peek_bytes(memory, address, &number, size) ? number : 0;
 }
 
-uint64_t jvm_pointer(JvmMemory *memory, uint64_t address)
+uint64_t peek_pointer(ProcessMemory *memory, uint64_t address)
 {
-    return jvm_number(memory, address, sizeof(uint64_t));
+    return peek_number(memory, address, sizeof(uint64_t));
 }
 
-char *jvm_string(JvmMemory *memory, uint64_t address)
+char *peek_string(ProcessMemory *memory, uint64_t address)
 {
     char text[127];
     return g_strndup(text, read_some(memory, address, text, sizeof text));
