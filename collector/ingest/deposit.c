@@ -45,18 +45,23 @@ static bool is_long(const Profile *profile)
     return profile->to - profile->from > STORE_MAX_COVER;
 }
 
-static bool import_long(Store *store, const GPtrArray *profiles, GError **error)
+static bool import_one(Store *store, const GPtrArray *one, GError **error)
+{
+    g_autofree char *id = store_import(store, one, error);
+    if (id)
+        work_pledge();
+    return id;
+}
+
+static bool each_long(Store *store, const GPtrArray *profiles,
+                      bool (*take)(Store *, const GPtrArray *one, GError **), GError **error)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
     for (unsigned i = 0; i < profiles->len; i++) {
-        if (!is_long(profiles->pdata[i]))
-            continue;
         g_ptr_array_set_size(one, 0);
         g_ptr_array_add(one, profiles->pdata[i]);
-        g_autofree char *id = store_import(store, one, error);
-        if (!id)
+        if (is_long(profiles->pdata[i]) && !take(store, one, error))
             return false;
-        work_pledge();
     }
     return true;
 }
@@ -76,6 +81,8 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
         if (!is_long(profile))
             add_entry(windows, profile);
     }
+    if (profiles->len > 1 && !each_long(store, profiles, store_try_import, error))
+        return false;
 
     store_commit(store, windows);
     for (unsigned i = 0; i < windows->len; i++) {
@@ -89,5 +96,5 @@ bool deposit_profiles(Store *store, const GPtrArray *profiles, GError **error)
     }
     if (windows->len)
         work_pledge();
-    return import_long(store, profiles, error);
+    return each_long(store, profiles, import_one, error);
 }

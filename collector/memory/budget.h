@@ -12,7 +12,7 @@ size_t memory_limit(void);
 
 typedef enum {
     SHARE_QUERY_CACHE,   /* stacks kept for the next query; the least recently used go */
-    SHARE_WRITER_TABLES, /* stacks kept for the next write; past it, quiet services go sooner */
+    SHARE_WRITER_TABLES, /* stacks kept for the next write; past it, the largest start afresh */
     SHARE_AGENT_TABLE,   /* the stack table that agents' streams share */
     SHARE_AGENT_SERIES,  /* the series that they declared; past it, those of ended pods go */
     SHARE_UNDECODED,     /* agents' messages that wait for a decoder; past it, senders pause */

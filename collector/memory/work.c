@@ -23,7 +23,7 @@ typedef struct {
     gint64 next_look;
     size_t peak, wanted;
     GError *refusal;
-    bool steps_back, has_doubted, is_pledged, holds_lock;
+    bool steps_back, has_doubted, is_pledged;
 
     atomic_size_t used_when_asking;
 
@@ -246,7 +246,7 @@ static bool find_room(Claim *claim, size_t *need, bool at_start)
             *need -= MIN(*need, missing);
             return true;
         }
-        if (claim->holds_lock || !try_to_lead(claim) || is_abandoned(claim))
+        if (!try_to_lead(claim) || is_abandoned(claim))
             break;
         if (g_get_monotonic_time() > deadline)
             return at_start ? refuse(claim, true) : step_back(claim, *need);
@@ -410,18 +410,9 @@ void work_pledge(void)
     g_clear_error(&claim->refusal);
 }
 
-void work_lock(GMutex *lock)
+bool work_is_pledged(void)
 {
-    g_mutex_lock(lock);
-    if (own_claim)
-        own_claim->holds_lock = true;
-}
-
-void work_unlock(GMutex *lock)
-{
-    if (own_claim)
-        own_claim->holds_lock = false;
-    g_mutex_unlock(lock);
+    return own_claim && own_claim->is_pledged;
 }
 
 bool work_is_waiting(void)

@@ -36,12 +36,7 @@ bool work_settle(GError **error);
  * has reserved, which should cover the rest. It no longer waits or steps back, and is refused only
  * what the process could not hold even with no other work. */
 void work_pledge(void);
-
-/* For a lock that others must not be kept from; one at a time. While this thread's work holds it,
- * it steps back where it would have waited for memory. So it should reserve what it can beforehand.
- */
-void work_lock(GMutex *lock);
-void work_unlock(GMutex *lock);
+bool work_is_pledged(void);
 
 /* Whether some work is waiting for memory that other work holds. */
 bool work_is_waiting(void);

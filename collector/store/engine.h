@@ -81,6 +81,7 @@ typedef struct {
 typedef struct {
     const GPtrArray *profiles;
     uint64_t fingerprint;
+    bool is_trial; /* only asks whether it would be refused */
 
     /* Set by the engine. */
     char id[STORE_ID_SIZE];

@@ -5,10 +5,15 @@ void label_limit_clear(LabelLimit *limit)
     g_clear_pointer(&limit->dropped, g_hash_table_unref);
 }
 
-static void judge(LabelLimit *limit, const StackTable *table)
+void label_limit_drop(LabelLimit *limit, StringId name)
 {
     if (!limit->dropped)
         limit->dropped = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(limit->dropped, GUINT_TO_POINTER(name));
+}
+
+static void judge(LabelLimit *limit, const StackTable *table)
+{
     g_autoptr(GHashTable) pairs = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) values = g_hash_table_new(NULL, NULL);
     const LabelNode *nodes = stack_table_label_sets(table);
@@ -16,7 +21,7 @@ static void judge(LabelLimit *limit, const StackTable *table)
     for (LabelSetId id = MAX(limit->judged, 1); id < size; id++) {
         void *name = GUINT_TO_POINTER(nodes[id].name);
         if (g_str_equal(stack_table_string(table, nodes[id].value), DROPPED_VALUE))
-            g_hash_table_add(limit->dropped, name);
+            label_limit_drop(limit, nodes[id].name);
         if (!g_hash_table_add(pairs,
                               GSIZE_TO_POINTER((uint64_t)nodes[id].name << 32 | nodes[id].value)))
             continue;
@@ -31,7 +36,7 @@ static void judge(LabelLimit *limit, const StackTable *table)
     g_hash_table_iter_init(&each, values);
     for (void *name, *count; g_hash_table_iter_next(&each, &name, &count);)
         if (GPOINTER_TO_UINT(count) > most / 2)
-            g_hash_table_add(limit->dropped, name);
+            label_limit_drop(limit, GPOINTER_TO_UINT(name));
 }
 
 LabelSetId label_limit_copy(LabelLimit *limit, uint32_t count, const StackTable *from,

@@ -8,6 +8,9 @@
 /* After each so many more sets, the label that brought those is dropped too. */
 #define LABEL_SETS_BETWEEN_DROPS (MAX_LABEL_SETS / 5)
 
+/* So many sets are enough to tell which label to drop. */
+#define JUDGED_SETS 5000
+
 /* From this many on, samples lose all their labels. */
 #define MOST_LABEL_SETS (2 * MAX_LABEL_SETS)
 
@@ -19,6 +22,10 @@ typedef struct {
 } LabelLimit;
 
 void label_limit_clear(LabelLimit *limit);
+
+/* For a table that takes over from another: goes on dropping this label, whose name is on the new
+ * one. */
+void label_limit_drop(LabelLimit *limit, StringId name);
 
 /* Adds a set of `from` to `to`, which holds the latest of the service's `count` sets. */
 LabelSetId label_limit_copy(LabelLimit *limit, uint32_t count, const StackTable *from,

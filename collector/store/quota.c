@@ -163,6 +163,23 @@ bool quota_admit_file(Quota *quota, const GPtrArray *profiles, GError **error)
     return true;
 }
 
+bool quota_try_file(Quota *quota, const GPtrArray *profiles, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&quota->lock);
+    learn_the_day(quota);
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        g_autoptr(Series) series = series_new(profile->labels, profile->type);
+        learn_from_others(quota, series);
+        g_autoptr(Series) admitted =
+            series_ledger_admit(quota->ledger, series, time_now(), true, error);
+        quota->refused += !admitted;
+        if (!admitted)
+            return false;
+    }
+    return true;
+}
+
 static void warn_of_drop(const StoreQuery *query, const char *namespace, const char *label)
 {
     g_autofree char *text = describe_drop(namespace, label);

@@ -13,6 +13,9 @@ void quota_commit(Quota *quota, GPtrArray *windows);
 /* Changes the labels of a file's profiles to those that are admitted, with a warning. */
 bool quota_admit_file(Quota *quota, const GPtrArray *profiles, GError **error);
 
+/* Makes room for their series, and leaves them as they are. */
+bool quota_try_file(Quota *quota, const GPtrArray *profiles, GError **error);
+
 /* Warns a query of the values that its series, or those that it might have matched, have lost.
  * `quota` may be NULL, and must be for a query with no selector. */
 void quota_warn(Quota *quota, const StoreQuery *query, const GPtrArray *series);

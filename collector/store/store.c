@@ -81,6 +81,15 @@ char *store_import(Store *store, const GPtrArray *profiles, GError **error)
     return g_strdup(import.id);
 }
 
+bool store_try_import(Store *store, const GPtrArray *profiles, GError **error)
+{
+    if (!hasher_reserve(((Profile *)profiles->pdata[0])->table, error))
+        return false;
+    Import import = {profiles, fingerprint_of(profiles), .is_trial = true};
+    return (!store->quota || quota_try_file(store->quota, profiles, error)) &&
+           store->engine->import(store, &import, error);
+}
+
 bool store_holds_time(int64_t time)
 {
     return time > STORE_EARLIEST && time < STORE_LATEST;

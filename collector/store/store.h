@@ -26,6 +26,10 @@ void store_commit(Store *store, GPtrArray *windows);
  * that ends now. A file that the store has keeps its id, and its profiles are given its time. */
 char *store_import(Store *store, const GPtrArray *profiles, GError **error);
 
+/* Whether store_import would take them now. Work that has since stored something, and so is
+ * pledged, is not refused for room that others have taken meanwhile. */
+bool store_try_import(Store *store, const GPtrArray *profiles, GError **error);
+
 /* Whether a query's range can hold this time: 1970 to 2255. */
 bool store_holds_time(int64_t time);
 

@@ -246,6 +246,17 @@ IdMap tail_map_label_sets(const TailMap *map)
     return (IdMap){map->plain[LABEL_SETS].ids, map->counts[LABEL_SETS]};
 }
 
+uint32_t tail_map_count_label_sets(const TailMap *map)
+{
+    g_autofree bool *seen = g_new0(bool, stack_table_size(map->table).label_sets);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < map->counts[LABEL_SETS]; i++) {
+        count += !seen[map->plain[LABEL_SETS].ids[i]];
+        seen[map->plain[LABEL_SETS].ids[i]] = true;
+    }
+    return count;
+}
+
 size_t tail_map_bytes(const TailMap *map)
 {
     size_t bytes = sizeof *map;

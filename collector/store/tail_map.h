@@ -37,4 +37,7 @@ bool tail_map_stack(const TailMap *map, uint32_t theirs, StackId *ours);
 IdMap tail_map_stacks(const TailMap *map);
 IdMap tail_map_label_sets(const TailMap *map);
 
+/* Of their label sets, how many differ. */
+uint32_t tail_map_count_label_sets(const TailMap *map);
+
 size_t tail_map_bytes(const TailMap *map);

@@ -34,6 +34,21 @@ static void make_relative(uint32_t *column, size_t count, uint32_t next)
 
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
 {
+    return table_tail_encode_after(table, EMPTY_TABLE_SIZE, from, to);
+}
+
+TableSize table_size_after(TableSize before, TableSize size)
+{
+    return (TableSize){before.strings + size.strings - 1, before.functions + size.functions - 1,
+                       before.frames + size.frames - 1, before.stacks + size.stacks - 1,
+                       before.label_sets + size.label_sets - 1};
+}
+
+#define AFTER(array, id) table_id_after(before.array, id)
+
+GBytes *table_tail_encode_after(const StackTable *table, TableSize before, TableSize from,
+                                TableSize to)
+{
     if (memcmp(&from, &to, sizeof from) == 0)
         return g_bytes_new_static("", 0);
 
@@ -45,7 +60,8 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
     Kiln__TableTail tail = KILN__TABLE_TAIL__INIT;
 
-    uint32_t start[] = {from.strings, from.functions, from.frames, from.stacks, from.label_sets};
+    const TableSize at = table_size_after(before, from);
+    uint32_t start[] = {at.strings, at.functions, at.frames, at.stacks, at.label_sets};
     tail.start = start;
     tail.n_start = G_N_ELEMENTS(start);
 
@@ -55,27 +71,29 @@ GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to)
     tail.string_data = (ProtobufCBinaryData){text->len, (uint8_t *)text->str};
 
     FILL(string_length, strings, strings[id].length);
-    FILL(function_name, functions, functions[id].name);
+    FILL(function_name, functions, AFTER(strings, functions[id].name));
     FILL(function_system_name, functions,
-         functions[id].system_name ? step_code(functions[id].system_name, functions[id].name) : 0);
-    FILL(function_file, functions, functions[id].file);
+         functions[id].system_name ? step_code(AFTER(strings, functions[id].system_name),
+                                               AFTER(strings, functions[id].name))
+                                   : 0);
+    FILL(function_file, functions, AFTER(strings, functions[id].file));
     FILL(function_start_line, functions, functions[id].start_line);
-    FILL(frame_function, frames, frames[id].function);
+    FILL(frame_function, frames, AFTER(functions, frames[id].function));
     FILL(frame_line, frames, frames[id].line);
     FILL(frame_kind, frames, frames[id].kind);
-    FILL(frame_binary, frames, frames[id].binary);
-    FILL(frame_build_id, frames, frames[id].build_id);
+    FILL(frame_binary, frames, AFTER(strings, frames[id].binary));
+    FILL(frame_build_id, frames, AFTER(strings, frames[id].build_id));
     FILL(frame_offset, frames, frames[id].offset);
-    FILL(stack_caller_distance, stacks, id - stacks[id].caller);
-    FILL(stack_frame, stacks, stacks[id].frame);
-    FILL(label_rest, label_sets, labels[id].rest);
-    FILL(label_name, label_sets, labels[id].name);
-    FILL(label_value, label_sets, labels[id].value);
+    FILL(stack_caller_distance, stacks, AFTER(stacks, id) - AFTER(stacks, stacks[id].caller));
+    FILL(stack_frame, stacks, AFTER(frames, stacks[id].frame));
+    FILL(label_rest, label_sets, AFTER(label_sets, labels[id].rest));
+    FILL(label_name, label_sets, AFTER(strings, labels[id].name));
+    FILL(label_value, label_sets, AFTER(strings, labels[id].value));
 
     tail.relative = true;
-    make_relative(tail.function_name, tail.n_function_name, from.strings);
-    make_relative(tail.frame_function, tail.n_frame_function, from.functions);
-    make_relative(tail.stack_frame, tail.n_stack_frame, from.frames);
+    make_relative(tail.function_name, tail.n_function_name, at.strings);
+    make_relative(tail.frame_function, tail.n_frame_function, at.functions);
+    make_relative(tail.stack_frame, tail.n_stack_frame, at.frames);
     return proto_pack(&tail);
 }
 
@@ -192,10 +210,27 @@ static bool resolve_and_check(Kiln__TableTail *tail, TableSize size, GError **er
            fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
 }
 
+static Kiln__TableTail *unpack(const void *bytes, size_t length, GError **error)
+{
+    return proto_unpack_limited(&kiln__table_tail__descriptor, bytes, length,
+                                MAX_UNPACKED_BYTES + 4 * length, error);
+}
+
+bool table_tail_end(const void *bytes, size_t length, TableSize *end)
+{
+    proto_auto Kiln__TableTail *tail = unpack(bytes, length, NULL);
+    if (!tail || tail->n_start * sizeof *tail->start != sizeof *end)
+        return false;
+    const uint32_t *start = tail->start;
+    *end = (TableSize){start[0] + tail->n_string_length, start[1] + tail->n_function_name,
+                       start[2] + tail->n_frame_function, start[3] + tail->n_stack_frame,
+                       start[4] + tail->n_label_rest};
+    return true;
+}
+
 Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize size, GError **error)
 {
-    proto_auto Kiln__TableTail *tail = proto_unpack_limited(
-        &kiln__table_tail__descriptor, bytes, length, MAX_UNPACKED_BYTES + 4 * length, error);
+    proto_auto Kiln__TableTail *tail = unpack(bytes, length, error);
     return tail && resolve_and_check(tail, size, error) ? g_steal_pointer(&tail) : NULL;
 }
 

@@ -8,6 +8,21 @@
 /* No bytes at all when the sizes are equal. */
 GBytes *table_tail_encode(const StackTable *table, TableSize from, TableSize to);
 
+/* The same, as a tail of a longer table: one of size `before`, with all of `table` appended. */
+GBytes *table_tail_encode_after(const StackTable *table, TableSize before, TableSize from,
+                                TableSize to);
+
+/* A size of the appended table, and an id of it in an array of `before` entries, as they are in
+ * that longer one. */
+TableSize table_size_after(TableSize before, TableSize size);
+static inline uint32_t table_id_after(uint32_t before, uint32_t id)
+{
+    return id ? before + id - 1 : 0;
+}
+
+/* The size of a table that ends with this tail. False if it is not one. */
+bool table_tail_end(const void *bytes, size_t length, TableSize *end);
+
 /* A size past `from` and up to `to`, whose tail takes a few MiB at most to encode or decode. A long
  * tail is best carried as several such. */
 TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to);

@@ -270,6 +270,9 @@ bool clickhouse_import(Store *base, Import *import, GError **error)
             return false;
     }
 
+    if (import->is_trial)
+        return true;
+
     GError *cause = NULL;
     submit(store->inserter,
            &(Job){.file = import->profiles, .run = import->fingerprint, .error = &cause}, 1);

@@ -10,9 +10,6 @@
 /* With its place in the index, and while both are being doubled. */
 #define BYTES_PER_NAME 64
 
-/* The label to drop is told from the last so many sets, so that only those are kept. */
-#define JUDGED_SETS 5000
-
 /* A service's sets of sample labels in one hour. */
 typedef struct {
     uint32_t count;

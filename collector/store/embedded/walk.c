@@ -190,6 +190,9 @@ bool walk_has_sample_label(Walk *walk, const char *name)
 /* A roll-up keeps all that its hours had, and does not know whether one of them was full. */
 static void warn_of_label_sets(const Walk *walk)
 {
+    uint32_t count = tail_map_count_label_sets(walk->map);
+    if (count < MAX_LABEL_SETS)
+        return;
     const StackTable *table = service_table_stacks(walk->table);
     IdMap sets = tail_map_label_sets(walk->map);
     StringId warned = 0;
@@ -200,7 +203,7 @@ static void warn_of_label_sets(const Walk *walk)
             label_limit_warn(walk->scan->query, walk->service->name,
                              stack_table_string(table, warned = label.name));
     }
-    if (warned && (sets.count < MOST_LABEL_SETS || walk->source->partition->level != LEVEL_HOUR))
+    if (warned && (count < MOST_LABEL_SETS || walk->source->partition->level != LEVEL_HOUR))
         return;
     if (walk->source->partition->level != LEVEL_HOUR)
         store_warn(walk->scan->query,

@@ -1,8 +1,8 @@
-/* Adds to one partition, in transactions. It keeps each service's series and stack table in memory,
- * so that a transaction appends only what is new. One thread at a time may use it. */
+/* Adds rows to one partition, in transactions. One thread at a time may use it. */
 #pragma once
 
 #include "collector/store/embedded/codec.h"
+#include "collector/store/embedded/open_services.h"
 #include "collector/store/embedded/partition.h"
 #include "collector/store/engine.h"
 
@@ -16,6 +16,7 @@ void writer_close(Writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Writer, writer_close)
 
 Partition *writer_partition(const Writer *writer);
+OpenServices *writer_services(const Writer *writer);
 
 /* The connection is the writer's; statements that the caller runs on it join the transaction. */
 Database *writer_begin(Writer *writer, int64_t now);
@@ -26,22 +27,8 @@ bool writer_commit(Writer *writer, GError **error);
 /* Moves the log into the file, unless a reader is in the way. */
 void writer_empty_log(Writer *writer);
 
-/* The id of the series' service. */
-int64_t writer_service(Writer *writer, const Series *series);
-
 /* Notes bytes that the caller has deleted from a service's rows. */
 void writer_note_deleted(Writer *writer, int64_t service, int64_t bytes);
-
-/* Whether the series' service has a table of less than `max_bytes`, which fits in memory. */
-bool writer_has_room(Writer *writer, const Series *series, size_t max_bytes, GError **error);
-
-/* Samples on some other table. */
-typedef struct {
-    StackTable *table;
-    const GArray *samples;
-    GRWLock *lock;    /* held to read the table, or NULL */
-    bool comes_again; /* whether its translation is worth keeping */
-} ForeignSamples;
 
 typedef struct {
     Level level;
@@ -64,21 +51,21 @@ static inline void row_head_add(RowHead *head, int64_t count, int64_t active, in
  * with a cover is a thinned one. */
 int64_t writer_add(Writer *writer, const Series *series, RowHead head, ForeignSamples samples);
 
+/* The same, for samples that are translated and compact. */
+void writer_add_translated(Writer *writer, const Translated *row, RowHead head);
+
 /* Adds a row of samples that are on the service's own table, and compacts them. */
 void writer_add_own(Writer *writer, int64_t service, int64_t series, RowHead head, GArray *samples);
 
 /* Adds one type of a file, and returns the file's number: pass 0 for its first type. */
-int64_t writer_add_import(Writer *writer, const Profile *profile, int64_t file);
+int64_t writer_add_import(Writer *writer, const Translated *row, const Profile *profile,
+                          int64_t file);
 
-size_t writer_bytes(const Writer *writer);
 int64_t writer_used_at(const Writer *writer);
 
 /* Frees what it holds for the services, and from the other tables, that were last used before these
  * times. A translation keeps the table that it is from in memory. */
 void writer_forget_idle(Writer *writer, int64_t services_before, int64_t maps_before);
 
-/* Lets go of the tables past this size that no agent is writing to. */
-void writer_forget_large(Writer *writer, size_t bytes);
-
-/* Reserves the memory to write so many samples on a table. Call it after writer_has_room. */
+/* Reserves the memory to write so many samples on a table. */
 bool writer_reserve(const StackTable *table, const GArray *samples, GError **error);

@@ -2,20 +2,19 @@
 
 #include "collector/memory/budget.h"
 #include "collector/store/embedded/rewrite.h"
+#include "collector/store/line.h"
 
 #define LEAST_LOG_BYTES ((uint64_t)64 << 10)
 #define LOGS_IN_SIZE_LIMIT 256
 
 #define PAST_HOUR_IDLE (10 * NS_PER_SECOND)
 #define SERVICE_IDLE (5 * NS_PER_MINUTE)
-#define SERVICE_IDLE_WHEN_FULL (3 * WINDOW_NS)
 #define MAP_IDLE (3 * WINDOW_NS)
-/* Reading such a table again would cost more than freeing it gains. */
-#define SLIGHT_TABLE_BYTES ((size_t)1 << 20)
 
 struct Writers {
     Catalog *catalog;
     uint64_t log_bytes;
+    Line long_writes, writes; /* the first of the former stands in the latter */
     GMutex lock;
     GPtrArray *open; /* the last used last */
 };
@@ -26,7 +25,7 @@ static void reclaim(void *data)
     if (!g_mutex_trylock(&writers->lock))
         return;
     for (unsigned i = 0; i < writers->open->len; i++)
-        writer_forget_large(writers->open->pdata[i], SLIGHT_TABLE_BYTES);
+        open_services_forget_pushed(writer_services(writers->open->pdata[i]));
     g_mutex_unlock(&writers->lock);
 }
 
@@ -52,6 +51,49 @@ void writers_free(Writers *writers)
 GMutex *writers_lock(Writers *writers)
 {
     return &writers->lock;
+}
+
+void writers_enter(Writers *writers, bool again)
+{
+    if (again)
+        line_enter(&writers->long_writes);
+    line_enter(&writers->writes);
+    g_mutex_lock(&writers->lock);
+}
+
+void writers_leave(Writers *writers, bool again)
+{
+    g_mutex_unlock(&writers->lock);
+    line_leave(&writers->writes);
+    if (again)
+        line_leave(&writers->long_writes);
+}
+
+unsigned writers_in_line(Writers *writers)
+{
+    return line_length(&writers->writes);
+}
+
+static size_t held_bytes(const Writers *writers)
+{
+    size_t bytes = 0;
+    for (unsigned i = 0; i < writers->open->len; i++)
+        bytes += open_services_bytes(writer_services(writers->open->pdata[i]));
+    return bytes;
+}
+
+bool writers_are_full(const Writers *writers)
+{
+    return held_bytes(writers) > memory_share(SHARE_WRITER_TABLES);
+}
+
+/* Frees a quarter of the share, from the writers that were used longest ago. */
+static void shrink(Writers *writers)
+{
+    size_t wanted = memory_share(SHARE_WRITER_TABLES) / 4 * 3;
+    for (unsigned i = 0; i < writers->open->len && held_bytes(writers) > wanted; i++)
+        open_services_shrink(writer_services(writers->open->pdata[i]),
+                             held_bytes(writers) - wanted);
 }
 
 void writers_empty_logs(Writers *writers)
@@ -119,6 +161,8 @@ bool writers_commit(Writers *writers, Writer *writer, GError **error)
     g_autoptr(Partition) partition = partition_ref(writer_partition(writer));
     GError *cause = NULL;
     if (writer_commit(writer, &cause)) {
+        if (writers_are_full(writers))
+            shrink(writers);
         catalog_measure_one(writers->catalog, partition);
         if (catalog_facts(writers->catalog, partition).state == PARTITION_READY)
             return true;
@@ -132,7 +176,6 @@ bool writers_commit(Writers *writers, Writer *writer, GError **error)
 
 void writers_trim(Writers *writers, int64_t now)
 {
-    size_t bytes = 0;
     for (unsigned i = writers->open->len; i-- > 0;) {
         Writer *writer = writers->open->pdata[i];
         const Partition *partition = writer_partition(writer);
@@ -141,9 +184,6 @@ void writers_trim(Writers *writers, int64_t now)
             g_ptr_array_remove_index(writers->open, i);
             continue;
         }
-        bytes += writer_bytes(writer);
-        bool full = bytes > memory_share(SHARE_WRITER_TABLES);
-        writer_forget_idle(writer, now - (full ? SERVICE_IDLE_WHEN_FULL : SERVICE_IDLE),
-                           now - MAP_IDLE);
+        writer_forget_idle(writer, now - SERVICE_IDLE, now - MAP_IDLE);
     }
 }

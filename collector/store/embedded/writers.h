@@ -1,5 +1,5 @@
 /* The one place where hourly partitions are written: it lets one thread in at a time, and keeps a
- * bounded number of writers open. */
+ * bounded number of writers open, whose tables stay within their share of memory. */
 #pragma once
 
 #include "collector/store/embedded/catalog.h"
@@ -15,6 +15,17 @@ void writers_free(Writers *writers);
 
 /* Held round every call below, and round any other change to which partitions there are. */
 GMutex *writers_lock(Writers *writers);
+
+/* Takes that lock for a write, in the order of arrival. Of the writes that come `again`, having let
+ * others go first, only one at a time is ahead of a new one. */
+void writers_enter(Writers *writers, bool again);
+void writers_leave(Writers *writers, bool again);
+
+/* How many writes have entered or are waiting to. */
+unsigned writers_in_line(Writers *writers);
+
+/* Whether the tables are past their share. The next commit brings them back. */
+bool writers_are_full(const Writers *writers);
 
 /* The partition's writer or, for one of format 2, that of the copy which takes its place. */
 Writer *writers_get(Writers *writers, Partition *partition, GError **error);
