@@ -5,13 +5,11 @@
 #pragma once
 
 #include "bpf/capture.bpf.h"
+#include "bpf/user_frames.bpf.h"
 #include "bpf/waits.bpf.h"
 
 /* Walks that a scan may make for waits that an earlier scan has seen. The rest keep their time. */
 #define MAX_SCAN_WALKS 512
-
-/* Pushes the frames from the walk's leaf up, and sets the sample's truncation. */
-static __always_inline void unwind(void *context, struct walk *walk);
 
 /* The agent learns of a dlopen when it next wakes, which a sample in the library brings on. Code
  * that is generated looks the same, so a process may do that ever more rarely. */
@@ -20,25 +18,6 @@ static __always_inline bool stray_is_news(const struct walk *walk)
     struct process_code *code = bpf_map_lookup_elem(&processes, &walk->sample.header.pid);
     __u64 strays = code ? code->strays++ : 0;
     return !(strays & (strays - 1));
-}
-
-/* False if the task has no user stack that the agent can name. */
-static __always_inline bool add_user_frames(void *context, struct walk *walk)
-{
-    rewind_walk(walk);
-    if (!walk->has_user_stack || !walk->pc) /* io_uring's workers never enter user space */
-        return false;
-    if (!walk->sample.header.pid) {
-        walk->sample.truncation = TRUNCATED_HIDDEN_PROCESS;
-        return false;
-    }
-    if (is_32_bit(walk->registers)) {
-        push_word(walk, FRAME_WORD(WORD_INSTRUCTION, walk->pc));
-        walk->sample.truncation = TRUNCATED_32_BIT;
-    } else {
-        unwind(context, walk);
-    }
-    return true;
 }
 
 static __always_inline bool send_sample(struct walk *walk, bool urgent)
