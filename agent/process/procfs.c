@@ -18,22 +18,42 @@ static char *read_text(pid_t pid, const char *name)
     return text;
 }
 
-AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials)
+static char *read_program(pid_t thread)
 {
-    g_autofree char *maps = read_text(pid, "maps");
-    return maps && *maps ? address_space_parse(maps, serials) : NULL;
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", thread);
+    return g_file_read_link(path, NULL);
 }
 
 bool procfs_has_program(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *program = g_file_read_link(path, NULL);
+    g_autofree char *program = read_program(pid);
     return program;
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+    if (procfs_has_program(pid))
+        return pid;
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) directory = g_dir_open(tasks, 0, NULL);
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        pid_t thread = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (procfs_has_program(thread))
+            return thread;
+    }
+    return pid;
+}
+
+AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials)
+{
+    pid_t thread = procfs_live_thread(pid);
+    g_autofree char *maps = read_text(thread, "maps"), *program = read_program(thread);
+    return maps && *maps ? address_space_parse(maps, program, serials) : NULL;
 }
 
 int procfs_open_root(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -59,8 +79,9 @@ static int keep_if_same(int handle, const MappedFile *file, bool name_suffices)
 
 int procfs_find_mapping(pid_t pid, int root_fd, const Mapping *mapping)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
-                                            mapping->start, mapping->end);
+    g_autofree char *link =
+        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, procfs_live_thread(pid),
+                        mapping->file->start, mapping->file->end);
     int handle = keep_if_same(open(link, O_PATH | O_CLOEXEC), mapping->file, true);
     if (handle >= 0 || root_fd < 0)
         return handle;
@@ -71,7 +92,7 @@ int procfs_find_mapping(pid_t pid, int root_fd, const Mapping *mapping)
 
 char *procfs_read_mounts(pid_t pid)
 {
-    g_autofree char *mounts = read_text(pid, "mountinfo");
+    g_autofree char *mounts = read_text(procfs_live_thread(pid), "mountinfo");
     return g_strconcat("\n", mounts, NULL);
 }
 
@@ -117,7 +138,7 @@ int procfs_open_vdso(void)
     g_autofree char *maps = NULL;
     if (!g_file_get_contents("/proc/self/maps", &maps, NULL, NULL))
         return -1;
-    g_autoptr(AddressSpace) space = address_space_parse(maps, &serials);
+    g_autoptr(AddressSpace) space = address_space_parse(maps, NULL, &serials);
     const Mapping *vdso = address_space_find(space, getauxval(AT_SYSINFO_EHDR));
     int fd = vdso ? memfd_create("vdso", MFD_CLOEXEC) : -1;
     if (fd >= 0 && write(fd, (void *)vdso->start, vdso->end - vdso->start) < 0) {

@@ -9,6 +9,10 @@ AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials);
 /* False once its first thread has exited. */
 bool procfs_has_program(pid_t pid);
 
+/* `pid`, or if that thread has exited, another of the process. Only a thread that runs gives the
+ * process's memory and files, in /proc and in system calls. The calls here look for one. */
+pid_t procfs_live_thread(pid_t pid);
+
 /* The process's root directory, as O_PATH, or -1. */
 int procfs_open_root(pid_t pid);
 
