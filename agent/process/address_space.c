@@ -1,9 +1,6 @@
 #include "agent/process/address_space.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 static void mapped_file_clear(void *data)
 {
@@ -24,6 +21,8 @@ static MappedFile *mapped_file_new(const MappingReport *report)
     MappedFile *file = g_rc_box_alloc0(sizeof *file + length + 1);
     file->device = report->device;
     file->inode = report->inode;
+    file->start = report->start;
+    file->end = report->end;
     memcpy(file->path, path, length);
     return file;
 }
@@ -61,42 +60,26 @@ AddressSpace *address_space_new(uint64_t *serials)
     return allocate(0, serials);
 }
 
-static bool parse_executable_line(const char *line, MappingReport *report)
-{
-    const char *permissions = strchr(line, ' ');
-    if (!permissions || strnlen(permissions, 4) < 4 || permissions[3] != 'x')
-        return false;
-    unsigned major_number, minor_number;
-    int path_start = 0;
-    // NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers
-    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n", &report->start,
-           &report->end, &report->offset, &major_number, &minor_number, &report->inode,
-           &path_start);
-    if (!path_start)
-        return false;
-    report->device = makedev(major_number, minor_number);
-    report->path = line + path_start;
-    return true;
-}
-
-AddressSpace *address_space_parse(const char *maps, uint64_t *serials)
+AddressSpace *address_space_parse(const char *maps, const char *program, uint64_t *serials)
 {
     g_autofree char *text = g_strdup(maps);
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof(Mapping));
-    uint64_t end = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        MappingReport report;
-        /* The file is not read atomically, so lines can overlap. */
-        if (parse_executable_line(line, &report) && report.start >= end) {
-            Mapping mapping = mapping_new(&report);
-            g_array_append_val(found, mapping);
-            end = report.end;
-        }
+    g_autoptr(GArray) code = maps_text_code(text, program);
+    AddressSpace *space = allocate(code->len, serials);
+    for (unsigned i = 0; i < code->len; i++) {
+        const CodeLine *line = &g_array_index(code, CodeLine, i);
+        append(space,
+               (Mapping){line->start, line->end, line->offset, mapped_file_new(&line->file)});
     }
-    AddressSpace *space = allocate(found->len, serials);
-    for (unsigned i = 0; i < found->len; i++)
-        append(space, g_array_index(found, Mapping, i));
     return space;
+}
+
+/* A copy may be made a piece at a time, so the next piece can be beside what is known. */
+bool address_space_may_have_moved(const AddressSpace *space, const MappingReport *report)
+{
+    const Mapping *under = address_space_find(space, report->start);
+    const Mapping *below = under ? under : address_space_find(space, report->start - 1);
+    return maps_text_is_memory(report) && below && below->file &&
+           below->file->inode != report->inode;
 }
 
 AddressSpace *address_space_with(AddressSpace *space, const MappingReport *report,

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "agent/process/maps_text.h"
 #include "agent/symbols/symbolizer.h"
 
 #define VDSO_PATH "[vdso]"
@@ -11,7 +12,8 @@
 /* The file behind a mapping, as the kernel described it. */
 typedef struct {
     uint64_t device, inode;
-    Binary *binary; /* owned; NULL until someone has opened the file */
+    uint64_t start, end; /* of a mapping by which /proc gives the file */
+    Binary *binary;      /* owned; NULL until someone has opened the file */
     bool open_tried;
     char path[];
 } MappedFile;
@@ -21,13 +23,6 @@ typedef struct {
     uint64_t offset;  /* of `start` in the file */
     MappedFile *file; /* NULL for generated code */
 } Mapping;
-
-/* A mapping as /proc and perf events give it. */
-typedef struct {
-    uint64_t start, end, offset;
-    uint64_t device, inode;
-    const char *path;
-} MappingReport;
 
 typedef struct {
     uint64_t serial;       /* differs between spaces */
@@ -41,8 +36,11 @@ typedef struct {
 /* Each function that makes a space takes its serial from the counter `serials`. */
 AddressSpace *address_space_new(uint64_t *serials);
 
-/* From the text of /proc/PID/maps. */
-AddressSpace *address_space_parse(const char *maps, uint64_t *serials);
+/* From the text of /proc/PID/maps. `program` is the path of /proc/PID/exe, or NULL. */
+AddressSpace *address_space_parse(const char *maps, const char *program, uint64_t *serials);
+
+/* Whether the mapping may be a copy of a file's code in its place, which only /proc can tell. */
+bool address_space_may_have_moved(const AddressSpace *space, const MappingReport *report);
 
 /* `space` with a mapping laid over it, as by MAP_FIXED. */
 AddressSpace *address_space_with(AddressSpace *space, const MappingReport *report,

@@ -113,6 +113,7 @@ static void on_exec(ProcessTable *table, Process *process, pid_t pid)
 /* No event reports munmap, so a process that keeps mapping new addresses is read afresh. */
 static void on_map(ProcessTable *table, Process *process, const MappingReport *mapping)
 {
+    process->stale |= address_space_may_have_moved(process->space, mapping);
     if (!process->target && process->space->count >= MAX_UNFOLLOWED_MAPPINGS)
         drop(table, process->pid);
     else if (process->space->count < MAX_FOLLOWED_MAPPINGS)

@@ -16,7 +16,7 @@ static const char MAPS[] =
 static void test_maps_give_executable_mappings_only(void **state)
 {
     uint64_t serials = 0;
-    g_autoptr(AddressSpace) space = address_space_parse(MAPS, &serials);
+    g_autoptr(AddressSpace) space = address_space_parse(MAPS, NULL, &serials);
     assert_int_equal(space->count, 3);
     assert_null(address_space_find(space, 0x400fff));
     assert_null(address_space_find(space, 0x405000));
@@ -29,10 +29,27 @@ static void test_maps_give_executable_mappings_only(void **state)
     assert_string_equal(address_space_find(space, 0x7ffc00000000)->file->path, VDSO_PATH);
 }
 
+static void test_generated_code_beside_a_file_is_not_taken_for_its_moved_code(void **state)
+{
+    static const char maps[] = "003ff000-00400000 r-xp 00000000 00:00 0 \n"
+                               "00400000-00401000 r--p 00000000 08:01 11 /app\n"
+                               "00401000-00405000 r-xp 00001000 08:01 11 /app\n"
+                               "00405000-00406000 rw-p 00005000 08:01 11 /app\n"
+                               "00406000-00408000 rwxp 00000000 00:00 0 \n"
+                               "00408000-00409000 rw-p 00001000 08:01 12 /classes.jsa\n"
+                               "00409000-0040c000 rwxp 00000000 00:00 0 \n"
+                               "0040c000-0040d000 rw-p 00090000 08:01 12 /classes.jsa\n";
+    uint64_t serials = 0;
+    g_autoptr(AddressSpace) space = address_space_parse(maps, "/app", &serials);
+    assert_null(address_space_find(space, 0x3ff000)->file);
+    assert_null(address_space_find(space, 0x406000)->file);
+    assert_null(address_space_find(space, 0x409000)->file);
+}
+
 static void test_a_mapping_splits_the_one_under_it(void **state)
 {
     uint64_t serials = 0;
-    g_autoptr(AddressSpace) before = address_space_parse(MAPS, &serials);
+    g_autoptr(AddressSpace) before = address_space_parse(MAPS, NULL, &serials);
     MappingReport library = {0x402000, 0x403000, 0x9000, 1, 22, "/lib/new.so"};
     g_autoptr(AddressSpace) after = address_space_with(before, &library, &serials);
 
@@ -46,7 +63,7 @@ static void test_a_mapping_splits_the_one_under_it(void **state)
 static void test_generated_code_changes_files_only_by_covering_one(void **state)
 {
     uint64_t serials = 0;
-    g_autoptr(AddressSpace) space = address_space_parse(MAPS, &serials);
+    g_autoptr(AddressSpace) space = address_space_parse(MAPS, NULL, &serials);
     MappingReport again = {0x7f0000000000, 0x7f0000001000, .path = "//anon"};
     MappingReport beside = {0x7f0000002000, 0x7f0000003000, .path = "//anon"};
     MappingReport over = {0x400000, 0x500000, .path = "//anon"};
@@ -173,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_maps_give_executable_mappings_only),
+        cmocka_unit_test(test_generated_code_beside_a_file_is_not_taken_for_its_moved_code),
         cmocka_unit_test(test_a_mapping_splits_the_one_under_it),
         cmocka_unit_test(test_generated_code_changes_files_only_by_covering_one),
         cmocka_unit_test(test_a_child_has_its_parents_mappings_until_exec),

@@ -8,7 +8,7 @@ static void add_samples(SampleQueue *queue, const char *maps, unsigned spaces, u
 {
     uint64_t serials = 0;
     for (unsigned i = 0; i < spaces; i++) {
-        g_autoptr(AddressSpace) space = address_space_parse(maps, &serials);
+        g_autoptr(AddressSpace) space = address_space_parse(maps, NULL, &serials);
         for (unsigned n = 0; n < each; n++)
             sample_queue_add(queue, (struct sample_record[2]){0}, space, NULL, 0);
     }
