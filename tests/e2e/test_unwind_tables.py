@@ -114,6 +114,27 @@ def test_signal_frame_starts_before_the_trampoline(table_of, tmp_path, compiler)
     assert [table.at(trampoline - 1), table.at(trampoline + 7)] == [Rule("signal")] * 2
 
 
+def test_a_return_address_in_another_register_is_found_there(table_of):
+    libc = X86_LIBRARIES / "libc.so.6"
+    vfork = symbols_of(libc, "-D")["vfork@@GLIBC_2.2.5"][0]
+    assert table_of(libc).at(vfork + 8) == Rule("sp_linked", register=5)  # rdi
+
+
+@pytest.mark.parametrize("indexed", [True, False], ids=["indexed", "not indexed"])
+def test_entries_after_a_terminator_are_read(table_of, tmp_path, indexed):
+    # With much more code described than not, no instructions are followed.
+    source = C_SOURCE + 'void large(void) { __asm__(".fill 4096, 1, 0x90"); }'
+    path = compile_c(tmp_path, *([] if indexed else ["-Wl,--no-eh-frame-hdr"]), source=source)
+    _, offset, _ = section_of(path, ".eh_frame")
+    data = bytearray(path.read_bytes())
+    # The first function's entry, after the common one, becomes a run of terminators.
+    entry = offset + 4 + int.from_bytes(data[offset : offset + 4], "little")
+    size = 4 + int.from_bytes(data[entry : entry + 4], "little")
+    data[entry : entry + size] = bytes(size)
+    (tmp_path / "cut").write_bytes(data)
+    assert table_of(tmp_path / "cut").at(call_in(path, "main", "outer")) == Rule("sp", 16, ra=-8)
+
+
 def test_realigned_stack_is_found_through_the_frame_pointer(table_of, tmp_path):
     path = compile_c(tmp_path, "-mforce-drap", source=REALIGNED)
     assert table_of(path).at(call_in(path, "realigned", "use")) == Rule("fp_indirect", -8, ra=-8)

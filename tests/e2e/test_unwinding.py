@@ -196,6 +196,27 @@ def test_threads_outlive_the_first(tables):
     assert_stacks(tables.steady(started["target"], tables.count), rf"{THREAD};worker;{BURN}")
 
 
+def test_a_process_whose_first_thread_exited_before_profiling_began(tables):
+    pid = tables.spawn(f"{tables.workloads}/shapes", "threads", "main exits")
+    first_has_exited = f"until grep -q zombie /proc/{pid}/status; do sleep 0.1; done"
+    tables.wait(tables.spawn("sh", "-c", first_has_exited))
+    target = tables.ask("process", pid, tables.frequency)["target"]
+    assert_stacks(tables.steady(target, tables.count), rf"{THREAD};worker;{BURN}")
+
+
+def assert_vfork_keeps_its_callers(machine, build):
+    profile(machine, build, "spawn_often", inside="spawn_often")
+    assert_stacks(those_in(machine, r"vfork;k:"), rf"{MAIN};spawn_often;\w*vfork")
+
+
+def test_vfork_keeps_its_callers(tables):
+    assert_vfork_keeps_its_callers(tables, "shapes")
+
+
+def test_musls_vfork_keeps_its_callers(tables):
+    assert_vfork_keeps_its_callers(tables, "shapes-musl-static")
+
+
 def test_a_forked_child_has_its_parents_tables(tables):
     assert_stacks(profile(tables, "shapes", "forked"), rf"{MAIN};forked;{BURN}")
 

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/workloads/spin.h"
@@ -164,6 +165,15 @@ static KEEP_FRAME void forked(const char *unused)
     pause();
 }
 
+static KEEP_FRAME void spawn_often(const char *unused)
+{
+    while (forever) {
+        if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is the test
+            _exit(0);
+        wait(NULL);
+    }
+}
+
 /* As a JIT would: code in no file, which keeps a frame pointer and calls its argument. */
 static KEEP_FRAME void generated(const char *unused)
 {
@@ -200,7 +210,7 @@ static const struct {
     SHAPE(deep),       SHAPE(large),        SHAPE(interrupted), SHAPE(read_clock),
     SHAPE(read_zeros), SHAPE(call_library), SHAPE(call_back),   SHAPE(load),
     SHAPE(threads),    SHAPE(rename_often), SHAPE(forked),      SHAPE(generated),
-    SHAPE(brief),
+    SHAPE(brief),      SHAPE(spawn_often),
 };
 
 int main(int argc, char **argv)
