@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <setjmp.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,12 +80,53 @@ static bool is_too_involved(const char *name)
     return steps < 0;
 }
 
+/* The character that the escape at `text` stands for, such as $uf6$ or $LT$, or 0. */
+static gunichar read_rust_escape(const char *text, const char **rest)
+{
+    static const char *const codes[] = {"$C$",  "$SP$", "$BP$", "$RF$",
+                                        "$LT$", "$GT$", "$LP$", "$RP$"};
+    for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {
+        if (g_str_has_prefix(text, codes[i])) {
+            *rest = text + strlen(codes[i]);
+            return ",@*&<>()"[i];
+        }
+    }
+    if (!g_str_has_prefix(text, "$u"))
+        return 0;
+    char *end;
+    uint64_t character = g_ascii_strtoull(text + 2, &end, 16);
+    *rest = end + 1;
+    return *end == '$' && character <= G_MAXINT32 && g_unichar_isprint(character) ? character : 0;
+}
+
+/* In Rust's older mangling, libiberty gives up on a part of the path at its first letter that is
+ * not ASCII. */
+static void finish_rust_escapes(GString *text)
+{
+    if (!strchr(text->str, '$'))
+        return;
+    g_string_replace(text, "..", "::", 0);
+    g_autofree char *escaped = g_strdup(text->str);
+    g_string_truncate(text, 0);
+    for (const char *at = escaped, *rest; *at;) {
+        gunichar character = read_rust_escape(at, &rest);
+        if (character)
+            g_string_append_unichar(text, character);
+        else
+            g_string_append_c(text, *at);
+        at = character ? rest : at + 1;
+    }
+}
+
 static bool print_name(const char *name, Output *output)
 {
     if (setjmp(output->too_long))
         return false;
-    if (rust_demangle_callback(name, 0, append, output))
+    if (rust_demangle_callback(name, 0, append, output)) {
+        if (name[1] == 'Z')
+            finish_rust_escapes(output->text);
         return true;
+    }
     g_string_truncate(output->text, 0);
     return !is_too_involved(name) &&
            cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, output);

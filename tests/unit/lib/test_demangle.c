@@ -20,6 +20,10 @@ static void test_rust_names_lose_their_hashes(void **state)
     check("_ZN4core3ptr35drop_in_place$LT$shop..cart..Id$GT$17h0123456789abcdefE.llvm.42",
           "core::ptr::drop_in_place<shop::cart::Id>");
     check("_RNvNtCs1234_4shop4cart8checkout", "shop::cart::checkout");
+    check("_ZN4shop15gr$uf6$$udf$e_x17h0123456789abcdefE", "shop::größe_x");
+    check("_ZN4core3ptr41drop_in_place$LT$$u8eca$..Id$LT$T$GT$$GT$17h0123456789abcdefE",
+          "core::ptr::drop_in_place<車::Id<T>>");
+    check("_ZN4shop10a$u9b$b$u$17h0123456789abcdefE", "shop::a$u9b$b$u$");
 }
 
 static void test_copies_of_a_function_share_its_name(void **state)
