@@ -11,7 +11,10 @@ $(BUILD)/drivers/symbol_probe: $(BUILD)/obj/tests/drivers/symbol_probe.o $(SYMBO
 
 test-programs: $(BUILD)/drivers/symbol_probe
 
-.PHONY: bench bench-symbols
+.PHONY: bench bench-symbols test-elf
+
+test-elf: test-tools ## Parse every ELF file below FOLDERS, and compare lines with llvm-symbolizer
+	PYTHONPATH=tests $(VENV)/bin/python tests/symbols/sweep.py $(or $(FOLDERS),/usr build)
 
 bench: bench-symbols
 

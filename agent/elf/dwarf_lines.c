@@ -1,97 +1,81 @@
 #include "agent/elf/dwarf_lines.h"
 
-#include <stdbool.h>
+#include <dwarf.h>
 
 #include "agent/elf/sorted.h"
 
-#define NO_FILE UINT32_MAX
-
-/* Holds up to the next row. */
-typedef struct {
-    uint32_t address;
-    uint32_t file; /* NO_FILE after the end of a sequence */
-    uint32_t line;
-} Row;
+#define ROWS_BETWEEN_MARKS 32
 
 struct DwarfLines {
-    Row *rows;
-    size_t row_count;
-    const char **files;
-    size_t file_count;
+    LineProgram program;
+    GArray *marks; /* of LineRow, sorted: the first of each sequence, and some after it */
+    GStringChunk *paths;
 };
 
-static void copy_files(DwarfLines *lines, Dwarf_Die *unit, GStringChunk *paths)
+/* Marks the sequence that `row` starts, and moves to its end. */
+static void mark_sequence(DwarfLines *lines, LineRow *row)
 {
-    Dwarf_Files *files;
-    size_t count;
-    if (dwarf_getsrcfiles(unit, &files, &count) != 0)
-        return;
-    lines->files = g_new(const char *, count);
-    lines->file_count = count;
-    for (size_t i = 0; i < count; i++) {
-        const char *path = dwarf_filesrc(files, i, NULL, NULL);
-        lines->files[i] = path ? g_string_chunk_insert_const(paths, path) : NULL;
+    guint before = lines->marks->len;
+    uint64_t start = row->address, previous = start;
+    g_array_append_val(lines->marks, *row);
+    for (unsigned unmarked = 0; !row->ends_sequence && line_program_step(&lines->program, row);
+         previous = row->address) {
+        if (++unmarked >= ROWS_BETWEEN_MARKS && row->address > previous && !row->ends_sequence) {
+            g_array_append_val(lines->marks, *row);
+            unmarked = 0;
+        }
     }
+    /* For code that it discarded, the linker leaves a start of 0 or one that wraps round. */
+    if (!start || row->address <= start)
+        g_array_set_size(lines->marks, before);
 }
 
-static bool read_row(Dwarf_Line *source, Row *row)
+DwarfLines *dwarf_lines_new(Dwarf_Die *unit, const LineSections *sections, GStringChunk *paths)
 {
-    Dwarf_Addr address;
-    Dwarf_Files *files;
-    size_t file;
-    int line;
-    bool ends;
-    if (dwarf_lineaddr(source, &address) != 0 || address > UINT32_MAX ||
-        dwarf_lineendsequence(source, &ends) != 0 || dwarf_lineno(source, &line) != 0)
-        return false;
-    if (ends || dwarf_line_file(source, &files, &file) != 0)
-        *row = (Row){address, NO_FILE};
-    else
-        *row = (Row){address, file, line};
-    return true;
-}
-
-DwarfLines *dwarf_lines_new(Dwarf_Die *unit, GStringChunk *paths, size_t *rows_read)
-{
-    DwarfLines *lines = g_new0(DwarfLines, 1);
-    Dwarf_Lines *source;
-    size_t count, kept = 0;
-    if (dwarf_getsrclines(unit, &source, &count) != 0)
-        return lines;
-    copy_files(lines, unit, paths);
-    *rows_read += count + lines->file_count;
-
-    Row *rows = g_new(Row, count), row;
-    for (size_t i = 0; i < count; i++) {
-        if (!read_row(dwarf_onesrcline(source, i), &row))
-            continue;
-        if (kept && rows[kept - 1].address == row.address)
-            kept--;
-        if (!kept || rows[kept - 1].file != row.file || rows[kept - 1].line != row.line)
-            rows[kept++] = row;
-    }
-    lines->rows = g_renew(Row, rows, kept);
-    lines->row_count = kept;
+    DwarfLines *lines = g_new(DwarfLines, 1);
+    lines->marks = g_array_new(false, false, sizeof(LineRow));
+    lines->paths = paths;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset = UINT64_MAX;
+    dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset);
+    line_program_open(&lines->program, sections, offset,
+                      dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)));
+    for (LineRow row = LINE_ROW_START; line_program_step(&lines->program, &row);)
+        mark_sequence(lines, &row);
+    g_array_sort(lines->marks, sorted_compare);
     return lines;
 }
 
 void dwarf_lines_free(DwarfLines *lines)
 {
-    g_free(lines->rows);
-    g_free(lines->files);
+    line_program_clear(&lines->program);
+    g_array_unref(lines->marks);
     g_free(lines);
 }
 
 const char *dwarf_lines_file(const DwarfLines *lines, uint64_t number)
 {
-    return number < lines->file_count ? lines->files[number] : NULL;
+    if (number >= lines->program.files->len)
+        return NULL;
+    const LineFile *file = &g_array_index(lines->program.files, LineFile, number);
+    if (!file->name || !file->folder || file->name[0] == '/')
+        return file->name;
+    g_autofree char *path = g_strconcat(file->folder, "/", file->name, NULL);
+    return g_string_chunk_insert_const(lines->paths, path);
 }
 
 void dwarf_lines_place(const DwarfLines *lines, uint64_t address, SourceFrame *frame)
 {
-    size_t count = sorted_count_up_to(lines->rows, lines->row_count, sizeof(Row), 4, address);
-    if (count) {
-        frame->file = dwarf_lines_file(lines, lines->rows[count - 1].file);
-        frame->line = lines->rows[count - 1].line;
+    const LineRow *marks = (const LineRow *)lines->marks->data;
+    size_t count = sorted_count_up_to(marks, lines->marks->len, sizeof(LineRow), 8, address);
+    if (!count)
+        return;
+    LineRow row = marks[count - 1], next = row;
+    while (!row.ends_sequence && line_program_step(&lines->program, &next) &&
+           next.address <= address)
+        row = next;
+    if (!row.ends_sequence) {
+        frame->file = dwarf_lines_file(lines, row.file);
+        frame->line = row.line;
     }
 }

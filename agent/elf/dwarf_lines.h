@@ -1,16 +1,15 @@
-/* One unit's line table, copied out of libdw into about an eighth of the memory. */
+/* One unit's files and lines. Only a few rows are kept, and a lookup runs on from the nearest. */
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <glib.h>
 
+#include "agent/elf/line_program.h"
 #include "agent/elf/source_frame.h"
 
 typedef struct DwarfLines DwarfLines;
 
-/* File names are interned in `paths`. Adds the number of rows that libdw now holds to `*rows_read`.
- */
-DwarfLines *dwarf_lines_new(Dwarf_Die *unit, GStringChunk *paths, size_t *rows_read);
+/* File names are interned in `paths`. That and the sections' bytes must outlive the result. */
+DwarfLines *dwarf_lines_new(Dwarf_Die *unit, const LineSections *sections, GStringChunk *paths);
 void dwarf_lines_free(DwarfLines *lines);
 
 /* The file with this number, or NULL. */

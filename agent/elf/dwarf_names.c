@@ -1,15 +1,12 @@
 #include "agent/elf/dwarf_names.h"
 
 #include <dwarf.h>
-#include <malloc.h>
 
 #include "agent/elf/dwarf_lines.h"
+#include "agent/elf/dwarf_scopes.h"
 #include "agent/elf/sorted.h"
 
 #define MAX_NESTING 128
-
-/* libdw frees nothing until it is closed, so it is reopened once it holds this many line rows. */
-#define MAX_ROWS_IN_LIBDW 50000
 
 /* The addresses that the entry at `die` in .debug_info covers. */
 typedef struct {
@@ -26,7 +23,8 @@ struct DwarfNames {
     const ElfFile *file;
     Dwarf *dwarf;
     Dwarf *shared;
-    size_t rows_in_libdw;
+    LineSections line_sections;
+    DwarfScopes *scopes;
     GArray *unit_extents; /* sorted */
     GHashTable *units;    /* those that were asked about, by offset */
     GStringChunk *paths;
@@ -129,7 +127,7 @@ static const Unit *read_unit(DwarfNames *names, Dwarf_Die *die)
     if (unit)
         return unit;
     unit = g_new(Unit, 1);
-    unit->lines = dwarf_lines_new(die, names->paths, &names->rows_in_libdw);
+    unit->lines = dwarf_lines_new(die, &names->line_sections, names->paths);
     unit->functions = g_array_new(false, false, sizeof(Extent));
     index_functions(unit->functions, die, 0);
     g_array_sort(unit->functions, sorted_compare);
@@ -145,12 +143,21 @@ static void free_unit(void *data)
     g_free(unit);
 }
 
-/* Inflated sections belong to the ELF file, so doing this again is cheap. */
+/* libdw has inflated it by now. */
+static Span section_bytes(const ElfFile *file, const char *name)
+{
+    g_autofree char *plain = g_strconcat(".debug_", name, NULL);
+    g_autofree char *compressed = g_strconcat(".zdebug_", name, NULL);
+    Elf_Data *data =
+        elf_getdata(elf_file_find(file, plain) ?: elf_file_find(file, compressed), NULL);
+    return data && data->d_buf ? (Span){data->d_buf, data->d_size} : (Span){0};
+}
+
+/* libdw frees nothing until it is closed. Inflated sections belong to the ELF file, and stay. */
 static bool reopen(DwarfNames *names)
 {
     dwarf_end(names->dwarf);
     names->dwarf = open_dwarf(names->file);
-    names->rows_in_libdw = 0;
     if (names->dwarf && names->shared)
         dwarf_setalt(names->dwarf, names->shared);
     return names->dwarf;
@@ -163,8 +170,11 @@ DwarfNames *dwarf_names_new(const ElfFile *file, const ElfFile *shared)
     names->shared = shared ? open_dwarf(shared) : NULL;
     names->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     names->paths = g_string_chunk_new(4096);
+    names->scopes = dwarf_scopes_new();
     if (!reopen(names))
         return NULL;
+    names->line_sections = (LineSections){
+        section_bytes(file, "line"), section_bytes(file, "line_str"), section_bytes(file, "str")};
     names->unit_extents = index_units(names->dwarf);
     return reopen(names) ? g_steal_pointer(&names) : NULL;
 }
@@ -174,18 +184,16 @@ void dwarf_names_free(DwarfNames *names)
     g_hash_table_unref(names->units);
     g_clear_pointer(&names->unit_extents, g_array_unref);
     g_string_chunk_free(names->paths);
+    dwarf_scopes_free(names->scopes);
     dwarf_end(names->dwarf);
     dwarf_end(names->shared);
     g_free(names);
 }
 
-static SourceFrame describe_function(Dwarf_Die *die)
+static SourceFrame describe_function(DwarfNames *names, Dwarf_Die *die)
 {
-    static const unsigned attributes[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-    SourceFrame frame = {0};
+    SourceFrame frame = {dwarf_scopes_name(names->scopes, die)};
     Dwarf_Attribute attribute;
-    for (size_t i = 0; !frame.name && i < G_N_ELEMENTS(attributes); i++)
-        frame.name = dwarf_formstring(dwarf_attr_integrate(die, attributes[i], &attribute));
     Dwarf_Word line = 0;
     dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute), &line);
     frame.start_line = (uint32_t)line;
@@ -228,18 +236,13 @@ bool dwarf_names_find(DwarfNames *names, uint64_t address, SourceChain *chain)
         return false;
 
     const Unit *unit = read_unit(names, &scope);
-    /* At once, or one unit from link-time optimisation would put the whole file over budget. */
-    if (names->rows_in_libdw > MAX_ROWS_IN_LIBDW) {
-        reopen(names);
-        malloc_trim(0);
-    }
     bool in_function = find_extent(names->dwarf, unit->functions, address, &scope);
-    chain->frames[0] = in_function ? describe_function(&scope) : (SourceFrame){0};
+    chain->frames[0] = in_function ? describe_function(names, &scope) : (SourceFrame){0};
     chain->count = 1;
     while (in_function && chain->count < MAX_INLINE_DEPTH &&
            find_inlined_call(&scope, address, 0, &scope)) {
         place_at_call(&chain->frames[chain->count - 1], unit, &scope);
-        chain->frames[chain->count++] = describe_function(&scope);
+        chain->frames[chain->count++] = describe_function(names, &scope);
     }
     dwarf_lines_place(unit->lines, address, &chain->frames[chain->count - 1]);
     return true;

@@ -42,7 +42,15 @@ def probe():
 
 @pytest.mark.parametrize(
     "flags",
-    [["-g"], ["-gdwarf-4", "-no-pie"], ["-g", "-gz"], ["-g", "-gz=zlib-gnu"], ["-g", "-static"]],
+    [
+        ["-g"],
+        ["-gdwarf-4", "-no-pie"],
+        ["-g", "-gz"],
+        ["-g", "-gz=zlib-gnu"],
+        ["-g", "-static"],
+        ["-gdwarf-2"],
+        ["-g", "-gdwarf64", "-gno-as-loc-support"],
+    ],
     ids=" ".join,
 )
 def test_dwarf_gives_inlined_calls_with_files_and_lines(probe, tmp_path, flags):
@@ -88,6 +96,50 @@ def test_cpp_names_are_demangled_and_keep_their_symbol(probe, tmp_path):
         "shop::Cart<int>::add",
     ]
     assert frames[0]["system_name"] == symbol
+
+
+PRIVATE_CPP = """\
+#define INLINE __attribute__((always_inline))
+__attribute__((noipa)) void sink() {}
+namespace io {
+namespace {
+struct Reader {
+    struct Part { INLINE inline void fill(); };
+    INLINE void advance() { [&]() INLINE { Part().fill(); }(); }
+};
+void Reader::Part::fill() { sink(); asm volatile("nop"); }
+}
+static inline INLINE void helper() { Reader().advance(); }
+extern "C" inline INLINE void plain() { helper(); }
+}
+int main() { io::plain(); }
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-flto"], ["-gdwarf-4"]], ids=" ".join)
+def test_inlined_functions_that_are_private_to_a_file_keep_their_scopes(probe, tmp_path, flags):
+    path = compile_c(tmp_path, "-g", *flags, source=PRIVATE_CPP, compiler="g++", suffix=".cc")
+    reader = "io::(anonymous namespace)::Reader"
+    assert probe.open(path).names(call_in(path, "main", "_Z4sinkv")) == [
+        "main",
+        "plain",
+        "io::helper",
+        f"{reader}::advance",
+        f"{reader}::advance::{{lambda}}::operator()",
+        f"{reader}::Part::fill",
+    ]
+
+
+def test_a_unit_of_millions_of_rows_has_its_lines(probe, tmp_path):
+    rows = 2_000_000
+    lines = "".join(f".loc 1 {1 + row % 4999}\nnop\n" for row in range(rows))
+    source = f'.file 1 "big.c"\n.globl big\n.type big, @function\nbig:\n{lines}.size big, .-big\n'
+    path = compile_c(tmp_path, "-g", "-shared", source=source, suffix=".s")
+    chosen = [0, rows - 1, *random.Random(1).sample(range(rows), 200)]
+    start = symbols_of(path)["big"][0]
+    found = probe.open(path).frames([start + row for row in chosen])
+    assert [frames[0]["line"] for frames in found] == [1 + row % 4999 for row in chosen]
+    assert probe.problems() == {}
 
 
 def test_symbols_name_the_function_without_dwarf(probe, tmp_path):
