@@ -6,6 +6,7 @@
 #include "collector/fleet/roster.h"
 #include "collector/ingest/registry.h"
 #include "lib/base/metrics.h"
+#include "lib/base/secret.h"
 
 #define TICK_MS 250
 #define CATCH_UP_PATIENCE (2 * NS_PER_SECOND)
@@ -64,7 +65,7 @@ Fleet *fleet_new(const CollectorOptions *options, Store *store, Recent *recent)
                  .stored = queue_stored,
                  .left = note_left,
                  .data = fleet},
-        .secret = seal_new_secret(),
+        .secret = secret_new(),
         .outbox = outbox_new(),
         .shares = options->scrape ? shares_new() : NULL,
         .stop = cancel_new(),

@@ -3,6 +3,7 @@
 #include <gnutls/crypto.h>
 
 #include "lib/base/error.h"
+#include "lib/base/secret.h"
 
 #define RANDOM_BYTES 32
 #define DIGITS (2 * RANDOM_BYTES) /* of a random number, and of an HMAC */
@@ -22,16 +23,6 @@ static void check(int status)
 {
     if (status < 0)
         g_error("GnuTLS failed: %s", gnutls_strerror(status));
-}
-
-char *seal_new_secret(void)
-{
-    guint8 bytes[RANDOM_BYTES];
-    check(gnutls_rnd(GNUTLS_RND_KEY, bytes, sizeof bytes));
-    GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < sizeof bytes; i++)
-        g_string_append_printf(text, "%02x", bytes[i]);
-    return g_string_free(text, FALSE);
 }
 
 static char *ticket_of(const Seal *seal)
@@ -56,7 +47,7 @@ static void make_key(Seal *seal, const char *answerers_number)
 Seal *seal_ask(const char *secret, char **ticket)
 {
     Seal *seal = g_new(Seal, 1);
-    *seal = (Seal){g_strdup(secret), seal_new_secret(), .asks = true};
+    *seal = (Seal){g_strdup(secret), secret_new(), .asks = true};
     *ticket = ticket_of(seal);
     return seal;
 }
@@ -74,7 +65,7 @@ Seal *seal_answer(const char *secret, const char *ticket, GError **error)
 
 GBytes *seal_greet(Seal *seal)
 {
-    g_autofree char *number = seal_new_secret();
+    g_autofree char *number = secret_new();
     make_key(seal, number);
     g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
     GByteArray *greeting = g_bytes_unref_to_array(seal_message(seal, nothing));

@@ -13,8 +13,6 @@
 /* One connection's end, for one thread at a time. */
 typedef struct Seal Seal;
 
-char *seal_new_secret(void);
-
 /* The asker's end, and the ticket to send as SEAL_HEADER. */
 Seal *seal_ask(const char *secret, char **ticket);
 
