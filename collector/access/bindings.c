@@ -1,8 +1,6 @@
 #include "collector/access/bindings.h"
 
-#include <stdatomic.h>
-
-#include "lib/kube/watcher.h"
+#include "collector/access/background_watch.h"
 
 #define FIRST_LIST_WAIT_US (3 * G_TIME_SPAN_SECOND)
 
@@ -12,10 +10,7 @@ typedef struct {
 } Binding;
 
 struct Bindings {
-    GMainContext *context;
-    GThread *thread;
-    KubeWatcher *watcher;
-    atomic_bool stopping;
+    BackgroundWatch *watch;
     gint64 wait_until;
 
     GMutex lock; /* guards the rest */
@@ -93,40 +88,25 @@ static void on_synced(void *data)
     g_cond_broadcast(&bindings->listed);
 }
 
-static void *run(void *data)
-{
-    Bindings *bindings = data;
-    while (!bindings->stopping)
-        g_main_context_iteration(bindings->context, TRUE);
-    return NULL;
-}
-
 Bindings *bindings_new(KubeClient *kube)
 {
     Bindings *bindings = g_new0(Bindings, 1);
-    bindings->context = g_main_context_new();
     bindings->wait_until = g_get_monotonic_time() + FIRST_LIST_WAIT_US;
     bindings->by_subject =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     KubeWatcherOptions options = {.query = {"/apis/rbac.authorization.k8s.io/v1/rolebindings"},
-                                  .context = bindings->context,
                                   .trim = binding_from_json,
                                   .free_item = binding_free,
                                   .on_change = on_change,
                                   .on_synced = on_synced,
                                   .data = bindings};
-    bindings->watcher = kube_watcher_new(kube, &options);
-    bindings->thread = g_thread_new("bindings", run, bindings);
+    bindings->watch = background_watch_new(kube, options);
     return bindings;
 }
 
 void bindings_free(Bindings *bindings)
 {
-    bindings->stopping = true;
-    g_main_context_wakeup(bindings->context);
-    g_thread_join(bindings->thread);
-    kube_watcher_free(bindings->watcher);
-    g_main_context_unref(bindings->context);
+    background_watch_free(bindings->watch);
     g_hash_table_unref(bindings->by_subject);
     g_free(bindings);
 }
