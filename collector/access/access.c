@@ -18,7 +18,8 @@ Access *access_new(const AccessOptions *options, GError **error)
     if (options->token_file && !(access->tokens = token_file_open(options->token_file, error)))
         return NULL;
     if (options->kube_auth &&
-        !(access->cluster = cluster_access_new(options->kubeconfig, options->static_tokens, error)))
+        !(access->cluster = cluster_access_new(options->kubeconfig, options->static_tokens,
+                                               options->sessions, error)))
         return NULL;
     return g_steal_pointer(&access);
 }

@@ -3,7 +3,7 @@
 
 #include "collector/access/permission.h"
 #include "collector/access/scope.h"
-#include "lib/base/json.h"
+#include "collector/access/sessions.h"
 
 typedef struct Access Access;
 
@@ -14,6 +14,7 @@ typedef struct {
     bool kube_auth;
     const char *kubeconfig;    /* NULL for the usual ones, or the pod's account */
     const char *static_tokens; /* a folder with a file of tokens for each user, or NULL */
+    Sessions *sessions;        /* of company sign-in, borrowed; may be NULL */
 } AccessOptions;
 
 Access *access_new(const AccessOptions *options, GError **error);

@@ -5,8 +5,6 @@
 #include "collector/access/reviews.h"
 #include "collector/access/token_file.h"
 
-/* So that no key in the Secret can name one of the cluster's own users. */
-#define STATIC_USER_PREFIX "kiln:"
 #define EVERY_NAMESPACE "*"
 
 /* A refusal is soon forgotten, so that its fix shows at once. */
@@ -25,6 +23,7 @@ struct ClusterAccess {
     Reviews *reviews;
     Bindings *bindings;
     TokenFile *static_tokens; /* may be NULL */
+    Sessions *sessions;       /* may be NULL */
     Memo *users;              /* by token: the user, as JSON */
     Memo *grants; /* by user and permission: EVERY_NAMESPACE, or names joined by spaces */
 };
@@ -41,7 +40,8 @@ typedef struct {
     char **candidates; /* NULL if they are not known */
 } WhereQuestion;
 
-ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tokens, GError **error)
+ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tokens,
+                                  Sessions *sessions, GError **error)
 {
     g_autoptr(ClusterAccess) access = g_new0(ClusterAccess, 1);
     if (static_tokens && !(access->static_tokens = token_file_open_folder(static_tokens, error)))
@@ -49,6 +49,7 @@ ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tok
     access->kube = kube_client_open(kubeconfig, NULL, error);
     if (!access->kube)
         return NULL;
+    access->sessions = sessions;
     access->reviews = reviews_new(access->kube);
     access->bindings = bindings_new(access->kube);
     access->users = memo_new(CACHE_LIMITS);
@@ -118,6 +119,10 @@ json_t *cluster_access_user(ClusterAccess *access, const char *token, GError **e
         access->static_tokens ? token_file_find(access->static_tokens, token) : NULL;
     if (names)
         return static_user(names, error);
+    if (access->sessions && is_session_token(token)) {
+        g_autoptr(json_t) session = sessions_open(access->sessions, SEALED_TOKEN, token, error);
+        return json_incref(json_at(session, "user"));
+    }
     if (!check_claims(token, error))
         return NULL;
     g_autofree char *user =
@@ -214,7 +219,8 @@ Scope *cluster_access_check(ClusterAccess *access, const char *token, Permission
     g_auto(GStrv) namespaces =
         g_str_equal(grant, EVERY_NAMESPACE) ? NULL : g_strsplit(grant, " ", -1);
     Scope *scope = scope_new((const char *const *)namespaces);
-    scope->home = home_of(json_string_at(user, "user"));
+    scope->user = g_strdup(json_string_at(user, "user"));
+    scope->home = home_of(scope->user);
     if (scope->home && permission == PERMISSION_WRITE)
         note_bound_pod(scope, token);
     return scope;

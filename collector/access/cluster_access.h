@@ -3,13 +3,13 @@
 
 #include "collector/access/permission.h"
 #include "collector/access/scope.h"
-#include "lib/base/json.h"
+#include "collector/access/sessions.h"
 
 typedef struct ClusterAccess ClusterAccess;
 
 /* The arguments are those of AccessOptions. */
 ClusterAccess *cluster_access_new(const char *kubeconfig, const char *static_tokens,
-                                  GError **error);
+                                  Sessions *sessions, GError **error);
 void cluster_access_free(ClusterAccess *access);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ClusterAccess, cluster_access_free)
 

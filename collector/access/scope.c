@@ -19,6 +19,7 @@ Scope *scope_new(const char *const *namespaces)
 void scope_free(Scope *scope)
 {
     g_strfreev(scope->namespaces);
+    g_free(scope->user);
     g_free(scope->home);
     g_free(scope->pod);
     g_free(scope->pod_uid);

@@ -5,6 +5,7 @@
 
 typedef struct {
     char **namespaces;   /* sorted and NULL-terminated; NULL for all, and for data with none */
+    char *user;          /* the name that RBAC knows the caller by, if it decides */
     char *home;          /* the caller's own namespace, if it has one */
     char *pod, *pod_uid; /* the pod in `home` that the token is bound to, if any */
 } Scope;

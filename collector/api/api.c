@@ -139,7 +139,9 @@ static char *name_caller(const ApiCall *call, const HttpRequest *request)
 {
     if (call->scope->home)
         return g_strconcat("namespace ", call->scope->home, NULL);
-    if (call->token)
+    if (call->scope->user)
+        return g_strconcat("user ", call->scope->user, NULL);
+    if (call->token && call->route->permission != PERMISSION_NONE)
         return g_strconcat("token ", call->token, NULL);
     g_autofree char *address = http_request_peer(request);
     return g_strconcat("address ", address, NULL);

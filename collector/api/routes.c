@@ -8,6 +8,7 @@
 #include "lib/formats/profile_file.h"
 #include "lib/push/push.h"
 
+#define SIGN_IN(step) .handler = (step), .max_body_bytes = 128 << 10
 #define INGEST .handler = handle_ingest, .max_body_bytes = MAX_PUSH_BYTES, .lane = LANE_WRITE
 #define QUERIER(method)                                                                            \
     .handler = handle_querier, .max_body_bytes = MAX_QUERIER_REQUEST_BYTES, .connect = true,       \
@@ -32,6 +33,12 @@ const Route ROUTES[] = {
     {"GET", "/api/v1/peer", PERMISSION_PEER, .socket = &PEER_SOCKET},
     /* A browser cannot send a token with the handshake, so each subscription is checked. */
     {"GET", "/api/v1/live", PERMISSION_NONE, .socket = &LIVE_SOCKET},
+
+    {"GET", "/auth/ways", PERMISSION_NONE, .handler = handle_sign_in_ways},
+    {"POST", "/auth/start", PERMISSION_NONE, SIGN_IN(handle_sign_in_start)},
+    {"POST", "/auth/finish", PERMISSION_NONE, SIGN_IN(handle_sign_in_finish)},
+    {"POST", "/auth/renew", PERMISSION_NONE, SIGN_IN(handle_sign_in_renew)},
+    {"POST", "/auth/end", PERMISSION_NONE, SIGN_IN(handle_sign_out)},
 
     /* Pyroscope's interfaces: docs/reference/sdks.md. */
     {"POST", "/ingest", PERMISSION_WRITE, INGEST},

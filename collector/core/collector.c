@@ -36,8 +36,12 @@ Collector *collector_open(const CollectorOptions *options, GError **error)
     collector->origins =
         (OriginPolicy){options->loopback, (const char *const *)options->allowed_origins};
 
+    if (options->oidc.issuer &&
+        !(collector->sign_in = sign_in_new(&options->oidc, options->kubeconfig, error)))
+        return NULL;
     AccessOptions access = {options->token_file, options->kube_auth, options->kubeconfig,
-                            options->static_tokens};
+                            options->static_tokens,
+                            collector->sign_in ? sign_in_sessions(collector->sign_in) : NULL};
     collector->access = access_new(&access, error);
     if (!collector->access)
         return NULL;
@@ -71,6 +75,7 @@ void collector_free(Collector *collector)
     g_clear_pointer(&collector->recent, recent_free);
     g_clear_pointer(&collector->store, store_free);
     g_clear_pointer(&collector->access, access_free);
+    g_clear_pointer(&collector->sign_in, sign_in_free);
     g_free(collector);
 }
 

@@ -8,12 +8,14 @@
 #include "collector/pods/directory.h"
 #include "collector/scrape/scraper.h"
 #include "collector/settings/options.h"
+#include "collector/signin/flow.h"
 #include "lib/net/server/origin.h"
 
 typedef struct {
     const CollectorOptions *options;
     int64_t started;
     OriginPolicy origins;
+    SignIn *sign_in; /* NULL without --oidc-issuer */
     Access *access;
     Store *store;
     Recent *recent;

@@ -7,6 +7,7 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:7070"
 #define DEFAULT_LIVE_MEMORY "512Mi"
+#define DEFAULT_SESSION_LIFETIME "12h"
 #define MAX_WORKERS 256
 #define MIN_SIZE (UINT64_C(1) << 20)
 
@@ -16,7 +17,7 @@
 /* Flags that are converted once they are read. */
 typedef struct {
     char *config, *retention, *retention_size, *max_live_memory, *memory_limit, *ping_interval,
-        *move_after;
+        *move_after, *session_lifetime;
 } FlagTexts;
 
 static void flag_texts_clear(FlagTexts *texts)
@@ -28,6 +29,7 @@ static void flag_texts_clear(FlagTexts *texts)
     g_free(texts->memory_limit);
     g_free(texts->ping_interval);
     g_free(texts->move_after);
+    g_free(texts->session_lifetime);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FlagTexts, flag_texts_clear)
 
@@ -73,6 +75,35 @@ static bool read_flags(char **arguments, CollectorOptions *options, FlagTexts *t
          "The cluster for --kube-auth, --scrape and --watch-pods, if not the pod's", "FILE"},
         {"static-tokens", 0, 0, TEXT, &options->static_tokens,
          "With --kube-auth: the file NAME here holds the tokens of the user kiln:NAME", "DIR"},
+        {"oidc-issuer", 0, 0, TEXT, &options->oidc.issuer,
+         "With --kube-auth: people sign in to the UI with this OpenID Connect provider", "URL"},
+        {"oidc-client-id", 0, 0, TEXT, &options->oidc.client_id, "Kiln's name at the provider",
+         "ID"},
+        {"oidc-client-secret-file", 0, 0, TEXT, &options->oidc.client_secret_file,
+         "Holds that client's secret, if it has one; read for each request", "FILE"},
+        {"oidc-ca-file", 0, 0, TEXT, &options->oidc.ca_file,
+         "Trust these PEM certificates for the provider, not the system's", "FILE"},
+        {"oidc-scopes", 0, 0, TEXT, &options->oidc.scopes,
+         "What to ask for (email,profile,groups,offline_access, where the provider has them)",
+         "LIST"},
+        {"oidc-parameter", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->oidc.parameters,
+         "Add this to the provider's sign-in address; may be repeated", "NAME=VALUE"},
+        {"oidc-username-claim", 0, 0, TEXT, &options->oidc.username_claim,
+         "The ID token's claim that names the user (sub)", "CLAIM"},
+        {"oidc-username-prefix", 0, 0, TEXT, &options->oidc.username_prefix,
+         "Goes before that name; - is none (ISSUER#, or none for email)", "TEXT"},
+        {"oidc-groups-claim", 0, 0, TEXT, &options->oidc.groups_claim,
+         "The claim that lists the user's groups", "CLAIM"},
+        {"oidc-groups-prefix", 0, 0, TEXT, &options->oidc.groups_prefix,
+         "Goes before each group's name", "TEXT"},
+        {"oidc-required-claim", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->oidc.required_claims,
+         "Let in only those with this claim; may be repeated", "NAME=VALUE"},
+        {"oidc-trust-email", 0, 0, G_OPTION_ARG_NONE, &options->oidc.trust_email,
+         "Take an address as verified if the provider does not say"},
+        {"oidc-session-secret", 0, 0, TEXT, &options->oidc.session_secret,
+         "The Secret in which collectors share the sessions' key (kiln/kiln-sessions)", "NS/NAME"},
+        {"oidc-session-lifetime", 0, 0, TEXT, &texts->session_lifetime,
+         "The longest time from one sign-in to the next (" DEFAULT_SESSION_LIFETIME ")", "TIME"},
         {"scrape", 0, 0, G_OPTION_ARG_NONE, &options->scrape,
          "Scrape /debug/pprof from the cluster's pods that ask for it"},
         {"watch-pods", 0, 0, G_OPTION_ARG_NONE, &options->watch_pods,
@@ -243,6 +274,18 @@ static bool check_access(CollectorOptions *options, GError **error)
     return check_origins(options->allowed_origins, error);
 }
 
+static bool check_sign_in(CollectorOptions *options, const FlagTexts *texts, GError **error)
+{
+    OidcOptions *oidc = &options->oidc;
+    if (oidc->issuer && !options->kube_auth)
+        return fail_with(error, KILN_ERROR_USAGE,
+                         "--oidc-issuer needs --kube-auth, as RBAC decides what a user may see");
+    const char *usual = oidc->issuer ? DEFAULT_SESSION_LIFETIME : NULL;
+    return read_duration("oidc-session-lifetime", texts->session_lifetime ?: usual, NS_PER_SECOND,
+                         30 * NS_PER_DAY, &oidc->session_lifetime, error) &&
+           oidc_options_settle(oidc, error);
+}
+
 static bool check_store(const CollectorOptions *options, const FlagTexts *texts, GError **error)
 {
     const ClickHouseOptions *clickhouse = &options->clickhouse;
@@ -292,8 +335,8 @@ static bool check_options(CollectorOptions *options, const FlagTexts *texts, GEr
 {
     if (!options->listen)
         options->listen = g_strdup(DEFAULT_LISTEN);
-    if (!check_access(options, error) || !check_store(options, texts, error) ||
-        !check_peers(options, error))
+    if (!check_access(options, error) || !check_sign_in(options, texts, error) ||
+        !check_store(options, texts, error) || !check_peers(options, error))
         return false;
     return read_duration("retention", texts->retention, NS_PER_HOUR, 36500 * NS_PER_DAY,
                          &options->retention, error) &&
@@ -343,6 +386,7 @@ void collector_options_free(CollectorOptions *options)
     g_free(options->token_file);
     g_free(options->kubeconfig);
     g_free(options->static_tokens);
+    oidc_options_clear(&options->oidc);
     g_strfreev(options->allowed_origins);
     g_free(options->tls_cert_file);
     g_free(options->tls_key_file);

@@ -1,6 +1,7 @@
 /* The collector's settings, from its flags and from the file that --config names. */
 #pragma once
 
+#include "collector/signin/options.h"
 #include "collector/store/clickhouse/clickhouse.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     char *token_file;
     gboolean kube_auth;
     char *kubeconfig, *static_tokens;
+    OidcOptions oidc;
     gboolean scrape, watch_pods;
     gboolean no_auth;
     char **allowed_origins;

@@ -47,6 +47,32 @@ def test_a_size_or_time_too_small_to_be_meant_deletes_nothing(tmp_path):
         assert collector.stacks(from_="now-4h") == {"main": 1}
 
 
+ISSUER, CLIENT = "--oidc-issuer=https://127.0.0.1", "--oidc-client-id=kiln"
+
+
+@pytest.mark.parametrize(
+    ("flags", "part"),
+    [
+        ([CLIENT], "need --oidc-issuer"),
+        ([ISSUER], "needs --oidc-client-id"),
+        ([ISSUER, "--oidc-client-id=kiln "], "no space around it"),
+        (["--oidc-issuer=127.0.0.1", CLIENT], "expected an https URL"),
+        (["--oidc-issuer=http://login.example.com", CLIENT], "expected an https URL"),
+        ([f"{ISSUER}/.well-known/openid-configuration", CLIENT], "no /.well-known/"),
+        ([ISSUER, CLIENT, "--oidc-required-claim=hd"], "expected NAME=VALUE"),
+        ([ISSUER, CLIENT, "--oidc-parameter=state=1"], "Kiln sets state itself"),
+        ([ISSUER, CLIENT, "--oidc-session-secret=sessions"], "expected NAMESPACE/NAME"),
+        ([ISSUER, CLIENT, "--oidc-session-lifetime=12"], "not a duration"),
+    ],
+)
+def test_a_slip_in_the_settings_of_sign_in_is_named(tmp_path, flags, part):
+    assert part in refusal(tmp_path, "--kube-auth", f"--kubeconfig={tmp_path}/none", *flags)
+
+
+def test_sign_in_is_refused_where_nothing_would_limit_its_users(tmp_path):
+    assert "needs --kube-auth" in refusal(tmp_path, ISSUER, CLIENT)
+
+
 def readable(collector, token):
     def may_read(namespace):
         query = f'{{namespace="{namespace}"}}'
