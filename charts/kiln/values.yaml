@@ -169,6 +169,38 @@ access:
     secret: kiln-tokens
     # For example [{name: grafana, read: ["*"]}, {name: sdk, write: [shop]}].
     users: []
+  # People sign in to the UI with an OpenID Connect provider, and RBAC decides what they see.
+  oidc:
+    # The provider, such as https://login.example.com. Empty turns sign-in off.
+    issuer: ""
+    # Kiln's client there. Its redirect URI is the UI's address, such as https://kiln.example.com/.
+    clientId: ""
+    # A Secret of yours with that client's secret, if it has one.
+    secret: ""
+    # The key in that Secret.
+    secretKey: client-secret
+    # A Secret with the authority of the provider's certificate. Empty trusts the system's.
+    caSecret: ""
+    # The key in that Secret.
+    caKey: ca.crt
+    # Names the user. This and the next four are the API server's --oidc flags: give them its values.
+    usernameClaim: sub
+    # Empty is ISSUER#, or none for the claim email. "-" is none.
+    usernamePrefix: ""
+    # Lists the user's groups. Empty gives users no groups.
+    groupsClaim: ""
+    # Goes before each group's name.
+    groupsPrefix: ""
+    # Only those with these claims may sign in, such as {hd: example.com}.
+    requiredClaims: {}
+    # With the claim email, accept an address of which the provider does not say that it is verified.
+    trustEmail: false
+    # Empty asks for email, profile, groups and offline_access, where the provider has them.
+    scopes: []
+    # Added to the provider's sign-in address, such as {access_type: offline}.
+    parameters: {}
+    # The longest time from one sign-in to the next.
+    sessionLifetime: 12h
   # Other sites whose pages may use the API and live streams, such as https://dash.example.com.
   allowedOrigins: []
 

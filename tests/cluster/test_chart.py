@@ -270,6 +270,7 @@ def test_the_collector_may_list_pods_only_to_scrape_or_to_label_pushes():
     assert "ClusterRole/kiln-collector-scrape" not in objects
 
 
+OIDC = {"issuer": "https://login.example.com", "clientId": "kiln"}
 CLICKHOUSE = {"url": "https://clickhouse.db.svc:8443"}
 
 
@@ -284,19 +285,47 @@ def test_with_clickhouse_the_collectors_are_a_deployment_with_a_budget_and_no_vo
     assert "PodDisruptionBudget/kiln-collector" not in render({})
 
 
+def flags_and_secret_files(objects, name, volume_name):
+    main = container(objects, name)
+    (mount,) = (m["mountPath"] for m in main["volumeMounts"] if m["name"] == volume_name)
+    (volume,) = (v for v in pod_specs(objects)[name]["volumes"] if v["name"] == volume_name)
+    files = {
+        f"{mount}/{item['path']}": (source["secret"]["name"], item["key"])
+        for source in volume["projected"]["sources"]
+        for item in source["secret"]["items"]
+    }
+    return dict(word.partition("=")[::2] for word in main["args"]), files
+
+
+def test_sign_in_gets_its_settings_as_typed_and_may_touch_only_its_own_secret():
+    oidc = OIDC | {"secret": "client", "caSecret": "authority", "caKey": "pem", "trustEmail": True}
+    oidc |= {"groupsPrefix": "a: #b", "scopes": ["email", "x"], "requiredClaims": {"hd": "a=b"}}
+    objects = render({"access": {"oidc": oidc}})
+    flags, files = flags_and_secret_files(objects, "StatefulSet/kiln-collector", "oidc")
+    assert files[flags.pop("--oidc-client-secret-file")] == ("client", "client-secret")
+    assert files[flags.pop("--oidc-ca-file")] == ("authority", "pem")
+    assert {name[7:]: value for name, value in flags.items() if name.startswith("--oidc-")} == {
+        "issuer": OIDC["issuer"],
+        "client-id": "kiln",
+        "session-secret": "profiling/kiln-sessions",
+        "session-lifetime": "12h",
+        "username-claim": "sub",
+        "groups-prefix": "a: #b",
+        "scopes": "email,x",
+        "required-claim": "hd=a=b",
+        "trust-email": "",
+    }
+    rules = [rule for each in objects.values() for rule in each.get("rules", [])]
+    named = [rule.get("resourceNames") for rule in rules if "secrets" in rule["resources"]]
+    assert named == [["kiln-sessions"]]
+
+
 def test_collectors_and_the_migration_get_credentials_and_authority_from_secrets():
     secrets = {"secret": "login", "userKey": "name", "caSecret": "authority", "migrate": True}
     objects = render({"collector": {"clickhouse": CLICKHOUSE | secrets}})
     for name in ("Deployment/kiln-collector", "Job/kiln-migrate-1"):
         main = container(objects, name)
-        flags = dict(word.partition("=")[::2] for word in main["args"])
-        (mount,) = (m["mountPath"] for m in main["volumeMounts"] if m["name"] == "clickhouse")
-        (volume,) = (v for v in pod_specs(objects)[name]["volumes"] if v["name"] == "clickhouse")
-        files = {
-            f"{mount}/{item['path']}": (source["secret"]["name"], item["key"])
-            for source in volume["projected"]["sources"]
-            for item in source["secret"]["items"]
-        }
+        flags, files = flags_and_secret_files(objects, name, "clickhouse")
         assert files[flags["--clickhouse-password-file"]] == ("login", "password")
         assert files[flags["--clickhouse-ca-file"]] == ("authority", "ca.crt")
         variables = {f"$({each['name']})": each["valueFrom"] for each in main["env"]}
@@ -338,6 +367,9 @@ def test_teams_port_forward_past_the_collector_only_on_request(clickhouse, anywh
         ({"ingress": {"enabled": True}}, "ingress.host"),
         ({"access": {"teams": [{"name": "a", "namespaces": ["a"]}]}}, "users or groups"),
         ({"access": {"allowedOrigins": ["dash.example.com"]}}, "allowedOrigins"),
+        ({"access": {"oidc": OIDC | {"clientId": ""}}}, "needs access.oidc.clientId"),
+        ({"access": {"oidc": OIDC | {"issuer": "login.example.com"}}}, "issuer"),
+        ({"access": {"oidc": OIDC, "enabled": False}}, "needs access.enabled"),
     ],
 )
 def test_bad_values_are_refused_by_name(values, named):

@@ -127,3 +127,15 @@ securityContext:
 {{- $bytes := mul (regexFind "^[0-9]+" $size) (get $units (regexFind "[A-Za-z]+$" $size)) -}}
 {{- .Values.collector.retentionSize | default (printf "%dMi" (div (mul $bytes 8) 10485760)) -}}
 {{- end }}
+
+{{/* Takes a list: the volume's name, and a dict from each file's name to its Secret and key. A file
+     with no Secret is left out. */}}
+{{- define "kiln.secretsVolume" -}}
+{{- $sources := list -}}
+{{- range $path, $from := last . -}}
+{{- if first $from -}}
+{{- $sources = append $sources (dict "secret" (dict "name" (first $from) "items" (list (dict "key" (last $from) "path" $path)))) -}}
+{{- end -}}
+{{- end -}}
+- {name: {{ first . }}, projected: {sources: {{ toJson $sources }}}}
+{{- end }}

@@ -47,9 +47,10 @@ rules:
 {{- if not $members }}
 {{- fail (printf "access.teams: the team %s needs users or groups" $team.name) }}
 {{- end }}
-{{- $roles := dict "reader" $account "inspector" $members }}
+{{- $callers := concat $account (ternary list $members (empty ($.Values.access.oidc).issuer)) }}
+{{- $roles := dict "reader" $callers "inspector" $members }}
 {{- if dig "write" true $team }}
-{{- $_ := set $roles "writer" $account }}
+{{- $_ := set $roles "writer" $callers }}
 {{- end }}
 {{- if dig "capture" true $team }}
 {{- $_ := set $roles "capturer" $members }}

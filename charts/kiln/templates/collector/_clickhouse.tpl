@@ -43,11 +43,6 @@
 
 {{- define "kiln.clickhouseVolume" -}}
 {{- $clickhouse := .Values.collector.clickhouse -}}
-{{- $sources := list -}}
-{{- range $path, $from := dict "password" (list $clickhouse.secret $clickhouse.passwordKey) "ca.crt" (list $clickhouse.caSecret $clickhouse.caKey) -}}
-{{- if first $from -}}
-{{- $sources = append $sources (dict "secret" (dict "name" (first $from) "items" (list (dict "key" (last $from) "path" $path)))) -}}
-{{- end -}}
-{{- end -}}
-- {name: clickhouse, projected: {sources: {{ toJson $sources }}}}
+{{- $files := dict "password" (list $clickhouse.secret $clickhouse.passwordKey) "ca.crt" (list $clickhouse.caSecret $clickhouse.caKey) -}}
+{{- include "kiln.secretsVolume" (list "clickhouse" $files) -}}
 {{- end }}

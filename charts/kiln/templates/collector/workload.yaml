@@ -1,6 +1,7 @@
 {{- $component := list . "collector" }}
 {{- $collector := .Values.collector }}
 {{- $tokens := and .Values.access.enabled .Values.access.staticTokens.secret }}
+{{- $signIn := (.Values.access.oidc).issuer }}
 {{- $stateless := not (empty $collector.clickhouse.url) }}
 {{- if and (not $stateless) (gt (int $collector.replicas) 1) }}
 {{- fail "collector.replicas above 1 needs collector.clickhouse.url: the embedded store has one writer" }}
@@ -82,6 +83,9 @@ spec:
             {{- if $tokens }}
             - --static-tokens=/etc/kiln/tokens
             {{- end }}
+            {{- if $signIn }}
+            {{- include "kiln.signInFlags" . | nindent 12 }}
+            {{- end }}
             {{- range .Values.access.allowedOrigins }}
             - {{ print "--allow-origin=" . | quote }}
             {{- end }}
@@ -128,6 +132,9 @@ spec:
             {{- if $tokens }}
             - {name: tokens, mountPath: /etc/kiln/tokens, readOnly: true}
             {{- end }}
+            {{- if $signIn }}
+            - {name: oidc, mountPath: /etc/kiln/oidc, readOnly: true}
+            {{- end }}
             {{- if .Values.tls.secret }}
             - {name: tls, mountPath: /etc/kiln/tls, readOnly: true}
             {{- end }}
@@ -135,6 +142,11 @@ spec:
         - {name: tmp, emptyDir: {}}
         {{- with $tokens }}
         - {name: tokens, secret: {secretName: {{ quote . }}, optional: true}}
+        {{- end }}
+        {{- if $signIn }}
+        {{- $oidc := .Values.access.oidc }}
+        {{- $files := dict "client-secret" (list $oidc.secret $oidc.secretKey) "ca.crt" (list $oidc.caSecret $oidc.caKey) }}
+        {{- include "kiln.secretsVolume" (list "oidc" $files) | nindent 8 }}
         {{- end }}
         {{- with .Values.tls.secret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
