@@ -11,6 +11,7 @@ interface Delta extends Answer {
 type Message =
   | ({ op: "snapshot" } & GraphAnswer)
   | ({ op: "delta" } & Delta)
+  | { op: "authenticated" }
   | { op: "error"; code: string; error: string };
 
 export interface Subscription<T> {
@@ -50,6 +51,7 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
   url.protocol = url.protocol.replace("http", "ws");
   let socket: WebSocket | undefined;
   let timer: number | undefined;
+  let sentToken = "";
   let latest: GraphAnswer;
   let retryMs = FIRST_RETRY_MS;
   let opened = false;
@@ -73,8 +75,16 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
     timer = setTimeout(retry, SILENCE_MS);
   }
 
+  function renewToken(): void {
+    const token = subscription.token();
+    if (!token || token === sentToken) return;
+    sentToken = token;
+    socket?.send(JSON.stringify({ op: "auth", token }));
+  }
+
   function receive(message: Message): void {
     expectMore();
+    renewToken();
     if (message.op === "snapshot" || message.op === "delta") {
       retryMs = FIRST_RETRY_MS;
       latest = message.op === "delta" ? applyDelta(latest, message) : message;
@@ -91,7 +101,8 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
     socket = new WebSocket(url);
     socket.onopen = () => {
       opened = true;
-      const token = subscription.token() || undefined;
+      sentToken = subscription.token();
+      const token = sentToken || undefined;
       socket?.send(JSON.stringify({ ...subscription.members, op: "subscribe", id: "ui", token }));
     };
     socket.onmessage = (event) => receive(JSON.parse(event.data));
