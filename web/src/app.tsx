@@ -39,9 +39,9 @@ const PAGES: Page[] = [
 ];
 
 function App() {
+  const account = useAccount();
   const route = useRoute();
   const page = PAGES.find(({ name }) => name === route.get("page")) ?? PAGES[0];
-  const account = useAccount();
   const needsRange = page.selects && !(route.get("from") && route.get("to"));
   useEffect(() => {
     const recent = recentRange();

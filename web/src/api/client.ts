@@ -2,6 +2,7 @@
 
 import { savedToken } from "./credentials";
 import { ask, Refusal } from "./refusal";
+import { renewIfExpired } from "./session";
 
 export { savedToken };
 
@@ -26,6 +27,7 @@ export function toSearch(params: Params): string {
 
 /** A refusal of the token is left to the caller. */
 export async function sendAsIs(path: string, params: Params, init: RequestInit): Promise<Response> {
+  await renewIfExpired();
   const headers: Record<string, string> = savedToken() ? { "X-Kiln-Token": savedToken() } : {};
   return ask(`api/v1/${path}?${toSearch(params)}`, { ...init, headers });
 }

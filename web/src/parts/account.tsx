@@ -1,7 +1,6 @@
 // The header's note of who is signed in.
 
-import { savedToken } from "../api/credentials";
-import { type Account, signOut } from "../app/account";
+import { type Account, canSignOut, signOut } from "../app/account";
 
 export function AccountButton({ account }: { account: Account }) {
   if (account.state !== "in") return null;
@@ -17,7 +16,7 @@ export function AccountButton({ account }: { account: Account }) {
           {name.replace(/^system:serviceaccount:/, "")}
         </output>
       )}
-      {savedToken() && (
+      {canSignOut() && (
         <button type="button" onClick={signOut}>
           Sign out
         </button>
