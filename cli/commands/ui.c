@@ -1,26 +1,11 @@
-#include <unistd.h>
-
 #include "cli/commands/commands.h"
 #include "cli/frame/interrupt.h"
 #include "cli/frame/output.h"
 #include "cli/frame/report.h"
+#include "cli/ui/launch.h"
 #include "cli/ui/proxy.h"
 
-#ifdef __APPLE__
-#define OPENER "open"
-#else
-#define OPENER "xdg-open"
-#endif
-
-static void open_in_browser(const char *url)
-{
-    const char *browser = g_getenv("BROWSER");
-    const char *command[] = {browser && *browser ? browser : OPENER, url, NULL};
-    GSpawnFlags flags =
-        G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
-    if (!g_spawn_async(NULL, (char **)command, NULL, flags, NULL, NULL, NULL, NULL))
-        report_note("Open that address in a browser.");
-}
+#define POLL_MS 500
 
 static int run(const Args *args, GError **error)
 {
@@ -33,13 +18,17 @@ static int run(const Args *args, GError **error)
     if (!proxy)
         return STATUS_FAILED;
 
-    g_autofree char *url = g_strdup_printf("http://%s/", proxy_address(proxy));
-    output_line("Kiln is at %s until Ctrl-C.", url);
+    g_autofree char *link = proxy_link(proxy);
+    output_line("Kiln is at %s until Ctrl-C.", link);
     fflush(stdout);
-    if (!args_switch(args, "no-browser"))
-        open_in_browser(url);
-    while (cancel_sleep(interrupt, 60000))
-        continue;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Launch) launch =
+        args_switch(args, "no-browser") ? NULL : launch_browser(link, &cause);
+    if (cause)
+        report_note("Open that address in a browser.");
+    while (cancel_sleep(interrupt, launch ? POLL_MS : 60000))
+        if (proxy_was_used(proxy))
+            g_clear_pointer(&launch, launch_free);
     return STATUS_DONE;
 }
 
@@ -58,7 +47,8 @@ const Command ui_command = {
     .summary = "Open the web UI",
     .description =
         "Serves the UI on this machine's loopback address, and passes its requests to the\n"
-        "collector with your token, which it renews. BROWSER names the program to open it with.",
+        "collector with your token, which it renews. Only a browser that was given the printed\n"
+        "address may use it, so keep that to yourself. BROWSER names the program to open it with.",
     .examples = "# With the current context\n"
                 "$ ui\n"
                 "# On a fixed port, as a team's account\n"

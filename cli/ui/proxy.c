@@ -1,6 +1,8 @@
 #include "cli/ui/proxy.h"
 
+#include "cli/ui/loan.h"
 #include "cli/ui/relay.h"
+#include "lib/base/secret.h"
 #include "lib/formats/profile_file.h"
 #include "lib/net/server/http_server.h"
 #include "lib/net/server/origin.h"
@@ -9,7 +11,7 @@
 #define API_PREFIX "/api/v1/"
 
 struct Proxy {
-    Upstream *upstream;
+    Loan loan;
     HttpServer *server;
 };
 
@@ -71,8 +73,16 @@ static bool is_api_path(const char *path)
     return *path && !path[strspn(path, G_CSET_a_2_z)];
 }
 
-static void admit(HttpRequest *request, void *upstream)
+/* Tells the sign-in page that neither a token nor a provider will help. */
+static void answer_ways(HttpRequest *request)
 {
+    g_autoptr(json_t) ways = json_pack("{s:b}", "lent", true);
+    http_respond_json(request, 200, ways);
+}
+
+static void admit(HttpRequest *request, void *data)
+{
+    Loan *loan = data;
     static const char *const METHODS[] = {"GET", "POST", NULL};
     const char *path = http_request_path(request), *method = http_request_method(request);
     g_autoptr(GError) error = NULL;
@@ -80,43 +90,54 @@ static void admit(HttpRequest *request, void *upstream)
         http_refuse(request, KILN_ERROR_DENIED, "only the UI's own pages on this machine may ask");
     else if (web_serve(request))
         return;
+    else if (g_str_equal(path, "/auth/ways"))
+        answer_ways(request);
     else if (!is_api_path(path) || !g_strv_contains(METHODS, method))
         http_refuse(request, KILN_ERROR_NOT_FOUND, "there is no %s %s", method, path);
     else if (g_str_equal(path, API_PREFIX "live"))
-        http_request_upgrade(request, &RELAY_SOCKET, upstream, NULL);
+        http_request_upgrade(request, &RELAY_SOCKET, loan, NULL);
+    else if (!loan_admit(loan, http_request_header(request, "X-Kiln-Token"), &error))
+        http_respond_error(request, error);
     else
-        http_request_continue(request, MAX_PROFILE_BYTES, forward, upstream, NULL);
+        http_request_continue(request, MAX_PROFILE_BYTES, forward, loan->upstream, NULL);
 }
 
 Proxy *proxy_start(Upstream *upstream, unsigned port, GError **error)
 {
     g_autofree char *listen = g_strdup_printf("127.0.0.1:%u", port);
+    Proxy *proxy = g_new(Proxy, 1);
+    *proxy = (Proxy){{upstream, secret_new()}};
     HttpServerOptions options = {
         .listen = listen,
         .admit = admit,
-        .data = upstream,
+        .data = &proxy->loan,
         .max_connections = 64,
         .workers = 4,
         .max_queued = 64,
         .max_buffered_bytes = 2 * MAX_PROFILE_BYTES,
         .ping_seconds = 20,
     };
-    HttpServer *server = http_server_start(&options, port == PROXY_DEFAULT_PORT ? NULL : error);
-    if (!server)
-        return port == PROXY_DEFAULT_PORT ? proxy_start(upstream, 0, error) : NULL;
-
-    Proxy *proxy = g_new(Proxy, 1);
-    *proxy = (Proxy){upstream, server};
-    return proxy;
+    proxy->server = http_server_start(&options, port == PROXY_DEFAULT_PORT ? NULL : error);
+    if (proxy->server)
+        return proxy;
+    proxy_free(proxy);
+    return port == PROXY_DEFAULT_PORT ? proxy_start(upstream, 0, error) : NULL;
 }
 
 void proxy_free(Proxy *proxy)
 {
-    http_server_free(proxy->server);
+    g_clear_pointer(&proxy->server, http_server_free);
+    g_free(proxy->loan.key);
     g_free(proxy);
 }
 
-const char *proxy_address(const Proxy *proxy)
+char *proxy_link(const Proxy *proxy)
 {
-    return http_server_address(proxy->server);
+    return g_strdup_printf("http://%s/#key=%s", http_server_address(proxy->server),
+                           proxy->loan.key);
+}
+
+bool proxy_was_used(const Proxy *proxy)
+{
+    return proxy->loan.used;
 }

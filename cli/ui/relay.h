@@ -3,5 +3,5 @@
 
 #include "lib/net/server/ws_peer.h"
 
-/* Its data is an Upstream. */
+/* Its data is a Loan. The browser's first message must have that one's key as its token. */
 extern const WsService RELAY_SOCKET;

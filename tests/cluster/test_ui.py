@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import chromium
 from support.programs import needs_program
-from support.web import Ui
+from support.web import Ui, lent
 
 pytestmark = needs_program("chromium")
 
@@ -31,7 +31,7 @@ def served_by(cluster, *command):
     """The address that the command prints first."""
     with cluster.popen(*command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield "http://" + re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0] + "/"
+            yield "http://" + re.search(r"127\.0\.0\.1:\S+", process.stdout.readline())[0]
         finally:
             process.terminate()
 
@@ -43,15 +43,16 @@ def expect_a_live_graph(page):
 
 
 def test_through_kubectl_kiln_ui(cluster, page):
-    with served_by(cluster, "kubectl", "kiln", "ui", "--no-browser", "--port=0") as url:
-        Ui(page, url).open('{namespace="kiln"}', live="300s")
+    with served_by(cluster, "kubectl", "kiln", "ui", "--no-browser", "--port=0") as link:
+        page.goto(link)
+        Ui(page, lent(link)[0]).open('{namespace="kiln"}', live="300s")
         expect_a_live_graph(page)
 
 
 def test_through_a_port_forward(release, page):
     forward = ["kubectl", "-n", "kiln", "port-forward", "svc/kiln-collector", ":7070"]
     with served_by(release.cluster, *forward) as url:
-        ui = Ui(page, url)
+        ui = Ui(page, url + "/")
         ui.open('{namespace="kiln"}', live="300s")
         page.get_by_label("Token").fill(release.token())
         ui.click("Sign in")

@@ -12,6 +12,7 @@ from support.certificates import issue
 from support.collector import Collector
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
 from support.programs import BUILD, free_port, needs_root, run, wait_for
+from support.web import lent
 
 pytestmark = needs_root
 
@@ -107,9 +108,10 @@ def test_it_serves_the_ui(root, site):
     with said.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, env={}) as ui:
         try:
             wait_for(lambda: "\n" in said.read_text(), "the address")
-            assert f"http://127.0.0.1:{port}" in said.read_text()
+            url, key = lent(said.read_text().split()[3])
+            assert url == f"http://127.0.0.1:{port}/"
             query = {"query": "{}", "from": "now-30m", "format": "folded"}
-            answer = requests.get(f"http://127.0.0.1:{port}/api/v1/query", query)
+            answer = requests.get(f"{url}api/v1/query", query, headers=key)
             assert answer.text == f"main {3 * SECOND}\n"
         finally:
             ui.terminate()

@@ -9,6 +9,12 @@ ROW_HEIGHT = 20
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&|\\"
 
 
+def lent(link):
+    """The address in a link that `kiln ui` printed, and the headers that hold its key."""
+    url, _, key = link.partition("#key=")
+    return url, {"X-Kiln-Token": f"kiln-ui.{key}"}
+
+
 class Ui:
     def __init__(self, page, url, start=None, end=None):
         self.page = page

@@ -2,19 +2,25 @@
 
 import gzip
 import http.client
+import json
+import os
 import re
 import signal
 import subprocess
 from contextlib import contextmanager
-from urllib.parse import urlsplit
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 import requests
 from playwright.sync_api import expect
 from support.collector import Collector
 from support.fake_agent import FakeAgent, Series, window_start
-from support.programs import BIN, free_port, needs_program, wait_for
-from support.web import MS, Ui
+from support.nginx import UPGRADES, nginx
+from support.programs import BIN, needs_program, wait_for
+from support.web import MS, Ui, lent
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 TOKEN = "a-token-for-the-tests"
 SHOP = '{service="shop"}'
@@ -80,18 +86,69 @@ def test_the_holder_of_a_revoked_token_is_asked_to_sign_in(page, guarded, tmp_pa
     expect(page.locator(".sign-in .error")).to_contain_text("the token is not in")
 
 
-@pytest.fixture
-def proxy(guarded, tmp_path):
-    flags = ["--collector", guarded.url, "--token-file", tmp_path / "token", "--port", "0"]
-    command = [BIN / "kiln", "ui", "--no-browser", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        yield re.search(r"http://\S+", process.stdout.readline())[0]
-        process.send_signal(signal.SIGINT)
+@contextmanager
+def kiln_ui(guarded, folder, *flags, **options):
+    """The link that it prints."""
+    way = ["--collector", guarded.url, "--token-file", folder / "token", "--port", "0"]
+    command = [BIN / "kiln", "ui", *way, *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.send_signal(signal.SIGINT)
     assert process.returncode == 0
 
 
-def test_kiln_ui_needs_no_sign_in(page, proxy):
-    ui = Ui(page, proxy)
+@pytest.fixture
+def link(guarded, tmp_path):
+    with kiln_ui(guarded, tmp_path, "--no-browser") as link:
+        yield link
+
+
+def test_kiln_ui_gives_its_key_to_the_browser_and_to_no_command_line(page, guarded, tmp_path):
+    opener, said = tmp_path / "opener", tmp_path / "said"
+    opener.write_text(f'#!/bin/sh\necho "$@" >{said}.part && mv {said}.part {said}\n')
+    opener.chmod(0o755)
+    with kiln_ui(guarded, tmp_path, env={**os.environ, "BROWSER": str(opener)}) as link:
+        wait_for(said.exists, "browser")
+        address = said.read_text().strip()
+        file = Path(unquote(urlsplit(address).path))
+        assert link.partition("#key=")[2] not in address
+        assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+
+        page.goto(address, wait_until="commit")
+        expect(page.get_by_role("link", name="shop", exact=True)).to_be_visible()
+        assert "key" not in page.url and not page.context.cookies()
+        wait_for(lambda: not file.parent.exists(), "end of the file")
+
+        second_tab = page.context.new_page()
+        second_tab.goto(page.url)
+        expect(second_tab.get_by_role("link", name="shop", exact=True)).to_be_visible()
+
+
+def test_kiln_ui_tells_a_browser_without_the_key_where_it_is(page, link):
+    page.goto(lent(link)[0])
+    expect(page.locator(".sign-in")).to_contain_text("address that kubectl kiln ui printed")
+    page.goto(link)
+    expect(page.get_by_role("link", name="shop", exact=True)).to_be_visible()
+
+
+@pytest.mark.parametrize("token", [None, TOKEN, "kiln-ui.", "kiln-ui." + "0" * 64])
+def test_kiln_ui_lends_nothing_without_the_key(link, token):
+    url, _ = lent(link)
+    for method in ("GET", "POST"):
+        answer = requests.request(method, f"{url}api/v1/profiles", headers={"X-Kiln-Token": token})
+        assert answer.status_code == 401
+    with connect(f"ws{url[4:]}api/v1/live", proxy=None, open_timeout=120) as socket:
+        socket.send(json.dumps({"op": "subscribe", "id": "a", "token": token}))
+        assert json.loads(socket.recv(120))["code"] == "unauthenticated"
+        with pytest.raises(ConnectionClosed):
+            socket.recv(120)
+
+
+def test_kiln_ui_needs_no_sign_in(page, link):
+    page.goto(link)
+    ui = Ui(page, lent(link)[0])
     ui.open(SHOP)
     ui.expect_total("3.00 s")
     ui.open(SHOP, live="300s")
@@ -103,45 +160,26 @@ def test_kiln_ui_needs_no_sign_in(page, proxy):
     ui.expect_total("7")
 
 
-def test_kiln_ui_takes_up_a_renewed_token(guarded, proxy, tmp_path):
-    status = f"{proxy}api/v1/status"
-    assert requests.get(status).status_code == 200
+def test_kiln_ui_takes_up_a_renewed_token(guarded, link, tmp_path):
+    url, key = lent(link)
+    status = f"{url}api/v1/status"
+    assert requests.get(status, headers=key).status_code == 200
     replace_token(guarded, tmp_path)
-    assert requests.get(status).status_code == 200
+    assert requests.get(status, headers=key).status_code == 200
 
 
-def test_kiln_ui_lends_its_token_to_no_other_site_or_path(proxy):
+def test_kiln_ui_lends_its_token_to_no_other_site_or_path(link):
+    url, key = lent(link)
+
     def status(path, **headers):
-        connection = http.client.HTTPConnection(urlsplit(proxy).netloc)
-        connection.request("GET", path, headers=headers)
+        connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        connection.request("GET", path, headers=key | headers)
         return connection.getresponse().status
 
     assert status("/api/v1/status") == 200
     assert status("/api/v1/status", Host="other.example") == 403
     assert status("/api/v1/status", Origin="https://other.example") == 403
     assert status("/api/v1/../../metrics") == status("/api/v1/%2e%2e/v1/status") == 404
-
-
-@contextmanager
-def nginx(folder, location):
-    port = free_port()
-    paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off;"
-        + "".join(f"{name}_temp_path {folder}/{name};" for name in paths)
-        + f"server {{ listen 127.0.0.1:{port}; location /kiln/ {{ {location} }} }} }}"
-    )
-    url = f"http://127.0.0.1:{port}/kiln/"
-    with subprocess.Popen(["nginx", "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
-        try:
-            wait_for(lambda: (folder / "pid").exists(), "nginx")
-            yield url
-        finally:
-            process.terminate()
-
-
-UPGRADES = """proxy_http_version 1.1; proxy_set_header Host $http_host;
-    proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;"""
 
 
 @needs_program("nginx")

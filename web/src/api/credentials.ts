@@ -16,6 +16,7 @@ const CHANGED = "kiln-credentials";
 const PASTED = "kiln-token";
 const SESSION = `kiln-session ${PLACE}`;
 const SIGNED_OUT = `kiln-signed-out ${PLACE}`;
+const LENT = "kiln-ui-key";
 
 function keep(storage: Storage, name: string, value: string | undefined): void {
   if (value) storage.setItem(name, value);
@@ -26,7 +27,7 @@ function keep(storage: Storage, name: string, value: string | undefined): void {
 /** In this tab or in another. */
 export function onCredentialsChange(listener: () => void): void {
   addEventListener(CHANGED, listener);
-  addEventListener("storage", ({ key }) => [SESSION, null].includes(key) && listener());
+  addEventListener("storage", ({ key }) => [SESSION, LENT, null].includes(key) && listener());
 }
 
 /** A pasted token stays in its tab. */
@@ -55,6 +56,14 @@ export function wasSignedOut(): boolean {
   return localStorage.getItem(SIGNED_OUT) !== null;
 }
 
+/** Moves the key of `kubectl kiln ui` out of the address, so that no copied link has it. */
+export function takeLentKey(): void {
+  const key = /^#key=([0-9a-f]+)$/.exec(location.hash)?.[1];
+  if (!key) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  keep(localStorage, LENT, `kiln-ui.${key}`);
+}
+
 export function savedToken(): string {
-  return pastedToken() ?? savedSession()?.token ?? "";
+  return pastedToken() ?? savedSession()?.token ?? localStorage.getItem(LENT) ?? "";
 }

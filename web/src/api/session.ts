@@ -10,9 +10,10 @@ import {
 } from "./credentials";
 import { ask, Refusal } from "./refusal";
 
-/** How one can sign in here, beside pasting a token. */
+/** How one can sign in here, beside pasting a token. Under `kubectl kiln ui` it is `lent`. */
 export interface Ways {
   issuer?: string | null;
+  lent?: boolean;
 }
 
 interface Granted {

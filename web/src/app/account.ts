@@ -9,6 +9,7 @@ import {
   savedSession,
   savedToken,
   savePasted,
+  takeLentKey,
 } from "../api/credentials";
 import { Refusal } from "../api/refusal";
 import { endSession, renewIfDue, renewIfExpired, returnFromProvider } from "../api/session";
@@ -90,6 +91,7 @@ async function follow(arrival: Promise<void>, onChange: (account: Account) => vo
   const failure = await arrival.catch((error: Error) => error);
   addEventListener(SIGN_IN_NEEDED, (event) => refused((event as CustomEvent<string>).detail));
   onCredentialsChange(identify);
+  addEventListener("hashchange", takeLentKey);
   keepRenewing();
   if (failure) shutOut(failure.message);
   else identify();
@@ -99,6 +101,7 @@ async function follow(arrival: Promise<void>, onChange: (account: Account) => vo
 export function useAccount(): Account {
   const [account, setAccount] = useState<Account>({ state: "asking" });
   const [arrival] = useState(() => {
+    takeLentKey();
     return returnFromProvider();
   });
   useLayoutEffect(() => void follow(arrival, setAccount), []);

@@ -30,6 +30,14 @@ function TokenForm() {
 }
 
 function Choices({ ways, onFailure }: { ways: Ways; onFailure: (message: string) => void }) {
+  if (ways.lent) {
+    return (
+      <p>
+        Open the address that <code>kubectl kiln ui</code> printed. It is new each time that the
+        command starts.
+      </p>
+    );
+  }
   if (!ways.issuer) return <TokenForm />;
   const leave = () => leaveForProvider().catch((error) => onFailure(error.message));
   return (
