@@ -95,7 +95,7 @@ static json_t *play(Symbolizer *symbolizer, const json_t *saved)
     agent.namer = stack_namer_new(agent.binaries, symbolizer, agent.runtimes);
 
     uint64_t serials = 0;
-    AddressSpace *space = address_space_parse(json_string_at(saved, "maps"), &serials);
+    AddressSpace *space = address_space_parse(json_string_at(saved, "maps"), NULL, &serials);
     files_open(json_at(saved, "files"), space);
     code_map_set(agent.code_map, REPLAY_PID, TARGET, space);
     files_load_tables(agent.binaries, agent.code_map);
