@@ -10,6 +10,7 @@
 #define MAX_MEASURED_SIZE 16384
 #define PLT_ENTRY_SIZE 16
 #define RESERVED_GOT_SLOTS 3
+#define FEW_EXPORTS 8 /* a static, position-independent program has a table, with little in it */
 
 /* Where a symbol came from, which says what its name is an offset into. */
 typedef enum {
@@ -55,10 +56,20 @@ static SymbolTable find_table(const ElfFile *file, GElf_Word type)
 
 #define EXPORT_TEXT(name) #name,
 
+/* A static program exports nothing, and neither need one that has CPython linked in. */
+static SymbolTable find_exports(const ElfFile *file)
+{
+    SymbolTable exported = find_table(file, SHT_DYNSYM), all = find_table(file, SHT_SYMTAB);
+    bool is_static =
+        !exported.entries || exported.entries->d_size <= FEW_EXPORTS * sizeof(GElf_Sym);
+    return all.entries && (is_static || elf_file_section(file, ".PyRuntime").bytes.size) ? all
+                                                                                         : exported;
+}
+
 void symbol_index_read_exports(const ElfFile *file, Export exports[EXPORT_COUNT])
 {
     static const char *const names[] = {EXPORT_NAMES(EXPORT_TEXT)};
-    SymbolTable table = find_table(file, SHT_DYNSYM);
+    SymbolTable table = find_exports(file);
     GElf_Sym symbol;
     for (int i = 1; gelf_getsym(table.entries, i, &symbol); i++) {
         const char *name = span_string(table.names, symbol.st_name);
