@@ -1,11 +1,11 @@
 /* The walker for CPython. */
-#include "bpf/unwind_native.bpf.h"
+#include "bpf/python_stubs.bpf.h"
 #include "bpf/unwind_python.bpf.h"
 #include "bpf/walker.bpf.h"
 
 static __always_inline enum generated_step step_generated(struct walk *walk)
 {
-    return GENERATED_UNKNOWN;
+    return step_python_stub();
 }
 
 static __always_inline void unwind(void *context, struct walk *walk)

@@ -2,21 +2,10 @@
  * them here means that the agent never reads the process, which may have freed them or gone. */
 #pragma once
 
-#include "bpf/python.h"
+#include "bpf/python_walk.bpf.h"
 #include "bpf/ring.bpf.h"
-#include "bpf/walk.bpf.h"
 
 #define PYTHON_SENT_CODES 16384
-#define PYTHON_CODE_BYTES 144 /* holds every field that is read, in every version */
-
-/* The same in every version. */
-enum {
-    PYTHON_OBJECT_TYPE = 8,
-    PYTHON_OBJECT_LENGTH = 16,
-    PYTHON_STR_HASH = 24,
-    PYTHON_STR_STATE = 32,
-    PYTHON_BYTES_DATA = 32,
-};
 
 /* Secret, so that no process can forge another's ids. The agent changes it to have all sent anew.
  */
@@ -27,23 +16,6 @@ struct {
     __type(value, __u64);
 } python_seed SEC(".maps");
 
-struct python_walk {
-    struct python_process process;
-    __u64 salt;
-    __u64 interpreter, thread, cframe, frame;
-    __u32 next_interpreter, first_thread; /* offsets */
-    bool broken;
-    __u8 object[256 + sizeof(__u64)]; /* a copy of the structure in hand */
-    struct python_code_record record;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct python_walk);
-} python_walks SEC(".maps");
-
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, PYTHON_SENT_CODES);
@@ -51,34 +23,20 @@ struct {
     __type(value, __u64);
 } python_sent SEC(".maps");
 
-static __always_inline struct python_walk *python_walk(void)
-{
-    return sole_value(&python_walks);
-}
-
-static __always_inline __u64 python_field(const struct python_walk *python, __u8 offset)
-{
-    return *(const __u64 *)&python->object[offset & ~7];
-}
-
-static __always_inline __u32 python_int_field(const struct python_walk *python, __u8 offset)
-{
-    return *(const __u32 *)&python->object[offset & ~3];
-}
-
-static __always_inline bool python_copy_text(const struct python_layout *layout, __u64 address,
+static __always_inline bool python_copy_text(const struct python_process *process, __u64 object,
                                              struct python_text *text, __u8 *bytes, __u64 room)
 {
-    __u64 state = user_word(address + PYTHON_STR_STATE);
-    bool compact = state & 0x20, ascii = state & 0x40;
-    text->width = state >> 2 & 7;
-    __u64 size = user_word(address + PYTHON_OBJECT_LENGTH) * text->width;
+    __u64 fields = object + process->layout.object_type;
+    __u64 state = user_word(fields + PYTHON_STR_STATE);
+    state >>= process->layout.free_threaded && process->minor >= 14 ? 8 : 2; /* `interned` */
+    bool compact = state & 8, ascii = state & 16;
+    text->width = state & 7;
+    __u64 size = user_word(fields + PYTHON_OBJECT_LENGTH) * text->width;
     KEEP_IN_REGISTER(size);
     if (size > room)
         size = room;
     text->size = size;
-    return compact &&
-           !read_user(bytes, size, address + (ascii ? layout->ascii_data : layout->unicode_data));
+    return compact && !read_user(bytes, size, fields + PYTHON_STR_DATA(process->minor, ascii));
 }
 
 /* Describes the code object in `object`. */
@@ -93,13 +51,13 @@ __noinline int python_send_code(__u64 id)
     record->id = id;
     record->minor = python->process.minor;
     record->first_line = python_int_field(python, layout->code_first_line);
-    if (!python_copy_text(layout, python_field(python, layout->code_name), &record->name,
+    if (!python_copy_text(&python->process, python_field(python, layout->code_name), &record->name,
                           record->name_bytes, PYTHON_NAME_BYTES) ||
-        !python_copy_text(layout, python_field(python, layout->code_file), &record->file,
+        !python_copy_text(&python->process, python_field(python, layout->code_file), &record->file,
                           record->file_bytes, PYTHON_FILE_BYTES))
         return false;
 
-    __u64 table = python_field(python, layout->code_lines), length;
+    __u64 table = python_field(python, layout->code_lines) + layout->object_type, length;
     if (read_user(&length, sizeof length, table + PYTHON_OBJECT_LENGTH))
         return false;
     record->line_table_size = length < PYTHON_LINE_TABLE_BYTES ? length : PYTHON_LINE_TABLE_BYTES;
@@ -118,21 +76,15 @@ __noinline int python_send_code(__u64 id)
            send_record(record, offsetof(struct python_code_record, line_table) + size, false);
 }
 
-static __always_inline __u64 python_mix(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 32;
-}
-
-/* For the code object at `address`, which is in `object`; 0 if the agent cannot be told of it. The
- * allocator often gives a freed object's address, and those of its parts, to the next one, so the
- * hash of co_name counts too. That field follows co_filename. */
+/* For the code object at `address`, which is in `object`, unless the agent cannot be told of it.
+ * The allocator often gives a freed object's address, and those of its parts, to the next one, so
+ * the hash of co_name counts too. That field follows co_filename. */
 static __always_inline __u64 python_code_id(struct python_walk *python, __u64 address)
 {
     const struct python_layout *layout = &python->process.layout;
     __u64 name = python_field(python, layout->code_file + sizeof(__u64));
     __u64 hash = python_mix(python->salt, address);
-    hash = python_mix(hash, user_word(name + PYTHON_STR_HASH));
+    hash = python_mix(hash, user_word(name + layout->object_type + PYTHON_STR_HASH));
     hash = python_mix(hash, python_field(python, layout->code_name));
     hash = python_mix(hash, python_field(python, layout->code_file));
     hash = python_mix(hash, python_field(python, layout->code_lines));
@@ -142,7 +94,7 @@ static __always_inline __u64 python_code_id(struct python_walk *python, __u64 ad
     __u32 slot = hash % PYTHON_SENT_CODES;
     __u64 *sent = bpf_map_lookup_elem(&python_sent, &slot);
     if (!sent || (*sent != hash && !python_send_code(id)))
-        return 0;
+        return PYTHON_UNKNOWN_CODE;
     *sent = hash;
     return id;
 }

@@ -17,12 +17,22 @@ build/python/embedded: tests/runtimes/python_embedded.c $(PYTHONS)/3.9/package
 	@mkdir -p $(@D)
 	@$(CC) -O2 $< -o $@ $(PYTHONS)/3.9/lib/libpython3.9.so -Wl,-rpath,$(abspath $(PYTHONS))/3.9/lib
 
+# One with no dynamic symbols. The linker warns of each function of glibc's that loads a library.
+build/python/static: tests/runtimes/python_embedded.c
+	@mkdir -p $(@D)
+	@$(CC) -O2 -static $< -o $@ -lpython3.11 -lexpat -lz -lm 2>$@.log || { cat $@.log; exit 1; }
+
 test-programs: $(BUILD)/workloads/switcher
 
 # The tests skip where the interpreters cannot be had.
 test-programs: $(if $(shell command -v micromamba),build/python/native.abi3.so build/python/embedded)
 
-.PHONY: bench bench-python bench-wall
+.PHONY: test-python bench bench-python bench-wall
+
+test-python: test-tools ## Run each test of Python's stacks on each interpreter (as root)
+	@scripts/install-packages.sh python
+	@$(MAKE) build/python/static
+	KILN_TEST_PYTHONS=all $(PYTEST) $(wildcard tests/e2e/test_python*.py)
 
 bench: bench-python bench-wall
 

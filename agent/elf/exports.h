@@ -1,5 +1,6 @@
 /* The exported symbols by which language runtimes are recognised and read. They are looked up in
- * .dynsym when a binary is inspected, so stripping does not hide them. */
+ * .dynsym when a binary is inspected, so stripping does not hide them. A static program needs its
+ * .symtab. */
 #pragma once
 
 #include <stdint.h>
@@ -23,7 +24,7 @@
     X(PyCode_Type)                                                                                 \
     X(_PyRuntime)                                                                                  \
     X(_PyEval_EvalFrameDefault)                                                                    \
-    X(_Py_DecRefShared)                                                                            \
+    X(PyCode_NewWithPosOnlyArgs)                                                                   \
     X(_Py_ForgetReference)
 
 #define EXPORT_ENUMERATOR(name) EXPORT_##name,

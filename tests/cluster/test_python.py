@@ -29,13 +29,13 @@ def python_pod(namespace, name, prefix, program, source, *arguments):
 
 
 def copy_old_python(prefix):
-    source = PYTHONS / "3.8"
-    for folder in ("lib/python3.8/encodings", "lib/python3.8/lib-dynload"):
+    source = PYTHONS / "3.7"
+    for folder in ("lib/python3.7/encodings", "lib/python3.7/lib-dynload"):
         shutil.copytree(source / folder, prefix / folder)
     (prefix / "bin").mkdir()
-    shutil.copy(source / "bin/python3.8", prefix / "bin")
+    shutil.copy(source / "bin/python3.7", prefix / "bin")
     for module in ("abc", "codecs", "io", "os"):
-        shutil.copy(source / f"lib/python3.8/{module}.py", prefix / "lib/python3.8")
+        shutil.copy(source / f"lib/python3.7/{module}.py", prefix / "lib/python3.7")
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def namespace(cluster):
             workloads.resource("kiln.dev/v1alpha1", "ProfilingPolicy", namespace, "wall", spec),
             python_pod(namespace, "sleepers", "/usr", "python3.11", shapes, "sleepers", "100000"),
             python_pod(namespace, "stuck", "/usr", "python3.11", shapes, "deadlock"),
-            python_pod(namespace, "old", old, "python3.8", LIGHT_WORK),
+            python_pod(namespace, "old", old, "python3.7", LIGHT_WORK),
         )
         ready = ["wait", "--for=condition=Ready", "--timeout=120s", "pods", "--all"]
         cluster.kubectl("-n", namespace, *ready)
@@ -90,7 +90,7 @@ def test_sleeping_functions_have_their_shares_in_a_pod(release, namespace):
 
 
 def test_why_and_status_report_an_unsupported_version(cluster, namespace):
-    message = "Python before 3.9 is unsupported"
+    message = "Python before 3.8 is unsupported"
 
     def why():
         return cluster.kiln("why", "pod/old", "-n", namespace, status=None).stdout

@@ -1,5 +1,5 @@
 /* An extension module whose frames lie between Python's, and above them. */
-#define Py_LIMITED_API 0x03090000
+#define Py_LIMITED_API 0x03080000
 #include <Python.h>
 
 static PyObject *native_call(PyObject *module, PyObject *function)

@@ -15,7 +15,7 @@ provide() {
     echo "$2" >"$cache/$1/package"
 }
 
-for minor in 8 9 10 11 12; do provide "3.$minor" "python=3.$minor.*=*_cpython"; done
-for minor in 13 14; do provide "3.$minor" "python=3.$minor.*=*_cp3$minor"; done
-provide 3.13t 'python=3.13.*=*_cp313t'
+for minor in 7 8 9 10 11 12; do provide "3.$minor" "python=3.$minor.*=*_cpython"; done
+for minor in 13 14 15; do provide "3.$minor" "python=3.$minor.*=*_cp3$minor"; done
+for minor in 13 14; do provide "3.${minor}t" "python=3.$minor.*=*_cp3${minor}t"; done
 ln -sfn "$cache" "$1"

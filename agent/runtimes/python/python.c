@@ -10,6 +10,8 @@
 
 #define FINAL_RELEASE 0xf
 
+static const RuntimeFrame COLLECTOR_FRAME = {"[garbage collector]", "", .kind = FRAME_PYTHON};
+
 /* A code object. `bytes` has its line table, then its name and its file as C strings. */
 typedef struct {
     uint32_t minor, first_line, line_table_size;
@@ -54,14 +56,16 @@ static const Mapping *detect(const AddressSpace *space)
     return runtime_find_export(space, EXPORT_Py_GetVersion);
 }
 
-/* As PY_VERSION_HEX, or 0 before 3.9. Until 3.11 a version shows only in the functions it added. */
+/* As PY_VERSION_HEX, or 0 before 3.8. Until 3.11 a version shows only in the functions it added. */
 static uint32_t version_of(const Binary *binary)
 {
     if (exports(binary, EXPORT_Py_Version))
         return binary_export(binary, EXPORT_Py_Version).value;
     if (exports(binary, EXPORT_Py_NewRef))
         return 0x030a00f0;
-    return exports(binary, EXPORT_PyCMethod_New) ? 0x030900f0 : 0;
+    if (exports(binary, EXPORT_PyCMethod_New))
+        return 0x030900f0;
+    return exports(binary, EXPORT_PyCode_NewWithPosOnlyArgs) ? 0x030800f0 : 0;
 }
 
 /* Names the build if its layout is unknown. */
@@ -70,13 +74,11 @@ static char *describe_unsupported(const Binary *binary, uint32_t version)
     unsigned major = version >> 24, minor = version >> 16 & 0xff;
     const char *oddity = NULL;
     if (!version)
-        return g_strdup("Python before 3.9");
+        return g_strdup("Python before 3.8");
     if (major != 3 || !python_layout(minor))
         oddity = "";
     else if ((version >> 4 & 0xf) != FINAL_RELEASE)
         oddity = " (a pre-release)";
-    else if (exports(binary, EXPORT__Py_DecRefShared))
-        oddity = " (free-threaded)";
     else if (minor < 13 && exports(binary, EXPORT__Py_ForgetReference))
         oddity = " (built with --with-trace-refs)";
     else if (!exports(binary, EXPORT__PyRuntime) || !exports(binary, EXPORT_PyCode_Type))
@@ -162,9 +164,15 @@ static void on_record(void *shared, const void *bytes, size_t size)
 static bool push_shared_frames(void *shared, uint64_t word, StackTable *table, StackId *stack)
 {
     const Python *python = shared;
-    const Code *code = frame_cache_find(
-        python->codes, (FrameKey){.word = WORD_VALUE(word) >> PYTHON_POSITION_BITS});
-    if (WORD_KIND(word) != WORD_PYTHON || !code || !code->bytes[code->line_table_size])
+    if (WORD_KIND(word) != WORD_PYTHON)
+        return false;
+    uint64_t id = WORD_VALUE(word) >> PYTHON_POSITION_BITS;
+    if (id == PYTHON_COLLECTOR) {
+        *stack = runtime_push_frame(table, *stack, &COLLECTOR_FRAME);
+        return true;
+    }
+    const Code *code = frame_cache_find(python->codes, (FrameKey){.word = id});
+    if (!code || !code->bytes[code->line_table_size])
         return false;
 
     PythonLines lines = {code->minor,

@@ -13,7 +13,7 @@ enum {
     NO_LOCATION = 15,
 };
 
-/* 3.9: each pair moves to where a new line starts. */
+/* Before 3.10: each pair moves to where a new line starts. */
 static uint32_t line_from_starts(const PythonLines *lines, uint64_t offset)
 {
     uint32_t line = lines->first_line;
@@ -76,7 +76,7 @@ static uint32_t line_from_locations(const PythonLines *lines, uint64_t position)
 uint32_t python_line(const PythonLines *lines, uint32_t position)
 {
     uint64_t offset = (uint64_t)position * INSTRUCTION_BYTES;
-    uint32_t line = lines->minor == 9    ? line_from_starts(lines, offset)
+    uint32_t line = lines->minor < 10    ? line_from_starts(lines, offset)
                     : lines->minor == 10 ? line_from_ranges(lines, offset)
                                          : line_from_locations(lines, position);
     return line <= INT32_MAX ? line : 0;
