@@ -4,6 +4,7 @@ import codecs
 import json
 import platform
 import shlex
+import signal
 import subprocess
 import tempfile
 import time
@@ -59,15 +60,16 @@ class Debugger:
     """A program that is stopped at its first instruction, or with `pid`, one that was running.
 
     One for arm64 runs under qemu, with the libraries below `root`. It gets only `environment`, and
-    what it prints goes to the file `output`."""
+    what it prints goes to the file `output`. With `dwarf=False` a large program starts sooner."""
 
     def __init__(self, command=(), architecture=HOST, root=None, environment=None, **options):
         self.architecture, self.pid = architecture, options.get("pid")
         self._scratch = tempfile.TemporaryDirectory()
         self.output = Path(self._scratch.name) / "output"
         self._emulator = None
+        flags = ["-nx", "-q", "-i=mi", *([] if options.get("dwarf", True) else ["--readnever"])]
         self._gdb = subprocess.Popen(
-            ["gdb" if architecture == HOST else "gdb-multiarch", "-nx", "-q", "-i=mi"],
+            ["gdb" if architecture == HOST else "gdb-multiarch", *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -152,7 +154,10 @@ class Debugger:
         self._send("-exec-continue")
         self._read_until("^running")
         time.sleep(seconds)
-        self._send("-exec-interrupt")
+        if self._emulator:  # it does not listen to gdb while the program runs
+            self._emulator.send_signal(signal.SIGINT)
+        else:
+            self._send("-exec-interrupt")
         self._read_until("*stopped")
         self._send("1-gdb-version")  # the interruption's own answer may be yet to come
         self._read_until("1^done")
