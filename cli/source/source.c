@@ -37,7 +37,7 @@ const FlagGroup sample_flags = {
 };
 
 const FlagGroup filter_flags = {
-    "Filtering (TEXT is part of a function's name or file; each may repeat)",
+    "Filtering (TEXT is part of a function's name or file, or ^NAME$; each may repeat)",
     (const Flag[]){
         {"show", 0, FLAG_TEXT, "TEXT", NULL, "Keep only stacks that hold a match"},
         {"hide", 0, FLAG_TEXT, "TEXT", NULL, "Drop stacks that hold a match"},

@@ -12,19 +12,6 @@ typedef struct {
     bool abandoned;
 } StackTest;
 
-static bool frame_is(const StackTest *test, const StackTable *table, FrameId frame)
-{
-    const char *function = test->options->function;
-    if (test->namesakes && namesakes_select(test->namesakes, function, table, frame))
-        return true;
-    const Function *named =
-        &stack_table_functions(table)[stack_table_frames(table)[frame].function];
-    if (named->name)
-        return g_str_equal(stack_table_string(table, named->name), function);
-    g_autofree char *name = frame_name(table, frame, BY_FUNCTION);
-    return g_str_equal(name, function);
-}
-
 static bool stack_counts(const StackTable *table, StackId stack, void *data)
 {
     StackTest *test = data;
@@ -35,9 +22,17 @@ static bool stack_counts(const StackTable *table, StackId stack, void *data)
     const char *function = test->options->function;
     unsigned depth = frames->len;
     for (unsigned i = test->options->self && depth ? depth - 1 : 0; function && i < depth; i++)
-        if (frame_is(test, table, g_array_index(frames, FrameId, i)))
+        if (frame_is_of(function, test->namesakes, table, g_array_index(frames, FrameId, i)))
             return true;
     return !function;
+}
+
+StoreGrouping usage_grouping(const UsageOptions *options)
+{
+    /* Kubernetes names these within a namespace. */
+    static const char *const NAMESPACED[] = {"service", "workload", "pod", "revision", NULL};
+    return (StoreGrouping){options->step, options->group_by,
+                           options->group_by && g_strv_contains(NAMESPACED, options->group_by)};
 }
 
 static GPtrArray *read_lines(const Selection *selection, const UsageOptions *options,
@@ -56,11 +51,9 @@ static GPtrArray *read_lines(const Selection *selection, const UsageOptions *opt
     }
     StackTest test = {selection->context, options, filter, namesakes};
     bool tested = options->function || !profile_filter_is_empty(patterns);
-    /* Kubernetes names these within a namespace. */
-    static const char *const NAMESPACED[] = {"service", "workload", "pod", "revision", NULL};
-    StoreGrouping grouping = {options->step, options->group_by,
-                              options->group_by && g_strv_contains(NAMESPACED, options->group_by),
-                              tested ? stack_counts : NULL, &test};
+    StoreGrouping grouping = usage_grouping(options);
+    grouping.keep = tested ? stack_counts : NULL;
+    grouping.keep_data = &test;
     GPtrArray *lines = store_totals(selection->context->store, &selection->query, &grouping, error);
     if (lines && test.abandoned) {
         g_clear_pointer(&lines, g_ptr_array_unref);

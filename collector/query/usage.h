@@ -23,6 +23,9 @@ Usage *usage_read(Selection *selection, const UsageOptions *options, GError **er
 void usage_free(Usage *usage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Usage, usage_free)
 
+/* The store's form of the steps and the label, for all stacks. */
+StoreGrouping usage_grouping(const UsageOptions *options);
+
 /* How much of [from, to) can have data yet. */
 int64_t usage_elapsed(const Selection *selection, int64_t from, int64_t to, const StoreLine *line);
 

@@ -33,15 +33,25 @@ bool profile_filter_is_empty(const ProfileFilter *filter)
     return filter_size(filter) == 0;
 }
 
+static bool frame_matches(const char *pattern, const char *name, const StackTable *table,
+                          FrameId frame)
+{
+    if (*pattern == '^' && g_str_has_suffix(pattern + 1, "$")) {
+        g_autofree char *whole = g_strndup(pattern + 1, strlen(pattern) - 2);
+        return frame_is_of(whole, NULL, table, frame);
+    }
+    FunctionId function = stack_table_frames(table)[frame].function;
+    const char *file = stack_table_string(table, stack_table_functions(table)[function].file);
+    return strstr(name, pattern) || strstr(file, pattern) ||
+           label_fits_frame(pattern, table, frame);
+}
+
 static uint32_t matching_patterns(char **patterns, const char *name, const StackTable *table,
                                   FrameId frame)
 {
-    FunctionId function = stack_table_frames(table)[frame].function;
-    const char *file = stack_table_string(table, stack_table_functions(table)[function].file);
     uint32_t bits = 0;
     for (unsigned i = 0; patterns && patterns[i]; i++)
-        if (strstr(name, patterns[i]) || strstr(file, patterns[i]) ||
-            label_fits_frame(patterns[i], table, frame))
+        if (frame_matches(patterns[i], name, table, frame))
             bits |= UINT32_C(1) << i;
     return bits;
 }

@@ -6,7 +6,8 @@
 #define MAX_FILTER_PATTERNS 32
 
 /* NULL-terminated lists, or NULL; the filter does not own them. A frame matches a pattern that is
- * a case-sensitive substring of its name or its file, or its function's label. */
+ * a case-sensitive substring of its name or its file, or its function's label. "^NAME$" matches
+ * only the function with that name or label. */
 typedef struct {
     char **show;        /* keep stacks that hold a match for each pattern */
     char **hide;        /* drop stacks that hold a match for any */

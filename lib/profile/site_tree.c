@@ -104,6 +104,19 @@ char *frame_name(const StackTable *table, FrameId id, Granularity by)
     return *binary == '[' ? g_steal_pointer(&binary) : g_strdup_printf("[%s]", binary);
 }
 
+bool frame_is_of(const char *function, Namesakes *namesakes, const StackTable *table, FrameId frame)
+{
+    if (namesakes ? namesakes_select(namesakes, function, table, frame)
+                  : label_fits_frame(function, table, frame))
+        return true;
+    StringId name = stack_table_functions(table)[stack_table_frames(table)[frame].function].name;
+    if (name)
+        return g_str_equal(stack_table_string(table, name), function);
+    g_autofree char *binary = frame_name(table, frame, BY_FUNCTION);
+    g_autofree char *address = frame_name(table, frame, BY_LINE);
+    return g_str_equal(binary, function) || g_str_equal(address, function);
+}
+
 const char *site_function(const Site *site)
 {
     return site->label ? site->label : site->name;

@@ -61,6 +61,11 @@ void site_map_choose(SiteMap *map, const char *function, bool *chosen);
 /* The name that a frame has in views. Free it. */
 char *frame_name(const StackTable *table, FrameId frame, Granularity by);
 
+/* Whether `function` is the name of the frame's function, or its label. With NULL for `namesakes`,
+ * a label is judged by that frame alone. */
+bool frame_is_of(const char *function, Namesakes *namesakes, const StackTable *table,
+                 FrameId frame);
+
 /* Its function's label, or else name. */
 const char *site_function(const Site *site);
 

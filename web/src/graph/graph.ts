@@ -1,6 +1,7 @@
 // A flame graph's nodes, laid out. Node 0 is the root, and a parent comes before its children.
 
 import type { Frame, GraphAnswer, Nodes } from "../api/types";
+import { frameTest } from "./pattern";
 
 /** What stands for the frame's function in a request. */
 export function functionOf(frame: Frame): string {
@@ -134,13 +135,12 @@ export class Graph {
     return found;
   }
 
-  /** For each frame, whether its name or file holds one of the texts, in any case. */
-  matching(texts: string[]): boolean[] {
-    const wanted = texts.map((text) => text.toLowerCase());
-    return this.answer.frames.map(({ name, label, file }, frame) => {
-      const text = `${label ?? name}\n${file ?? ""}`.toLowerCase();
-      return frame !== this.nodes.frame[0] && wanted.some((part) => text.includes(part));
-    });
+  /** For each frame, whether it matches one of the patterns. */
+  matching(patterns: string[]): boolean[] {
+    const tests = patterns.map(frameTest);
+    return this.answer.frames.map(
+      (frame, id) => id !== this.nodes.frame[0] && tests.some((test) => test(frame)),
+    );
   }
 
   /** The share of the node's width in stacks that hold a matching frame at or below it. */

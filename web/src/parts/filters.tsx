@@ -1,6 +1,7 @@
 // Stack filters, as chips.
 
 import { go, type Route } from "../app/route";
+import { exactName } from "../graph/pattern";
 import { Form, Menu, type Options } from "./controls";
 
 export const FILTER_NAMES: Options = [
@@ -19,15 +20,18 @@ export function addFilter(route: Route, name: string, pattern: string): void {
 export function Chip({
   name,
   value,
+  partial,
   onRemove,
 }: {
   name: string;
   value: string;
+  /** The value is part of a name. */
+  partial?: boolean;
   onRemove: () => void;
 }) {
   return (
     <span class="chip">
-      <span class="faint">{name}</span>
+      <span class="faint">{partial ? `${name} matching` : name}</span>
       <code title={value}>{value}</code>
       <button type="button" aria-label={`Remove ${name} ${value}`} onClick={onRemove}>
         ×
@@ -55,7 +59,7 @@ export function FilterMenu({ route }: { route: Route }) {
         <input
           name="pattern"
           aria-label="Pattern"
-          placeholder="Part of a function or file name"
+          placeholder="Part of a name or file, or ^name$"
           required
           spellcheck={false}
         />
@@ -80,7 +84,8 @@ export function FilterChips({ route }: { route: Route }) {
             <Chip
               key={name + pattern}
               name={label}
-              value={pattern}
+              value={exactName(pattern) ?? pattern}
+              partial={exactName(pattern) === undefined}
               onRemove={() => remove(name, pattern)}
             />
           )),

@@ -3,6 +3,7 @@
 import { useMemo } from "preact/hooks";
 import type { ChangeRow, DiffAnswer, Frame, FunctionRow, TopAnswer } from "../api/types";
 import { frameLabel } from "../graph/graph";
+import { frameTest } from "../graph/pattern";
 import { formatChange, formatValue } from "../graph/units";
 import { Amount, type Column, FrameName, Table } from "../parts/table";
 
@@ -15,14 +16,7 @@ interface Props<Answer> {
 }
 
 function useMatching<Row extends Frame>(rows: Row[], search: string): Row[] {
-  const wanted = search.toLowerCase();
-  return useMemo(
-    () =>
-      rows.filter(({ name, label, file }) =>
-        `${label ?? name}\n${file ?? ""}`.toLowerCase().includes(wanted),
-      ),
-    [rows, wanted],
-  );
+  return useMemo(() => rows.filter(frameTest(search)), [rows, search]);
 }
 
 function nameColumn(onPick: Props<unknown>["onPick"]): Column<Frame> {
