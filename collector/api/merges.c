@@ -3,6 +3,7 @@
 #include "collector/query/resolve.h"
 #include "collector/query/view.h"
 #include "lib/formats/format.h"
+#include "lib/profile/function_cut.h"
 #include "lib/profile/view_json.h"
 #include "lib/profile/view_text.h"
 
@@ -74,6 +75,14 @@ static void write_view(Sink *sink, void *data)
     view_write(sink, shown->view, shown->summary, shown->profile);
 }
 
+static char *title_of_view(const char *query, const TreeOptions *tree)
+{
+    if (!tree_is_of_function(tree))
+        return g_strdup(query);
+    return g_strdup_printf("%s of %s in %s", tree->shape == TREE_CALLERS ? "Callers" : "Callees",
+                           tree->function, query);
+}
+
 bool handle_query(ApiCall *call, GError **error)
 {
     static const char *const FORMATS[] = {VIEW_FORMAT_NAMES, "pprof", "folded", "html", "svg",
@@ -92,14 +101,17 @@ bool handle_query(ApiCall *call, GError **error)
     g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
     g_autoptr(Profile) profile =
         selection ? selection_merge(selection, sample_labels, error) : NULL;
+    if (profile && tree_is_of_function(&view.tree) && (is_file || view.format == VIEW_TOP)) {
+        g_autoptr(Profile) whole = profile;
+        profile = profile_cut(whole, view.tree.shape, view.tree.function, error);
+    }
     if (!profile || !check_still_wanted(call, error))
         return false;
 
     g_autoptr(json_t) summary = selection_describe(selection, profile_summary_json(profile));
+    g_autofree char *title = title_of_view(json_string_at(summary, "query"), &view.tree);
     if (is_file)
-        respond_with_file(call->request,
-                          (File){format, {json_string_at(summary, "query"), view.tree}, profile},
-                          summary);
+        respond_with_file(call->request, (File){format, {title, view.tree}, profile}, summary);
     else
         http_respond_with(call->request, "application/json", write_view,
                           &(Shown){&view, summary, g_steal_pointer(&profile)});
@@ -146,6 +158,13 @@ static void write_diff(Sink *sink, void *data)
     g_string_append_c(sink->text, '}');
 }
 
+static char *title_of_side(const json_t *side)
+{
+    const char *query = json_string_at(side, "query");
+    const char *from = json_string_at(side, "from"), *to = json_string_at(side, "to");
+    return from && to ? g_strdup_printf("%s from %s to %s", query, from, to) : g_strdup(query);
+}
+
 static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *base_side,
                               Selection *new_side, GError **error)
 {
@@ -165,7 +184,10 @@ static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *ba
     g_autoptr(json_t) summary = diff_summary_json(diff);
     selection_describe(base_side, json_object_get(summary, "base"));
     selection_describe(new_side, json_object_get(summary, "new"));
-    File file = {.options = {json_string_at(summary, "new.query"), view->tree}, .diff = diff};
+    g_autofree char *base_title = title_of_side(json_object_get(summary, "base"));
+    g_autofree char *new_title = title_of_side(json_object_get(summary, "new"));
+    g_autofree char *title = g_strdup_printf("%s, against %s", new_title, base_title);
+    File file = {.options = {title, view->tree}, .diff = diff};
     if (output_format_parse(view->format, &file.format, NULL))
         respond_with_file(call->request, file, summary);
     else

@@ -9,7 +9,8 @@ Granularity view_read_by(Params *params)
     return params_choice(params, "by", (const char *[]){"function", "line", NULL});
 }
 
-TreeOptions view_read_tree(Params *params)
+/* `takes_function` lets a function come with no shape. */
+static TreeOptions read_tree(Params *params, bool takes_function)
 {
     static const char *const SHAPES[] = {
         [TREE_TOP_DOWN] = "top_down",
@@ -21,7 +22,7 @@ TreeOptions view_read_tree(Params *params)
     TreeOptions tree = {.by = view_read_by(params)};
     tree.shape = params_choice(params, "shape", SHAPES);
     tree.function = params_text(params, "function", NULL);
-    if ((tree.shape == TREE_CALLEES || tree.shape == TREE_CALLERS) != (tree.function != NULL))
+    if (tree_is_of_function(&tree) ? !tree.function : tree.function && !takes_function)
         params_reject(params, "function", "goes with shape=callers or shape=callees");
     tree.max_nodes = params_count(params, "max_nodes", DEFAULT_MAX_NODES, G_MAXINT);
 
@@ -33,9 +34,14 @@ TreeOptions view_read_tree(Params *params)
     return tree;
 }
 
+TreeOptions view_read_tree(Params *params)
+{
+    return read_tree(params, false);
+}
+
 View view_read(Params *params, ViewFormat format)
 {
-    View view = {format, view_read_tree(params)};
+    View view = {format, read_tree(params, format == VIEW_TOP)};
     view.tree.order = format == VIEW_TREE ? ORDER_BY_TOTAL : ORDER_BY_NAME;
     view.limit = params_count(params, "limit", 0, G_MAXINT);
     view.sort_by_total = params_choice(params, "sort", (const char *[]){"self", "total", NULL});
@@ -50,10 +56,17 @@ char *view_key(const View *view)
                            tree->function ? tree->function : "");
 }
 
+static Top *top_of_view(const Profile *profile, const TreeOptions *tree)
+{
+    return tree->function && !tree_is_of_function(tree)
+               ? top_of_function(profile, tree->by, tree->function)
+               : top_new(profile, tree->by);
+}
+
 void view_write(Sink *sink, const View *view, const json_t *summary, Profile *profile)
 {
     g_autofree char *unit = g_strdup(profile->type.unit);
-    g_autoptr(Top) top = view->format == VIEW_TOP ? top_new(profile, view->tree.by) : NULL;
+    g_autoptr(Top) top = view->format == VIEW_TOP ? top_of_view(profile, &view->tree) : NULL;
     g_autoptr(CallTree) tree = top ? NULL : call_tree_new(profile, &view->tree);
     profile_free(profile);
     if (top && view->sort_by_total)

@@ -199,6 +199,7 @@ static CallTree *build(const Profile *const *profiles, unsigned sides, const Tre
     tree->nodes = g_new(CallNode, layout.kept_count);
     g_autofree uint32_t *places = write_depth_first(&layout, tree);
     move_values(&summed, places, tree);
+    tree->chosen = g_steal_pointer(&summed.chosen);
     tree->owner = g_steal_pointer(&summed.owner);
     return tree;
 }
@@ -219,5 +220,6 @@ void call_tree_free(CallTree *tree)
     g_free(tree->nodes);
     g_free(tree->values);
     g_free(tree->base);
+    g_free(tree->chosen);
     g_free(tree);
 }

@@ -17,6 +17,7 @@ typedef struct {
     CallNode *nodes;   /* in depth-first order; node 0 is the root, at depth 0 */
     NodeValue *values; /* one for each node */
     NodeValue *base;   /* the same for the other side of a comparison, else NULL */
+    bool *chosen;      /* by site, whether it is in TreeOptions.function; NULL without one */
     SiteTree *owner;
 } CallTree;
 

@@ -57,6 +57,27 @@ static Top *top_from_tree(CallTree *tree)
     return top;
 }
 
+Top *top_of_function(const Profile *profile, Granularity by, const char *function)
+{
+    CallTree *tree = call_tree_new(profile, &(TreeOptions){.by = by, .function = function});
+    Top *top = g_new(Top, 1);
+    *top = (Top){g_new0(TopRow, tree->site_count), 0, tree->values[0].total, tree};
+    /* Site 0, the root's, takes what is outside the function. */
+    g_autofree uint32_t *innermost = g_new0(uint32_t, tree->count);
+    for (uint32_t id = 1; id < tree->count; id++) {
+        const CallNode *node = &tree->nodes[id];
+        innermost[id] = tree->chosen[node->site] ? node->site : innermost[node->parent];
+        top->rows[innermost[id]].total += tree->values[id].self;
+        top->rows[node->site].self += tree->values[id].self;
+    }
+    for (uint32_t site = 1; site < tree->site_count; site++)
+        if (tree->chosen[site] && (top->rows[site].total || top->rows[site].self))
+            top->rows[top->count++] =
+                (TopRow){&tree->sites[site], top->rows[site].self, top->rows[site].total};
+    qsort(top->rows, top->count, sizeof *top->rows, by_self);
+    return top;
+}
+
 Top *top_new(const Profile *profile, Granularity by)
 {
     return top_from_tree(call_tree_new(profile, &(TreeOptions){.by = by}));

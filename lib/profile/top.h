@@ -19,6 +19,11 @@ typedef struct {
 
 Top *top_new(const Profile *profile, Granularity by);
 Top *top_compare(const Profile *base, const Profile *profile, Granularity by);
+
+/* Only the rows of one function, by its name or label. A stack counts towards its innermost call
+ * alone, so the totals of its lines add up to its own. */
+Top *top_of_function(const Profile *profile, Granularity by, const char *function);
+
 void top_free(Top *top);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Top, top_free)
 

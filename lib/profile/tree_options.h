@@ -31,6 +31,11 @@ typedef struct {
     uint64_t focus;
 } TreeOptions;
 
+static inline bool tree_is_of_function(const TreeOptions *options)
+{
+    return options->shape == TREE_CALLEES || options->shape == TREE_CALLERS;
+}
+
 /* total = self + folded + the children's totals. */
 typedef struct {
     int64_t self;

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "lib/profile/filter.h"
+#include "lib/profile/function_cut.h"
 #include "lib/profile/reversed_tree.h"
 #include "lib/profile/view_json.h"
 #include "tests/unit/support/folded_profile.h"
@@ -163,6 +164,24 @@ static void test_filters_keep_what_they_name(void **state)
                  "idle 4\nmain 3\nmain;fill 2\nmain;parse 6\n");
 }
 
+static void test_an_anchored_pattern_is_one_function(void **state)
+{
+    char *part[] = {"^dra$", "^", "^$", NULL}, *whole[] = {"^draw$", NULL};
+    check_filter((ProfileFilter){.show_from = part}, "");
+    check_filter((ProfileFilter){.show = whole}, "main;draw;draw;fill 2\nmain;draw;read 3\n");
+}
+
+static void test_a_cut_is_at_the_outermost_call(void **state)
+{
+    g_autoptr(Profile) profile = profile_from_folded(PROGRAM);
+    g_autoptr(Profile) callees = profile_cut(profile, TREE_CALLEES, "draw", NULL);
+    g_autoptr(Profile) callers = profile_cut(profile, TREE_CALLERS, "draw", NULL);
+    g_autoptr(Profile) none = profile_cut(profile, TREE_CALLERS, "dra", NULL);
+    assert_folded_equal(callees, "draw;draw;fill 2\ndraw;read 3\n");
+    assert_folded_equal(callers, "main;draw 5\n");
+    assert_folded_equal(none, "");
+}
+
 static Profile *ran_for(const char *folded, int64_t pod_seconds)
 {
     Profile *profile = profile_from_folded(folded);
@@ -207,6 +226,8 @@ int main(void)
         cmocka_unit_test(test_top_counts_a_recursive_stack_once),
         cmocka_unit_test(test_a_trimmed_tree_does_not_depend_on_the_order_of_merging),
         cmocka_unit_test(test_filters_keep_what_they_name),
+        cmocka_unit_test(test_an_anchored_pattern_is_one_function),
+        cmocka_unit_test(test_a_cut_is_at_the_outermost_call),
         cmocka_unit_test(test_one_canary_against_nine_pods_shows_only_its_real_change),
         cmocka_unit_test(test_a_diff_by_pod_says_when_it_lacks_run_times),
     };
