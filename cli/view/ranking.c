@@ -70,6 +70,14 @@ static json_t *rank_query(Source *source, const char *label, unsigned limit, GEr
     return query_rows(source, path, "rows", error);
 }
 
+static void rate_cell(Table *table, const json_t *rate, const char *unit)
+{
+    if (json_is_number(rate))
+        table_take(table, value_format(json_number_value(rate), unit));
+    else
+        table_text(table, "-");
+}
+
 static void print_table(const Source *source, const json_t *answer, const char *label)
 {
     const json_t *rows = json_at(answer, "rows"), *first = json_array_get(rows, 0), *row;
@@ -91,11 +99,9 @@ static void print_table(const Source *source, const json_t *answer, const char *
         if (in_hours)
             table_cell(table, "%.4f", answer_number(row, "core_hours"));
         if (has_rates && !is_snapshot)
-            table_take(table, value_format(answer_number(row, "rate"), rate_unit));
-        if (has_rates && json_is_number(json_at(row, "rate_per_pod")))
-            table_take(table, value_format(answer_number(row, "rate_per_pod"), rate_unit));
-        else if (has_rates)
-            table_text(table, "-");
+            rate_cell(table, json_at(row, "average"), rate_unit);
+        if (has_rates)
+            rate_cell(table, json_at(row, "rate_per_pod"), rate_unit);
         if (has_namespaces)
             view_label_cell(table, answer_text(row, "namespace"));
         view_label_cell(table, answer_text(row, "value"));
@@ -117,7 +123,7 @@ static void print_csv(const json_t *answer, const char *label)
     bool has_namespaces = answer_has_namespaces(json_at(answer, "rows"));
     g_autofree char *columns = g_strconcat(
         label, ",>total,>share,>core_hours,>rate,>pod_seconds,>rate_per_pod,unit,rate_unit",
-        has_namespaces ? ",namespace" : NULL, NULL);
+        has_namespaces ? ",namespace" : "", ",>average", NULL);
     g_autoptr(Table) table = table_new(columns);
     size_t index;
     const json_t *row;
@@ -129,6 +135,7 @@ static void print_csv(const json_t *answer, const char *label)
         table_text(table, answer_text(answer, "rate_unit"));
         if (has_namespaces)
             table_text(table, answer_text(row, "namespace"));
+        answer_exact_cell(table, json_at(row, "average"));
     }
     table_print_csv(table);
 }

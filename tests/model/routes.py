@@ -293,6 +293,22 @@ def ranking(exam, client):
             allowed = slack * reading.divisor * per_pod(reading)
             allowed += expected * exam.seconds_slack(reading) * SECOND / reading.pod_time
             near("rate_per_pod", expected, row.get("rate_per_pod"), allowed, where)
+            if question.type not in SNAPSHOTS:
+                check_average(reading, row, slack, end - start, where)
+
+
+def check_average(reading, row, slack, length, where):
+    """It is over the time that any pod was profiled, with each stretch widened to whole steps."""
+    covered, stretches, reached = 0, 0, -1
+    for start, end in sorted((each.start, each.end) for each in reading.slices):
+        stretches += start > reached
+        covered, reached = covered + max(end - max(start, reached), 0), max(reached, end)
+    longest_step = max(10 * SECOND, length / 60)
+    widened = min(covered + 2 * stretches * longest_step, length)
+    kind = reading.question.type
+    least = max(rate(kind, reading.total - slack, widened), row["rate_per_pod"])
+    most = max(rate(kind, reading.total + slack, covered), row["rate_per_pod"])
+    holds("average", least <= row["average"] <= most * 1.001, (least, most, where), row["average"])
 
 
 def profiles(exam, api):

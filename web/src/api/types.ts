@@ -89,6 +89,8 @@ export interface RankingRow extends Group {
   total: number;
   share: number;
   rate: number;
+  /** Over the time that the row was profiled. */
+  average?: number;
   rate_per_pod?: number;
 }
 
@@ -110,6 +112,10 @@ export interface StoredProfile {
 export interface ProfilesAnswer extends Answer {
   profiles: StoredProfile[];
   more: boolean;
+}
+
+export interface SettledAnswer {
+  settled: string;
 }
 
 export interface LabelsAnswer {

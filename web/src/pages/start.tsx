@@ -114,7 +114,7 @@ export function StartPage({ route }: ViewProps) {
     },
     ...(new Set(rows.map((row) => row.namespace)).size > 1 ? [namespace] : []),
     { title: "Over time", cell: (row) => <Sparkline points={lines.get(keyOf(row)) ?? [null]} /> },
-    ...(snapshot ? [] : [rate("Average", (row) => row.rate)]),
+    ...(snapshot ? [] : [rate("Average", (row) => row.average)]),
     rate("For each pod", (row) => row.rate_per_pod),
     {
       title: cost,
