@@ -162,6 +162,19 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Types"}}
         default: *error
 
+  /api/v1/settled:
+    get:
+      operationId: settled
+      summary: The time up to which the matching profiles have all arrived
+      parameters: [*query, {name: type, in: query, description: By default every type., schema: {type: string}}]
+      responses:
+        "200":
+          description: A range that ends there gives the same answer later.
+          content:
+            application/json:
+              schema: {type: object, required: [settled], additionalProperties: false, properties: {settled: {type: string, format: date-time}}}
+        default: *error
+
   /api/v1/profiles:
     get:
       operationId: listProfiles
@@ -293,7 +306,7 @@ components:
     hide_frames: {name: hide_frames, in: query, description: Leaves out matching frames., schema: *texts, example: [main]}
     by: {name: by, in: query, schema: {enum: [function, line], default: function}}
     shape: {name: shape, in: query, schema: {enum: [top_down, inverted, callers, callees], default: top_down}}
-    function: {name: function, in: query, description: For the shapes callers and callees., schema: {type: string}}
+    function: {name: function, in: query, description: 'For the shapes callers and callees, or for a top of its own rows.', schema: {type: string}}
     max_nodes: {name: max_nodes, in: query, description: 0 is all., schema: {type: integer, minimum: 0, default: 8192}, example: 2}
     focus: {name: focus, in: query, description: The hash of a node's path., schema: {type: string, pattern: "^[0-9a-fA-F]{1,16}$"}, example: a1b2}
     limit: {name: limit, in: query, description: Rows; 0 is all., schema: {type: integer, minimum: 0, default: 0}, example: 1}
@@ -439,6 +452,7 @@ components:
               total: *number
               share: *number
               rate: *number
+              average: *number
               pod_seconds: *number
               core_hours: *number
               rate_per_pod: *number

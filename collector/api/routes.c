@@ -4,6 +4,7 @@
 #include "collector/grafana/querier.h"
 #include "collector/query/catalog.h"
 #include "collector/query/ranking.h"
+#include "collector/query/settled.h"
 #include "collector/query/timeline.h"
 #include "lib/formats/profile_file.h"
 #include "lib/push/push.h"
@@ -23,6 +24,7 @@ const Route ROUTES[] = {
     {"GET", "/api/v1/ranking", PERMISSION_READ, .answer = ranking_answer},
     {"GET", "/api/v1/labels", PERMISSION_READ, .answer = catalog_labels},
     {"GET", "/api/v1/types", PERMISSION_READ, .answer = catalog_types},
+    {"GET", "/api/v1/settled", PERMISSION_READ, .answer = settled_answer},
     {"GET", "/api/v1/profiles", PERMISSION_READ, .answer = catalog_profiles},
     {"POST", "/api/v1/profiles", PERMISSION_WRITE, .handler = handle_upload,
      .max_body_bytes = MAX_PROFILE_BYTES, .lane = LANE_BULK},
