@@ -2,6 +2,18 @@
 
 import { isoTime } from "../graph/units";
 
+/** The store keeps time in windows of this length. */
+export const WINDOW_MS = 10_000;
+
+export interface Range {
+  from: string;
+  to: string;
+}
+
+export function windowStart(milliseconds: number): number {
+  return Math.floor(milliseconds / WINDOW_MS) * WINDOW_MS;
+}
+
 const SECONDS: Record<string, number> = { w: 604_800, d: 86_400, h: 3600, m: 60, s: 1 };
 
 /** "1h30m" in milliseconds, or NaN. */

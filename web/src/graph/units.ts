@@ -37,6 +37,7 @@ export function formatShare(share: number): string {
 }
 
 export function formatValue(value: number, unit: string): string {
+  if (!Number.isFinite(value)) return "–";
   if (value === 0) return "0";
   if (unit === "share") return `${formatNumber(value * 100)}%`;
   if (unit === "cores") return `${formatNumber(value)} cores`;
@@ -59,23 +60,30 @@ export function formatChange(change: number, unit: string): string {
   return (change > 0 ? "+" : change < 0 ? "−" : "") + formatValue(Math.abs(change), unit);
 }
 
-const TIME_FORMAT = new Intl.DateTimeFormat(undefined, {
+const TIME_PARTS: Intl.DateTimeFormatOptions = {
   month: "short",
   day: "numeric",
   hour: "2-digit",
   minute: "2-digit",
   second: "2-digit",
   hourCycle: "h23",
-});
+};
+const THIS_YEAR = new Intl.DateTimeFormat(undefined, TIME_PARTS);
+const ANY_YEAR = new Intl.DateTimeFormat(undefined, { ...TIME_PARTS, year: "numeric" });
+
+function formatFor(date: Date): Intl.DateTimeFormat {
+  return date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : ANY_YEAR;
+}
 
 /** In the reader's time zone. Text that is no time is shown as it is. */
 export function formatTime(time: string): string {
-  return Number.isNaN(Date.parse(time)) ? time : TIME_FORMAT.format(new Date(time));
+  const date = new Date(time);
+  return Number.isNaN(Date.parse(time)) ? time : formatFor(date).format(date);
 }
 
 export function formatRange(from: string, to: string): string {
   if (Number.isNaN(Date.parse(from) + Date.parse(to))) return `${from} – ${to}`;
-  return TIME_FORMAT.formatRange(new Date(from), new Date(to));
+  return formatFor(new Date(from)).formatRange(new Date(from), new Date(to));
 }
 
 /** RFC 3339, to the second. */

@@ -3,11 +3,12 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Params } from "../api/client";
 import { withLabel, withoutLabel } from "../api/selector";
-import type { Answer, DiffAnswer, LabelsAnswer, TimelineAnswer, UploadAnswer } from "../api/types";
+import type { Answer, DiffAnswer, LabelsAnswer, UploadAnswer } from "../api/types";
 import { rememberGraph } from "../app/recent";
 import { useRequest } from "../app/request";
 import { currentRoute, go, type Route } from "../app/route";
 import { upload, useTask } from "../app/task";
+import { useTimeline } from "../app/timeline";
 import { useZoomedGraph } from "../app/zoomed_graph";
 import { formatChange, isoTime } from "../graph/units";
 import { Chart } from "../parts/chart";
@@ -67,7 +68,7 @@ interface SideProps extends ViewProps {
 
 function Side({ route, title, prefix, diff }: SideProps) {
   const { query, ...range } = sideOf(spelledOut(route, diff), prefix);
-  const timeline = useRequest<TimelineAnswer>("timeline", {
+  const timeline = useTimeline("timeline", {
     ...route.filtered,
     query,
     ...range,

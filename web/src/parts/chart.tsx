@@ -2,10 +2,11 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
-import type { Group, Line, TimelineAnswer } from "../api/types";
+import type { Group, Line } from "../api/types";
+import type { Timeline } from "../app/timeline";
+import { type Range, WINDOW_MS, windowStart } from "../app/times";
 import { isDark, onThemeChange } from "../graph/flame_view";
 import { formatTime, formatValue, isoTime, isSnapshot } from "../graph/units";
-import type { Range } from "./range_picker";
 
 /** Okabe and Ito's palette, which colour-blind readers tell apart. */
 export const COLORS = ["#d55e00", "#3a9ad9", "#009e73", "#cc79a7", "#e69f00", "#7c6fd6", "#8c8680"];
@@ -18,29 +19,44 @@ const CLOCK = [
 ];
 
 interface Props {
-  answer: TimelineAnswer;
+  answer: Timeline;
   height: number;
   onSelect: (range: Range) => void;
   /** Given where the lines are the values of a label. */
   onPick?: (group: Group) => void;
 }
 
-/** A point lasts a whole step, so the last one is repeated at the range's end. */
-function columns(answer: TimelineAnswer, lines: Line[]): uPlot.AlignedData {
+/** Each point spans its step, and each run of them stands on the axis. A gap is left blank. */
+function drawSteps(plot: uPlot, series: number): uPlot.Series.Paths {
+  const x = (index: number) => plot.valToPos(plot.data[0][index], "x", true);
+  const y = (value: number) => plot.valToPos(value, "y", true);
+  const path = new Path2D();
+  const points = plot.data[series];
+  points.forEach((point, i) => {
+    if (point == null) return;
+    if (points[i - 1] == null) path.moveTo(x(i), y(0));
+    path.lineTo(x(i), y(point));
+    path.lineTo(x(i + 1), y(point));
+    if (points[i + 1] == null) path.lineTo(x(i + 1), y(0));
+  });
+  return { stroke: path, fill: path };
+}
+
+/** The times are the steps' starts, and then the last one's end. */
+function columns(answer: Timeline, lines: Line[]): uPlot.AlignedData {
   const start = Date.parse(answer.from) / 1000;
-  const steps =
-    lines[0]?.points.length ??
-    Math.ceil((Date.parse(answer.to ?? "") / 1000 - start) / answer.step);
+  const steps = lines[0]?.points.length ?? 1;
   const times = Array.from({ length: steps + 1 }, (_, i) => start + i * answer.step);
-  return [times, ...lines.map(({ points }) => [...points, points.at(-1) ?? null])];
+  return [times, ...lines.map(({ points }) => [...points, null])];
 }
 
 function plotOptions(
   host: HTMLElement,
   lines: Line[],
-  unit: string,
+  answer: Timeline,
 ): Omit<uPlot.Options, "height"> {
   const [ink, grid] = isDark(host) ? ["#a39e98", "#ffffff12"] : ["#6f6a64", "#0000000f"];
+  const from = answer.start ?? Date.parse(answer.from);
   const axis = {
     stroke: ink,
     font: "11px system-ui, sans-serif",
@@ -52,14 +68,17 @@ function plotOptions(
     padding: [8, 28, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false } },
-    scales: { y: { range: (_, __, most) => [0, most > 0 ? most * 1.1 : 1] } },
+    scales: {
+      x: { range: [from / 1000, Date.parse(answer.to ?? "") / 1000] },
+      y: { range: (_, least, most) => [Math.min(least, 0) * 1.1, most > 0 ? most * 1.1 : 1] },
+    },
     axes: [
       { ...axis, size: 24, space: 90, values: CLOCK },
       {
         ...axis,
         size: 82,
         space: 28,
-        values: (_, ticks) => ticks.map((tick) => formatValue(tick, unit)),
+        values: (_, ticks) => ticks.map((tick) => formatValue(tick, answer.rate_unit)),
       },
     ],
     series: [
@@ -69,7 +88,7 @@ function plotOptions(
         fill: `${COLORS[i]}${lines.length > 1 ? "14" : "30"}`,
         width: 1.5,
         points: { show: false },
-        paths: uPlot.paths.stepped?.({ align: 1 }),
+        paths: drawSteps,
       })),
     ],
   };
@@ -77,7 +96,7 @@ function plotOptions(
 
 export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
   // A new answer draws a new plot, which would lose a drag that is under way.
-  const [dragged, setDragged] = useState<TimelineAnswer>();
+  const [dragged, setDragged] = useState<Timeline>();
   const answer = dragged ?? latest;
   const hold = (event: PointerEvent) => {
     if (event.pointerType !== "mouse" || event.button !== 0) return;
@@ -109,14 +128,14 @@ export function Chart({ answer: latest, height, onSelect, onPick }: Props) {
         (plot) => {
           const { left, width } = plot.select;
           if (width < 3) return;
-          const from = Math.floor(timeAt(plot, left) / 10_000) * 10_000;
-          const to = Math.ceil(timeAt(plot, left + width) / 10_000) * 10_000;
+          const from = windowStart(timeAt(plot, left));
+          const to = Math.ceil(timeAt(plot, left + width) / WINDOW_MS) * WINDOW_MS;
           plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
           select.current({ from: isoTime(from), to: isoTime(to) });
         },
       ],
     };
-    const options = { ...plotOptions(parent, lines, answer.rate_unit), height, hooks };
+    const options = { ...plotOptions(parent, lines, answer), height, hooks };
     const plot = new uPlot(options, columns(answer, lines), parent);
     const resizes = new ResizeObserver(() => plot.setSize({ width: parent.clientWidth, height }));
     resizes.observe(parent);
