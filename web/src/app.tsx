@@ -7,7 +7,7 @@ import { type ComponentType, render } from "preact";
 import { useEffect, useLayoutEffect } from "preact/hooks";
 import type { UploadAnswer } from "./api/types";
 import { useAccount } from "./app/account";
-import { go, Route, recentRange, useRoute } from "./app/route";
+import { go, Route, useRoute } from "./app/route";
 import { upload, useTask } from "./app/task";
 import { CiPage } from "./pages/ci";
 import { ComparePage } from "./pages/compare";
@@ -18,6 +18,7 @@ import { SignInPage } from "./pages/sign_in";
 import { StartPage } from "./pages/start";
 import { AccountButton } from "./parts/account";
 import { dropTarget, FileButton } from "./parts/files";
+import { FixedTimes } from "./parts/fixed_times";
 import { Link } from "./parts/link";
 import { Notices } from "./parts/notices";
 import { Logo, restoreTheme, ThemeButton } from "./parts/theme";
@@ -42,14 +43,7 @@ function App() {
   const account = useAccount();
   const route = useRoute();
   const page = PAGES.find(({ name }) => name === route.get("page")) ?? PAGES[0];
-  const needsRange = page.selects && !(route.get("from") && route.get("to"));
   useEffect(() => {
-    const recent = recentRange();
-    if (needsRange)
-      go(
-        route.with({ from: route.get("from") || recent.from, to: route.get("to") || recent.to }),
-        true,
-      );
     document.title = [route.get("query"), page.title, "Kiln"].filter(Boolean).join(" · ");
   }, [route]);
 
@@ -93,7 +87,11 @@ function App() {
         {uploadIsShown && <Notices of={uploading} />}
         {account.state === "asking" && <progress class="connecting" aria-label="Connecting" />}
         {account.state === "out" && <SignInPage reason={account.reason} />}
-        {account.state === "in" && !needsRange && <page.view route={route} />}
+        {account.state === "in" && (
+          <FixedTimes route={route} needsRange={page.selects}>
+            {(fixed) => <page.view route={fixed} />}
+          </FixedTimes>
+        )}
       </main>
     </div>
   );

@@ -20,6 +20,8 @@ export interface Subscription<T> {
   members: object;
   token: () => string;
   onUpdate: (answer: T) => void;
+  /** Updates have stopped, and the last one is out of date. More may still come. */
+  onStale: () => void;
   /** The connection was lost, and another is on its way. `opened` is whether any ever opened. */
   onInterrupted: (opened: boolean) => void;
   /** The collector ended the subscription for good. */
@@ -29,7 +31,8 @@ export interface Subscription<T> {
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 10_000;
 
-/** Updates come every second, so this much silence is a dead connection. */
+/** Updates come every second. This much silence is a stale view, and then a dead connection. */
+const STALE_MS = 4000;
 const SILENCE_MS = 30_000;
 
 export function applyDelta(graph: GraphAnswer, delta: Delta): GraphAnswer {
@@ -51,6 +54,7 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
   url.protocol = url.protocol.replace("http", "ws");
   let socket: WebSocket | undefined;
   let timer: number | undefined;
+  let staleTimer: number | undefined;
   let sentToken = "";
   let latest: GraphAnswer;
   let retryMs = FIRST_RETRY_MS;
@@ -58,6 +62,7 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
 
   function stop(): void {
     clearTimeout(timer);
+    clearTimeout(staleTimer);
     if (!socket) return;
     socket.onopen = socket.onmessage = socket.onclose = null;
     socket.close();
@@ -87,6 +92,8 @@ export function subscribe<T extends Answer>(subscription: Subscription<T>): () =
     renewToken();
     if (message.op === "snapshot" || message.op === "delta") {
       retryMs = FIRST_RETRY_MS;
+      clearTimeout(staleTimer);
+      staleTimer = setTimeout(subscription.onStale, STALE_MS);
       latest = message.op === "delta" ? applyDelta(latest, message) : message;
       subscription.onUpdate(latest as Answer as T);
     } else if (message.op === "error" && ["unavailable", "cancelled"].includes(message.code)) {

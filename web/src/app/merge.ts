@@ -1,6 +1,6 @@
 // The merge that a view shows: asked for once, or followed live.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { askToSignIn, type Params, savedToken } from "../api/client";
 import { subscribe } from "../api/live";
 import type { Answer } from "../api/types";
@@ -9,7 +9,8 @@ import { FILTERS, type Route } from "./route";
 
 const POLL_MS = 2000;
 
-export type LiveState = "Connecting…" | "Live" | "Reconnecting…" | "Polling" | "Paused";
+export type LiveState =
+  "Connecting…" | "Live" | "Stale" | "Reconnecting…" | "Polling" | "Pausing…" | "Paused";
 
 export interface Merge<T> extends Loading<T> {
   live?: LiveState;
@@ -36,27 +37,29 @@ export function mergeParams(route: Route, view: View): Params {
   return { ...route.filtered, ...view, by: route.get("by") };
 }
 
+let latest: Answer | undefined;
+
+/** What the page's live view shows, or showed as it stopped. */
+export function liveAnswer(): Answer | undefined {
+  return latest;
+}
+
 function useSubscription<T extends Answer>(route: Route, view: View) {
   const [state, setState] = useState<{ data?: T; error?: string; live?: LiveState }>({});
-  const request = route.get("live") && JSON.stringify(members(route, view));
-  const paused = Boolean(route.get("paused"));
-  const shown = useRef("");
+  const request = route.sliding && JSON.stringify(members(route, view));
   const [attempt, setAttempt] = useState(0);
 
   useEffect(() => {
     if (!request) return setState({});
-    // A paused page keeps its picture only for as long as that is what it asks for.
-    const stale = paused && shown.current !== request;
-    shown.current = request;
-    const enter = (live: LiveState) =>
-      setState(({ data }) => ({ data: stale ? undefined : data, live }));
-    enter(paused ? "Paused" : "Connecting…");
-    if (paused) return;
+    if (route.stopping) return;
+    const enter = (live: LiveState) => setState(({ data }) => ({ data, live }));
+    enter("Connecting…");
     return subscribe<T>({
       base: location.href,
       members: JSON.parse(request),
       token: savedToken,
       onUpdate: (data) => setState({ data, live: "Live" }),
+      onStale: () => enter("Stale"),
       // A proxy with default settings passes no WebSockets.
       onInterrupted: (opened) => enter(opened ? "Reconnecting…" : "Polling"),
       onRefused(code, error) {
@@ -64,18 +67,33 @@ function useSubscription<T extends Answer>(route: Route, view: View) {
         if (code === "unauthenticated") askToSignIn(error);
       },
     });
-  }, [request, paused, attempt]);
+  }, [request, route.stopping, attempt]);
   return { ...state, retry: () => setAttempt(attempt + 1) };
 }
 
 export function useMerge<T extends Answer>(route: Route, view: View): Merge<T> {
   const stream = useSubscription<T>(route, view);
-  const polling = stream.live === "Polling";
-  const stored = !route.get("live") || (stream.live === "Paused" && !stream.data);
+  const polling = route.streaming && stream.live === "Polling";
+  const stored = !route.sliding || polling;
   const request = useRequest<T>(
     "query",
-    stored || polling ? mergeParams(route, view) : undefined,
+    stored ? mergeParams(route, view) : undefined,
     polling ? POLL_MS : 0,
   );
-  return stored || polling ? { ...request, live: stream.live } : { ...request, ...stream };
+  const merge: Merge<T> = stored ? request : { ...request, ...stream };
+
+  // The picture stays while a stream and the store take over from each other.
+  const shown = useRef<T>();
+  if (merge.data || merge.error) shown.current = merge.data;
+  useLayoutEffect(() => {
+    if (!route.sliding) return;
+    latest = stream.live === "Connecting…" ? undefined : shown.current;
+    return () => {
+      latest = undefined;
+    };
+  }, [shown.current, route.sliding, stream.live]);
+
+  const paused = merge.data || merge.error ? "Paused" : "Pausing…";
+  const live = route.stopping ? "Pausing…" : route.streaming ? stream.live : paused;
+  return { ...merge, data: shown.current, live: route.get("live") ? live : undefined };
 }

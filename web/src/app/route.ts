@@ -3,15 +3,19 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 import { type Params, toSearch } from "../api/client";
-import { isoTime } from "../graph/units";
-import { absoluteTime } from "./times";
+import { absoluteTime, type Range } from "./times";
 
 export const FILTERS = ["show", "hide", "show_from", "hide_frames"];
 const SELECTION = ["query", "type", "heaviest", "max_profiles"];
-const TIMES = ["from", "to", "base_from", "base_to"];
 const REFRESH_MS = 5000;
-const DEFAULT_RANGE_MS = 15 * 60_000;
 const MOVED = "kiln-route";
+
+/** The prefixes of a comparison's parameters. Other pages have only the first. */
+export const SIDES = ["", "base_"];
+
+/** Values of `paused` while the range that was on screen is being found. */
+export const PAUSING = "soon";
+export const SWITCHING_OFF = "off";
 
 export class Route {
   constructor(private readonly search: URLSearchParams) {}
@@ -37,16 +41,24 @@ export class Route {
     return Boolean(this.get("live")) && !this.get("paused");
   }
 
+  /** No longer streaming, and not yet showing a stored range. */
+  get stopping(): boolean {
+    return Boolean(this.get("live")) && [PAUSING, SWITCHING_OFF].includes(this.get("paused"));
+  }
+
+  /** The address has a sliding window in place of a range. */
+  get sliding(): boolean {
+    return this.streaming || this.stopping;
+  }
+
   /** How often to ask again for what has no stream of its own; 0 is never. */
   get refreshMs(): number {
     return this.streaming ? REFRESH_MS : 0;
   }
 
-  /** The sliding window while streaming. A paused page holds the range that it stopped at. */
+  /** The sliding window, if any. A paused page holds the range that it stopped at. */
   get range(): Params {
-    return this.streaming
-      ? { from: `now-${this.get("live")}`, to: "now" }
-      : this.pick("from", "to");
+    return this.sliding ? { from: `now-${this.get("live")}`, to: "now" } : this.pick("from", "to");
   }
 
   /** Which profiles are merged. */
@@ -69,12 +81,14 @@ export class Route {
   }
 }
 
-/** Relative times are fixed here, so that a link shows the same data later. */
+/** Relative times are fixed here, so that a link shows the same data later. A range that ends
+ * "now" is left to FixedTimes, which asks the collector. */
 function record(route: Route, replace: boolean): void {
   const now = Date.now();
-  const changed = TIMES.map((name) => [name, absoluteTime(route.get(name), now)]).filter(
-    ([name, time]) => time !== route.get(name),
-  );
+  const changed = SIDES.filter((prefix) => route.get(`${prefix}to`) !== "now")
+    .flatMap((prefix) => [`${prefix}from`, `${prefix}to`])
+    .map((name) => [name, absoluteTime(route.get(name), now)])
+    .filter(([name, time]) => time !== route.get(name));
   if (replace && !changed.length && route.href === currentRoute().href) return;
   const { href } = route.with(Object.fromEntries(changed));
   history[replace ? "replaceState" : "pushState"](null, "", href);
@@ -90,9 +104,8 @@ export function go(route: Route, replace = false): void {
 }
 
 /** The range that ends now. */
-export function recentRange(milliseconds = DEFAULT_RANGE_MS): { from: string; to: string } {
-  const to = Math.ceil(Date.now() / 10_000) * 10_000;
-  return { from: isoTime(to - milliseconds), to: isoTime(to) };
+export function recentRange(length = "15m"): Range {
+  return { from: `now-${length}`, to: "now" };
 }
 
 export function useRoute(): Route {

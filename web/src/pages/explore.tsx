@@ -2,16 +2,16 @@
 
 import type { ComponentType } from "preact";
 import { withGroup } from "../api/selector";
-import type { Answer, LabelsAnswer, TimelineAnswer, TypesAnswer } from "../api/types";
+import type { Answer, LabelsAnswer, TypesAnswer } from "../api/types";
 import { useRequest } from "../app/request";
 import { go, recentRange } from "../app/route";
-import { parseDuration } from "../app/times";
+import { useTimeline } from "../app/timeline";
 import { Chart, MOST_LINES } from "../parts/chart";
 import { type Options, plainOptions, Segments, Select, Tabs } from "../parts/controls";
 import { Notices } from "../parts/notices";
-import { RangePicker } from "../parts/range_picker";
 import { SelectorInput } from "../parts/selector_input";
 import { CallersTab, HistoryTab } from "./function_views";
+import { LiveControls, showRange } from "./live_controls";
 import { bind, FlameTab, TopTab, TreeTab, type ViewProps } from "./merge_views";
 import { ProfilesTab } from "./profiles_view";
 
@@ -23,58 +23,6 @@ const VIEWS: [view: string, label: string, ComponentType<ViewProps>][] = [
   ["history", "Function history", HistoryTab],
   ["profiles", "Profiles", ProfilesTab],
 ];
-
-const WINDOWS: Options = [
-  ["10s", "Last 10 s"],
-  ["60s", "Last minute"],
-  ["300s", "Last 5 minutes"],
-  ["900s", "Last 15 minutes"],
-];
-
-function LiveControls({ route }: ViewProps) {
-  const window = route.get("live");
-  const paused = Boolean(route.get("paused"));
-  // Stopping leaves the address with the times that were on screen.
-  const shown = () => (paused ? {} : recentRange(parseDuration(window) || undefined));
-  const toggle = () =>
-    go(
-      route.with(
-        window
-          ? { live: "", paused: "", ...shown() }
-          : { live: "60s", max_profiles: "", heaviest: "" },
-      ),
-    );
-  return (
-    <>
-      {window ? (
-        <>
-          <Select label="Window" {...bind(route, "live", ["paused"])} options={WINDOWS} />
-          <button
-            type="button"
-            onClick={() => go(route.with({ ...shown(), paused: paused ? "" : "1" }), true)}
-          >
-            {paused ? "Resume" : "Pause"}
-          </button>
-        </>
-      ) : (
-        <RangePicker
-          from={route.get("from")}
-          to={route.get("to")}
-          onChange={(range) => go(route.with({ ...range }))}
-        />
-      )}
-      <button
-        type="button"
-        class="switch"
-        role="switch"
-        aria-checked={Boolean(window)}
-        onClick={toggle}
-      >
-        Live
-      </button>
-    </>
-  );
-}
 
 const MEASURES = [
   ["sum", "Allocated"],
@@ -114,14 +62,15 @@ export function TypeSelect({ route, answer }: ViewProps & { answer?: Partial<Ans
 }
 
 export function ExplorePage({ route }: ViewProps) {
-  const range = route.streaming ? { from: "now-15m", to: "now" } : route.range;
+  const range = route.sliding ? { ...recentRange() } : route.range;
   const query = route.get("query");
   const group = route.get("group_by");
-  const timeline = useRequest<TimelineAnswer>(
+  const timeline = useTimeline(
     "timeline",
     { ...route.filtered, ...range, group_by: group, limit: MOST_LINES },
     route.refreshMs,
   );
+  const chosen = timeline.data?.types?.length && !timeline.since ? timeline.data.type : undefined;
   const labels = useRequest<LabelsAnswer>("labels", { ...range, query });
   const groups: Options = (labels.data?.names ?? []).map((name) => [name, `By ${name}`]);
   const [, , View] = VIEWS.find(([view]) => view === route.get("view")) ?? VIEWS[0];
@@ -142,14 +91,14 @@ export function ExplorePage({ route }: ViewProps) {
             {...bind(route, "group_by")}
             options={[["", "Not grouped"], ...groups]}
           />
-          <LiveControls route={route} />
+          <LiveControls route={route} type={chosen} />
         </div>
         <Notices of={timeline} quiet />
         {timeline.data && (
           <Chart
             answer={timeline.data}
             height={110}
-            onSelect={(picked) => go(route.with({ ...picked, live: "", paused: "" }))}
+            onSelect={(picked) => showRange(route, picked)}
             onPick={
               group
                 ? (picked) => go(route.with({ query: withGroup(query, group, picked) }))

@@ -1,12 +1,12 @@
 // The views of one function: its lines, callers and callees, and its history.
 
-import type { ComponentChildren } from "preact";
 import { useId, useMemo } from "preact/hooks";
 import { withGroup } from "../api/selector";
-import type { Group, TimelineAnswer, TopAnswer } from "../api/types";
-import { mergeParams } from "../app/merge";
+import type { Group, TopAnswer } from "../api/types";
+import { mergeParams, useMerge } from "../app/merge";
 import { useRequest } from "../app/request";
 import { go, type Route } from "../app/route";
+import { useTimeline } from "../app/timeline";
 import { functionOf } from "../graph/graph";
 import { Chart, MOST_LINES } from "../parts/chart";
 import { Form, Segments } from "../parts/controls";
@@ -14,7 +14,8 @@ import { FilterChips } from "../parts/filters";
 import { Notices } from "../parts/notices";
 import { Flame } from "../views/flame";
 import { TopTable } from "../views/top";
-import { bind, LiveStatus, Tools, useMergedGraph, type ViewProps } from "./merge_views";
+import { showRange } from "./live_controls";
+import { bind, Download, LiveStatus, Tools, useMergedGraph, type ViewProps } from "./merge_views";
 
 const SUGGESTED_FUNCTIONS = 500;
 
@@ -52,20 +53,16 @@ function FunctionInput({ route, name, names }: ViewProps & { name: string; names
 }
 
 function Lines({ route, name }: ViewProps & { name: string }) {
-  // Only stacks that hold the function have its lines, which keeps the answer small.
-  const narrowed = route.with({ by: "line", show: [...route.all("show"), name] });
-  const request = useRequest<TopAnswer>(
-    "query",
-    mergeParams(narrowed, { format: "top" }),
-    route.refreshMs,
-  );
+  const request = useMerge<TopAnswer>(route.with({ by: "line" }), {
+    format: "top",
+    function: name,
+  });
+  // Shares are of the function, so that they add up.
   const answer = useMemo(() => {
-    const rows = request.data?.functions.filter((row) => row.line) ?? [];
-    const exact = rows.filter((row) => row.name === name || row.label === name);
-    // With its namesakes' stacks left out, the function has a shorter label, or none.
-    const functions = exact.length ? exact : rows.filter((row) => name.startsWith(`${row.name} (`));
-    return request.data && functions.length ? { ...request.data, functions } : undefined;
-  }, [request.data, name]);
+    const functions = request.data?.functions ?? [];
+    const total = functions.reduce((sum, row) => sum + row.total, 0);
+    return request.data && functions.some((row) => row.line) && { ...request.data, total };
+  }, [request.data]);
   return (
     <>
       <Notices of={request} quiet />
@@ -91,7 +88,7 @@ function Neighbours({
   name,
   shape,
   title,
-}: ViewProps & { name: string; shape: string; title: ComponentChildren }) {
+}: ViewProps & { name: string; shape: string; title: string }) {
   const upward = shape === "callers";
   const view = { shape, function: name };
   const { merge, detail, graph, zoom, onZoom } = useMergedGraph(
@@ -109,9 +106,13 @@ function Neighbours({
   );
   return (
     <section class="half" aria-label={shape}>
-      <h2>
-        {title} {upward && <LiveStatus merge={merge} />}
-      </h2>
+      <div class="toolbar">
+        <h2>{title}</h2>
+        {upward && <LiveStatus merge={merge} />}
+        <span class="end">
+          <Download route={route} view={view} />
+        </span>
+      </div>
       <Notices of={merge} quiet />
       <Notices of={detail} quiet />
       {graph && (
@@ -131,7 +132,7 @@ export function CallersTab({ route }: ViewProps) {
     <>
       <div class="toolbar">
         <FunctionInput {...{ route, name, names }} />
-        <Tools route={route} view={name ? { shape: "callees", function: name } : {}} />
+        <Tools route={route} />
       </div>
       <FilterChips route={route} />
       <Notices of={top} />
@@ -155,7 +156,7 @@ export function HistoryTab({ route }: ViewProps) {
     function: name,
     limit: MOST_LINES,
   };
-  const history = useRequest<TimelineAnswer>("history", name ? params : undefined, route.refreshMs);
+  const history = useTimeline("history", name ? params : undefined, route.refreshMs);
   const narrow = (picked: Group) =>
     go(route.with({ query: withGroup(route.get("query"), group, picked) }));
   return (
@@ -178,7 +179,7 @@ export function HistoryTab({ route }: ViewProps) {
         <Chart
           answer={history.data}
           height={320}
-          onSelect={(range) => go(route.with({ ...range, live: "", paused: "" }))}
+          onSelect={(range) => showRange(route, range)}
           onPick={group ? narrow : undefined}
         />
       )}

@@ -2,10 +2,11 @@
 
 import { useLayoutEffect } from "preact/hooks";
 import type { GraphAnswer, TopAnswer } from "../api/types";
-import { type Merge, mergeParams, useMerge, type View } from "../app/merge";
+import { type LiveState, type Merge, mergeParams, useMerge, type View } from "../app/merge";
 import { rememberGraph } from "../app/recent";
 import { go, type Route } from "../app/route";
 import { useZoomedGraph } from "../app/zoomed_graph";
+import { exactly } from "../graph/pattern";
 import { formatValue } from "../graph/units";
 import { COLOR_MODES, Search, Segments, Select, SHAPES } from "../parts/controls";
 import { DownloadMenu } from "../parts/files";
@@ -57,27 +58,35 @@ export function ShapeSwitch({ route }: ViewProps) {
   return <Segments label="Direction" {...bind(route, "shape", ["zoom"])} options={SHAPES} />;
 }
 
-export function LiveStatus({ merge }: { merge: Merge<unknown> }) {
-  const why =
-    merge.live === "Polling"
-      ? "A proxy passes no WebSockets, so this lags by 10 s or more."
-      : undefined;
-  return merge.live ? (
-    <output class="live-status" aria-label="Stream" data-state={merge.live} title={why}>
-      {merge.live}
+const WHY: Partial<Record<LiveState, string>> = {
+  Stale: "The collector has stopped sending. This is the last that it sent.",
+  Polling: "A proxy passes no WebSockets, so this lags by 10 s or more.",
+  "Pausing…": "Waiting for these seconds to be stored.",
+};
+
+export function LiveStatus({ merge: { live } }: { merge: Merge<unknown> }) {
+  return live ? (
+    <output class="live-status" aria-label="Stream" data-state={live} title={WHY[live]}>
+      {live}
     </output>
   ) : null;
 }
 
+export function Download({ route, view }: ViewProps & { view: View }) {
+  // A view that is stopping has no range yet.
+  return (
+    <span inert={route.stopping}>
+      <DownloadMenu path="query" params={mergeParams(route, view)} />
+    </span>
+  );
+}
+
 /** The end of a toolbar. */
-export function Tools({ route, view }: ViewProps & { view: View }) {
+export function Tools({ route, view }: ViewProps & { view?: View }) {
   return (
     <span class="end">
       <FilterMenu route={route} />
-      <DownloadMenu
-        path="query"
-        params={mergeParams(route, { shape: view.shape, function: view.function })}
-      />
+      {view && <Download route={route} view={view} />}
     </span>
   );
 }
@@ -86,7 +95,7 @@ export function FilterButtons({ route, name }: ViewProps & { name: string }) {
   return (
     <>
       {FILTER_NAMES.map(([filter, label]) => (
-        <button type="button" key={filter} onClick={() => addFilter(route, filter, name)}>
+        <button type="button" key={filter} onClick={() => addFilter(route, filter, exactly(name))}>
           {label}
         </button>
       ))}
@@ -97,7 +106,7 @@ export function FilterButtons({ route, name }: ViewProps & { name: string }) {
 export function useMergedGraph(route: Route, view: View, zoomName = "zoom") {
   const merge = useMerge<GraphAnswer>(route, view);
   const zoom = route.get(zoomName);
-  const params = route.streaming ? undefined : mergeParams(route, view);
+  const params = route.sliding ? undefined : mergeParams(route, view);
   const { graph, detail } = useZoomedGraph(merge.data, zoom, "query", params);
   return {
     merge,
@@ -113,7 +122,7 @@ export function FlameTab({ route }: ViewProps) {
   const { merge, detail, graph, zoom, onZoom } = useMergedGraph(route, view);
   useLayoutEffect(() => {
     const answer = merge.data;
-    if (answer?.total && !route.get("live"))
+    if (answer?.total && !route.sliding)
       rememberGraph(route, answer.type, formatValue(answer.total, answer.unit));
   }, [merge.data]);
 
@@ -152,7 +161,7 @@ export function FlameTab({ route }: ViewProps) {
 export function TopTab({ route }: ViewProps) {
   const merge = useMerge<TopAnswer>(route, {
     format: "top",
-    limit: route.get("live") ? LIVE_ROWS : 0,
+    limit: route.sliding ? LIVE_ROWS : 0,
   });
   return (
     <>

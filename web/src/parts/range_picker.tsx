@@ -1,21 +1,17 @@
-// Picks a time range. The result is always absolute, so that a link shows the same data later.
+// Picks a time range.
 
 import { recentRange } from "../app/route";
+import type { Range } from "../app/times";
 import { formatRange, isoTime } from "../graph/units";
 import { Form, Menu } from "./controls";
 
-export interface Range {
-  from: string;
-  to: string;
-}
-
-const PRESETS: [minutes: number, label: string][] = [
-  [5, "5 minutes"],
-  [15, "15 minutes"],
-  [60, "hour"],
-  [360, "6 hours"],
-  [1440, "day"],
-  [10080, "7 days"],
+const PRESETS: [length: string, label: string][] = [
+  ["5m", "5 minutes"],
+  ["15m", "15 minutes"],
+  ["1h", "hour"],
+  ["6h", "6 hours"],
+  ["1d", "day"],
+  ["7d", "7 days"],
 ];
 
 /** As a datetime-local input holds it. */
@@ -29,12 +25,9 @@ export function RangePicker({ from, to, onChange }: Range & { onChange: (range: 
   const entered = (fields: FormData, name: string) => isoTime(Date.parse(String(fields.get(name))));
   return (
     <Menu label={from && to ? formatRange(from, to) : "Last 15 minutes"}>
-      <Form
-        class="choices"
-        onSubmit={(_, minutes) => onChange(recentRange(Number(minutes) * 60_000))}
-      >
-        {PRESETS.map(([minutes, label]) => (
-          <button type="submit" key={minutes} value={minutes}>
+      <Form class="choices" onSubmit={(_, length) => onChange(recentRange(length))}>
+        {PRESETS.map(([length, label]) => (
+          <button type="submit" key={length} value={length}>
             Last {label}
           </button>
         ))}
