@@ -19,10 +19,16 @@ export interface FlameOptions {
 /** Fired on the window when the page changes between light and dark. */
 export const THEME_CHANGED = "kiln-theme";
 
-/** Light text means a dark page, whoever's page it is. */
+const pixel = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+
+/** Light text means a dark page, whoever's page it is. Painting a colour reads any notation. */
 export function isDark(target: Element): boolean {
-  const [red, green, blue] = getComputedStyle(target).color.match(/[\d.]+/g) ?? [];
-  return Number(red) + Number(green) + Number(blue) > 384;
+  if (!pixel) return false;
+  pixel.clearRect(0, 0, 1, 1);
+  pixel.fillStyle = getComputedStyle(target).color;
+  pixel.fillRect(0, 0, 1, 1);
+  const [red, green, blue] = pixel.getImageData(0, 0, 1, 1).data;
+  return red + green + blue > 384;
 }
 
 export function onThemeChange(listener: () => void, signal: AbortSignal): void {
