@@ -2,16 +2,26 @@ import { isDark, THEME_CHANGED } from "../graph/flame_view";
 
 const KEY = "kiln-theme";
 
+/** A page in a sandboxed frame may not touch storage. Its theme lasts as long as it does. */
+function storage(): Storage | undefined {
+  try {
+    return localStorage;
+  } catch {
+    return undefined;
+  }
+}
+
 /** With no choice saved, the page follows the system. */
 export function restoreTheme(): void {
-  document.documentElement.style.colorScheme = localStorage.getItem(KEY) ?? "";
+  document.documentElement.style.colorScheme = storage()?.getItem(KEY) ?? "";
 }
 
 export function ThemeButton() {
   const toggle = () => {
-    localStorage.setItem(KEY, isDark(document.body) ? "light" : "dark");
-    restoreTheme();
+    const theme = isDark(document.body) ? "light" : "dark";
+    document.documentElement.style.colorScheme = theme;
     dispatchEvent(new Event(THEME_CHANGED));
+    storage()?.setItem(KEY, theme);
   };
   return (
     <button
