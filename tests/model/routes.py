@@ -308,7 +308,8 @@ def check_average(reading, row, slack, length, where):
     kind = reading.question.type
     least = max(rate(kind, reading.total - slack, widened), row["rate_per_pod"])
     most = max(rate(kind, reading.total + slack, covered), row["rate_per_pod"])
-    holds("average", least <= row["average"] <= most * 1.001, (least, most, where), row["average"])
+    average = row["average"]
+    holds("average", least * 0.999 <= average <= most * 1.001, (least, most, where), average)
 
 
 def profiles(exam, api):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 MS = 1_000_000
 ROW_HEIGHT = 20
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&|\\"
+TEAM_TOKEN = "token-for-shop"
 
 
 def lent(link):
@@ -63,6 +64,31 @@ class Ui:
         script = """(canvas, [across, y]) => [...canvas.getContext("2d")
             .getImageData(canvas.width * across, y, 1, 1).data.slice(0, 3)]"""
         return self.page.locator(".flame canvas").evaluate(script, [across, row * ROW_HEIGHT + 1])
+
+    def download(self, label, within=None):
+        """The path of the file."""
+        within = within or self.page
+        within.locator("summary", has_text="Download").click()
+        with self.page.expect_download() as started:
+            within.get_by_role("button", name=label).click()
+        return started.value.path()
+
+    def download_stacks(self, within=None):
+        lines = self.download("Folded stacks", within).read_text().splitlines()
+        return {stack: int(value) for stack, _, value in (line.rpartition(" ") for line in lines)}
+
+    def timeline_marks(self, count):
+        """A mark for each of `count` equal parts of the timeline: # where its middle is filled."""
+        script = """(over, count) => {
+            const canvas = over.parentNode.querySelector("canvas");
+            const y = over.offsetTop + over.offsetHeight * 0.63;
+            return Array.from({length: count}, (_, part) => {
+                const x = over.offsetLeft + over.offsetWidth * (part + 0.5) / count;
+                const [red, , blue] = canvas.getContext("2d").getImageData(x, y, 1, 1).data;
+                return red > blue + 100 ? "#" : ".";
+            }).join("");
+        }"""
+        return self.page.locator(".u-over").evaluate(script, count)
 
     def expect_column(self, table, column, texts):
         cells = self.page.locator(f"table[aria-label='{table}'] td:nth-child({column})")

@@ -1,13 +1,14 @@
-"""A browser, and a collector with ten minutes of known samples."""
+"""A browser, a collector with ten minutes of known samples, and one with untidy data."""
 
 import shutil
 
 import pytest
 from playwright.sync_api import expect
+from support import untidy as untidy_data
 from support.browser import chromium
 from support.collector import Collector
 from support.fake_agent import FakeAgent, Series, window_start
-from support.web import HOSTILE, MS, Ui
+from support.web import HOSTILE, MS, TEAM_TOKEN, Ui
 
 expect.set_options(timeout=60_000)
 
@@ -55,6 +56,17 @@ def filled(tmp_path_factory):
         yield collector
 
 
+@pytest.fixture(scope="session")
+def untidy(tmp_path_factory):
+    """Its own requests may see everything, and TEAM_TOKEN only the namespace `shop`."""
+    folder = tmp_path_factory.mktemp("untidy")
+    (folder / "tokens").write_text(f"token-for-all\n{TEAM_TOKEN} shop\n")
+    flags = ["--token-file", folder / "tokens"]
+    with Collector(folder / "data", *flags, token="token-for-all") as collector:
+        untidy_data.fill(collector)
+        yield collector
+
+
 @pytest.fixture
 def page(browser):
     """Fails the test on a script error, a dialog, or a breach of the page's own policy."""
@@ -73,3 +85,14 @@ def page(browser):
 @pytest.fixture
 def ui(page, filled):
     return Ui(page, filled.url + "/", filled.start_of_data, filled.start_of_data + WINDOWS * 10)
+
+
+@pytest.fixture
+def team(page, untidy):
+    """The UI on the first hour of the untidy data, signed in with the limited token."""
+    ui = Ui(page, untidy.url + "/", untidy_data.START, untidy_data.START + untidy_data.HOUR)
+    page.goto(f"{ui.url}?page=history")
+    page.get_by_label("Token").fill(TEAM_TOKEN)
+    ui.click("Sign in")
+    expect(page.get_by_role("region", name="History")).to_be_visible()
+    return ui

@@ -31,17 +31,14 @@ def test_a_relative_range_becomes_absolute(ui):
 def test_a_paused_page_downloads_the_range_that_it_shows(ui, page):
     ui.open(SHOP, live="10s", paused="1")
     ui.expect_total("300 s")
-    ui.menu("Download")
-    with page.expect_download() as started:
-        ui.click("Folded stacks")
-    assert "main;sweep;parse 60000000000\n" in started.value.path().read_text()
+    assert ui.download_stacks()["main;sweep;parse"] == 60_000_000_000
 
 
 def test_live_leaves_the_old_range_behind_in_every_view(ui, page):
     ui.open(SHOP, view="profiles", live="10s")
     expect(page.get_by_text("0 match.", exact=True)).to_be_visible()
     ui.click("Compare", "link")
-    page.wait_for_url(re.compile("page=compare"))
+    page.wait_for_url(re.compile(r"page=compare.*to=\d"))
     assert seconds(ui, "to") - seconds(ui, "from") == 10
 
 
