@@ -91,14 +91,30 @@ static bool find_extent(Dwarf *dwarf, const GArray *extents, uint64_t address, D
            dwarf_offdie(dwarf, sorted[count - 1].die, die);
 }
 
+/* Old compilers give a unit a base address and no ranges. Its functions have theirs. */
+static void add_childrens_extents(GArray *extents, Dwarf_Die *unit)
+{
+    guint first = extents->len;
+    Dwarf_Die die;
+    for (int end = dwarf_child(unit, &die); !end; end = dwarf_siblingof(&die, &die))
+        add_extents(extents, &die);
+    for (guint i = first; i < extents->len; i++)
+        g_array_index(extents, Extent, i).die = dwarf_dieoffset(unit);
+}
+
 /* From the units' own ranges, since clang writes no .debug_aranges. */
 static GArray *index_units(Dwarf *dwarf)
 {
     GArray *extents = g_array_new(false, false, sizeof(Extent));
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
-        if (unit.addr)
+    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+        if (!unit.addr)
+            continue;
+        if (dwarf_hasattr(&unit, DW_AT_ranges) || dwarf_hasattr(&unit, DW_AT_high_pc))
             add_extents(extents, &unit);
+        else if (dwarf_hasattr(&unit, DW_AT_low_pc))
+            add_childrens_extents(extents, &unit);
+    }
     g_array_sort(extents, sorted_compare);
     return extents;
 }
