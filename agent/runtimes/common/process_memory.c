@@ -1,11 +1,13 @@
 #include "agent/runtimes/common/process_memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "agent/files/errand.h"
+#include "agent/process/procfs.h"
 
 #define PAGE_BYTES 4096
 #define PAGE_IS_PRESENT ((uint64_t)1 << 63)
@@ -18,7 +20,7 @@ typedef struct {
 
 ProcessMemory process_memory_open(pid_t pid, uint32_t target)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", procfs_live_thread(pid));
     return (ProcessMemory){pid, target, open(path, O_RDONLY | O_CLOEXEC),
                            .reads_left = PEEKS_AT_ONCE};
 }
@@ -41,10 +43,13 @@ bool process_memory_refill(ProcessMemory *memory)
     return memory->reads_left > 0;
 }
 
+/* Another thread's id is not kept: once that has ended, any process can get it. */
 static size_t copy(pid_t pid, uint64_t address, void *to, size_t size)
 {
-    ssize_t count = process_vm_readv(pid, &(struct iovec){to, size}, 1,
-                                     &(struct iovec){(void *)address, size}, 1, 0);
+    struct iovec here = {to, size}, there = {(void *)address, size};
+    ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
+    if (count < 0 && errno == ESRCH)
+        count = process_vm_readv(procfs_live_thread(pid), &here, 1, &there, 1, 0);
     return MAX(count, 0);
 }
 
