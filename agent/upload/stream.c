@@ -55,6 +55,7 @@ Stream *stream_new(const StreamOptions *options)
         .buffer_seconds = options->buffer_seconds ? options->buffer_seconds : STREAM_BUFFER_SECONDS,
         .buffer_bytes = options->buffer_bytes ? options->buffer_bytes : STREAM_BUFFER_BYTES,
         .table_bytes = options->table_bytes ? options->table_bytes : STREAM_TABLE_BYTES,
+        .revision = options->revision ? options->revision : STREAM_REVISION,
     };
     stream->id = g_uuid_string_random();
     return stream;
@@ -340,11 +341,12 @@ static GList *find_window(const Stream *stream, int64_t start)
 
 static bool on_welcome(Stream *stream, const Kiln__Welcome *welcome, GError **error)
 {
-    if (welcome->protocol_version != STREAM_PROTOCOL_VERSION)
-        return fail_with(error, KILN_ERROR_FAILED,
-                         "the collector speaks protocol %u and this agent %d; run one version of "
-                         "Kiln for both",
-                         welcome->protocol_version, STREAM_PROTOCOL_VERSION);
+    if (welcome->protocol_version != STREAM_PROTOCOL_VERSION ||
+        welcome->revision < stream->options.revision)
+        return fail_with(error, KILN_ERROR_CONFLICT,
+                         "the collector speaks protocol %u.%u and this agent needs %d.%u",
+                         welcome->protocol_version, welcome->revision, STREAM_PROTOCOL_VERSION,
+                         stream->options.revision);
     stream->connection.phase = WELCOME;
     return true;
 }

@@ -12,6 +12,9 @@
 
 #define STREAM_PROTOCOL_VERSION 1
 
+/* The least that a collector must have; see Welcome. */
+#define STREAM_REVISION (FRAME_KIND_COUNT > 6 ? 1 : 0)
+
 /* Past either buffer bound, the oldest windows are dropped and counted. */
 #define STREAM_BUFFER_SECONDS (30 * 60)
 #define STREAM_BUFFER_BYTES ((size_t)64 << 20)
@@ -26,6 +29,7 @@ typedef struct {
     unsigned buffer_seconds; /* 0 in any of these picks the default above */
     size_t buffer_bytes;
     size_t table_bytes;
+    unsigned revision;
 } StreamOptions;
 
 typedef struct {

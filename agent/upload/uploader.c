@@ -128,6 +128,8 @@ static const char *next_step(const GError *error)
         return "give a valid token with --token-file";
     if (error->code == KILN_ERROR_DENIED)
         return "the token's user needs `create` on profiles/agent";
+    if (error->code == KILN_ERROR_CONFLICT)
+        return "upgrade the older of the two";
     return "check that the collector is running, and the URL in --collector";
 }
 

@@ -81,6 +81,7 @@ void session_welcome(AgentSession *session)
 {
     Kiln__Welcome welcome = KILN__WELCOME__INIT;
     welcome.protocol_version = PROTOCOL_VERSION;
+    welcome.revision = PROTOCOL_REVISION;
     send_reply(session, KILN__COLLECTOR_MESSAGE__MESSAGE_WELCOME, &welcome);
 }
 

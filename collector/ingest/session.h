@@ -8,6 +8,7 @@
 #include "lib/net/history.h"
 
 #define PROTOCOL_VERSION 1
+#define PROTOCOL_REVISION 1
 
 typedef struct AgentSession AgentSession;
 

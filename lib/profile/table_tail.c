@@ -191,7 +191,7 @@ static bool ids_exist(const Kiln__TableTail *tail, TableSize size)
     return BELOW(function_name, strings) && BELOW(function_system_name, strings) &&
            BELOW(function_file, strings) && BELOW(frame_binary, strings) &&
            BELOW(frame_build_id, strings) && BELOW(label_name, strings) &&
-           BELOW(label_value, strings) && BELOW(frame_kind, FRAME_KIND_COUNT) &&
+           BELOW(label_value, strings) &&
            BELOW(frame_function, size.functions + tail->n_function_name) &&
            BELOW(stack_frame, size.frames + tail->n_frame_function) &&
            chains_point_back(tail, size);
@@ -206,6 +206,9 @@ static bool resolve_and_check(Kiln__TableTail *tail, TableSize size, GError **er
         return fail_with(error, KILN_ERROR_INVALID,
                          "the stack table's new entries do not start where the last ones ended");
     make_ids_plain(tail, size);
+    for (size_t i = 0; i < tail->n_frame_kind; i++)
+        if (tail->frame_kind[i] >= FRAME_KIND_COUNT) /* a newer program's */
+            tail->frame_kind[i] = FRAME_NATIVE;
     return ids_exist(tail, size) ||
            fail_with(error, KILN_ERROR_INVALID, "the stack table refers to a missing entry");
 }

@@ -31,7 +31,8 @@ TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to)
 bool table_tail_reserve(const void *bytes, size_t length, GError **error);
 
 /* A tail, of at least one byte, that continues a table of `size`. Its columns are even, its ids are
- * plain and exist, and each stack and label set follows the one that it extends. For proto_auto. */
+ * plain and exist, and each stack and label set follows the one that it extends. A frame of an
+ * unknown kind is native. For proto_auto. */
 Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize size,
                                    GError **error);
 

@@ -110,6 +110,7 @@ static bool welcome(Link *link, unsigned version, GError **error)
 {
     Kiln__Welcome part = KILN__WELCOME__INIT;
     part.protocol_version = version;
+    part.revision = STREAM_REVISION;
     return reply(link, KILN__COLLECTOR_MESSAGE__MESSAGE_WELCOME, &part, error);
 }
 
@@ -410,6 +411,24 @@ static void test_another_protocol_version_is_an_error(void **state)
     assert_error_contains(error, "protocol 2");
 }
 
+static void test_an_agent_waits_with_its_windows_for_a_collector_that_is_new_enough(void **state)
+{
+    g_auto(Link) link = link_new((StreamOptions){.revision = 2});
+    sample_for(&link, START, 30, "hot");
+    Kiln__Welcome part = KILN__WELCOME__INIT;
+    part.protocol_version = STREAM_PROTOCOL_VERSION;
+    for (; part.revision <= 2; part.revision++) {
+        stream_connected(link.stream);
+        assert_true(read_one(&link));
+        bool taken = reply(&link, KILN__COLLECTOR_MESSAGE__MESSAGE_WELCOME, &part, NULL);
+        assert_int_equal(taken, part.revision == 2);
+        assert_true(taken || !read_one(&link));
+    }
+    catch_up(&link);
+    assert_int_equal(count_of(link.stored, "hot"), 30);
+    assert_int_equal(link.windows_reported_dropped, 0);
+}
+
 static void test_a_clock_that_jumps_ahead_seals_the_open_window(void **state)
 {
     g_auto(Link) link = link_new((StreamOptions){0});
@@ -530,6 +549,7 @@ int main(void)
         cmocka_unit_test(test_a_name_like_an_earlier_one_takes_few_bytes_on_each_connection),
         cmocka_unit_test(test_a_window_refused_for_now_is_kept),
         cmocka_unit_test(test_another_protocol_version_is_an_error),
+        cmocka_unit_test(test_an_agent_waits_with_its_windows_for_a_collector_that_is_new_enough),
         cmocka_unit_test(test_a_clock_that_jumps_ahead_seals_the_open_window),
         cmocka_unit_test(test_a_small_step_back_loses_nothing),
         cmocka_unit_test(test_a_large_step_back_starts_a_new_run_at_the_right_time),
