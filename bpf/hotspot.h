@@ -70,9 +70,9 @@ static inline __u64 hotspot_tables_size(const struct hotspot_layout *layout,
 
 /* A Java frame is two words: one of these, then a WORD_DETAIL. */
 enum {
-    WORD_HOTSPOT_INTERPRETED = 0x20, /* the Method */
-    WORD_HOTSPOT_COMPILED,           /* the nmethod */
-    WORD_HOTSPOT_STUB,               /* the address of its name */
+    WORD_HOTSPOT_INTERPRETED = FIRST_WORD_OF(RUNTIME_HOTSPOT), /* the Method */
+    WORD_HOTSPOT_COMPILED,                                     /* the nmethod */
+    WORD_HOTSPOT_STUB,                                         /* the address of its name */
 };
 
 /* The JVM reuses the memory of methods and of code, so a frame carries a `tag` that tells one

@@ -9,6 +9,7 @@
 #define PYTHON_LINE_TABLE_BYTES 16384
 
 /* A WORD_PYTHON holds a code object's id, above the index of its current instruction. */
+#define WORD_PYTHON FIRST_WORD_OF(RUNTIME_PYTHON)
 #define PYTHON_POSITION_BITS 18
 #define PYTHON_NO_POSITION ((1 << PYTHON_POSITION_BITS) - 1)
 #define PYTHON_ID_BITS (WORD_KIND_SHIFT - PYTHON_POSITION_BITS)

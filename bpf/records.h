@@ -2,6 +2,7 @@
  * targets. Times are CLOCK_MONOTONIC, and PIDs are those of the agent's namespace. */
 #pragma once
 
+#include "bpf/runtime_list.h"
 #include "bpf/types.h"
 
 #define MAX_TARGETS 4096
@@ -28,17 +29,17 @@ struct record_header {
     __u32 subject;
 };
 
+#define RUNTIME_ENUMERATOR(name) RUNTIME_##name,
 enum runtime_kind {
     RUNTIME_NONE,
-    RUNTIME_PYTHON,
-    RUNTIME_HOTSPOT,
+    RUNTIME_LIST(RUNTIME_ENUMERATOR) RUNTIME_MIXED, /* several of those */
     RUNTIME_KIND_COUNT,
 };
 
-/* How a process's runtime is unwound. */
+/* Which walker a process has. */
 struct runtime_link {
     __u32 kind;
-    __u32 key; /* in the runtime's own map */
+    __u32 key; /* in its runtimes' own maps */
 };
 
 /* Why a stack stops short of its thread's entry point. */
@@ -66,10 +67,14 @@ enum word_kind {
     WORD_RETURN_ADDRESS = 0x00,
     WORD_INSTRUCTION = 0x01,   /* where a thread was interrupted */
     WORD_FIRST_RUNTIME = 0x10, /* a runtime names those from here to the kernel's */
-    WORD_PYTHON = WORD_FIRST_RUNTIME,
-    WORD_DETAIL = 0xfe, /* no frame, but more about the word before it */
+    WORD_DETAIL = 0xfe,        /* no frame, but more about the word before it */
     WORD_KERNEL = 0xff,
 };
+
+/* Each runtime has 16 kinds of word. */
+#define FIRST_WORD_OF(runtime) (WORD_FIRST_RUNTIME * (runtime))
+#define WORD_OWNER(word) (WORD_KIND(word) / WORD_FIRST_RUNTIME)
+_Static_assert(FIRST_WORD_OF(RUNTIME_MIXED) <= WORD_DETAIL, "too many runtimes");
 
 #define WORD_KIND_SHIFT 56
 #define FRAME_WORD(kind, value) ((__u64)(kind) << WORD_KIND_SHIFT | (value))

@@ -1,8 +1,8 @@
-/* Finds the language runtime of each followed process, and keeps its state. runtime.h is the other
- * side: what a runtime implements. */
+/* Finds the language runtimes of each followed process, and keeps their state. runtime.h is the
+ * other side: what a runtime implements. */
 #pragma once
 
-#include "agent/runtimes/common/runtime.h"
+#include "agent/runtimes/runtime_set.h"
 #include "lib/base/json.h"
 
 typedef struct Runtimes Runtimes;
@@ -27,9 +27,9 @@ void runtimes_retry(Runtimes *runtimes);
 
 void runtimes_take_record(Runtimes *runtimes, const struct record_header *record, size_t size);
 
-/* Shows a new sample to its process's runtime, and lends that process, or returns NULL. */
-RuntimeProcess *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample,
-                                     AddressSpace *space);
+/* Shows a new sample to its process's runtimes, and lends them, or returns NULL. */
+RuntimeSet *runtimes_take_sample(Runtimes *runtimes, const struct sample_record *sample,
+                                 AddressSpace *space);
 
 /* A new array of the distinct problems of a target's processes, or of all with target 0. */
 json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target);
@@ -37,6 +37,6 @@ json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target);
 /* A new object: the number of processes by runtime. */
 json_t *runtimes_census(const Runtimes *runtimes);
 
-/* See Runtime.push_frames. `process` may be NULL, and `detail` 0. */
-bool runtimes_push_frames(Runtimes *runtimes, RuntimeProcess *process, uint64_t word,
-                          uint64_t detail, StackTable *table, StackId *stack);
+/* See Runtime.push_frames. `set` may be NULL, and `detail` 0. */
+bool runtimes_push_frames(Runtimes *runtimes, const RuntimeSet *set, uint64_t word, uint64_t detail,
+                          StackTable *table, StackId *stack);

@@ -15,6 +15,22 @@ typedef enum {
     SAMPLE_WALL, /* no event has this type: it is the other two together */
 } SampleType;
 
+/* Why a stack has none of the application's own frames. */
+typedef enum {
+    GAP_NONE,
+    GAP_UNREAD_RUNTIME, /* the subject is the language */
+    GAP_RUNTIME_ITSELF, /* likewise; the thread was running none of that */
+    GAP_STRIPPED,       /* the binary */
+    GAP_GENERATED,
+    GAP_BROKEN, /* the truncation's name */
+    GAP_SYSTEM,
+} GapReason;
+
+typedef struct {
+    GapReason reason;
+    StringId subject;
+} FrameGap;
+
 /* One event. Equal samples are not added up. */
 typedef struct {
     TargetId target;
@@ -27,4 +43,6 @@ typedef struct {
     StackId stack;
     LabelSetId labels; /* `process` and `thread` */
     int64_t weight;    /* in ns: for SAMPLE_CPU, the period of the target's timer */
+    FrameGap gap;      /* only for SAMPLE_CPU */
+    bool truncated;
 } TargetSample;

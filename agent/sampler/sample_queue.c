@@ -11,7 +11,7 @@
 
 typedef struct {
     AddressSpace *space;
-    RuntimeProcess *runtime;
+    RuntimeSet *runtimes;
     int64_t time;
     struct sample_record record;
     __u64 words[];
@@ -50,7 +50,7 @@ static void release(SampleQueue *queue, Queued *queued)
     quota_give_back(&queue->space_bytes, queued->space->queued_by, space_charge(queued->space));
     quota_give_back(&queue->sample_bytes, queued->record.header.target,
                     queued_size(&queued->record));
-    runtime_process_unref(queued->runtime);
+    runtime_set_unref(queued->runtimes);
     address_space_unref(queued->space);
 }
 
@@ -92,7 +92,7 @@ static bool make_room(SampleQueue *queue, uint32_t target, size_t size, AddressS
 }
 
 void sample_queue_add(SampleQueue *queue, const struct sample_record *record, AddressSpace *space,
-                      RuntimeProcess *runtime, int64_t time)
+                      RuntimeSet *runtimes, int64_t time)
 {
     size_t position = queue->bytes->len, size = queued_size(record);
     if (!make_room(queue, record->header.target, size, space)) {
@@ -101,7 +101,7 @@ void sample_queue_add(SampleQueue *queue, const struct sample_record *record, Ad
     }
     g_string_set_size(queue->bytes, position + size);
     Queued *queued = queued_at(queue, position);
-    *queued = (Queued){address_space_ref(space), runtime_process_ref(runtime), time, *record};
+    *queued = (Queued){address_space_ref(space), runtime_set_ref(runtimes), time, *record};
     memcpy(queued->words, record + 1, size - sizeof *queued);
 }
 
@@ -135,7 +135,7 @@ static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, G
 {
     const struct sample_record *record = &queued->record;
     RawStack raw = {queued->space, queued->words, record->word_count, record->truncation,
-                    queued->runtime};
+                    queued->runtimes};
     StackId stack;
     if (!stack_namer_name(queue->namer, &raw, impatient, &stack))
         return false;
@@ -150,7 +150,10 @@ static bool give_out(SampleQueue *queue, const Queued *queued, bool impatient, G
         .stack = is_wait ? without_tracing(queue->table, stack) : stack,
         .labels = task_labels_get(queue->labels, record->header.target, &record->names),
         .weight = (int64_t)record->weight,
+        .truncated = raw.truncation,
     };
+    if (!is_wait)
+        sample.gap = frame_gap_of(raw.traits, raw.runtimes, raw.truncation, queue->table, stack);
     g_array_append_val(samples, sample);
     queue->stats.by_truncation[raw.truncation]++;
     queue->stats.frames += raw.count;

@@ -28,9 +28,9 @@ typedef struct {
 SampleQueue *sample_queue_new(StackNamer *namer);
 void sample_queue_free(SampleQueue *queue);
 
-/* `record` is followed by its words. `runtime` may be NULL. `time` is Unix time. */
+/* `record` is followed by its words. `runtimes` may be NULL. `time` is Unix time. */
 void sample_queue_add(SampleQueue *queue, const struct sample_record *record, AddressSpace *space,
-                      RuntimeProcess *runtime, int64_t time);
+                      RuntimeSet *runtimes, int64_t time);
 
 /* Starts a collection into `table`, which ends the life of the last one's `container` strings. */
 void sample_queue_begin(SampleQueue *queue, StackTable *table);

@@ -46,11 +46,11 @@ static void take_record(Sampler *sampler, void *bytes, size_t size)
         process_table_follow(sampler->processes, (pid_t)header->pid, header->target, announce);
     if (!sample)
         return;
-    RuntimeProcess *runtime = runtimes_take_sample(sampler->runtimes, sample, space);
+    RuntimeSet *runtimes = runtimes_take_sample(sampler->runtimes, sample, space);
     if (header->type == RECORD_WAIT)
-        waiting_threads_set_stack(sampler->waiting, sample, space, runtime);
+        waiting_threads_set_stack(sampler->waiting, sample, space, runtimes);
     else
-        sample_queue_add(sampler->queue, sample, space, runtime, time);
+        sample_queue_add(sampler->queue, sample, space, runtimes, time);
 }
 
 static int on_record(void *data, void *bytes, size_t size)

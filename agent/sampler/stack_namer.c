@@ -9,6 +9,7 @@ typedef struct {
     StackId stack;
     bool cut;
     bool in_runtime; /* it has a runtime's word */
+    FrameTraits traits;
 } KnownStack;
 
 /* Where a frame is. With no binary, it has only `label` and `offset` to show. */
@@ -108,6 +109,22 @@ static StackId push_place(StackTable *table, const Place *place, StackId caller)
     return stack_table_push(table, caller, stack_table_add_frame(table, frame));
 }
 
+/* For a word that no runtime has named. */
+static void add_traits(const StackNamer *namer, const RawStack *raw, uint32_t index,
+                       KnownStack *known)
+{
+    const Place *place = &namer->places[index];
+    enum runtime_kind runtime = runtime_set_find_code(raw->runtimes, raw->words[index]);
+    if (place->astray)
+        known->traits = (FrameTraits){0};
+    else if (place->kind == FRAME_JIT)
+        known->traits.generated = true;
+    else if (runtime)
+        known->traits.runtime = runtime;
+    else if (place->label)
+        frame_traits_add_native(&known->traits, namer->table, known->stack, place->label);
+}
+
 static void push_word(StackNamer *namer, const RawStack *raw, uint32_t index, KnownStack *known)
 {
     const Place *place = &namer->places[index];
@@ -120,15 +137,19 @@ static void push_word(StackNamer *namer, const RawStack *raw, uint32_t index, Kn
         return;
     uint64_t next = index + 1 < raw->count ? raw->words[index + 1] : 0;
     uint64_t detail = WORD_KIND(next) == WORD_DETAIL ? next : 0;
-    if (place->kind != FRAME_JIT || !runtimes_push_frames(namer->runtimes, raw->runtime, word,
-                                                          detail, namer->table, &known->stack))
+    if (place->kind == FRAME_JIT && runtimes_push_frames(namer->runtimes, raw->runtimes, word,
+                                                         detail, namer->table, &known->stack)) {
+        known->traits.runtime_name = true;
+    } else {
         known->stack = push_place(namer->table, place, known->stack);
+        add_traits(namer, raw, index, known);
+    }
 }
 
 /* Sets `known` to the longest remembered part of the stack, and returns how many words are left. */
 static uint32_t find_known_callers(StackNamer *namer, const RawStack *raw, KnownStack *known)
 {
-    uint64_t epoch = raw->runtime ? mix(raw->runtime->pid, raw->runtime->epoch << 32) : 0;
+    uint64_t epoch = runtime_set_epoch(raw->runtimes);
     uint64_t hash = mix(mix(namer->generation * 2 + !raw->truncation, epoch), raw->space->serial);
     for (uint32_t i = raw->count; i-- > 0;)
         namer->hashes[i] = hash = mix(hash, raw->words[i]);
@@ -161,6 +182,7 @@ bool stack_namer_name(StackNamer *namer, RawStack *raw, bool impatient, StackId 
     }
     if (known.cut && !raw->truncation)
         raw->truncation = TRUNCATED_UNKNOWN_CODE;
+    raw->traits = known.traits;
     *stack = known.stack;
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "agent/runtimes/runtimes.h"
 #include "agent/sampler/binaries.h"
+#include "agent/sampler/frame_gap.h"
 
 typedef struct StackNamer StackNamer;
 
@@ -12,7 +13,8 @@ typedef struct {
     const __u64 *words; /* leaf first */
     uint32_t count;
     enum truncation truncation;
-    RuntimeProcess *runtime; /* or NULL */
+    RuntimeSet *runtimes; /* or NULL */
+    FrameTraits traits;   /* naming sets them */
 } RawStack;
 
 /* The arguments must outlive the result. */

@@ -3,22 +3,6 @@
 #include "lib/base/metrics.h"
 #include "lib/base/time.h"
 
-static const char *const TRUNCATION_NAMES[TRUNCATION_COUNT] = {
-    [TRUNCATED_NEW_PROCESS] = "new_process",
-    [TRUNCATED_TABLE_PENDING] = "table_pending",
-    [TRUNCATED_NO_UNWIND_INFO] = "no_unwind_info",
-    [TRUNCATED_UNKNOWN_CODE] = "unknown_code",
-    [TRUNCATED_UNSUPPORTED_RULE] = "unsupported_rule",
-    [TRUNCATED_UNREADABLE_STACK] = "unreadable_stack",
-    [TRUNCATED_TOO_DEEP] = "too_deep",
-    [TRUNCATED_NO_FRAME_POINTER] = "no_frame_pointer",
-    [TRUNCATED_32_BIT] = "32_bit",
-    [TRUNCATED_HIDDEN_PROCESS] = "hidden_process",
-    [TRUNCATED_PYTHON_FRAME] = "python_frame",
-    [TRUNCATED_ALREADY_WAITING] = "already_waiting",
-    [TRUNCATED_TOO_MANY_WAITING] = "too_many_waiting",
-};
-
 SamplerStats sampler_stats(const Sampler *sampler)
 {
     QueueStats queue = sample_queue_stats(sampler->queue);
@@ -45,7 +29,7 @@ static json_t *truncated_by_reason(const Sampler *sampler)
     QueueStats queue = sample_queue_stats(sampler->queue);
     json_t *counts = json_object();
     for (int reason = STACK_COMPLETE + 1; reason < TRUNCATION_COUNT; reason++)
-        json_object_set_new(counts, TRUNCATION_NAMES[reason],
+        json_object_set_new(counts, truncation_name(reason),
                             json_integer((json_int_t)queue.by_truncation[reason]));
     return counts;
 }

@@ -9,7 +9,7 @@ typedef struct {
     WaitingThreads *owner;
     size_t charge;
     AddressSpace *space;
-    RuntimeProcess *runtime;
+    RuntimeSet *runtimes;
     uint64_t wait, counted;
     struct sample_record record; /* its time is that of the last report */
     __u64 words[];
@@ -30,7 +30,7 @@ static void thread_free(void *data)
 {
     Thread *thread = data;
     quota_give_back(&thread->owner->bytes, thread->record.header.target, thread->charge);
-    runtime_process_unref(thread->runtime);
+    runtime_set_unref(thread->runtimes);
     address_space_unref(thread->space);
     g_free(thread);
 }
@@ -52,7 +52,7 @@ void waiting_threads_free(WaitingThreads *threads)
 }
 
 void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_record *record,
-                               AddressSpace *space, RuntimeProcess *runtime)
+                               AddressSpace *space, RuntimeSet *runtimes)
 {
     struct sample_record kept = *record;
     size_t charge = thread_size(record);
@@ -66,7 +66,7 @@ void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_reco
     *thread = (Thread){threads,
                        charge,
                        address_space_ref(space),
-                       runtime_process_ref(runtime),
+                       runtime_set_ref(runtimes),
                        .wait = record->weight,
                        .record = kept};
     memcpy(thread->words, record + 1, size - sizeof *thread);
@@ -87,7 +87,7 @@ void waiting_threads_add_time(WaitingThreads *threads, const struct wait_time_re
     /* A scan runs just after the second that it reports on, so date the time by its middle. */
     int64_t middle = time - (int64_t)MIN(thread->record.weight, NS_PER_SECOND) / 2;
     if (thread->record.weight)
-        sample_queue_add(threads->queue, &thread->record, thread->space, thread->runtime, middle);
+        sample_queue_add(threads->queue, &thread->record, thread->space, thread->runtimes, middle);
     if (record->ended)
         g_hash_table_remove(threads->by_id, id);
 }

@@ -11,9 +11,9 @@ typedef struct WaitingThreads WaitingThreads;
 WaitingThreads *waiting_threads_new(SampleQueue *queue);
 void waiting_threads_free(WaitingThreads *threads);
 
-/* `record` is followed by its words. `runtime` may be NULL. */
+/* `record` is followed by its words. `runtimes` may be NULL. */
 void waiting_threads_set_stack(WaitingThreads *threads, const struct sample_record *record,
-                               AddressSpace *space, RuntimeProcess *runtime);
+                               AddressSpace *space, RuntimeSet *runtimes);
 
 /* Queues a sample with the thread's stack. `time` is the record's, as Unix time. */
 void waiting_threads_add_time(WaitingThreads *threads, const struct wait_time_record *record,

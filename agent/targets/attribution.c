@@ -1,5 +1,6 @@
 #include "agent/targets/attribution.h"
 
+#include "agent/sampler/gap_tally.h"
 #include "agent/sampler/sample_types.h"
 #include "lib/profile/stack_map.h"
 
@@ -18,6 +19,7 @@ struct Attribution {
     Pod *pod;
     GArray *slots; /* the profiles of the present tick */
     uint64_t sample_count;
+    GapTally gaps;
     int64_t unwanted_cpu;
 
     GArray *held;
@@ -85,6 +87,8 @@ static void file_sample(Attribution *attribution, const Tick *tick, const Target
         filed |= profile != NULL;
     }
     attribution->sample_count += filed;
+    if (filed)
+        gap_tally_add(&attribution->gaps, tick->table, sample);
 }
 
 static void move_held_to(Attribution *attribution, StackTable *table)
@@ -97,6 +101,7 @@ static void move_held_to(Attribution *attribution, StackTable *table)
             TargetSample *sample = &g_array_index(attribution->held, HeldSample, i).sample;
             sample->stack = stack_map_stack(map, sample->stack);
             sample->labels = stack_map_labels(map, sample->labels);
+            sample->gap.subject = stack_map_string(map, sample->gap.subject);
         }
         stack_table_unref(attribution->held_table);
     }
@@ -157,6 +162,11 @@ void attribution_end_tick(Attribution *attribution, const Tick *tick, bool sampl
 uint64_t attribution_sample_count(const Attribution *attribution)
 {
     return attribution->sample_count;
+}
+
+json_t *attribution_frames(const Attribution *attribution)
+{
+    return gap_tally_to_json(&attribution->gaps);
 }
 
 int64_t attribution_take_unwanted_cpu(Attribution *attribution)

@@ -30,5 +30,8 @@ void attribution_end_tick(Attribution *attribution, const Tick *tick, bool sampl
 /* How many samples have gone into profiles. */
 uint64_t attribution_sample_count(const Attribution *attribution);
 
+/* What their stacks show; see gap_tally_to_json. */
+json_t *attribution_frames(const Attribution *attribution);
+
 /* The CPU time, in ns, that has gone into no `cpu` profile since this was last asked. */
 int64_t attribution_take_unwanted_cpu(Attribution *attribution);

@@ -188,7 +188,7 @@ json_t *target_status(const Target *target, const Sampler *sampler, int64_t seco
         target->cgroup ? pod_cgroup_count_processes(target->cgroup, is_container, target->pod) : 0;
 
     /* clang-format off */
-    return json_pack("{ss? ss? ss? ss? ss so? so* si so so ss? si sI}",
+    return json_pack("{ss? ss? ss? ss? ss so? so* si so so ss? si sI so*}",
                      "namespace", json_string_at(object, "metadata.namespace"),
                      "pod", json_string_at(object, "metadata.name"),
                      "uid", json_string_at(object, "metadata.uid"),
@@ -201,6 +201,7 @@ json_t *target_status(const Target *target, const Sampler *sampler, int64_t seco
                      "containers", containers,
                      "capture", capture ? capture->id : NULL,
                      "processes", (int)processes,
-                     "samples", (json_int_t)attribution_sample_count(target->attribution));
+                     "samples", (json_int_t)attribution_sample_count(target->attribution),
+                     "frames", attribution_frames(target->attribution));
     /* clang-format on */
 }

@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/diagnose/frames.h"
 #include "cli/diagnose/marks.h"
 #include "cli/diagnose/scrapes.h"
 #include "cli/frame/report.h"
@@ -172,7 +173,10 @@ static bool walk(const Inquiry *inquiry)
     if (scrapes_are_the_source(inquiry->pod, type))
         return check_samples(inquiry, status, NULL);
     const json_t *agent = check_agent(inquiry, status);
-    return agent && check_processes(inquiry, agent) && check_samples(inquiry, status, agent);
+    if (!agent || !check_processes(inquiry, agent) || !check_samples(inquiry, status, agent))
+        return false;
+    frames_check(inquiry->list, find_target(agent, inquiry->pod));
+    return true;
 }
 
 /* One that is not on its way out, if there is one. */
@@ -225,7 +229,8 @@ const Command why_command = {
     .usage = "pod/NAME",
     .description =
         "It walks the pod, its policy, its label, its scrapes, the node's agent, the processes\n"
-        "and the samples. It stops at the first thing wrong, gives the fix, and exits with 1.",
+        "and the samples. It stops at the first thing wrong, gives the fix, and exits with 1.\n"
+        "Last, it says what share of the samples has application frames, and why the rest has not.",
     .examples = "# One pod\n"
                 "$ why pod/web-6d4f9-x2x7q\n"
                 "# Any pod of a Deployment, and its memory profile\n"

@@ -176,7 +176,7 @@ def test_a_member_diagnoses_and_captures(cluster, site, tmp_path):
     steps = json.loads(
         cluster.kiln("why", "deploy/web", "-n", site.own, "-ojson", *site.team).stdout
     )
-    assert [step["step"] for step in steps["steps"] if step["verdict"] == "ok"] == [
+    assert [step["step"] for step in steps["steps"] if step["verdict"] == "ok"][:6] == [
         *("pod", "policy", "label", "agent", "processes", "samples")
     ]
     status = cluster.kiln("status", *site.team).stdout

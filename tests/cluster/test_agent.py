@@ -42,10 +42,10 @@ class Node:
         return (agents and agents[0]["status"]) or {"targets": []}
 
     @contextlib.contextmanager
-    def burner(self, path):
+    def burner(self, path, command=(BURNER,)):
         group = self.root / path
         group.mkdir(parents=True, exist_ok=True)
-        with stopped(BURNER) as process:
+        with stopped(*command) as process:
             os.waitid(os.P_PID, process.pid, os.WSTOPPED)
             (group / "cgroup.procs").write_text(str(process.pid))
             yield process
@@ -79,8 +79,8 @@ class Pod:
         patch = json.dumps({"status": {"phase": "Running", "containerStatuses": statuses}})
         self.node.cluster.kubectl("patch", "pod", self.name, "--subresource=status", "-p", patch)
 
-    def burner(self, container):
-        return self.node.burner(self.cgroup / f"crio-{self.ids[container]}.scope")
+    def burner(self, container, *command):
+        return self.node.burner(self.cgroup / f"crio-{self.ids[container]}.scope", *command)
 
     def target(self):
         return next((t for t in self.node.status()["targets"] if t["pod"] == self.name), {})
@@ -165,6 +165,30 @@ def test_a_refused_program_leaves_the_rest_and_status_and_why_say_so(node):
         assert json.dumps(warning) in why, why
         shut_down(agent)
     assert pod.cpu() == pytest.approx(used, rel=0.15)
+
+
+def test_why_gives_the_share_with_application_frames_and_the_reason_for_the_rest(node):
+    pod = Pod(node, "web", frequency=CAP)
+    pod.report_containers()
+    where = ["--collector", node.collector.url, "--kubeconfig", node.cluster.kubeconfig]
+    perl = ["perl", "-e", "1 while 1"]
+    with pod.burner("app") as app, pod.burner("proxy", perl) as proxy, node.agent() as agent:
+        pod.wait_for(state="sampling")
+
+        def frames():
+            """Both burn on, so the samples from before the tables were built count ever less."""
+            let_it_burn(app, 0.3)
+            let_it_burn(proxy, 0.2)
+            why = kiln("why", f"pod/{pod.name}", *where, status=None).stdout
+            own = re.search(r"(?i)warn +frames +(\d+)% of \d+ CPU samples have application", why)
+            rest = re.search(r"(?i)warn +frames +(\d+)% run Perl code", why)
+            if not (own and rest and "Perl is unsupported" in why):
+                return False
+            share = 100 * pod.cpu(', container="app"') / pod.cpu()
+            return abs(int(own[1]) - share) <= 4 and abs(int(rest[1]) - (100 - share)) <= 4
+
+        wait_for(frames, "shares that match the containers' stored time", 240, interval=2)
+        shut_down(agent)
 
 
 def test_a_capture_is_labelled_and_counted_once_and_other_pods_keep_their_rate(node):

@@ -144,7 +144,7 @@ def test_targets_and_status_list_pods_and_nodes(cluster, shop):
 
 def test_why_stops_at_the_first_thing_wrong(cluster, shop):
     healthy = steps(cluster, "why", "deploy/web", "-n", shop)
-    assert list(healthy) == ["pod", "policy", "label", "agent", "processes", "samples"]
+    assert list(healthy) == ["pod", "policy", "label", "agent", "processes", "samples", "frames"]
 
     stuck = steps(cluster, "why", "stuck", "-n", shop, status=1)
     assert (list(stuck), "Unschedulable" in stuck["pod"]["message"]) == (["pod"], True)

@@ -12,6 +12,7 @@
  *     pause | resume                                takes the probes out, once there are waits
  *     collect                                       {"samples", "status"}
  *     problems TARGET                               {"lines"}
+ *     frames TARGET                                 gives the last tally, and starts this one
  *     metrics                                       {"text"} */
 #include <poll.h>
 #include <signal.h>
@@ -25,6 +26,7 @@
 #include <unistd.h>
 
 #include "agent/privileges.h"
+#include "agent/sampler/gap_tally.h"
 #include "agent/sampler/sampler.h"
 #include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
@@ -35,6 +37,8 @@ typedef struct {
     Sampler *sampler;
     StackTable *table;
     int paused_link;
+    TargetId tallied;
+    GapTally tally;
 } Driver;
 
 static unsigned number(const char *text)
@@ -200,6 +204,8 @@ static json_t *collect(Driver *driver, char **words, GError **error)
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; i < samples->len; i++) {
         const TargetSample *sample = &g_array_index(samples, TargetSample, i);
+        if (sample->target == driver->tallied)
+            gap_tally_add(&driver->tally, driver->table, sample);
         g_autoptr(GString) stack = g_string_new(NULL);
         write_stack(stack, driver->table, sample->stack);
         g_string_printf(text, "%u\t%" G_GINT64_FORMAT "\t%s\t%s\t%s\t%s", sample->target,
@@ -215,6 +221,14 @@ static json_t *collect(Driver *driver, char **words, GError **error)
 static json_t *problems(Driver *driver, char **words, GError **error)
 {
     return json_pack("{so}", "lines", sampler_runtime_problems(driver->sampler, number(words[0])));
+}
+
+static json_t *frames(Driver *driver, char **words, GError **error)
+{
+    json_t *last = gap_tally_to_json(&driver->tally);
+    driver->tallied = number(words[0]);
+    driver->tally = (GapTally){0};
+    return last ? last : json_object();
 }
 
 static json_t *metrics(Driver *driver, char **words, GError **error)
@@ -236,6 +250,7 @@ static const struct {
     {"metrics", metrics},      {"problems", problems},
     {"waits", add_waits},      {"pause", pause_probes},
     {"resume", resume_probes}, {"runtimes", load_runtimes},
+    {"frames", frames},
 };
 
 static json_t *answer(Driver *driver, const char *line)

@@ -30,6 +30,12 @@ void runtime_process_set_problem(RuntimeProcess *process, const char *format, ..
     va_end(arguments);
 }
 
+bool runtime_process_has_code(const RuntimeProcess *process, uint64_t word)
+{
+    return process->binary && WORD_KIND(word) <= WORD_INSTRUCTION &&
+           WORD_VALUE(word) - process->code_start < process->code_end - process->code_start;
+}
+
 const Mapping *runtime_find_export(const AddressSpace *space, ExportName name)
 {
     for (unsigned i = 0; i < space->count; i++) {

@@ -1,6 +1,6 @@
-/* What a language runtime implements. runtimes.c lists the runtimes and makes every call, on the
- * sampler's thread. A function that a runtime does not need may be NULL, other than `detect` and
- * `attach`. All that a process's memory and files hold is untrusted. */
+/* What a language runtime implements. bpf/runtime_list.h lists the runtimes, and runtimes.c makes
+ * every call, on the sampler's thread. A function that a runtime does not need may be NULL, other
+ * than `detect` and `attach`. All that a process's memory and files hold is untrusted. */
 #pragma once
 
 #include "agent/kernel/programs.h"
@@ -9,7 +9,10 @@
 
 typedef struct Runtime Runtime;
 
-/* One process that has a runtime. Samples hold references, so it can outlast the process. */
+#define FOR_EACH_RUNTIME(kind)                                                                     \
+    for (enum runtime_kind kind = RUNTIME_NONE + 1; (kind) < RUNTIME_MIXED; (kind)++)
+
+/* One runtime in one process. Samples hold references, so it can outlast the process. */
 typedef struct {
     const Runtime *runtime;
     void *shared; /* from Runtime.start */
@@ -22,13 +25,20 @@ typedef struct {
 
     /* The runtime sets these. */
     void *state;
-    struct runtime_link link; /* BPF finds it in walk->code; a forked child starts with a copy */
-    char *problem;            /* why its frames are missing, with the fix, for `status` and `why` */
-    uint64_t epoch;           /* change it when words that were named may now mean something else */
+    const char *language; /* at first, the runtime's */
+    /* BPF finds it in walk->code, and a forked child starts with a copy. The key is given. Set the
+     * kind once the runtime's map has that key. */
+    struct runtime_link link;
+    char *problem;  /* why its frames are missing, with the fix, for `status` and `why` */
+    uint64_t epoch; /* change it when words that were named may now mean something else */
 } RuntimeProcess;
 
 struct Runtime {
     const char *name;
+    const char *language; /* if that is not its name */
+    /* It names generated code that has no other runtime's word. So it stays out of a process that
+     * another runtime reads, until a sample has such code. */
+    bool is_fallback;
     /* Its BPF programs, or NULL. They are loaded before `start`, and need unwind tables. */
     const Walker *walker;
     const char *why_not_here; /* if its walker is not for this architecture */
@@ -39,7 +49,7 @@ struct Runtime {
     void (*stop)(void *shared);
 
     /* The mapping of the runtime's code, or NULL. Asked whenever the process's files change or one
-     * has been inspected. The first runtime to answer gets the process. */
+     * has been inspected. */
     const Mapping *(*detect)(const AddressSpace *space);
 
     /* Sets `link`, or `problem` if the version is unsupported. False to be called again in a
@@ -55,7 +65,7 @@ struct Runtime {
     void (*on_sample)(RuntimeProcess *process, const __u64 *words, uint32_t count);
 
     /* Pushes the frames of a word, outermost first, or returns false to leave it nameless. It gets
-     * the kinds of word from WORD_FIRST_RUNTIME on, and addresses in generated code. */
+     * the runtime's own kinds of word or, in a fallback, addresses in generated code. */
     bool (*push_frames)(RuntimeProcess *process, uint64_t word, StackTable *table, StackId *stack);
     /* The same, where the process is unknown, for words that mean the same in every process. */
     bool (*push_shared_frames)(void *shared, uint64_t word, StackTable *table, StackId *stack);
@@ -71,6 +81,9 @@ void runtime_process_unref(RuntimeProcess *process);
 /* Sets `problem`, in place of any earlier one. */
 void runtime_process_set_problem(RuntimeProcess *process, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
+
+/* Whether the word is an address in the runtime's own machine code. */
+bool runtime_process_has_code(const RuntimeProcess *process, uint64_t word);
 
 /* For `detect`: the mapping of the binary that exports `name`, or NULL. */
 const Mapping *runtime_find_export(const AddressSpace *space, ExportName name);

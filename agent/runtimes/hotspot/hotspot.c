@@ -41,12 +41,12 @@ static const Mapping *detect(const AddressSpace *space)
 
 static void publish(RuntimeProcess *process, const Jvms *jvms, const Jvm *jvm)
 {
-    uint32_t key = jvm->serial;
+    uint32_t key = process->link.key;
     if (bpf_map_update_elem(jvms->jvms_fd, &key, &jvm->description.kernel, BPF_ANY))
         runtime_process_set_problem(process, "Java shows only native frames: %s",
                                     g_strerror(errno));
     else
-        process->link = (struct runtime_link){RUNTIME_HOTSPOT, key};
+        process->link.kind = RUNTIME_HOTSPOT;
 }
 
 static bool attach(RuntimeProcess *process)
@@ -120,6 +120,7 @@ static const Walker WALKER = {RUNTIME_HOTSPOT, "java", "Java frames", BPF_IMAGE(
 
 const Runtime HOTSPOT_RUNTIME = {
     .name = "HotSpot",
+    .language = "Java",
     .walker = &WALKER,
     .why_not_here = CAN_UNWIND ? NULL : "Java frames need x86-64",
     .max_processes = MAX_JVMS,

@@ -148,6 +148,8 @@ static bool push_frames(RuntimeProcess *process, uint64_t word, StackTable *tabl
 
 const Runtime JIT_RUNTIME = {
     .name = "JIT",
+    .language = "JavaScript",
+    .is_fallback = true,
     .start = start,
     .stop = stop,
     .detect = detect,

@@ -8,5 +8,4 @@
 #define JIT_PROCESS_BYTES ((size_t)16 << 20)
 #define JIT_NODE_BYTES ((size_t)32 << 20)
 
-/* It takes any process that has generated code, so it comes last. */
 extern const Runtime JIT_RUNTIME;

@@ -116,20 +116,20 @@ static bool attach(RuntimeProcess *process)
         .minor = minor,
         .layout = *python_layout(minor),
     };
-    if (bpf_map_update_elem(processes_fd(process), &process->pid, &settings, BPF_ANY)) {
+    if (bpf_map_update_elem(processes_fd(process), &process->link.key, &settings, BPF_ANY)) {
         runtime_process_set_problem(process, "Python shows only native frames: %s",
                                     g_strerror(errno));
         return false;
     }
     g_clear_pointer(&process->problem, g_free);
-    process->link = (struct runtime_link){RUNTIME_PYTHON, process->pid};
+    process->link.kind = RUNTIME_PYTHON;
     return true;
 }
 
 static void detach(RuntimeProcess *process)
 {
     if (process->link.kind)
-        bpf_map_delete_elem(processes_fd(process), &process->pid);
+        bpf_map_delete_elem(processes_fd(process), &process->link.key);
 }
 
 static void append_text(GString *out, struct python_text text, const uint8_t *bytes, size_t room)

@@ -33,7 +33,7 @@ static uint64_t hex_value(const json_t *text)
 static ReplayThread thread_of(const json_t *saved)
 {
     ReplayThread thread = {
-        .header = {.type = RECORD_SAMPLE, .target = TARGET, .pid = REPLAY_PID},
+        .header = {INT64_MAX, RECORD_SAMPLE, TARGET, REPLAY_PID},
         .thread_pointer = hex_value(json_at(saved, "thread_pointer")),
     };
     const json_t *registers = json_at(saved, "registers");

@@ -1,0 +1,64 @@
+/* Interpreters and virtual machines whose frames Kiln cannot read. Their native stacks look
+ * healthy, so they are recognised only to say what is missing. */
+#include <string.h>
+
+#include "agent/runtimes/common/runtime.h"
+
+/* By the name of the program or library, less any "lib" before it and any version after it. */
+static const struct {
+    const char *file, *language;
+} KNOWN[] = {
+    {"beam", "Erlang"}, {"bun", "Bun"},     {"coreclr", ".NET"}, {"deno", "Deno"},
+    {"j9vm", "OpenJ9"}, {"julia", "Julia"}, {"lua", "Lua"},      {"luajit", "LuaJIT"},
+    {"mono", "Mono"},   {"perl", "Perl"},   {"php", "PHP"},      {"pypy", "PyPy"},
+    {"R", "R"},         {"ruby", "Ruby"},   {"tcl", "Tcl"},
+};
+
+static const char *language_of(const Mapping *mapping)
+{
+    const char *name = mapping->file ? strrchr(mapping->file->path, '/') : NULL;
+    if (!name)
+        return NULL;
+    name += g_str_has_prefix(name, "/lib") ? strlen("/lib") : 1;
+    for (size_t i = 0; i < G_N_ELEMENTS(KNOWN); i++)
+        if (g_str_has_prefix(name, KNOWN[i].file) &&
+            strchr("0123456789.-", name[strlen(KNOWN[i].file)]))
+            return KNOWN[i].language;
+    return NULL;
+}
+
+/* The largest, since a launcher is named like its library. */
+static const Mapping *detect(const AddressSpace *space)
+{
+    const Mapping *found = NULL;
+    for (const Mapping *mapping = space->mappings; mapping < space->mappings + space->count;
+         mapping++)
+        if ((!found || mapping->end - mapping->start > found->end - found->start) &&
+            language_of(mapping))
+            found = mapping;
+    return found;
+}
+
+static bool attach(RuntimeProcess *process)
+{
+    process->language = language_of(address_space_find(process->space, process->code_start));
+    return true;
+}
+
+/* Many programs link an interpreter that they never run. */
+static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
+{
+    for (uint32_t i = 0; !process->problem && i < count; i++)
+        if (runtime_process_has_code(process, words[i]))
+            runtime_process_set_problem(process,
+                                        "%s is unsupported, so it shows only native frames, and "
+                                        "any that it lists in /tmp/perf-PID.map",
+                                        process->language);
+}
+
+const Runtime UNSUPPORTED_RUNTIME = {
+    .name = "unsupported",
+    .detect = detect,
+    .attach = attach,
+    .on_sample = on_sample,
+};
