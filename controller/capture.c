@@ -54,11 +54,8 @@ const Capture *capture_for_pod(const State *state, const PodInfo *pod)
         if ((capture->phase != CAPTURE_WARMING_UP && capture->phase != CAPTURE_RUNNING) ||
             !g_str_equal(capture->resource.namespace, pod->namespace))
             continue;
-        size_t i;
-        json_t *member;
-        json_array_foreach (json_at(capture->resource.status, "pods"), i, member)
-            if (g_strcmp0(json_string_at(member, "uid"), pod->uid) == 0)
-                return capture;
+        if (json_find(json_at(capture->resource.status, "pods"), "uid", pod->uid))
+            return capture;
     }
     return NULL;
 }

@@ -60,11 +60,8 @@ static void read_status(PodInfo *pod, const json_t *object)
     pod->running = g_str_equal(phase, "Running");
     pod->finished = g_str_equal(phase, "Succeeded") || g_str_equal(phase, "Failed");
     pod->terminating = json_string_at(object, "metadata.deletionTimestamp");
-    size_t i;
-    json_t *condition;
-    json_array_foreach (json_at(object, "status.conditions"), i, condition)
-        if (g_strcmp0(json_string_at(condition, "type"), "Ready") == 0)
-            pod->ready = g_strcmp0(json_string_at(condition, "status"), "True") == 0;
+    const json_t *ready = json_find(json_at(object, "status.conditions"), "type", "Ready");
+    pod->ready = g_strcmp0(json_string_at(ready, "status"), "True") == 0;
 }
 
 static char **kiln_annotations(const json_t *object)

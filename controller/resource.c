@@ -67,12 +67,7 @@ int64_t resource_duration(const json_t *spec, const char *path, int64_t fallback
 
 const json_t *status_condition(const json_t *status, const char *type)
 {
-    size_t i;
-    json_t *condition;
-    json_array_foreach (json_at(status, "conditions"), i, condition)
-        if (g_strcmp0(json_string_at(condition, "type"), type) == 0)
-            return condition;
-    return NULL;
+    return json_find(json_at(status, "conditions"), "type", type);
 }
 
 void resource_add_condition(const Resource *resource, json_t *status, const char *type, bool holds,

@@ -28,7 +28,7 @@ static void add_absent_agents(const Args *args, Remote *remote, json_t *agents)
     const json_t *pod;
     json_array_foreach (pods, index, pod) {
         const char *node = json_string_at(pod, "spec.nodeName");
-        if (!node || answer_find(agents, "node", node))
+        if (!node || json_find(agents, "node", node))
             continue;
         g_autofree char *trouble = pod_trouble(pod);
         g_autofree char *problem =

@@ -48,7 +48,7 @@ static bool explain_agent(const Inquiry *inquiry, const char *node, const char *
 static const json_t *check_agent(const Inquiry *inquiry, const json_t *status)
 {
     const char *node = answer_text(inquiry->pod, "spec.nodeName");
-    const json_t *agent = answer_find(json_at(status, "agents"), "node", node);
+    const json_t *agent = json_find(json_at(status, "agents"), "node", node);
     if (!json_is_true(json_at(agent, "connected")) || json_is_true(json_at(agent, "silent")) ||
         json_is_false(json_at(agent, "status.ready"))) {
         explain_agent(inquiry, node, json_string_at(agent, "status.problem"));

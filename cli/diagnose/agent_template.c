@@ -15,12 +15,7 @@ static const char CHART_DAEMON_SET[] =
 
 json_t *agent_template_container(const json_t *template)
 {
-    size_t index;
-    json_t *container;
-    json_array_foreach (json_at(template, "spec.containers"), index, container)
-        if (g_strcmp0(json_string_at(container, "name"), AGENT_CONTAINER) == 0)
-            return container;
-    return NULL;
+    return json_find(json_at(template, "spec.containers"), "name", AGENT_CONTAINER);
 }
 
 /* YAML gives numbers as strings. These are all that a probe's pod takes over. */

@@ -43,12 +43,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
 
 static bool node_is_ready(const json_t *node)
 {
-    size_t index;
-    const json_t *condition;
-    json_array_foreach (json_at(node, "status.conditions"), index, condition)
-        if (g_str_equal(answer_text(condition, "type"), "Ready"))
-            return g_str_equal(answer_text(condition, "status"), "True");
-    return false;
+    const json_t *ready = json_find(json_at(node, "status.conditions"), "type", "Ready");
+    return g_str_equal(answer_text(ready, "status"), "True");
 }
 
 static NodeKind *find_kind(GPtrArray *kinds, const char *description, bool wanted)

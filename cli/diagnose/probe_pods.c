@@ -79,12 +79,8 @@ static void read_outcome(Trial *trial, const json_t *ending)
 
 static const json_t *container_state(const json_t *pod)
 {
-    size_t index;
-    const json_t *status;
-    json_array_foreach (json_at(pod, "status.containerStatuses"), index, status)
-        if (g_strcmp0(json_string_at(status, "name"), AGENT_CONTAINER) == 0)
-            return json_at(status, "state");
-    return NULL;
+    const json_t *statuses = json_at(pod, "status.containerStatuses");
+    return json_at(json_find(statuses, "name", AGENT_CONTAINER), "state");
 }
 
 static void look_at_pod(Trial *trial)

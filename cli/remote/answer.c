@@ -19,16 +19,6 @@ int64_t answer_time(const json_t *object, const char *path)
     return time_parse(answer_text(object, path), 0, &time, NULL) ? time : 0;
 }
 
-const json_t *answer_find(const json_t *array, const char *member, const char *value)
-{
-    size_t index;
-    const json_t *item;
-    json_array_foreach (array, index, item)
-        if (g_str_equal(answer_text(item, member), value))
-            return item;
-    return NULL;
-}
-
 char *answer_join(const json_t *array, const char *separator)
 {
     GString *text = g_string_new(NULL);

@@ -10,9 +10,6 @@ double answer_number(const json_t *object, const char *path);
 /* An RFC 3339 time, or 0. */
 int64_t answer_time(const json_t *object, const char *path);
 
-/* The first object of an array whose `member` is `value`, or NULL. */
-const json_t *answer_find(const json_t *array, const char *member, const char *value);
-
 /* The strings of an array, joined. */
 char *answer_join(const json_t *array, const char *separator);
 

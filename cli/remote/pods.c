@@ -84,12 +84,7 @@ json_t *pods_of_component(KubeClient *kube, const char *kiln_namespace, const ch
 
 static const json_t *find_condition(const json_t *pod, const char *type)
 {
-    size_t index;
-    const json_t *condition;
-    json_array_foreach (json_at(pod, "status.conditions"), index, condition)
-        if (g_strcmp0(json_string_at(condition, "type"), type) == 0)
-            return condition;
-    return NULL;
+    return json_find(json_at(pod, "status.conditions"), "type", type);
 }
 
 static char *reason_with_message(const char *reason, const char *message)

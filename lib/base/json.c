@@ -16,6 +16,16 @@ const char *json_string_at(const json_t *object, const char *path)
     return json_string_value(json_at(object, path));
 }
 
+json_t *json_find(const json_t *array, const char *path, const char *text)
+{
+    size_t index;
+    json_t *element;
+    json_array_foreach (array, index, element)
+        if (g_strcmp0(json_string_at(element, path), text) == 0)
+            return element;
+    return NULL;
+}
+
 json_t *json_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

@@ -20,3 +20,6 @@ char *json_to_text(const json_t *value);
 
 /* Sets a member to a new array, and returns that, borrowed. */
 json_t *json_add_array(json_t *object, const char *name);
+
+/* The borrowed first element of an array whose string at `path` is `text`, or NULL. */
+json_t *json_find(const json_t *array, const char *path, const char *text);

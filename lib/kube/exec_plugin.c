@@ -16,11 +16,8 @@ static json_t *describe_cluster(const json_t *cluster, const char *ca_pem)
         g_autofree char *data = g_base64_encode((const guchar *)ca_pem, strlen(ca_pem));
         json_object_set_new(info, "certificate-authority-data", json_string(data));
     }
-    size_t i;
-    json_t *extension;
-    json_array_foreach (json_at(cluster, "extensions"), i, extension)
-        if (g_strcmp0(json_string_at(extension, "name"), EXEC_EXTENSION) == 0)
-            json_object_set(info, "config", json_at(extension, "extension"));
+    const json_t *extension = json_find(json_at(cluster, "extensions"), "name", EXEC_EXTENSION);
+    json_object_set(info, "config", json_at(extension, "extension"));
     return info;
 }
 

@@ -5,11 +5,9 @@ static const char *container_image(const json_t *pod, const char *container)
     const char *const lists[] = {"spec.containers", "spec.initContainers",
                                  "spec.ephemeralContainers"};
     for (size_t list = 0; container && list < G_N_ELEMENTS(lists); list++) {
-        size_t i;
-        json_t *spec;
-        json_array_foreach (json_at(pod, lists[list]), i, spec)
-            if (g_strcmp0(json_string_at(spec, "name"), container) == 0)
-                return json_string_at(spec, "image");
+        const json_t *spec = json_find(json_at(pod, lists[list]), "name", container);
+        if (spec)
+            return json_string_at(spec, "image");
     }
     return NULL;
 }
@@ -25,12 +23,8 @@ static char *image_version(const char *image)
 /* The digest that an image with neither tag nor digest was resolved to. */
 static const char *running_digest(const json_t *pod, const char *container)
 {
-    size_t i;
-    json_t *status;
-    json_array_foreach (json_at(pod, "status.containerStatuses"), i, status)
-        if (g_strcmp0(json_string_at(status, "name"), container) == 0)
-            return strstr(json_string_at(status, "imageID") ?: "", "sha256:");
-    return NULL;
+    const json_t *status = json_find(json_at(pod, "status.containerStatuses"), "name", container);
+    return strstr(json_string_at(status, "imageID") ?: "", "sha256:");
 }
 
 static void set_bounded(Labels *labels, const char *name, const char *value)
