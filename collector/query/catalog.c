@@ -3,6 +3,7 @@
 #include "collector/query/resolve.h"
 #include "collector/query/usage.h"
 #include "lib/base/reserve.h"
+#include "lib/base/text.h"
 #include "lib/profile/units.h"
 
 #define DEFAULT_PROFILES 100
@@ -47,6 +48,11 @@ json_t *catalog_profiles(const QueryContext *context, Params *params, GError **e
         selection, json_pack("{s:o, s:b}", "profiles", profiles, "more", found->len > limit));
 }
 
+static int in_natural_order(const void *a, const void *b)
+{
+    return text_compare_naturally(*(char *const *)a, *(char *const *)b);
+}
+
 json_t *catalog_labels(const QueryContext *context, Params *params, GError **error)
 {
     g_auto(Search) search = search_read_range(context, params);
@@ -64,6 +70,7 @@ json_t *catalog_labels(const QueryContext *context, Params *params, GError **err
     if (!found)
         return NULL;
 
+    g_ptr_array_sort(found, in_natural_order);
     json_t *texts = json_array();
     bool more = false;
     for (unsigned i = 0; i < found->len && !more && memory_check(i, NULL); i++) {

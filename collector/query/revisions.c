@@ -1,6 +1,7 @@
 #include "collector/query/revisions.h"
 
 #include "collector/query/choose.h"
+#include "lib/base/text.h"
 
 #define LOOKBACK (30 * NS_PER_DAY)
 /* Nodes deliver a window at different moments, so ends this close count as the same. */
@@ -77,17 +78,22 @@ static int latest_end_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-/* Only those that ended in the same hour as one of the last two can be among the last two. */
+/* Only those that ended in the same hour as one of the last two, or after any had started, can be
+ * among the last two. */
 static bool refine(const Selection *history, GArray *revisions, GError **error)
 {
     g_array_sort(revisions, latest_end_first);
+    const Revision *all = (Revision *)revisions->data;
+    int64_t last_start = 0;
+    for (unsigned i = 0; i < revisions->len; i++)
+        last_start = MAX(last_start, all[i].start);
+
     g_autoptr(GHashTable) hours = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < revisions->len; i++) {
-        const Revision *revision = &g_array_index(revisions, Revision, i);
-        if (i > 1 && revision->end < g_array_index(revisions, Revision, 1).end)
+        if (i > 1 && all[i].end < MIN(all[1].end, last_start))
             break;
-        g_hash_table_add(hours, GINT_TO_POINTER(revision->start / NS_PER_HOUR));
-        g_hash_table_add(hours, GINT_TO_POINTER(revision->end / NS_PER_HOUR - 1));
+        g_hash_table_add(hours, GINT_TO_POINTER(all[i].start / NS_PER_HOUR));
+        g_hash_table_add(hours, GINT_TO_POINTER(all[i].end / NS_PER_HOUR - 1));
     }
     g_autoptr(GList) list = g_hash_table_get_keys(hours);
     for (GList *hour = list; hour; hour = hour->next)
@@ -96,17 +102,33 @@ static bool refine(const Selection *history, GArray *revisions, GError **error)
     return true;
 }
 
-/* Removes and returns the newest of the revisions, of which there is at least one. */
-static Revision take_newest(GArray *revisions)
+/* A pod that outstays its revision does not make that newer than the one which replaced it. So of
+ * a revision that started before `successor`, no later end counts. */
+static int64_t end_before(const Revision *revision, int64_t successor)
 {
-    g_array_sort(revisions, latest_end_first);
-    const Revision *all = (Revision *)revisions->data;
-    unsigned newest = 0;
-    for (unsigned i = 1; i < revisions->len && all[i].end >= all[0].end - SAME_END; i++)
-        if (all[i].start > all[newest].start)
-            newest = i;
-    Revision revision = all[newest];
-    g_array_remove_index(revisions, newest);
+    return revision->start < successor ? MIN(revision->end, successor) : revision->end;
+}
+
+static bool started_later(const Revision *a, const Revision *b)
+{
+    return a->start != b->start ? a->start > b->start
+                                : text_compare_naturally(a->name, b->name) > 0;
+}
+
+/* Removes and returns the newest of the revisions, of which there is at least one. `successor` is
+ * the start of the last that was taken, or 0. */
+static Revision take_newest(GArray *revisions, int64_t successor)
+{
+    const Revision *all = (Revision *)revisions->data, *newest = NULL;
+    int64_t last_end = 0;
+    for (unsigned i = 0; i < revisions->len; i++)
+        last_end = MAX(last_end, end_before(&all[i], successor));
+    for (unsigned i = 0; i < revisions->len; i++)
+        if (end_before(&all[i], successor) >= last_end - SAME_END &&
+            (!newest || started_later(&all[i], newest)))
+            newest = &all[i];
+    Revision revision = *newest;
+    g_array_remove_index(revisions, newest - all);
     return revision;
 }
 
@@ -122,9 +144,10 @@ static bool fail_for_lack(const Selection *selection, const GArray *revisions, G
         g_array_index(revisions, Revision, 0).name);
 }
 
-bool revision_narrow(Selection *selection, GError **error)
+/* Of Revision, whose names belong to `*lines`. */
+static GArray *find_revisions(const Selection *selection, GPtrArray **lines, GError **error)
 {
-    StoreQuery *query = &selection->query;
+    const StoreQuery *query = &selection->query;
     int64_t from = MAX(MIN(query->to, selection->context->now) - LOOKBACK, 0);
     Search search = {.selector = selection->selector,
                      .from = from - from % NS_PER_HOUR,
@@ -132,34 +155,74 @@ bool revision_narrow(Selection *selection, GError **error)
                      .type = selection->search->type};
     g_autoptr(Selection) history = selection_find(selection->context, &search, error);
     if (!history || !check_one_workload(history->series, error))
-        return false;
+        return NULL;
     choose_type(history);
-    g_autoptr(GPtrArray) lines =
-        history->series->len ? read_lines(history, search.from, search.to, NS_PER_HOUR, error)
-                             : g_ptr_array_new();
-    if (!lines)
-        return false;
+    *lines = history->series->len ? read_lines(history, search.from, search.to, NS_PER_HOUR, error)
+                                  : g_ptr_array_new();
+    if (!*lines)
+        return NULL;
 
     g_autoptr(GArray) revisions = g_array_new(FALSE, FALSE, sizeof(Revision));
-    for (unsigned i = 0; i < lines->len; i++) {
-        Revision revision = span_of(lines->pdata[i], search.from, NS_PER_HOUR);
+    for (unsigned i = 0; i < (*lines)->len; i++) {
+        Revision revision = span_of((*lines)->pdata[i], search.from, NS_PER_HOUR);
         if (*revision.name && revision.end)
             g_array_append_val(revisions, revision);
     }
-    bool previous = selection->search->revision == REVISION_PREVIOUS;
-    if (revisions->len < 1U + previous)
-        return fail_for_lack(selection, revisions, error);
-    if (!refine(history, revisions, error))
-        return false;
+    return refine(history, revisions, error) ? g_steal_pointer(&revisions) : NULL;
+}
 
-    Revision chosen = take_newest(revisions);
-    if (previous)
-        chosen = take_newest(revisions);
+static void narrow_to(Selection *selection, Revision chosen)
+{
+    StoreQuery *query = &selection->query;
     selector_add_equal(selection->selector, "revision", chosen.name);
     if (chosen.end < query->to - SAME_END) {
         query->from = MAX(query->from - (query->to - chosen.end), 0);
         query->to = chosen.end;
         query->ends_now = false;
     }
+}
+
+/* Drops the matchers that no earlier revision could pass. Returns whether there were any. */
+static bool unpin(Selector *selector)
+{
+    static const char *const OF_A_REVISION[] = {"revision", "version", NULL};
+    unsigned count = selector->matchers->len;
+    for (unsigned i = count; i-- > 0;)
+        if (g_strv_contains(OF_A_REVISION, ((Matcher *)selector->matchers->pdata[i])->name))
+            g_ptr_array_remove_index(selector->matchers, i);
+    return selector->matchers->len < count;
+}
+
+/* The selector names the one revision `current`. */
+static bool narrow_to_before(Selection *selection, const char *current, GError **error)
+{
+    g_autoptr(GPtrArray) lines = NULL;
+    g_autoptr(GArray) revisions = find_revisions(selection, &lines, error);
+    if (!revisions)
+        return false;
+    Revision taken = {""};
+    while (revisions->len && !g_str_equal(taken.name, current))
+        taken = take_newest(revisions, taken.start);
+    if (!revisions->len)
+        return fail_with(error, KILN_ERROR_NOT_FOUND, "no revision before \"%s\" is stored",
+                         current);
+    narrow_to(selection, take_newest(revisions, taken.start));
+    return true;
+}
+
+bool revision_narrow(Selection *selection, GError **error)
+{
+    g_autoptr(GPtrArray) lines = NULL;
+    g_autoptr(GArray) revisions = find_revisions(selection, &lines, error);
+    if (!revisions)
+        return false;
+    bool previous = selection->search->revision == REVISION_PREVIOUS;
+    if (previous && revisions->len == 1 && unpin(selection->selector))
+        return narrow_to_before(selection, g_array_index(revisions, Revision, 0).name, error);
+    if (revisions->len < 1U + previous)
+        return fail_for_lack(selection, revisions, error);
+
+    Revision current = take_newest(revisions, 0);
+    narrow_to(selection, previous ? take_newest(revisions, current.start) : current);
     return true;
 }

@@ -49,3 +49,25 @@ char *text_join(const char *separator, const GPtrArray *texts)
         g_string_append_printf(joined, "%s%s", i ? separator : "", (const char *)texts->pdata[i]);
     return g_string_free(joined, FALSE);
 }
+
+int text_compare_naturally(const char *a, const char *b)
+{
+    static const char DIGITS[] = "0123456789";
+    const char *left = a, *right = b;
+    while (*left && *right) {
+        size_t length = 1;
+        if (g_ascii_isdigit(*left) && g_ascii_isdigit(*right)) {
+            left += strspn(left, "0");
+            right += strspn(right, "0");
+            length = strspn(left, DIGITS);
+            if (length != strspn(right, DIGITS))
+                return length < strspn(right, DIGITS) ? -1 : 1;
+        }
+        int order = memcmp(left, right, length);
+        if (order)
+            return order;
+        left += length;
+        right += length;
+    }
+    return strcmp(left, right) ?: strcmp(a, b);
+}

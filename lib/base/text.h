@@ -13,3 +13,6 @@ char *text_from_java(char *text);
 
 /* The array's strings, with `separator` between them. */
 char *text_join(const char *separator, const GPtrArray *texts);
+
+/* Like strcmp, but runs of digits compare as numbers, so "v9" comes before "v10". */
+int text_compare_naturally(const char *a, const char *b);

@@ -9,6 +9,7 @@ import { useRequest } from "../app/request";
 import { currentRoute, go, type Route } from "../app/route";
 import { upload, useTask } from "../app/task";
 import { useTimeline } from "../app/timeline";
+import { oldestFirst } from "../app/versions";
 import { useZoomedGraph } from "../app/zoomed_graph";
 import { formatChange, isoTime } from "../graph/units";
 import { Chart } from "../parts/chart";
@@ -32,6 +33,7 @@ import {
 } from "./merge_views";
 
 const MOST_ROWS = 2000;
+const MOST_DATED = 200;
 const NORMALIZE: Options = [
   ["", "For each pod"],
   ["total", "Totals"],
@@ -128,10 +130,17 @@ function LabelMenu({ route }: ViewProps) {
   const range = route.pick("from", "to");
   const query = `{${withoutLabel(route.get("query"), name).join(", ")}}`;
   const names = useRequest<LabelsAnswer>("labels", { ...range, query }).data?.names;
-  const values = useRequest<LabelsAnswer>("labels", { ...range, query, name }).data?.values ?? [];
+  const listed = useRequest<LabelsAnswer>("labels", { ...range, query, name }).data?.values;
+  const timeline = useTimeline("timeline", {
+    ...route.pick("from", "to", "type"),
+    query,
+    group_by: name,
+    limit: MOST_DATED,
+  });
+  const values = oldestFirst(listed ?? [], timeline.data?.lines ?? []);
   const [pickedBase, setBase] = useState("");
   const [pickedOther, setOther] = useState("");
-  const base = values.includes(pickedBase) ? pickedBase : (values[0] ?? "");
+  const base = values.includes(pickedBase) ? pickedBase : (values.at(-2) ?? "");
   const other = values.includes(pickedOther) ? pickedOther : (values.at(-1) ?? "");
   const compare = () => {
     const sides = {
