@@ -5,6 +5,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { Frame } from "../api/types";
 import { functionOf, shortPlace } from "../graph/graph";
 import { formatShare, formatValue } from "../graph/units";
+import { Guard } from "./guard";
 
 const PAGE = 100;
 
@@ -33,6 +34,12 @@ function sorted<Row>(rows: Row[], order: Column<Row>["order"], reversed: boolean
   });
   return reversed ? result.reverse() : result;
 }
+
+function Cell<Row>({ column, row }: { column: Column<Row>; row: Row }) {
+  return <>{column.cell(row)}</>;
+}
+
+const unknown = (cause: string) => <span title={cause}>–</span>;
 
 export function Table<Row>({ label, columns, rows, sort = "", onSort }: Props<Row>) {
   const [shown, setShown] = useState(PAGE);
@@ -72,7 +79,9 @@ export function Table<Row>({ label, columns, rows, sort = "", onSort }: Props<Ro
             <tr key={index}>
               {columns.map((column) => (
                 <td key={column.title} class={column.class}>
-                  {column.cell(row)}
+                  <Guard fallback={unknown}>
+                    <Cell column={column} row={row} />
+                  </Guard>
                 </td>
               ))}
             </tr>
