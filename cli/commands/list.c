@@ -6,7 +6,7 @@
 #include "lib/profile/units.h"
 
 /* The CSV's columns; the table leaves out those that are empty throughout. */
-static const char *const LABELS[] = {"namespace", "service", "pod", "container", "source"};
+static const char *const LABELS[] = {"namespace", "service", "pod", "container", "source", "file"};
 
 static bool any_has(const json_t *profiles, const char *label)
 {
@@ -47,7 +47,7 @@ static void print_table(const json_t *answer)
 static void print_csv(const json_t *answer)
 {
     g_autoptr(Table) table =
-        table_new("id,from,to,type,>total,unit,namespace,service,pod,container,source");
+        table_new("id,from,to,type,>total,unit,namespace,service,pod,container,source,file");
     size_t index;
     const json_t *profile;
     json_array_foreach (json_at(answer, "profiles"), index, profile) {

@@ -4,24 +4,23 @@ import "uplot/dist/uPlot.min.css";
 import "./styles/app.css";
 import "./styles/account.css";
 import { type ComponentType, render } from "preact";
-import { useEffect, useLayoutEffect } from "preact/hooks";
-import type { UploadAnswer } from "./api/types";
+import { useEffect } from "preact/hooks";
 import { useAccount } from "./app/account";
 import { go, Route, useRoute } from "./app/route";
-import { upload, useTask } from "./app/task";
 import { CiPage } from "./pages/ci";
 import { ComparePage } from "./pages/compare";
 import { ExplorePage } from "./pages/explore";
+import { FilesPage, routeToStored } from "./pages/files";
 import { HistoryPage } from "./pages/history";
 import type { ViewProps } from "./pages/merge_views";
 import { SignInPage } from "./pages/sign_in";
 import { StartPage } from "./pages/start";
 import { AccountButton } from "./parts/account";
-import { dropTarget, FileButton } from "./parts/files";
 import { FixedTimes } from "./parts/fixed_times";
+import { Guard, pageFailure } from "./parts/guard";
 import { Link } from "./parts/link";
-import { Notices } from "./parts/notices";
 import { Logo, restoreTheme, ThemeButton } from "./parts/theme";
+import { dropTarget, FileButton, useUploads } from "./parts/uploads";
 
 interface Page {
   name: string;
@@ -36,6 +35,7 @@ const PAGES: Page[] = [
   { name: "explore", title: "Explore", view: ExplorePage, selects: true },
   { name: "compare", title: "Compare", view: ComparePage, selects: true },
   { name: "ci", title: "CI", view: CiPage },
+  { name: "files", title: "Files", view: FilesPage },
   { name: "history", title: "History", view: HistoryPage },
 ];
 
@@ -47,21 +47,10 @@ function App() {
     document.title = [route.get("query"), page.title, "Kiln"].filter(Boolean).join(" · ");
   }, [route]);
 
-  const [uploading, start] = useTask<UploadAnswer>();
-  const open = (file: File) =>
-    start(async (signal) => {
-      const answer = await upload(file, signal);
-      const { query, type, from, to } = answer;
-      go(Route.of({ page: "explore", query, type, from, to }));
-      return answer;
-    });
-  useLayoutEffect(() => {
-    if (uploading.error) uploading.cancel();
-  }, [route]);
-  const uploadIsShown = !uploading.data || uploading.data.query === route.get("query");
+  const uploads = useUploads(route, (stored) => go(routeToStored(stored)));
 
   return (
-    <div class="app" {...dropTarget(open)}>
+    <div class="app" {...dropTarget(uploads.take)}>
       <header>
         <Link class="logo" to={Route.of({})}>
           <Logo />
@@ -78,19 +67,23 @@ function App() {
           ))}
         </nav>
         <span class="end">
-          <FileButton label="Open a file…" onFile={open} />
+          <FileButton label="Open files…" onFiles={uploads.take} />
           <ThemeButton />
           <AccountButton account={account} />
         </span>
       </header>
       <main key={account.state === "in" && account.caller?.id}>
-        {uploadIsShown && <Notices of={uploading} />}
         {account.state === "asking" && <progress class="connecting" aria-label="Connecting" />}
         {account.state === "out" && <SignInPage reason={account.reason} />}
         {account.state === "in" && (
-          <FixedTimes route={route} needsRange={page.selects}>
-            {(fixed) => <page.view route={fixed} />}
-          </FixedTimes>
+          <>
+            {uploads.status}
+            <Guard fallback={pageFailure}>
+              <FixedTimes route={route} needsRange={page.selects}>
+                {(fixed) => <page.view route={fixed} />}
+              </FixedTimes>
+            </Guard>
+          </>
         )}
       </main>
     </div>

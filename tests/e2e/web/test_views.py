@@ -115,6 +115,7 @@ PAGES = [
     ("tbody", {"view": "profiles"}),
     ("tbody", {"page": "compare", "base_query": '{service="spike"}'}),
     ("main .card", {"page": "ci"}),
+    ("main .card .empty", {"page": "files"}),
     ("tbody", {"page": "history"}),
 ]
 

@@ -127,12 +127,9 @@ export interface TypesAnswer {
   types: { name: string; unit: string; kind: "sum" | "snapshot" }[];
 }
 
-export interface UploadAnswer {
+export interface UploadAnswer extends Omit<StoredProfile, "total"> {
   type: string;
   types: { name: string }[];
-  query: string;
-  from: string;
-  to: string;
   warnings: string[];
 }
 

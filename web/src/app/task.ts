@@ -2,7 +2,6 @@
 
 import { useRef, useState } from "preact/hooks";
 import { type Params, send } from "../api/client";
-import type { UploadAnswer } from "../api/types";
 import type { Loading } from "./request";
 
 type Work<T> = (signal: AbortSignal) => Promise<T>;
@@ -28,15 +27,6 @@ export function useTask<T>(): [Loading<T>, (work: Work<T>) => void] {
     setState({});
   };
   return [{ ...state, cancel, retry: () => last.current && start(last.current.work) }, start];
-}
-
-/** Stores the file, which gives it an address like any other view's. */
-export async function upload(file: File, signal: AbortSignal): Promise<UploadAnswer> {
-  const init = { method: "POST", body: file, signal };
-  const response = await send("profiles", { label: `file=${file.name}` }, init).catch((error) => {
-    throw new Error(`${file.name}: ${error.message}`);
-  });
-  return response.json();
 }
 
 export async function download(path: string, params: Params, name: string, signal: AbortSignal) {

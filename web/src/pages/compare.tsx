@@ -3,22 +3,23 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Params } from "../api/client";
 import { withLabel, withoutLabel } from "../api/selector";
-import type { Answer, DiffAnswer, LabelsAnswer, UploadAnswer } from "../api/types";
+import type { Answer, DiffAnswer, LabelsAnswer, TimelineAnswer } from "../api/types";
 import { rememberGraph } from "../app/recent";
 import { useRequest } from "../app/request";
 import { currentRoute, go, type Route } from "../app/route";
-import { upload, useTask } from "../app/task";
 import { useTimeline } from "../app/timeline";
+import { selectionOf } from "../app/uploads";
 import { oldestFirst } from "../app/versions";
 import { useZoomedGraph } from "../app/zoomed_graph";
-import { formatChange, isoTime } from "../graph/units";
+import { formatValue, isoTime } from "../graph/units";
 import { Chart } from "../parts/chart";
 import { Form, Menu, type Options, plainOptions, Select } from "../parts/controls";
-import { DownloadMenu, dropTarget, FileButton } from "../parts/files";
+import { DownloadMenu } from "../parts/files";
 import { Chip, FilterChips, FilterMenu } from "../parts/filters";
 import { Notices } from "../parts/notices";
 import { RangePicker } from "../parts/range_picker";
 import { SelectorInput } from "../parts/selector_input";
+import { dropTarget, FileButton, useUploads } from "../parts/uploads";
 import { Flame } from "../views/flame";
 import { ChangeTable } from "../views/top";
 import { TypeSelect } from "./explore";
@@ -87,24 +88,23 @@ function Side({ route, title, prefix, diff }: SideProps) {
       }),
     );
   };
-  const [uploading, start] = useTask<UploadAnswer>();
-  const open = (file: File) =>
-    start(async (signal) => {
-      const answer = await upload(file, signal);
-      const hasType = answer.types.some(({ name }) => name === currentRoute().get("type"));
-      change(
-        { query: answer.query, from: answer.from, to: answer.to },
-        hasType ? {} : { type: answer.type },
-      );
-      return answer;
+  const uploads = useUploads(route, (stored) => {
+    const now = currentRoute();
+    const hasType = stored.some(({ types }) => types.some(({ name }) => name === now.get("type")));
+    // As in the plugin: two runs of a benchmark do the same work, however long they take.
+    const twoFiles = /\bid="/.test(sideOf(now, prefix ? "" : "base_").query);
+    change(selectionOf(stored), {
+      type: hasType ? now.get("type") : stored[0].type,
+      normalize: now.get("normalize") || (twoFiles ? "total" : ""),
     });
+  });
 
   return (
-    <section class="card" aria-label={title} {...dropTarget(open)}>
+    <section class="card" aria-label={title} {...dropTarget(uploads.take)}>
       <div class="toolbar">
         <h2>{title}</h2>
         <span class="end">
-          <FileButton label="File…" onFile={open} />
+          <FileButton label="Files…" onFiles={uploads.take} />
           <RangePicker {...range} onChange={(picked) => change({ ...picked })} />
         </span>
       </div>
@@ -116,7 +116,7 @@ function Side({ route, title, prefix, diff }: SideProps) {
           onSubmit={(text) => change({ query: text || "{}" })}
         />
       </div>
-      <Notices of={uploading} />
+      {uploads.status}
       <Notices of={timeline} quiet />
       {timeline.data && (
         <Chart answer={timeline.data} height={90} onSelect={(picked) => change({ ...picked })} />
@@ -131,7 +131,7 @@ function LabelMenu({ route }: ViewProps) {
   const query = `{${withoutLabel(route.get("query"), name).join(", ")}}`;
   const names = useRequest<LabelsAnswer>("labels", { ...range, query }).data?.names;
   const listed = useRequest<LabelsAnswer>("labels", { ...range, query, name }).data?.values;
-  const timeline = useTimeline("timeline", {
+  const timeline = useRequest<TimelineAnswer>("timeline", {
     ...route.pick("from", "to", "type"),
     query,
     group_by: name,
@@ -202,12 +202,11 @@ export function ComparePage({ route }: ViewProps) {
   const { graph, detail } = useZoomedGraph(diff.data, zoom, "diff", wanted);
   const answer = diff.data;
   useLayoutEffect(() => {
-    if (answer?.functions.length)
-      rememberGraph(
-        route,
-        answer.type,
-        formatChange(answer.total - answer.base_total, answer.unit),
-      );
+    if (!answer?.functions.length) return;
+    const totals = [answer.base_total, answer.total].map((total) =>
+      formatValue(total, answer.unit),
+    );
+    rememberGraph(route, answer.type, totals.join(" → "));
   }, [answer]);
 
   const actions = (name: string) => <FilterButtons route={route} name={name} />;

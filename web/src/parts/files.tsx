@@ -1,4 +1,4 @@
-// Files in and out.
+// Downloading a view.
 
 import type { Params } from "../api/client";
 import { download, useTask } from "../app/task";
@@ -38,36 +38,4 @@ export function DownloadMenu({ path, params }: { path: "query" | "diff"; params:
       </div>
     </>
   );
-}
-
-export function FileButton({ label, onFile }: { label: string; onFile: (file: File) => void }) {
-  const pick = ({ currentTarget: input }: { currentTarget: HTMLInputElement }) => {
-    if (input.files?.[0]) onFile(input.files[0]);
-    input.value = "";
-  };
-  return (
-    <label class="button file">
-      {label}
-      <input type="file" onChange={pick} />
-    </label>
-  );
-}
-
-/** Props that make an element take a dropped file. */
-export function dropTarget(onFile: (file: File) => void) {
-  const mark = (event: DragEvent, over: boolean) => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    event.stopPropagation();
-    (event.currentTarget as Element).toggleAttribute("data-dropping", over);
-  };
-  return {
-    onDragOver: (event: DragEvent) => mark(event, true),
-    onDragLeave: (event: DragEvent) => mark(event, false),
-    onDrop(event: DragEvent) {
-      mark(event, false);
-      const file = event.dataTransfer?.files[0];
-      if (file) onFile(file);
-    },
-  };
 }
