@@ -1,42 +1,58 @@
-// The flame graphs that were built in this browser, newest first.
+// The flame graphs that the present user built in this browser, newest first.
 
+import { type Caller, currentCaller } from "../api/caller";
 import type { Route } from "./route";
 
 export interface Recent {
   href: string;
-  query: string;
-  baseQuery?: string;
-  type: string;
-  from: string;
-  to: string;
   total: string;
   built: string;
+}
+
+interface Saved extends Pick<Caller, "id" | "read"> {
+  graphs: Recent[];
 }
 
 const KEY = "kiln-history";
 const MOST = 200;
 
+/** These change how a graph looks, and not what it holds. */
+const LOOKS = ["zoom", "search", "color", "highlight", "sort", "group_by", "function"];
+
+/** A browser may block or fill its storage, which costs no more than History. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+function belongsTo(saved: Saved, { id, read }: Caller): boolean {
+  return saved.id === id && (!read || Boolean(saved.read?.every((name) => read.includes(name))));
+}
+
 export function recentGraphs(): Recent[] {
-  return JSON.parse(localStorage.getItem(KEY) ?? "[]");
+  const caller = currentCaller();
+  const saved: Saved | undefined = withStorage((storage) => JSON.parse(storage.getItem(KEY) ?? ""));
+  return caller && saved && belongsTo(saved, caller) ? saved.graphs : [];
 }
 
 export function forgetGraphs(): void {
-  localStorage.removeItem(KEY);
+  withStorage((storage) => storage.removeItem(KEY));
 }
 
+function inOrder(href: string): string {
+  return href.slice(1).split("&").sort().join();
+}
+
+/** It replaces another user's History. The entry names its type, as the collector may choose another later. */
 export function rememberGraph(route: Route, type: string, total: string): void {
-  const { href } = route.with({ zoom: "", search: "", color: "" });
-  const query = route.get("query") || "{}";
-  const entry: Recent = {
-    href,
-    query,
-    baseQuery: route.get("page") === "compare" ? route.get("base_query") || query : undefined,
-    type,
-    total,
-    from: route.get("from"),
-    to: route.get("to"),
-    built: new Date().toISOString(),
-  };
-  const others = recentGraphs().filter((other) => other.href !== href);
-  localStorage.setItem(KEY, JSON.stringify([entry, ...others].slice(0, MOST)));
+  const caller = currentCaller();
+  if (!caller) return;
+  const { href } = route.with({ ...Object.fromEntries(LOOKS.map((name) => [name, ""])), type });
+  const others = recentGraphs().filter((other) => inOrder(other.href) !== inOrder(href));
+  const graphs = [{ href, total, built: new Date().toISOString() }, ...others].slice(0, MOST);
+  const saved: Saved = { id: caller.id, read: caller.read, graphs };
+  withStorage((storage) => storage.setItem(KEY, JSON.stringify(saved)));
 }
