@@ -90,3 +90,19 @@ void origin_complete_from_git(Labels *labels)
         labels_set(labels, LABEL_COMMIT, commit);
     }
 }
+
+void origin_date_commit(Labels *labels)
+{
+    const char *commit = labels_get(labels, LABEL_COMMIT);
+    if (*labels_get(labels, LABEL_COMMIT_TIME) ||
+        !g_regex_match_simple("\\A[0-9a-f]{7,}\\z", commit, 0, 0))
+        return;
+    g_autofree char *command =
+        g_strdup_printf("git log -1 --no-show-signature --format=%%ct %s --", commit);
+    g_autofree char *seconds = ask_git(command);
+    int64_t made = 0;
+    if (seconds && time_parse(seconds, 0, &made, NULL)) {
+        g_autofree char *text = time_format(made);
+        labels_set(labels, LABEL_COMMIT_TIME, text);
+    }
+}

@@ -9,3 +9,6 @@ Labels *origin_from_environment(char **environment);
 
 /* Asks git, in the working directory, for those of the three that `labels` lacks. */
 void origin_complete_from_git(Labels *labels);
+
+/* Sets `commit_time`, unless it is set, if the commit is a hash that git knows. */
+void origin_date_commit(Labels *labels);

@@ -7,6 +7,7 @@
 /* The labels of an uploaded run. */
 #define LABEL_BRANCH "branch"
 #define LABEL_COMMIT "commit"
+#define LABEL_COMMIT_TIME "commit_time"
 #define LABEL_OUTCOME "outcome"
 #define OUTCOME_FAILED "failed"
 

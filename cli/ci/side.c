@@ -1,5 +1,6 @@
 #include "cli/ci/side.h"
 
+#include "cli/ci/commits.h"
 #include "cli/ci/folder_layout.h"
 #include "cli/ci/runs.h"
 #include "cli/frame/report.h"
@@ -10,7 +11,7 @@
 #include "lib/formats/declared_type.h"
 #include "lib/formats/format.h"
 
-#define LISTED_RUNS 1000
+#define LISTED_RUNS 5000
 
 static void file_free(void *file)
 {
@@ -131,55 +132,70 @@ static Profile *fetch_run(const Source *source, const char *id, GError **error)
     return source_fetch(&one, error);
 }
 
-/* One commit can have runs of several suites. */
-static bool check_alike(Side *side, const json_t *first, const json_t *other, GError **error)
+static bool check_one(const char *text, const json_t *listed, const char *label, GError **error)
 {
+    g_autofree char *path = g_strconcat("labels.", label, NULL);
+    const char *first = answer_text(json_array_get(listed, 0), path);
+    size_t index;
+    const json_t *run;
+    json_array_foreach (listed, index, run)
+        if (!g_str_equal(answer_text(run, path), first))
+            return fail_with(error, KILN_ERROR_FAILED,
+                             "%s has runs of more than one %s; add %s=\"%s\" or another", text,
+                             label, label, first);
+    return true;
+}
+
+/* One commit can have runs of several suites. */
+static void warn_unless_alike(Side *side, const json_t *first, const json_t *other)
+{
+    static const char *const MAY_DIFFER[] = {"id", LABEL_BRANCH, LABEL_COMMIT_TIME, NULL};
     const char *name;
     json_t *value;
     json_object_foreach (json_at(first, "labels"), name, value) {
-        if (g_str_equal(name, "id") || g_str_equal(name, LABEL_BRANCH) ||
+        if (g_strv_contains(MAY_DIFFER, name) ||
             json_equal(value, json_object_get(json_at(other, "labels"), name)))
             continue;
-        if (g_str_equal(name, "service") || g_str_equal(name, "namespace"))
-            return fail_with(error, KILN_ERROR_FAILED,
-                             "%s has runs of more than one %s; add %s=\"%s\" or another",
-                             side->name, name, name, json_string_value(value));
         g_autofree char *warning = g_strdup_printf(
             "its runs differ in the label %s; add it to the selector if they are not alike", name);
         if (!g_ptr_array_find_with_equal_func(side->warnings, warning, g_str_equal, NULL))
             g_ptr_array_add(side->warnings, g_steal_pointer(&warning));
     }
-    return true;
 }
 
 static bool load_stored(Side *side, Source *source, GError **error)
 {
-    if (!selector_find(source->selector, LABEL_OUTCOME) && !selector_find(source->selector, "id"))
-        selector_add(source->selector, LABEL_OUTCOME, MATCH_NOT_EQUAL,
-                     (const char *[]){OUTCOME_FAILED, NULL}, NULL);
     g_autoptr(GString) path = query_path(source, "profiles", QUERY_PROFILES);
     query_append_number(path, "limit", LISTED_RUNS);
     g_autoptr(json_t) answer = remote_request_json(source->remote, path->str, NULL, error);
-    if (!answer)
-        return false;
     const json_t *listed = json_at(answer, "profiles"), *stored;
+    if (!answer || !check_one(source->text, listed, "service", error) ||
+        !check_one(source->text, listed, "namespace", error))
+        return false;
     if (!json_array_size(listed)) {
         empty_explain(source, error);
         return false;
     }
+    g_autoptr(json_t) runs =
+        commits_newest_runs(listed, selector_find(source->selector, LABEL_OUTCOME) ||
+                                        selector_find(source->selector, "id"));
+    const json_t *first = json_array_get(runs, 0);
+    if (!first)
+        return fail_with(error, KILN_ERROR_NOT_FOUND,
+                         "every run of %s failed; to compare those, add " LABEL_OUTCOME
+                         "=\"" OUTCOME_FAILED "\"",
+                         source->text);
 
     source->type = answer_text(answer, "type");
-    const char *commit = answer_text(json_array_get(listed, 0), "labels." LABEL_COMMIT);
+    const char *commit = answer_text(first, "labels." LABEL_COMMIT);
     side->name = *commit ? g_strdup_printf("%s at commit %.12s", source->text, commit)
                          : g_strdup(source->text);
     size_t index;
-    json_array_foreach (listed, index, stored) {
-        if (side->runs->len == MAX_STORED_RUNS ||
-            !g_str_equal(answer_text(stored, "labels." LABEL_COMMIT), commit))
-            continue;
-        if (!check_alike(side, json_array_get(listed, 0), stored, error) ||
-            !check_alike(side, stored, json_array_get(listed, 0), error))
-            return false;
+    json_array_foreach (runs, index, stored) {
+        if (index == MAX_STORED_RUNS)
+            break;
+        warn_unless_alike(side, first, stored);
+        warn_unless_alike(side, stored, first);
         Profile *run = fetch_run(source, answer_text(stored, "id"), error);
         if (!run)
             return false;

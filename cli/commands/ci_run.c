@@ -49,6 +49,7 @@ static Labels *upload_labels(const Args *args, GError **error)
 static bool upload(const Args *args, Labels *labels, const GPtrArray *runs, GError **error)
 {
     g_autofree char *selector = labels_to_string(labels);
+    origin_date_commit(labels);
     g_autoptr(Remote) remote = remote_new(args, NULL);
     if (!uploads_set_namespace(args, remote, labels, error))
         return false;

@@ -212,8 +212,9 @@ def test_without_bpf_pushes_are_merged_by_type_and_the_rest_is_said_to_be_missin
 
 def test_uploads_are_labelled_by_git_the_ci_system_or_flags(collector, tmp_path):
     git = ["git", "-c", "user.name=Kiln", "-c", "user.email=kiln@example.com", "-C", "cart"]
+    made = {"GIT_COMMITTER_DATE": "2021-02-03T06:05:06+02:00"}
     run("git", "init", "--initial-branch=trunk", "cart")
-    run(*git, "commit", "--allow-empty", "--message=Start")
+    run(*git, "commit", "--allow-empty", "--message=Start", env=os.environ | made)
     head = run(*git, "rev-parse", "HEAD").stdout.strip()
     github = "GITHUB_ACTIONS=true GITHUB_REPOSITORY=a/shop GITHUB_SHA=1 GITHUB_REF_NAME=7/merge"
     cases = [
@@ -239,6 +240,8 @@ def test_uploads_are_labelled_by_git_the_ci_system_or_flags(collector, tmp_path)
         selector = f'{{service="{service}", branch="{branch}", commit="{commit}"}}'
         stored = collector.get("profiles", query=selector, to="now+1m")["profiles"]
         assert [profile["total"] for profile in stored] == 2 * [500_000_000]
+        time_made = "2021-02-03T04:05:06Z" if commit == head else None
+        assert stored[0]["labels"].get("commit_time") == time_made
 
 
 def test_a_failed_upload_keeps_the_files():

@@ -1,13 +1,14 @@
 // CI runs by branch and commit: their trend, and any two compared.
 
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { quote, withLabel } from "../api/selector";
 import type { DiffAnswer, LabelsAnswer, ProfilesAnswer, StoredProfile } from "../api/types";
 import { type Commit, forOneRun, groupByCommit, shortCommit } from "../app/commits";
 import { useRequest } from "../app/request";
 import { go, Route } from "../app/route";
+import { selectionOf } from "../app/uploads";
 import { Graph } from "../graph/graph";
-import { formatShare, formatTime, formatValue, isoTime } from "../graph/units";
+import { formatShare, formatTime, formatValue } from "../graph/units";
 import { plainOptions, Select } from "../parts/controls";
 import { Link } from "../parts/link";
 import { Notices } from "../parts/notices";
@@ -21,26 +22,22 @@ import { bind, SearchBox, type ViewProps } from "./merge_views";
 const CI_RUNS = '{source="upload", branch!="", commit!=""}';
 const RANGE = { from: "now-90d", to: "now+1d" };
 const NO_NAMESPACE = "(none)";
+const IN_NO_NAMESPACE = 'namespace!~".+"';
 const LISTED = 5000;
 const MOST_NODES = 50_000;
 
 const ids = ({ runs }: Commit) => runs.map(({ id }) => id);
 
-function exploreRoute(commit: Commit, type: string): Route {
-  return Route.of({
-    page: "explore",
-    query: `{id="${ids(commit).join("|")}"}`,
-    type,
-    from: isoTime(Math.min(...commit.runs.map(({ from }) => Date.parse(from)))),
-    to: isoTime(Math.max(...commit.runs.map(({ to }) => Date.parse(to))) + 1000),
-  });
+function exploreRoute({ runs }: Commit, type: string): Route {
+  const selection = selectionOf(runs, ["namespace", "service", "branch", "commit"]);
+  return Route.of({ page: "explore", ...selection, type });
 }
 
 function shellSelector({ runs, branch, commit }: Commit): string {
-  const { namespace, service } = runs[0].labels;
-  const matchers = Object.entries({ namespace, service, branch, commit })
-    .filter(([, value]) => value)
-    .map(([name, value]) => `${name}=${quote(value)}`);
+  const { namespace = "", service } = runs[0].labels;
+  const matchers = Object.entries({ namespace, service, branch, commit }).map(
+    ([name, value]) => `${name}=${quote(value)}`,
+  );
   return shellWord(`{${matchers.join(", ")}}`);
 }
 
@@ -115,7 +112,15 @@ function Growth({ commit: { mean, previous } }: { commit: Commit }) {
 function columnsOf(type: string, unit: string): Column<Commit>[] {
   const ifRun = (cell: Column<Commit>["cell"]) => (row: Commit) => row.runs.length > 0 && cell(row);
   return [
-    { title: "Branch", class: "wide", cell: (row) => row.branch },
+    {
+      title: "Branch",
+      class: "wide",
+      cell: (row) => (
+        <>
+          {row.branch} {row.slowerThan && <span class="tag grew">first slow</span>}
+        </>
+      ),
+    },
     {
       title: "Commit",
       cell: (row) =>
@@ -150,7 +155,16 @@ function Commits({ route, answer }: ViewProps & { answer: ProfilesAnswer }) {
   const find = (side: string) =>
     all.find(({ key, runs }) => key === route.get(side) && runs.length);
   const other = find("new") ?? measured[0];
-  const base = find("base") ?? other?.previous ?? measured.find((row) => row !== other);
+  const baseOf = (row: Commit) =>
+    row.slowerThan ?? row.previous ?? measured[measured.indexOf(row) + 1];
+  const base = find("base") ?? (other && baseOf(other));
+  const { type, unit } = answer;
+  const showing = (first?: Commit, second?: Commit) =>
+    route.with({ type: route.get("type") || type, base: first?.key, new: second?.key });
+
+  // The address names what is on screen, so that later runs do not change what it shows.
+  const shown = showing(base, other);
+  useEffect(() => go(shown, true), [shown.href, route.href]);
 
   const pick = (title: string, side: string, current?: Commit): Column<Commit> => ({
     title,
@@ -161,18 +175,22 @@ function Commits({ route, answer }: ViewProps & { answer: ProfilesAnswer }) {
         aria-label={`${title}: ${row.branch} ${shortCommit(row)}`}
         disabled={!row.runs.length}
         checked={row === current}
-        onChange={() =>
-          go(route.with({ base: base?.key, new: other?.key, [side]: row.key, zoom: "" }))
-        }
+        onChange={() => go(shown.with({ [side]: row.key, zoom: "" }))}
       />
     ),
   });
-  const { type, unit } = answer;
   const columns = [pick("Base", "base", base), pick("New", "new", other), ...columnsOf(type, unit)];
   return (
     <>
       <section class="card narrow" aria-label="Commits">
-        {measured.length > 0 && <Trend commits={measured} unit={unit} picked={[base, other]} />}
+        {measured.length > 0 && (
+          <Trend
+            {...{ type, unit }}
+            commits={measured}
+            picked={[base, other]}
+            routeTo={(row) => showing(baseOf(row), row).with({ zoom: "" })}
+          />
+        )}
         <div class="commits">
           <Table label="Commits" columns={columns} rows={rows} />
         </div>
@@ -183,76 +201,91 @@ function Commits({ route, answer }: ViewProps & { answer: ProfilesAnswer }) {
   );
 }
 
-export function CiPage({ route }: ViewProps) {
-  const services = useRequest<LabelsAnswer & { warnings?: string[] }>("labels", {
-    ...RANGE,
-    query: CI_RUNS,
-    name: "service",
-  });
-  const service = route.get("service") || services.data?.values?.[0];
+function useValues(name: string, query: string | undefined) {
+  return useRequest<LabelsAnswer & { warnings?: string[] }>(
+    "labels",
+    query ? { ...RANGE, query, name } : undefined,
+  );
+}
+
+/** Services of one name in two namespaces are two services. */
+function Service({ route, services }: ViewProps & { services: string[] }) {
+  const service = route.get("service") || services[0];
+  const runs = withLabel(CI_RUNS, "service", service);
+  const named = useValues("namespace", runs);
+  const unnamed = useValues("service", runs.replace("{", `{${IN_NO_NAMESPACE}, `));
+  const namespaces = named.data &&
+    unnamed.data && [
+      ...(named.data.values ?? []),
+      ...(unnamed.data.values?.length ? [NO_NAMESPACE] : []),
+    ];
+  const namespace = route.get("namespace") || namespaces?.[0];
+  const within =
+    namespace === NO_NAMESPACE ? IN_NO_NAMESPACE : `namespace=${quote(namespace ?? "")}`;
   const list = useRequest<ProfilesAnswer>(
     "profiles",
-    service
-      ? {
-          ...RANGE,
-          query: withLabel(CI_RUNS, "service", service),
-          type: route.get("type"),
-          limit: LISTED,
-        }
-      : undefined,
+    namespaces && {
+      ...RANGE,
+      query: runs.replace("{", `{${within}, `),
+      type: route.get("type"),
+      limit: LISTED,
+    },
   );
-  // Services of one name in two namespaces are two services.
-  const namespaceOf = ({ labels }: StoredProfile) => labels.namespace ?? NO_NAMESPACE;
-  const namespaces = [...new Set(list.data?.profiles.map(namespaceOf))];
-  const namespace = namespaces.find((name) => name === route.get("namespace")) ?? namespaces[0];
-  const answer = useMemo(
-    () =>
-      list.data && {
-        ...list.data,
-        profiles: list.data.profiles.filter((run) => namespaceOf(run) === namespace),
-      },
-    [list.data, namespace],
-  );
+  const here = route.with({ service, namespace });
+  // The last answer stays while the next is on its way, and may be another service's.
+  const isHere = ({ labels }: StoredProfile) =>
+    labels.service === service && (labels.namespace ?? NO_NAMESPACE) === namespace;
+  const answer = list.data?.profiles.some(isHere) ? list.data : undefined;
   const branches = new Set(answer?.profiles.map(({ labels }) => labels.branch));
-  const isEmpty = service ? list.data?.profiles.length === 0 : services.data;
+  return (
+    <>
+      <div class="toolbar narrow">
+        <Select
+          label="Service"
+          value={service}
+          options={plainOptions(services)}
+          onChange={(picked) => go(Route.of({ page: "ci", service: picked }))}
+        />
+        {namespace && (namespace !== NO_NAMESPACE || namespaces?.length !== 1) && (
+          <Select
+            label="Namespace"
+            value={namespace}
+            options={plainOptions(namespaces)}
+            onChange={(picked) => go(Route.of({ page: "ci", service, namespace: picked }))}
+          />
+        )}
+        <Select
+          label="Branch"
+          {...bind(here, "branch", ["base", "new", "zoom"])}
+          options={[["", "All branches"], ...plainOptions([...branches].sort())]}
+        />
+        <TypeSelect route={here} answer={list.data} />
+      </div>
+      <Notices of={named.error ? named : unnamed} quiet />
+      <Notices of={list} quiet />
+      {answer ? <Commits route={here} answer={answer} /> : list.data && !list.since && <NoRuns />}
+    </>
+  );
+}
+
+function NoRuns() {
+  return (
+    <div class="card narrow empty">
+      <h2>No CI runs in the last 90 days</h2>
+      <p>
+        To store some, run <code>kiln ci run --repeat 5 --upload -- COMMAND</code>
+      </p>
+    </div>
+  );
+}
+
+export function CiPage({ route }: ViewProps) {
+  const services = useValues("service", CI_RUNS);
+  const names = services.data?.values;
   return (
     <div class="ci">
-      {service && (
-        <div class="toolbar narrow">
-          <Select
-            label="Service"
-            value={service}
-            options={plainOptions(services.data?.values)}
-            onChange={(picked) => go(Route.of({ page: "ci", service: picked }))}
-          />
-          {namespaces.length > 1 && (
-            <Select
-              label="Namespace"
-              value={namespace}
-              options={plainOptions(namespaces.toSorted())}
-              onChange={bind(route, "namespace", ["branch", "base", "new", "zoom"]).onChange}
-            />
-          )}
-          <Select
-            label="Branch"
-            {...bind(route, "branch", ["base", "new", "zoom"])}
-            options={[["", "All branches"], ...plainOptions([...branches].sort())]}
-          />
-          <TypeSelect route={route} answer={list.data} />
-        </div>
-      )}
       <Notices of={services} quiet />
-      <Notices of={list} quiet />
-      {isEmpty ? (
-        <div class="card narrow empty">
-          <h2>No CI runs in the last 90 days</h2>
-          <p>
-            To store some, run <code>kiln ci run --repeat 5 --upload -- COMMAND</code>
-          </p>
-        </div>
-      ) : (
-        answer && <Commits route={route} answer={answer} />
-      )}
+      {names && (names.length ? <Service route={route} services={names} /> : <NoRuns />)}
     </div>
   );
 }
