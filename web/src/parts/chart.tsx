@@ -18,6 +18,9 @@ const CLOCK = [
   [1, "{HH}:{mm}:{ss}", null, null, null, null, null, null, 1],
 ];
 
+/** Bytes are shown in units of 1,024, in which these steps are round. */
+const BYTE_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
+
 interface Props {
   answer: Timeline;
   height: number;
@@ -78,6 +81,7 @@ function plotOptions(
         ...axis,
         size: 82,
         space: 28,
+        ...(answer.unit === "bytes" && { incrs: BYTE_STEPS }),
         values: (_, ticks) => ticks.map((tick) => formatValue(tick, answer.rate_unit)),
       },
     ],
