@@ -4,7 +4,7 @@ import { useLayoutEffect } from "preact/hooks";
 import type { GraphAnswer, TopAnswer } from "../api/types";
 import { type LiveState, type Merge, mergeParams, useMerge, type View } from "../app/merge";
 import { rememberGraph } from "../app/recent";
-import { go, type Route } from "../app/route";
+import { go, PAUSING, type Route } from "../app/route";
 import { useZoomedGraph } from "../app/zoomed_graph";
 import { exactly } from "../graph/pattern";
 import { formatValue } from "../graph/units";
@@ -73,10 +73,11 @@ export function LiveStatus({ merge: { live } }: { merge: Merge<unknown> }) {
 }
 
 export function Download({ route, view }: ViewProps & { view: View }) {
-  // A view that is stopping has no range yet.
+  // Only a stored range can be downloaded, so a live view pauses as its menu opens.
+  const pause = () => route.streaming && go(route.with({ paused: PAUSING }), true);
   return (
     <span inert={route.stopping}>
-      <DownloadMenu path="query" params={mergeParams(route, view)} />
+      <DownloadMenu path="query" params={mergeParams(route, view)} onOpen={pause} />
     </span>
   );
 }

@@ -81,14 +81,14 @@ export function plainOptions(values: string[] | undefined): Options {
   return (values ?? []).map((value) => [value, value]);
 }
 
-/** Closes on Escape, on a click outside it, and when a form in it is sent. */
-export function Menu({
-  label,
-  children,
-}: {
+interface MenuProps {
   label: ComponentChildren;
+  onOpen?: () => void;
   children: ComponentChildren;
-}) {
+}
+
+/** Closes on Escape, on a click outside it, and when a form in it is sent. */
+export function Menu({ label, onOpen, children }: MenuProps) {
   const menu = useRef<HTMLDetailsElement>(null);
   const close = () => menu.current?.removeAttribute("open");
   useEffect(() => {
@@ -103,7 +103,7 @@ export function Menu({
     return () => listening.abort();
   }, []);
   return (
-    <details class="menu" ref={menu}>
+    <details class="menu" ref={menu} onToggle={() => menu.current?.open && onOpen?.()}>
       <summary>{label}</summary>
       <div class="menu-body" onSubmit={close}>
         {children}

@@ -15,7 +15,13 @@ const FORMATS: Record<string, [label: string, extension: string]> = {
   top: ["JSON table", "json"],
 };
 
-export function DownloadMenu({ path, params }: { path: "query" | "diff"; params: Params }) {
+interface DownloadProps {
+  path: "query" | "diff";
+  params: Params;
+  onOpen?: () => void;
+}
+
+export function DownloadMenu({ path, params, onOpen }: DownloadProps) {
   const [task, start] = useTask<undefined>();
   const formats = path === "diff" ? ["html", "svg", "top"] : Object.keys(FORMATS);
   const save = (format: string) => {
@@ -24,7 +30,7 @@ export function DownloadMenu({ path, params }: { path: "query" | "diff"; params:
   };
   return (
     <>
-      <Menu label="Download">
+      <Menu label="Download" onOpen={onOpen}>
         <Form class="choices" onSubmit={(_, format) => save(format)}>
           {formats.map((format) => (
             <button type="submit" key={format} value={format}>
