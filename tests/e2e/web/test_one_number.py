@@ -61,6 +61,11 @@ def end_of(ui):
 def test_the_default_range_ends_before_what_has_yet_to_arrive(page, collector):
     ui, last = Ui(page, collector.url + "/"), window_start(-60) + 3
     push_cpu(collector, pod("web"), last - 300, last)
+    page.goto(ui.url)
+    ui.expect_column("Services", 5, ["149 s100.0%"])
+    ui.click("web", "link")
+    ui.expect_total("149 s")
+    assert end_of(ui) == last - 3
     ui.open('{service="web"}')
     ui.expect_total("149 s")
     assert end_of(ui) == last - 3
@@ -96,17 +101,20 @@ def test_a_stopped_live_view_keeps_its_total(page, collector, control):
     expect_everywhere(ui, "30.0 s", 30 * SECOND)
 
 
-def test_a_pause_keeps_a_spike_that_is_not_yet_stored(page, collector):
+def test_a_download_pauses_live_and_has_a_spike_that_is_not_yet_stored(page, collector):
     ui, web = Ui(page, collector.url + "/"), Series(pod("web"))
-    ui.open('{service="web"}', live="300s")
+    ui.open('{service="web"}', live="300s", type="cpu")
     expect(page.get_by_label("Stream")).to_have_text("Live")
     with FakeAgent(collector.url) as agent:
         start = window_start()
         agent.send_second(start, {web: {"main;burst": SECOND}})
         ui.expect_total("1.00 s")
-        ui.click("Pause")
+        ui.menu("Download")
         agent.send_window(start, {web: {}})
     expect(page.get_by_label("Stream")).to_have_text("Paused")
+    with page.expect_download() as started:
+        ui.click("Folded stacks")
+    assert started.value.path().read_text() == f"main;burst {SECOND}\n"
     page.reload()
     ui.expect_total("1.00 s")
 

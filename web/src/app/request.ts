@@ -16,7 +16,12 @@ export interface Loading<T> {
 const SLOW_REPEAT_MS = 3000;
 
 /** Undefined `params` send nothing. With `everyMs` it repeats, and only a slow repeat shows. */
-export function useRequest<T>(path: string, params: Params | undefined, everyMs = 0): Loading<T> {
+export function useRequest<T>(
+  path: string,
+  params: Params | undefined,
+  everyMs = 0,
+  ask = get<T>,
+): Loading<T> {
   const [state, setState] = useState<Pick<Loading<T>, "data" | "error" | "since">>({});
   const [attempt, setAttempt] = useState(0);
   const running = useRef<AbortController>();
@@ -32,7 +37,7 @@ export function useRequest<T>(path: string, params: Params | undefined, everyMs 
       const slow = setTimeout(() => {
         if (!request.signal.aborted) setState((last) => ({ ...last, since }));
       }, SLOW_REPEAT_MS);
-      const next = await get<T>(path, params, request.signal).then(
+      const next = await ask(path, params, request.signal).then(
         (data) => ({ data }),
         (error: Error) => ({ error: error.message }),
       );

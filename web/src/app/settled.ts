@@ -1,11 +1,11 @@
 // Ranges that end at the present. Profiles arrive late, so such a range ends where all of them are
 // in: its link then gives the same numbers later.
 
-import { get } from "../api/client";
+import { get, type Params } from "../api/client";
 import type { Answer, SettledAnswer } from "../api/types";
 import { isoTime } from "../graph/units";
-import type { Route } from "./route";
-import { parseDuration, type Range, WINDOW_MS, windowStart } from "./times";
+import { Route, recentRange } from "./route";
+import { absoluteTime, parseDuration, type Range, WINDOW_MS, windowStart } from "./times";
 
 const POLL_MS = 1000;
 /** The window that is under way ends within 10 s, and is stored soon after. */
@@ -26,6 +26,13 @@ export function settledOr(answer: SettledAnswer | undefined): number {
 async function settledTime(route: Route, signal?: AbortSignal): Promise<number> {
   const asked = get<SettledAnswer>("settled", settledParams(route), signal);
   return settledOr(await asked.catch(() => undefined));
+}
+
+/** As `get`, for the default range as it is at this moment. */
+export async function getRecent<T>(path: string, params: Params, signal?: AbortSignal): Promise<T> {
+  const to = await settledTime(Route.of(params), signal);
+  const from = absoluteTime(recentRange().from, to);
+  return get<T>(path, { ...params, from, to: isoTime(to) }, signal);
 }
 
 function upTo(from: number, to: number): Range {

@@ -4,6 +4,7 @@ import { withGroup } from "../api/selector";
 import type { Group, RankingAnswer, RankingRow, StatusAnswer, TimelineAnswer } from "../api/types";
 import { useRequest } from "../app/request";
 import { go, Route, recentRange } from "../app/route";
+import { getRecent } from "../app/settled";
 import { formatValue, isSnapshot } from "../graph/units";
 import { Link } from "../parts/link";
 import { Notices } from "../parts/notices";
@@ -62,25 +63,23 @@ function NoData({ chosenRange }: { chosenRange: boolean }) {
 
 export function StartPage({ route }: ViewProps) {
   const chosenRange = Boolean(route.get("from"));
-  const range = chosenRange ? route.pick("from", "to") : { from: "now-15m", to: "now" };
+  const range = chosenRange ? route.pick("from", "to") : { ...recentRange() };
   const params = { ...range, type: route.get("type"), group_by: "service" };
   const every = chosenRange ? 0 : REFRESH_MS;
-  const ranking = useRequest<RankingAnswer>("ranking", params, every);
+  const ask = chosenRange ? undefined : getRecent;
+  const ranking = useRequest<RankingAnswer>("ranking", params, every, ask);
   const timeline = useRequest<TimelineAnswer>(
     "timeline",
     { ...params, points: 60, limit: SPARKLINES },
     every,
+    ask,
   );
   const lines = new Map(timeline.data?.lines.map((line) => [keyOf(line), line.points]));
-  const { rows = [], unit = "", rate_unit = "" } = ranking.data ?? {};
+  const { rows = [], unit = "", rate_unit = "", type, from, to } = ranking.data ?? {};
 
-  const explore = (query: string) =>
-    Route.of({
-      page: "explore",
-      query,
-      type: route.get("type"),
-      ...(chosenRange ? range : recentRange()),
-    });
+  // A row's link has the times and the type of its numbers.
+  const linkTo = (row: RankingRow) =>
+    Route.of({ page: "explore", query: withGroup("", "service", row), type, from, to });
   const rate = (
     title: string,
     value: (row: RankingRow) => number | undefined,
@@ -107,15 +106,19 @@ export function StartPage({ route }: ViewProps) {
       class: "wide",
       order: (row) => row.value,
       cell: (row) => (
-        <Link class="service" to={explore(withGroup("", "service", row))}>
+        <Link class="service" to={linkTo(row)}>
           {row.value || "(no service)"}
         </Link>
       ),
     },
     ...(new Set(rows.map((row) => row.namespace)).size > 1 ? [namespace] : []),
-    { title: "Over time", cell: (row) => <Sparkline points={lines.get(keyOf(row)) ?? [null]} /> },
+    {
+      title: "Over time",
+      class: "optional",
+      cell: (row) => <Sparkline points={lines.get(keyOf(row)) ?? [null]} />,
+    },
     ...(snapshot ? [] : [rate("Average", (row) => row.average)]),
-    rate("For each pod", (row) => row.rate_per_pod),
+    { ...rate("For each pod", (row) => row.rate_per_pod), class: "number optional" },
     {
       title: cost,
       class: "amounts",
@@ -131,7 +134,7 @@ export function StartPage({ route }: ViewProps) {
           label="Selector"
           value=""
           range={range}
-          onSubmit={(query) => go(explore(query))}
+          onSubmit={(query) => go(route.with({ page: "explore", query, sort: "" }))}
         />
         <TypeSelect route={route} answer={ranking.data} />
         <RangePicker
