@@ -18,6 +18,8 @@ typedef struct {
     /* In a Go function that has taken `frame_size` bytes of stack. If it `switches_stack`, the
      * stack pointer says nothing about its frame. */
     struct unwind_rule (*go_rule)(int32_t frame_size, bool switches_stack);
+    /* How much code, at the start and the end of such a frame, has the caller's FP. */
+    unsigned go_link_bytes, go_unlink_bytes;
 
     /* Rows for the section .plt, which not every linker describes. */
     void (*write_plt)(RowWriter *writer, ElfRange plt);

@@ -41,6 +41,8 @@ const Architecture ARCHITECTURE_ARM64 = {
     .cgo_replaces_fp = true,
     .entry_rule = {.kind = UNWIND_SP},
     .go_rule = go_rule,
+    .go_link_bytes = 8,
+    .go_unlink_bytes = 4,
     .write_plt = write_plt,
     .step = instruction_step_arm64,
 };

@@ -46,6 +46,7 @@ const Architecture ARCHITECTURE_X86_64 = {
     .register_count = 16,
     .entry_rule = {.kind = UNWIND_SP, .cfa_offset = 8, .ra_offset = -8},
     .go_rule = go_rule,
+    .go_link_bytes = 3,
     .write_plt = write_plt,
     .step = instruction_step_x86_64,
 };

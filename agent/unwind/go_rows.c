@@ -51,13 +51,27 @@ void go_rows_write(RowWriter *writer, const Architecture *architecture, const Go
         return;
 
     GoValues sizes = go_values(table, function, function->frame_sizes);
-    while (go_values_next(&sizes) && sizes.start < function->end) {
+    for (bool linked = false; go_values_next(&sizes) && sizes.start < function->end;) {
         bool valid = sizes.value >= 0 && sizes.value < MAX_FRAME_SIZE;
+        uint64_t start = sizes.start;
+        if (switches_stack && valid && sizes.value && !linked) { /* FP is still the caller's */
+            row_writer_add(writer, start, architecture->go_rule(sizes.value, false));
+            start += architecture->go_link_bytes;
+            linked = true;
+            if (start >= sizes.end)
+                continue;
+        }
         struct unwind_rule rule = valid ? architecture->go_rule(sizes.value, switches_stack)
                                         : (struct unwind_rule){.kind = UNWIND_NO_INFO};
         if (rule.kind == UNWIND_FP && architecture->cgo_replaces_fp &&
             g_str_equal(function->name, "runtime.asmcgocall"))
             rule.kind = UNWIND_GO_TO_C;
-        row_writer_add(writer, sizes.start, rule);
+        row_writer_add(writer, start, rule);
+
+        GoValues next = sizes;
+        uint64_t unlinked = sizes.end - architecture->go_unlink_bytes;
+        if (rule.kind == UNWIND_FP && start < unlinked && unlinked < sizes.end &&
+            go_values_next(&next) && !next.value)
+            row_writer_add(writer, unlinked, architecture->go_rule(sizes.value, false));
     }
 }
