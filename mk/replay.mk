@@ -26,7 +26,7 @@ $(REPLAY)/player: $(call objects,$(call sources,tests/replay/player)) $(BUILD)/l
 build/replay/qemu-aarch64: tests/replay/unpack-qemu.sh
 	$< $@
 
-.PHONY: replay test-replay replay-fixtures
+.PHONY: replay test-replay replay-fixtures save-stack
 
 replay: $(REPLAY)/player $(REPLAY_LIBRARIES)
 
@@ -38,3 +38,6 @@ test-replay: replay $(VENV)/.installed ## Replay saved stacks of both architectu
 replay-fixtures: replay build/replay/qemu-aarch64 $(VENV)/.installed ## Save those stacks anew; SCENES=native picks some
 	@scripts/install-packages.sh replay
 	PYTHONPATH=tests $(VENV)/bin/python -m replay.record $(SCENES)
+
+save-stack: replay $(VENV)/.installed ## Save a running thread for replay: PID=N OUT=FILE.jsonl.xz [THREAD=N]
+	@PYTHONPATH=tests $(VENV)/bin/python -m replay.save $(PID) $(OUT) $(if $(THREAD),--thread $(THREAD)) $(SAVE_ARGS)

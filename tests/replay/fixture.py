@@ -196,7 +196,9 @@ class Fixture:
             "maps": maps,
             "files": files,
         }
-        perf_map = Path(f"/proc/{thread.pid}/root/tmp/perf-{thread.pid}.map")
+        status = Path(f"/proc/{thread.pid}/status").read_text()
+        own_pid = re.search(r"^NSpid:.*\s(\d+)$", status, re.MULTILINE)[1]
+        perf_map = Path(f"/proc/{thread.pid}/root/tmp/perf-{own_pid}.map")
         if perf_map.exists():
             case["perf_map"] = perf_map.read_text().rpartition("\n")[0] + "\n"
         return case, self._player.play(case | {"pid": thread.pid})

@@ -20,7 +20,10 @@ def main():
         help="the runtime's frames to expect, outermost first; by default, gdb's addresses",
     )
     options = parser.parse_args()
-    with Fixture(path=options.fixture) as fixture, Debugger(pid=options.pid) as gdb:
+    with (
+        Fixture(path=options.fixture) as fixture,
+        Debugger(pid=options.pid, dwarf=not options.frames) as gdb,
+    ):
         if options.fixture.exists():
             fixture.cases += read_cases(options.fixture)
         gdb.select(options.thread or options.pid)

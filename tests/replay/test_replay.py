@@ -39,6 +39,7 @@ def test_a_running_thread_is_saved_and_replays_once_it_has_gone(tmp_path):
             wait_for(
                 lambda: Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text(), "fork"
             )
+            wait_for(lambda: ") S " in Path(f"/proc/{process.pid}/stat").read_text(), "sleep")
             run(sys.executable, "-m", "replay.save", process.pid, fixture, cwd=ROOT / "tests")
         finally:
             process.kill()

@@ -91,6 +91,14 @@ static KEEP_FRAME void *worker(void *unused)
     return NULL;
 }
 
+/* The child shares the stack, so vfork keeps its return address in a register. */
+static KEEP_FRAME void spawn(void)
+{
+    if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+        _exit(0);
+    NO_TAIL_CALL();
+}
+
 int main(void)
 {
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
@@ -103,5 +111,7 @@ int main(void)
     signalled(SA_ONSTACK);
     pthread_t thread;
     pthread_create(&thread, NULL, worker, NULL);
-    return pthread_join(thread, NULL);
+    pthread_join(thread, NULL);
+    spawn();
+    return 0;
 }
