@@ -90,9 +90,8 @@ void runtimes_free(Runtimes *runtimes)
 /* False if the runtime has one, and must do without. */
 static bool load_walker(Runtimes *runtimes, const Runtime *runtime)
 {
-    return !runtime->walker || runtime->why_not_here ||
-           (programs_use_tables(runtimes->programs) &&
-            programs_add_walker(runtimes->programs, runtime->walker));
+    return !runtime->walker || (programs_use_tables(runtimes->programs) &&
+                                programs_add_walker(runtimes->programs, runtime->walker));
 }
 
 json_t *runtimes_load_walkers(Runtimes *runtimes)
@@ -103,7 +102,7 @@ json_t *runtimes_load_walkers(Runtimes *runtimes)
         const Walker *walker = RUNTIMES[kind]->walker;
         if (!walker)
             continue;
-        const char *problem = RUNTIMES[kind]->why_not_here;
+        const char *problem = NULL;
         if (!load_walker(runtimes, RUNTIMES[kind]))
             problem = json_string_at(losses, programs_use_tables(runtimes->programs)
                                                  ? walker->feature

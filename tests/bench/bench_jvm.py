@@ -29,7 +29,7 @@ def agreement(version: int, verb: str, folder: Path, count: int) -> None:
     gap, name = java.largest_gap(ours, theirs)
     report(f"Self shares, {verb} on {version}", f"{gap:.1f} points apart at most: {name}", "3")
     whole = f"{java.whole_share(ours):.2%} of {ours.total()}"
-    report(f"Whole stacks, {verb} on {version}", whole, "97%")
+    report(f"Whole stacks, {verb} on {version}", whole, "99%")
 
 
 def interval(ratios: list[float]) -> str:
@@ -154,11 +154,15 @@ def memory(folder: Path, seconds: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+    parser.add_argument("--only-stacks", action="store_true", help="leave out time and memory")
+    options = parser.parse_args()
+    quick = options.quick
     with tempfile.TemporaryDirectory() as name:
-        for version in (17, 21):
+        for version in java.versions(*java.LONG_TERM, java.NEW[-1]):
             for verb in ("library", "javac"):
                 agreement(version, verb, Path(name), 1000 if quick else 5000)
+        if options.only_stacks:
+            return
         slowdown(Path(name), 2 if quick else 10, 1 if quick else 20)
         memory(Path(name), 10 if quick else 25)
 

@@ -1,40 +1,27 @@
 """Java stacks from real JVMs, which are already running when sampling starts."""
 
 import re
-import signal
 from collections import Counter
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
-from sampler.driver import Driver, share
+from sampler.driver import Driver
 from sampler.java import (
     CLASSES,
     EXACT,
-    SHAPES,
     java,
     largest_gap,
     side_by_side,
     talking_to,
+    versions,
     whole_share,
     work,
 )
+from sampler.java_shapes import CHAIN, FREQUENCY, JAVA_MAIN, ONE_COPY, assert_stacks, frame, shapes
 from support.programs import ROOT, needs_root, wait_for
 
 pytestmark = needs_root
 
-SOURCE = SHAPES.read_text().splitlines()
-FREQUENCY = 999
 CRAMPED = ("-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=4m")
-JAVA_MAIN = r"(?!\[truncated]).*;JavaCalls::call_helper[^;]*;Shapes\.main Shapes\.java:\d+;"
-
-
-def frame(method):
-    (line,) = (n for n, text in enumerate(SOURCE, 1) if text.endswith(f"// line: {method}"))
-    return re.escape(f"Shapes.{method} Shapes.java:{line}")
-
-
-CHAIN = JAVA_MAIN + ";".join(map(frame, ("chain", "outer", "inner", "spin")))
 
 
 @pytest.fixture(scope="module")
@@ -44,54 +31,7 @@ def sampler():
         yield driver
 
 
-class Shapes:
-    def __init__(self, sampler, process):
-        self.sampler, self.process = sampler, process
-        self.target = sampler.ask("process", process.pid, FREQUENCY)["target"]
-
-    def in_main(self, sample):
-        return (sample.target, sample.thread) == (self.target, "java")
-
-    @contextmanager
-    def running(self, shape, pattern):
-        """Starts once stacks match `pattern`: by then the shape's libraries have been loaded and
-        read. Afterwards the JVM is idle."""
-        print(shape, file=self.process.stdin)
-        self.sampler.gather(20, lambda s: self.in_main(s) and re.match(pattern, s.stack))
-        self.sampler.steady(self.target, 1)
-        yield
-        print("idle", file=self.process.stdin)
-
-    def check(self, shape, pattern, least=0.97, count=300):
-        with self.running(shape, pattern):
-            assert_stacks(self.sampler.gather(count, self.in_main), pattern, least)
-
-    def cpu_ticks(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return int(fields[11]) + int(fields[12])
-
-    def late_samples(self):
-        """Those of a fifth of a second of the JVM's work, during which the agent is stopped."""
-        self.sampler.process.send_signal(signal.SIGSTOP)
-        try:
-            end = self.cpu_ticks() + 20
-            wait_for(lambda: self.cpu_ticks() >= end, "work by the JVM", interval=0.02)
-        finally:
-            self.sampler.process.send_signal(signal.SIGCONT)
-        return self.prompt_samples()
-
-    def prompt_samples(self):
-        return self.sampler.gather(1, self.in_main)
-
-
-@contextmanager
-def shapes(sampler, version, *flags):
-    with talking_to(java(version), "-Xmx64m", *flags, "-cp", CLASSES, "Shapes") as process:
-        assert process.stdout.readline() == "ready\n"
-        yield Shapes(sampler, process)
-
-
-@pytest.fixture(scope="module", params=[17, 21])
+@pytest.fixture(scope="module", params=versions(8, 25))
 def version(request):
     return request.param
 
@@ -100,11 +40,6 @@ def version(request):
 def jvm(sampler, version):
     with shapes(sampler, version) as running:
         yield running
-
-
-def assert_stacks(samples, pattern, least=0.97):
-    wrong = [sample.stack for sample in samples if not re.match(pattern, sample.stack)]
-    assert 1 - share(samples, lambda sample: sample.stack in wrong) >= least, wrong[:5]
 
 
 def test_a_jvm_with_no_flags_shows_its_methods_and_lines(jvm):
@@ -125,8 +60,11 @@ def test_each_tier_gives_the_same_stack(sampler, version, flags):
         jvm.check("chain", CHAIN, least=0.9)
 
 
+@pytest.mark.parametrize("version", versions(17, since=11))
 def test_a_name_past_u_ffff_reads_as_in_the_source(sampler, version):
-    with talking_to(java(version), ROOT / "tests/workloads/formats/Packer.java", "600") as process:
+    with talking_to(
+        java(version), "-Dfile.encoding=UTF-8", ROOT / "tests/workloads/formats/Packer.java", "600"
+    ) as process:
         process.stdout.readline()
         target = sampler.ask("process", process.pid, FREQUENCY)["target"]
         samples = sampler.gather(5, lambda s: s.target == target and "_pack " in s.stack)
@@ -140,7 +78,7 @@ def test_stubs_prologues_and_epilogues_keep_their_callers(jvm):
 
 
 def test_jni_code_continues_the_java_stack(jvm):
-    native = r"Deflater\.deflateBytesBytes [^;]*;Java_java_util_zip_Deflater_deflateBytesBytes"
+    native = r"Deflater\.deflateBytes\w* [^;]*;Java_java_util_zip_Deflater_deflateBytes"
     jvm.check("jni", JAVA_MAIN + rf"Shapes\.jni .*{native}", least=0.9)
 
 
@@ -149,9 +87,10 @@ def test_kernel_frames_continue_the_java_stack(jvm):
     jvm.check("kernel", pattern, least=0.5)
 
 
-def test_a_deep_stack_has_every_frame(jvm):
+def test_a_deep_stack_has_every_frame(sampler, version):
     pattern = JAVA_MAIN + r"Shapes\.deep [^;]*(;Shapes\.descend [^;]*){301};Shapes\.spin "
-    jvm.check("deep", pattern, least=0.5)
+    with shapes(sampler, version, ONE_COPY) as jvm:
+        jvm.check("deep", pattern, least=0.5)
 
 
 def test_a_deoptimised_frame_keeps_its_line(sampler, version):
@@ -193,13 +132,14 @@ def test_an_agent_that_is_late_never_gives_the_next_tenants_name(sampler, versio
         assert_tenants_are_their_hosts(jvm, shape, jvm.late_samples)
 
 
-def test_an_unknown_version_keeps_native_frames_and_is_reported(sampler):
-    with shapes(sampler, 25) as jvm:
-        (problem,) = wait_for(lambda: sampler.problems(jvm.target), "a problem")
-        print("jni", file=jvm.process.stdin)
-        samples = sampler.gather(50, lambda s: s.target == jvm.target and "Java_java" in s.stack)
-    assert re.match(r"HotSpot 25\S* is unsupported", problem)
-    assert not any("Shapes" in sample.stack for sample in samples)
+def test_an_unsupported_version_keeps_native_frames_and_is_reported(sampler):
+    with talking_to(java(7), "-cp", CLASSES, "Split", "cpu") as process:
+        assert process.stdout.readline() == "ready\n"
+        target = sampler.ask("process", process.pid, FREQUENCY)["target"]
+        (problem,) = wait_for(lambda: sampler.problems(target), "a problem")
+        samples = sampler.gather(50, lambda sample: sample.target == target)
+    assert re.match(r"Java 7 \(HotSpot 24\S*\) is unsupported", problem)
+    assert not any("Split" in sample.stack for sample in samples)
 
 
 @pytest.mark.alone
@@ -207,4 +147,4 @@ def test_self_shares_are_async_profilers_and_stacks_are_whole(sampler, tmp_path)
     with work(21, tmp_path, *EXACT) as jvm:
         ours, theirs = side_by_side(sampler, jvm, "library", 10_000)
     assert largest_gap(ours, theirs)[0] <= 3
-    assert whole_share(ours) >= 0.97
+    assert whole_share(ours) >= 0.99

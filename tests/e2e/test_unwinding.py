@@ -302,8 +302,7 @@ def test_the_verifier_takes_every_runtimes_programs(tables):
     tables.drain()
     assert tables.status["warnings"] == []
     problems = {each["name"]: each["problem"] for each in features}
-    java = "Java frames need x86-64" if "arm64" in tables.name else None
-    assert problems == {"python": None, "java": java}
+    assert problems == {"python": None, "java": None}
 
 
 MUSL_STACKS = {

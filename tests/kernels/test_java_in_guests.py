@@ -48,7 +48,7 @@ def test_running_and_blocked_java_threads_have_whole_stacks(name, tmp_path):
         target = driver.ask("process", pid, FREQUENCY)["target"]
         wait_for(lambda: has_stack(driver, CHAIN), "Java frames", timeout=900, interval=2)
         driver.steady(target, 1)
-        samples = driver.gather(200, lambda sample: sample.thread == "java", interval=2)
+        samples = driver.gather(200, lambda sample: sample.thread == "shapes", interval=2)
         assert share(samples, lambda sample: re.match(CHAIN, sample.stack)) >= 0.97
 
         driver.ask("waits", target)  # this thread has been blocked since the JVM started

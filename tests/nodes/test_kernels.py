@@ -27,4 +27,4 @@ def test_the_default_chart_works(name):
             expect_least_privilege(agent, child_has_sys_admin=paranoia > 2)
             profile_the_workload(agent, workload)
         missing = missing_features(node)
-    assert list(missing) == (["java"] if setup.runtime.architecture == "arm64" else []), missing
+    assert not missing

@@ -1,5 +1,6 @@
 """Runs the Java workloads, and compares Kiln's view of them with async-profiler's."""
 
+import os
 import re
 import subprocess
 from collections import Counter
@@ -13,19 +14,29 @@ from support.programs import BUILD, ROOT, wait_for
 from sampler.driver import Driver
 
 CLASSES = BUILD / "java"
+JDKS = BUILD / "jdk"
 SHAPES = ROOT / "tests/workloads/java/Shapes.java"
 ASYNC_PROFILER = BUILD / "async-profiler/4.1"
+LONG_TERM = (8, 11, 17, 21, 25)
+NEW = (26, 27, 28)  # from Debian, as is each for arm64
+VERSIONS = (8, 9, 10, 11, 17, 20, 21, 22, 23, 24, 25, *NEW)
 METHOD = re.compile(r"(java|javax|jdk|sun|com|Work)\.")
 
 # async-profiler has the JVM describe every instruction; these flags do so from the start.
 EXACT = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 
 
+def versions(*usual: int, since: int = 8) -> list[int]:
+    """Those to test: the usual ones, or those that KILN_TEST_JAVA lists, which may be `all`."""
+    chosen = os.environ.get("KILN_TEST_JAVA", "").split() or usual
+    return [each for each in map(int, VERSIONS if "all" in chosen else chosen) if each >= since]
+
+
 def java(version: int) -> Path:
-    program = BUILD / f"jdk/{version}/lib/jvm/bin/java"
+    program = JDKS / f"{version}/bin/java"
     if not program.exists():
-        pytest.skip(f"needs micromamba, to install JDK {version}")
-    return program
+        pytest.skip(f"needs JDK {version}, which `make jvms` installs")
+    return program.resolve()
 
 
 @contextmanager
@@ -65,6 +76,7 @@ class Work:
 def work(version: int, folder: Path, *flags: str) -> Iterator[Work]:
     classes = f"{CLASSES}:{ASYNC_PROFILER}/async-profiler-4.1.jar"
     arguments = [SHAPES, folder, ASYNC_PROFILER / "libasyncProfiler.so"]
+    flags += ("--enable-native-access=ALL-UNNAMED",) if version >= 24 else ()
     with talking_to(java(version), "-Xmx256m", *flags, "-cp", classes, "Work", *arguments) as jvm:
         yield Work(jvm, folder)
 
@@ -119,5 +131,5 @@ def largest_gap(ours: Counter[str], theirs: Counter[str]) -> tuple[float, str]:
 
 def whole_share(stacks: Counter[str]) -> float:
     """Of stacks that reach their thread's start, with a name for every Java frame."""
-    flawed = ("[truncated]", "[unknown Java method]")
+    flawed = ("[truncated]", "[unknown Java method]", "[unread frames")
     return 1 - sum(n for s, n in stacks.items() if any(f in s for f in flawed)) / stacks.total()

@@ -41,8 +41,7 @@ struct Runtime {
     bool is_fallback;
     /* Its BPF programs, or NULL. They are loaded before `start`, and need unwind tables. */
     const Walker *walker;
-    const char *why_not_here; /* if its walker is not for this architecture */
-    unsigned max_processes;   /* on a node, shared out by quota; 0 for no limit of its own */
+    unsigned max_processes; /* on a node, shared out by quota; 0 for no limit of its own */
 
     /* State for the whole node, made when the first process is detected. */
     void *(*start)(Programs *programs);

@@ -4,8 +4,8 @@
 #define MAX_NUMBER_BYTES 5
 #define WIDE_LINE_ENTRY 0xff
 
-/* UNSIGNED5: digits in base 64, lowest first. Past the end, `*at` exceeds the size. */
-static uint32_t read_number(CompressedStream stream, size_t *at)
+/* UNSIGNED5: digits in base 64, lowest first. */
+uint32_t debug_info_number(CompressedStream stream, size_t *at)
 {
     uint32_t sum = 0;
     for (unsigned i = 0; i < MAX_NUMBER_BYTES && (*at)++ < stream.size; i++) {
@@ -19,7 +19,7 @@ static uint32_t read_number(CompressedStream stream, size_t *at)
 
 static uint32_t read_signed(CompressedStream stream, size_t *at)
 {
-    uint32_t number = read_number(stream, at);
+    uint32_t number = debug_info_number(stream, at);
     return (number >> 1) ^ -(number & 1);
 }
 
@@ -50,9 +50,10 @@ unsigned debug_info_scopes(CompressedStream stream, uint32_t offset, Scope *scop
         if (count == HOTSPOT_MAX_INLINE_DEPTH)
             return 0;
         size_t at = offset;
-        offset = read_number(stream, &at);
-        scopes[count].method = read_number(stream, &at);
-        scopes[count++].bytecode = (int32_t)(read_number(stream, &at) - 1); /* -1 is the entry */
+        offset = debug_info_number(stream, &at);
+        scopes[count].method = debug_info_number(stream, &at);
+        scopes[count++].bytecode =
+            (int32_t)(debug_info_number(stream, &at) - 1); /* -1 is the entry */
         if (at > stream.size)
             return 0;
     }

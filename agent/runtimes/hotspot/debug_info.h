@@ -10,7 +10,7 @@
 typedef struct {
     const uint8_t *bytes;
     size_t size;
-    bool zero_excluded; /* 21 keeps the byte 0 out of its numbers, and 17 does not */
+    bool zero_excluded; /* newer versions keep the byte 0 out of their numbers */
 } CompressedStream;
 
 /* One of the methods that are active at an instruction. */
@@ -18,6 +18,9 @@ typedef struct {
     uint32_t method; /* in the nmethod's metadata, from 1 */
     int32_t bytecode;
 } Scope;
+
+/* The number at `*at`, which moves on. Past the end, it exceeds the size. */
+uint32_t debug_info_number(CompressedStream stream, size_t *at);
 
 /* The line of a bytecode in a method's line table, or 0. */
 uint32_t debug_info_line(CompressedStream table, uint32_t bytecode);

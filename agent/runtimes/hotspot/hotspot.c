@@ -3,15 +3,10 @@
 #include <bpf/bpf.h>
 
 #include "agent/runtimes/hotspot/java_frames.h"
+#include "agent/runtimes/hotspot/versions.h"
 
 #define FRAME_CACHE_BYTES ((size_t)16 << 20)
 #define UNKNOWN_METHOD_NAME "[unknown Java method]"
-
-#ifdef __x86_64__
-#define CAN_UNWIND true
-#else
-#define CAN_UNWIND false
-#endif
 
 typedef struct {
     int jvms_fd;
@@ -67,13 +62,14 @@ static bool attach(RuntimeProcess *process)
         vm_structs_describe(&jvm->memory, process->binary, process->bias, &jvm->description);
     if (state == JVM_STARTING || jvm->memory.blocked)
         return false;
-    if (state == JVM_READY && !runtime_is_arm64())
+    if (state == JVM_READY)
         publish(process, jvms, jvm);
     else
         runtime_process_set_problem(process,
-                                    "HotSpot %s is unsupported, so it shows only native frames: "
-                                    "Java frames need HotSpot 17 or 21 on x86-64",
-                                    jvm->description.release);
+                                    "Java %u (HotSpot %s) is unsupported: Java frames need "
+                                    "HotSpot's server or client VM, of Java %u to %u",
+                                    jvm->description.version, jvm->description.release, OLDEST_JAVA,
+                                    NEWEST_JAVA);
     return true;
 }
 
@@ -122,7 +118,6 @@ const Runtime HOTSPOT_RUNTIME = {
     .name = "HotSpot",
     .language = "Java",
     .walker = &WALKER,
-    .why_not_here = CAN_UNWIND ? NULL : "Java frames need x86-64",
     .max_processes = MAX_JVMS,
     .start = start,
     .stop = stop,

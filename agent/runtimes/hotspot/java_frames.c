@@ -41,10 +41,9 @@ static bool read_nmethod(Jvm *jvm, uint64_t address, uint32_t tag, Nmethod *nmet
            hotspot_code_tag(layout, &nmethod->header) == tag;
 }
 
-/* The address of a part whose offset is in `field`. */
-static uint64_t part_of(const Nmethod *nmethod, uint32_t field)
+static uint64_t part_of(const Nmethod *nmethod, const struct hotspot_part *part)
 {
-    return nmethod->address + (uint32_t)hotspot_field(&nmethod->header, field);
+    return hotspot_part(&nmethod->header, nmethod->address, part);
 }
 
 /* A PcDesc describes the code up to its offset, and the last must also serve for what follows it,
@@ -53,8 +52,8 @@ static uint32_t find_scope(Jvm *jvm, const Nmethod *nmethod, uint32_t position)
 {
     const NamingLayout *naming = &jvm->description.naming;
     ProcessMemory *memory = &jvm->memory;
-    uint64_t places = part_of(nmethod, naming->nmethod_places), low = 0;
-    uint32_t count = (part_of(nmethod, naming->nmethod_places_end) - places) / naming->place_size;
+    uint64_t places = part_of(nmethod, &naming->places), low = 0;
+    uint32_t count = (part_of(nmethod, &naming->places_end) - places) / naming->place_size;
     for (uint64_t high = count; low < high;) {
         uint64_t middle = (low + high) / 2, place = places + middle * naming->place_size;
         if ((int32_t)peek_number(memory, place + naming->place_pc, 4) < (int32_t)position)
@@ -78,13 +77,13 @@ static bool append_scopes(Jvm *jvm, const Nmethod *nmethod, uint32_t position, G
         return false;
     size_t size = offset + SCOPE_START_BYTES; /* a scope comes after its callers' */
     g_autofree uint8_t *bytes = g_malloc(size);
-    if (!peek_bytes(memory, hotspot_field(&nmethod->header, naming->nmethod_scopes), bytes, size))
+    if (!peek_bytes(memory, part_of(nmethod, &jvm->description.kernel.layout.scopes), bytes, size))
         return false;
 
     Scope scopes[HOTSPOT_MAX_INLINE_DEPTH];
-    CompressedStream stream = {bytes, size, jvm->description.version > 17};
+    CompressedStream stream = {bytes, size, naming->zero_excluded};
     unsigned count = debug_info_scopes(stream, offset, scopes);
-    uint64_t metadata = part_of(nmethod, naming->nmethod_metadata);
+    uint64_t metadata = part_of(nmethod, &naming->metadata);
     for (unsigned i = count; i-- > 0;) {
         uint64_t method = peek_pointer(memory, metadata + (scopes[i].method - 1) * sizeof method);
         if (!append_method(out, java_method_at(jvm, method), MAX(scopes[i].bytecode, 0)))
@@ -115,6 +114,10 @@ static bool append_frames(Jvm *jvm, uint64_t word, uint64_t detail, GString *out
         return append_method(out, java_method_find(jvm, WORD_VALUE(word), HOTSPOT_TAG(detail)),
                              position == HOTSPOT_NO_POSITION ? -1 : (int32_t)position);
 
+    if (WORD_VALUE(word) == HOTSPOT_GAP) {
+        append_frame(out, "[unread frames of a virtual thread]", "", 0);
+        return true;
+    }
     g_autofree char *stub = peek_string(&jvm->memory, WORD_VALUE(word));
     g_autofree char *name = g_strdup_printf("[%s]", stub);
     append_frame(out, name, "", 0);

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 
 #define HAS_LINE_TABLE 1 /* in ConstMethod's flags */
+#define LAMBDA_MARK "$$Lambda"
 #define MAX_LINE_TABLE_BYTES (64 << 10)
 
 /* Followed by its name and its file, which end in NUL, and its line table. */
@@ -81,6 +82,24 @@ static bool read_headers(Reading *reading, uint64_t method)
                       layout->pool_size);
 }
 
+static uint16_t source_file_index(Reading *reading, uint64_t class)
+{
+    const struct hotspot_layout *layout = reading->layout;
+    return layout->class_source_file
+               ? peek_number(&reading->jvm->memory, class + layout->class_source_file, 2)
+               : hotspot_field(&reading->pool, layout->pool_source_file);
+}
+
+/* A generated class's address, and a lambda's number, would keep pods from adding up. */
+static void drop_serial(char *class)
+{
+    char *lambda = strstr(class, LAMBDA_MARK "$"), *address = strstr(class, "+0x");
+    if (address)
+        *address = '\0';
+    if (lambda)
+        lambda[strlen(LAMBDA_MARK)] = '\0';
+}
+
 static FrameKey key_of(const Jvm *jvm, uint64_t address, uint32_t tag)
 {
     return (FrameKey){jvm->serial, WORD_VALUE(address), tag};
@@ -97,15 +116,12 @@ static const JavaMethod *read_method(Jvm *jvm, uint64_t address)
         read_symbol(&reading, peek_pointer(&jvm->memory, class + layout->class_name));
     g_autofree char *name =
         read_constant(&reading, hotspot_field(&reading.constant, layout->const_name));
-    g_autofree char *file =
-        read_constant(&reading, hotspot_field(&reading.pool, layout->pool_source_file));
-    char *hidden_address = strstr(holder, "+0x"); /* would keep pods' lambdas from adding up */
-    if (hidden_address)
-        *hidden_address = '\0';
+    g_autofree char *file = read_constant(&reading, source_file_index(&reading, class));
+    drop_serial(holder);
 
     const size_t start = offsetof(JavaMethod, bytes);
     g_autoptr(GString) out = g_string_set_size(g_string_new(NULL), start);
-    JavaMethod method = {.zero_excluded = jvm->description.version > 17};
+    JavaMethod method = {.zero_excluded = jvm->description.naming.zero_excluded};
     g_string_append_printf(out, "%s.%s%c", g_strdelimit(holder, "/", '.'), name, '\0');
     method.file_at = out->len - start;
     g_string_append_len(out, file, (gssize)strlen(file) + 1);

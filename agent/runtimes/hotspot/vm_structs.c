@@ -1,184 +1,169 @@
 #include "agent/runtimes/hotspot/vm_structs.h"
 
-#define MAX_TABLE_ENTRIES 4096
+#include <string.h>
 
-typedef struct {
-    ProcessMemory *memory;
-    const Binary *library;
-    uint64_t bias;
-    /* A field's offset or a static field's address by "Type::field", and a size by "Type". */
-    GHashTable *facts;
-    bool incomplete; /* a fact that was asked for is missing */
-} Tables;
+#include "agent/runtimes/hotspot/continuations.h"
+#include "agent/runtimes/hotspot/versions.h"
 
-static uint64_t exported(const Tables *tables, ExportName name)
+#define MAX_CODELETS 512
+#define ARCHIVE_CLASS_REGIONS 4 /* those after them hold objects of the heap */
+
+static struct hotspot_part part(VmTables *tables, unsigned version, TraitName name)
 {
-    return peek_pointer(tables->memory,
-                        tables->bias + binary_export(tables->library, name).address);
+    Trait trait = java_trait(tables, version, name);
+    return (struct hotspot_part){trait.facts[0], trait.facts[1], trait.facts[2]};
 }
 
-static void read_fields(Tables *tables)
+static struct hotspot_layout unwinding_layout(VmTables *tables, unsigned version)
 {
-    ProcessMemory *memory = tables->memory;
-    uint64_t entry = exported(tables, EXPORT_gHotSpotVMStructs);
-    uint64_t stride = exported(tables, EXPORT_gHotSpotVMStructEntryArrayStride);
-    uint64_t type_at = exported(tables, EXPORT_gHotSpotVMStructEntryTypeNameOffset);
-    uint64_t field_at = exported(tables, EXPORT_gHotSpotVMStructEntryFieldNameOffset);
-    uint64_t offset_at = exported(tables, EXPORT_gHotSpotVMStructEntryOffsetOffset);
-    uint64_t address_at = exported(tables, EXPORT_gHotSpotVMStructEntryAddressOffset);
-    for (int i = 0; stride && i < MAX_TABLE_ENTRIES; i++, entry += stride) {
-        g_autofree char *type = peek_string(memory, peek_pointer(memory, entry + type_at));
-        if (!*type)
-            break;
-        g_autofree char *field = peek_string(memory, peek_pointer(memory, entry + field_at));
-        uint64_t address = peek_pointer(memory, entry + address_at);
-        uint64_t value = address ? address : peek_pointer(memory, entry + offset_at);
-        g_hash_table_insert(tables->facts, g_strconcat(type, "::", field, NULL), (void *)value);
-    }
-}
-
-static void read_sizes(Tables *tables)
-{
-    ProcessMemory *memory = tables->memory;
-    uint64_t entry = exported(tables, EXPORT_gHotSpotVMTypes);
-    uint64_t stride = exported(tables, EXPORT_gHotSpotVMTypeEntryArrayStride);
-    uint64_t type_at = exported(tables, EXPORT_gHotSpotVMTypeEntryTypeNameOffset);
-    uint64_t size_at = exported(tables, EXPORT_gHotSpotVMTypeEntrySizeOffset);
-    for (int i = 0; stride && i < MAX_TABLE_ENTRIES; i++, entry += stride) {
-        g_autofree char *type = peek_string(memory, peek_pointer(memory, entry + type_at));
-        if (!*type)
-            break;
-        g_hash_table_insert(tables->facts, g_steal_pointer(&type),
-                            (void *)peek_pointer(memory, entry + size_at));
-    }
-}
-
-static uint64_t fact(Tables *tables, const char *name)
-{
-    void *value = NULL;
-    tables->incomplete |= !g_hash_table_lookup_extended(tables->facts, name, NULL, &value);
-    return (uint64_t)value;
-}
-
-/* `object` is 0 for a static field. */
-static uint64_t pointer_field(Tables *tables, uint64_t object, const char *name)
-{
-    return peek_pointer(tables->memory, object + fact(tables, name));
-}
-
-static uint32_t int_field(Tables *tables, uint64_t object, const char *name)
-{
-    return peek_number(tables->memory, object + fact(tables, name), sizeof(uint32_t));
-}
-
-static struct hotspot_layout unwinding_layout(Tables *tables)
-{
+    Trait source_file = java_trait(tables, version, TRAIT_SOURCE_FILE);
     return (struct hotspot_layout){
-        .heap_block_size = fact(tables, "HeapBlock"),
-        .blob_name = fact(tables, "CodeBlob::_name"),
-        .blob_header_size = fact(tables, "CodeBlob::_header_size"),
-        .blob_frame_size = fact(tables, "CodeBlob::_frame_size"),
-        .blob_code_begin = fact(tables, "CodeBlob::_code_begin"),
-        .blob_oop_maps = fact(tables, "CodeBlob::_oop_maps"),
-        .nmethod_size = fact(tables, "nmethod"),
-        .nmethod_id = fact(tables, "nmethod::_compile_id"),
-        .nmethod_method = fact(tables, "CompiledMethod::_method"),
-        .nmethod_verified_entry = fact(tables, "nmethod::_verified_entry_point"),
-        .nmethod_deopt_handler = fact(tables, "CompiledMethod::_deopt_handler_begin"),
-        .nmethod_deopt_mh_handler = fact(tables, "CompiledMethod::_deopt_mh_handler_begin"),
-        .nmethod_original_pc = fact(tables, "nmethod::_orig_pc_offset"),
-        .method_const = fact(tables, "Method::_constMethod"),
-        .const_size = fact(tables, "ConstMethod"),
-        .const_pool = fact(tables, "ConstMethod::_constants"),
-        .const_code_size = fact(tables, "ConstMethod::_code_size"),
-        .const_words = fact(tables, "ConstMethod::_constMethod_size"),
-        .const_name = fact(tables, "ConstMethod::_name_index"),
-        .pool_size = fact(tables, "ConstantPool"),
-        .pool_class = fact(tables, "ConstantPool::_pool_holder"),
-        .pool_length = fact(tables, "ConstantPool::_length"),
-        .pool_source_file = fact(tables, "ConstantPool::_source_file_name_index"),
-        .class_name = fact(tables, "Klass::_name"),
-        .symbol_length = fact(tables, "Symbol::_length"),
-        .symbol_body = fact(tables, "Symbol::_body"),
+        .heap_block_size = vm_fact(tables, "HeapBlock"),
+        .blob_name = vm_fact(tables, "CodeBlob::_name"),
+        .blob_header_size = vm_fact(tables, "CodeBlob::_header_size"),
+        .blob_frame_size = vm_fact(tables, "CodeBlob::_frame_size"),
+        .blob_oop_maps = vm_fact(tables, "CodeBlob::_oop_maps"),
+        .nmethod_size = vm_fact(tables, "nmethod"),
+        .nmethod_id = vm_fact(tables, "nmethod::_compile_id"),
+        .nmethod_method = java_trait(tables, version, TRAIT_NMETHOD_METHOD).facts[0],
+        .nmethod_original_pc = vm_fact(tables, "nmethod::_orig_pc_offset"),
+        .code = part(tables, version, TRAIT_CODE),
+        .verified_entry = part(tables, version, TRAIT_VERIFIED_ENTRY),
+        .deopt_handler = part(tables, version, TRAIT_DEOPT_HANDLER),
+        .deopt_mh_handler = part(tables, version, TRAIT_DEOPT_MH_HANDLER),
+        .scopes = part(tables, version, TRAIT_SCOPES),
+        .method_const = vm_fact(tables, "Method::_constMethod"),
+        .const_size = vm_fact(tables, "ConstMethod"),
+        .const_pool = vm_fact(tables, "ConstMethod::_constants"),
+        .const_code_size = vm_fact(tables, "ConstMethod::_code_size"),
+        .const_words = vm_fact(tables, "ConstMethod::_constMethod_size"),
+        .const_name = vm_fact(tables, "ConstMethod::_name_index"),
+        .pool_size = vm_fact(tables, "ConstantPool"),
+        .pool_class = vm_fact(tables, "ConstantPool::_pool_holder"),
+        .pool_length = vm_fact(tables, "ConstantPool::_length"),
+        .pool_source_file = source_file.facts[0],
+        .class_source_file = source_file.facts[1],
+        .class_name = vm_fact(tables, "Klass::_name"),
+        .symbol_length = vm_fact(tables, "Symbol::_length"),
+        .symbol_body = vm_fact(tables, "Symbol::_body"),
+        .bytecode_slot = java_trait(tables, version, TRAIT_BYTECODE_SLOT).number,
+        .caller_sp_register = java_trait(tables, version, TRAIT_CALLER_SP_REGISTER).number,
     };
 }
 
-static NamingLayout naming_layout(Tables *tables, unsigned version)
+static NamingLayout naming_layout(VmTables *tables, unsigned version)
 {
     return (NamingLayout){
-        .nmethod_metadata = fact(tables, "nmethod::_metadata_offset"),
-        .nmethod_scopes = fact(tables, "CompiledMethod::_scopes_data_begin"),
-        .nmethod_places = fact(tables, "nmethod::_scopes_pcs_offset"),
-        .nmethod_places_end = fact(tables, "nmethod::_dependencies_offset"),
-        .place_size = fact(tables, "PcDesc"),
-        .place_pc = fact(tables, "PcDesc::_pc_offset"),
-        .place_scope = fact(tables, "PcDesc::_scope_decode_offset"),
-        .const_flags =
-            fact(tables, version == 17 ? "ConstMethod::_flags" : "ConstMethod::_flags._flags"),
+        .metadata = part(tables, version, TRAIT_METADATA),
+        .places = part(tables, version, TRAIT_PLACES),
+        .places_end = part(tables, version, TRAIT_PLACES_END),
+        .place_size = vm_fact(tables, "PcDesc"),
+        .place_pc = vm_fact(tables, "PcDesc::_pc_offset"),
+        .place_scope = vm_fact(tables, "PcDesc::_scope_decode_offset"),
+        .const_flags = java_trait(tables, version, TRAIT_CONST_FLAGS).facts[0],
+        .zero_excluded = java_trait(tables, version, TRAIT_ZERO_EXCLUDED).number,
     };
 }
 
-static struct hotspot_heap read_heap(Tables *tables, uint64_t heap)
+static struct hotspot_heap read_heap(VmTables *tables, uint64_t heap)
 {
-    uint64_t code = heap + fact(tables, "CodeHeap::_memory");
-    uint64_t map = heap + fact(tables, "CodeHeap::_segmap");
-    uint64_t start = pointer_field(tables, code, "VirtualSpace::_low_boundary");
+    uint64_t code = heap + vm_fact(tables, "CodeHeap::_memory");
+    uint64_t map = heap + vm_fact(tables, "CodeHeap::_segmap");
+    uint64_t start = vm_pointer(tables, code, "VirtualSpace::_low_boundary");
     return (struct hotspot_heap){
         .start = start,
-        .size = pointer_field(tables, code, "VirtualSpace::_high_boundary") - start,
-        .segment_map = pointer_field(tables, map, "VirtualSpace::_low_boundary"),
-        .segment_bits = int_field(tables, heap, "CodeHeap::_log2_segment_size"),
+        .size = vm_pointer(tables, code, "VirtualSpace::_high_boundary") - start,
+        .segment_map = vm_pointer(tables, map, "VirtualSpace::_low_boundary"),
+        .segment_bits = vm_int(tables, heap, "CodeHeap::_log2_segment_size"),
     };
 }
 
-/* False until the JVM has generated its interpreter, which comes after all else here. */
-static bool locate_code(Tables *tables, struct hotspot_process *jvm)
+/* The heaps are parts of one reservation. */
+static void locate_heaps(VmTables *tables, Trait trait, struct hotspot_process *jvm)
 {
-    uint64_t queue = pointer_field(tables, 0, "AbstractInterpreter::_code");
-    jvm->interpreter_start = pointer_field(tables, queue, "StubQueue::_stub_buffer");
-    jvm->interpreter_size = int_field(tables, queue, "StubQueue::_buffer_limit");
-    /* It ends by giving back the room that it did not use. */
-    bool finished = jvm->interpreter_size == int_field(tables, queue, "StubQueue::_queue_end");
-
-    jvm->call_stub_return = pointer_field(tables, 0, "StubRoutines::_call_stub_return_address");
-    jvm->archive_start = pointer_field(tables, 0, "MetaspaceObj::_shared_metaspace_base");
-    jvm->archive_size =
-        pointer_field(tables, 0, "MetaspaceObj::_shared_metaspace_top") - jvm->archive_start;
-    jvm->code_start = pointer_field(tables, 0, "CodeCache::_low_bound");
-    jvm->code_size = pointer_field(tables, 0, "CodeCache::_high_bound") - jvm->code_start;
-    uint64_t list = pointer_field(tables, 0, "CodeCache::_heaps");
-    uint64_t heaps = pointer_field(tables, list, "GrowableArray<int>::_data");
-    uint32_t count = int_field(tables, list, "GrowableArrayBase::_len");
-    for (size_t i = 0; i < MIN(count, HOTSPOT_MAX_HEAPS); i++)
+    uint64_t heaps = trait.facts[0], count = 1, end = 0;
+    if (!heaps) {
+        uint64_t list = peek_pointer(tables->memory, trait.facts[1]);
+        heaps = vm_pointer(tables, list, "GrowableArray<int>::_data");
+        count = peek_number(tables->memory, list + trait.facts[2], sizeof(uint32_t));
+    }
+    jvm->code_start = UINT64_MAX;
+    for (size_t i = 0; i < MIN(count, HOTSPOT_MAX_HEAPS); i++) {
         jvm->heaps[i] = read_heap(tables, peek_pointer(tables->memory, heaps + i * sizeof heaps));
-    return finished && jvm->interpreter_size && jvm->call_stub_return;
+        jvm->code_start = MIN(jvm->code_start, jvm->heaps[i].start);
+        end = MAX(end, jvm->heaps[i].start + jvm->heaps[i].size);
+    }
+    jvm->code_size = end - jvm->code_start;
+}
+
+/* It is a row of codelets, which say what they are for. */
+static void locate_interpreter(VmTables *tables, struct hotspot_process *jvm)
+{
+    uint64_t queue = vm_pointer(tables, 0, "AbstractInterpreter::_code");
+    jvm->interpreter_start = vm_pointer(tables, queue, "StubQueue::_stub_buffer");
+    jvm->interpreter_size = vm_int(tables, queue, "StubQueue::_queue_end");
+    uint64_t codelet = jvm->interpreter_start, end = codelet + jvm->interpreter_size;
+    for (int i = 0; codelet < end && i < MAX_CODELETS; i++) {
+        uint64_t next = codelet + vm_int(tables, codelet, "InterpreterCodelet::_size");
+        g_autofree char *purpose = peek_string(
+            tables->memory, vm_pointer(tables, codelet, "InterpreterCodelet::_description"));
+        if (strstr(purpose, "method entry point")) {
+            jvm->entries_start = jvm->entries_start ? jvm->entries_start : codelet;
+            jvm->entries_size = next - jvm->entries_start;
+        }
+        codelet = next;
+    }
+}
+
+static void locate_archive(VmTables *tables, Trait trait, struct hotspot_process *jvm)
+{
+    ProcessMemory *memory = tables->memory;
+    uint64_t second = trait.facts[1] ? peek_pointer(memory, trait.facts[1]) : 0;
+    if (trait.facts[0]) {
+        jvm->archive_start = peek_pointer(memory, trait.facts[0]);
+        jvm->archive_size = second - jvm->archive_start;
+    } else if (second) {
+        uint64_t first = vm_pointer(tables, second, "FileMapInfo::_header") +
+                         vm_fact(tables, "FileMapHeader::_space[0]");
+        uint64_t last = first + (ARCHIVE_CLASS_REGIONS - 1) * vm_fact(tables, "CDSFileMapRegion");
+        jvm->archive_start = peek_pointer(memory, first + trait.facts[2]);
+        jvm->archive_size = peek_pointer(memory, last + trait.facts[2]) +
+                            vm_pointer(tables, last, "CDSFileMapRegion::_used") -
+                            jvm->archive_start;
+    }
 }
 
 JvmState vm_structs_describe(ProcessMemory *memory, const Binary *library, uint64_t bias,
                              JvmDescription *jvm)
 {
-    g_autoptr(GHashTable) facts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Tables tables = {memory, library, bias, facts};
-    read_fields(&tables);
-    read_sizes(&tables);
-    *jvm = (JvmDescription){int_field(&tables, 0, "Abstract_VM_Version::_vm_major_version")};
-    if (!jvm->version)
+    g_auto(VmTables) tables = vm_tables_read(memory, library, bias);
+    unsigned version = java_version(&tables);
+    *jvm = (JvmDescription){version};
+    if (!version)
         return JVM_STARTING;
 
     g_autofree char *release =
-        peek_string(memory, pointer_field(&tables, 0, "Abstract_VM_Version::_s_vm_release"));
+        peek_string(memory, vm_pointer(&tables, 0, "Abstract_VM_Version::_s_vm_release"));
     g_strlcpy(jvm->release, g_strcanon(release, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".+-", '?'),
               sizeof jvm->release);
-    if (jvm->version != 17 && jvm->version != 21)
+    if (version < OLDEST_JAVA || version > NEWEST_JAVA)
         return JVM_UNSUPPORTED;
+    /* It starts its second thread once all that is read here has been set. */
+    if (vm_int(&tables, 0, "Threads::_number_of_threads") < 2 && !tables.incomplete)
+        return JVM_STARTING;
 
-    jvm->kernel.layout = unwinding_layout(&tables);
-    jvm->naming = naming_layout(&tables, jvm->version);
-    bool ready = locate_code(&tables, &jvm->kernel);
-    const struct hotspot_layout *layout = &jvm->kernel.layout;
-    if (tables.incomplete || !jvm->naming.place_size ||
-        MAX(layout->nmethod_size, MAX(layout->const_size, layout->pool_size)) >=
-            HOTSPOT_HEADER_BYTES)
-        return JVM_UNSUPPORTED;
-    return ready ? JVM_READY : JVM_STARTING;
+    struct hotspot_process *kernel = &jvm->kernel;
+    kernel->layout = unwinding_layout(&tables, version);
+    jvm->naming = naming_layout(&tables, version);
+    kernel->call_stub_return = vm_pointer(&tables, 0, "StubRoutines::_call_stub_return_address");
+    locate_heaps(&tables, java_trait(&tables, version, TRAIT_CODE_HEAPS), kernel);
+    locate_interpreter(&tables, kernel);
+    locate_archive(&tables, java_trait(&tables, version, TRAIT_ARCHIVE), kernel);
+    kernel->continuations = continuations_describe(tables, version, kernel->heaps);
+
+    const struct hotspot_layout *layout = &kernel->layout;
+    bool usable = !tables.incomplete && jvm->naming.place_size && kernel->call_stub_return &&
+                  MAX(layout->nmethod_size, MAX(layout->const_size, layout->pool_size)) <
+                      HOTSPOT_HEADER_BYTES;
+    return usable ? JVM_READY : JVM_UNSUPPORTED;
 }

@@ -1,20 +1,19 @@
-/* HotSpot describes its own structures in tables that libjvm exports for debuggers (vmStructs.cpp).
- * This reads from them where everything is. */
+/* Describes a running JVM: its version, the layout of its structures and where its code is. */
 #pragma once
 
-#include "agent/runtimes/common/process_memory.h"
-#include "agent/symbols/symbolizer.h"
+#include "agent/runtimes/hotspot/vm_tables.h"
 #include "bpf/hotspot.h"
 
-/* The offsets that only naming needs. */
+/* What only naming needs. */
 typedef struct {
-    uint32_t nmethod_metadata, nmethod_scopes, nmethod_places, nmethod_places_end;
+    struct hotspot_part metadata, places, places_end;
     uint32_t place_size, place_pc, place_scope; /* a PcDesc */
     uint32_t const_flags;
+    bool zero_excluded; /* as in a CompressedStream */
 } NamingLayout;
 
 typedef struct {
-    unsigned version; /* 17, 21, ... */
+    unsigned version; /* 8, 11, ... */
     char release[32]; /* such as "21.0.10+7" */
     struct hotspot_process kernel;
     NamingLayout naming;

@@ -1,5 +1,7 @@
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 import java.util.function.LongUnaryOperator;
 import java.util.zip.Deflater;
 
@@ -8,8 +10,9 @@ public class Shapes {
     static volatile String shape = "";
     static volatile long sink;
 
+    /** Dividing is slow, so little time is left for what follows the loop's safepoint. */
     static long spin(long value) {
-        for (long i = 0; i < 20_000; i++) value = value * 31 + (value >>> 7); // line: spin
+        for (long i = 0; i < 4_000; i++) value = value * 31 + ~value / (value >>> 40 | 1) + i; // line: spin
         return value;
     }
 
@@ -113,7 +116,7 @@ public class Shapes {
 
     static class Loader extends ClassLoader {
         LongUnaryOperator copy(Class<?> model, char letter) throws Exception {
-            byte[] bytes = getSystemResourceAsStream(model.getName() + ".class").readAllBytes();
+            byte[] bytes = Files.readAllBytes(Paths.get(getSystemResource(model.getName() + ".class").toURI()));
             String text = new String(bytes, StandardCharsets.ISO_8859_1);
             text = text.replace("TenantX", "Tenant" + letter).replace("stepX", "step" + letter);
             bytes = text.getBytes(StandardCharsets.ISO_8859_1);
@@ -157,6 +160,52 @@ public class Shapes {
         while (shape.equals("deep")) sink = descend(300);
     }
 
+    static class Node {
+        Node left, right;
+    }
+
+    static Node grow(int depth) {
+        Node node = new Node();
+        if (depth > 0) node.left = grow(depth - 1);
+        if (depth > 0) node.right = grow(depth - 1);
+        return node;
+    }
+
+    static void mirror(Node node) {
+        Node left = node.left;
+        if (left == null) return;
+        node.left = node.right;
+        node.right = left;
+        mirror(node.left);
+        mirror(node.right);
+    }
+
+    /** Keeps the collector at work, and loads and stores old references through its barriers. */
+    static void garbage() {
+        Node[] forest = new Node[256];
+        for (int i = 0; i < forest.length; i++) forest[i] = grow(10);
+        for (int i = 0; shape.equals("garbage"); i = (i + 1) % forest.length) {
+            forest[i] = grow(10);
+            mirror(forest[(i * 7) % forest.length]);
+        }
+    }
+
+    /** Each level yields, so it resumes with its callers still frozen in the heap. */
+    static long climb(int depth) {
+        long value = depth == 0 ? 0 : climb(depth - 1); // line: climb
+        if (depth % 8 == 0) Thread.yield();
+        return depth == 0 ? spin(spin(spin(spin(value)))) : value + 1; // line: summit
+    }
+
+    static void climber() {
+        while (shape.equals("virtual")) sink = climb(150); // line: climber
+    }
+
+    static void virtual() throws Exception {
+        Runnable task = Shapes::climber;
+        ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task)).join();
+    }
+
     static void listen() {
         java.util.Scanner lines = new java.util.Scanner(System.in);
         while (lines.hasNextLine()) shape = lines.nextLine();
@@ -166,20 +215,23 @@ public class Shapes {
     public static void main(String[] arguments) throws Exception {
         if (arguments.length > 0) shape = arguments[0];
         else new Thread(Shapes::listen).start();
+        // Java 8 gives its threads no names that the kernel knows.
+        Files.write(Paths.get("/proc/thread-self/comm"), "shapes".getBytes());
         System.out.println("ready");
         while (true) {
-            switch (shape) {
-                case "chain" -> chain();
-                case "calls" -> calls();
-                case "jni" -> jni();
-                case "kernel" -> kernel();
-                case "deoptimised" -> deoptimised();
-                case "reuse" -> reuse();
-                case "churn" -> churn();
-                case "reload" -> reload();
-                case "deep" -> deep();
-                default -> Thread.sleep(10);
-            }
+            String next = shape;
+            if (next.equals("chain")) chain();
+            else if (next.equals("calls")) calls();
+            else if (next.equals("jni")) jni();
+            else if (next.equals("kernel")) kernel();
+            else if (next.equals("deoptimised")) deoptimised();
+            else if (next.equals("reuse")) reuse();
+            else if (next.equals("churn")) churn();
+            else if (next.equals("reload")) reload();
+            else if (next.equals("deep")) deep();
+            else if (next.equals("garbage")) garbage();
+            else if (next.equals("virtual")) virtual();
+            else Thread.sleep(10);
         }
     }
 }

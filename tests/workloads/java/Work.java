@@ -1,7 +1,9 @@
+import java.io.ByteArrayOutputStream;
 import java.io.OutputStream;
 import java.math.BigInteger;
 import java.nio.file.Files;
-import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +11,7 @@ import java.util.Scanner;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import javax.tools.ToolProvider;
 
 /**
@@ -20,18 +23,18 @@ public class Work {
     static volatile Object sink;
 
     static void javac(String source, String folder) {
-        OutputStream quiet = OutputStream.nullOutputStream();
+        OutputStream quiet = new ByteArrayOutputStream();
         ToolProvider.getSystemJavaCompiler().run(null, quiet, quiet, "-proc:none", "-d", folder, source);
     }
 
     static void library(String text) {
         Map<String, Integer> counts = new HashMap<>();
-        Matcher words = Pattern.compile("([A-Za-z]+|\\d+)\\W").matcher(text.repeat(20));
+        Matcher words = Pattern.compile("([A-Za-z]+|\\d+)\\W").matcher(String.join("", Collections.nCopies(20, text)));
         while (words.find()) counts.merge(words.group(1), 1, Integer::sum);
         List<String> lines = new TreeMap<>(counts).entrySet().stream()
                 .map(entry -> String.format("%8d %s", entry.getValue(), entry.getKey()))
                 .sorted()
-                .toList();
+                .collect(Collectors.toList());
         sink = BigInteger.valueOf(lines.size()).pow(3000).toString();
     }
 
@@ -42,7 +45,7 @@ public class Work {
     }
 
     public static void main(String[] arguments) throws Exception {
-        String text = Files.readString(Path.of(arguments[0]));
+        String text = new String(Files.readAllBytes(Paths.get(arguments[0])));
         for (Scanner input = new Scanner(System.in); input.hasNext(); ) {
             String verb = input.next(), operand = input.next();
             long start = System.nanoTime();
