@@ -366,17 +366,6 @@ def test_tabs_renew_once_between_them_and_a_live_view_goes_on(site, ui):
         expect(tab.page.locator(".sign-in")).to_contain_text("Sign in with")
 
 
-def test_a_page_waits_out_a_provider_that_is_down(site, ui):
-    ui.open("{}")
-    log_in(ui, "ann")
-    site.provider.set(down=True)
-    skip_ahead(ui, 1000)
-    ui.page.reload()
-    expect(ui.page.get_by_role("alert").first).to_contain_text("cannot reach the sign-in provider")
-    site.provider.set(down=False)
-    ui.expect_total("3.00 s")
-
-
 def test_a_failed_sign_in_says_why_and_keeps_the_link(site, ui):
     ui.open('{service="shop"}')
     ui.click("Sign in with 127.0.0.1")
@@ -389,3 +378,15 @@ def test_a_failed_sign_in_says_why_and_keeps_the_link(site, ui):
     answer = site.provider.log_in(started["url"], "bob")
     ui.page.goto(f"{site.url}?code={answer['code']}&state={answer['state']}")
     expect(ui.page.get_by_role("alert")).to_contain_text("did not start in this tab")
+
+
+def test_a_page_waits_out_a_provider_that_is_down(site, ui):
+    """It comes last, as a collector remembers for a second that the provider was down."""
+    ui.open("{}")
+    log_in(ui, "ann")
+    site.provider.set(down=True)
+    skip_ahead(ui, 1000)
+    ui.page.reload()
+    expect(ui.page.get_by_role("alert").first).to_contain_text("cannot reach the sign-in provider")
+    site.provider.set(down=False)
+    ui.expect_total("3.00 s")

@@ -26,8 +26,8 @@ interface Granted {
 const ATTEMPT = "kiln-attempt";
 const RENEWAL_TIMEOUT_MS = 60_000;
 
-/** Another tab sees a write to storage a moment after it sees the lock come free. */
-const HANDOVER_MS = 250;
+/** A write to storage reaches other tabs by another way than a lock, and may be the slower. */
+const HANDOVER_MS = 10_000;
 
 async function post<T>(step: string, body: object, init?: RequestInit): Promise<T> {
   return (
@@ -81,24 +81,36 @@ function dueSession(): Session | undefined {
   return session?.renewAt !== undefined && session.renewAt <= Date.now() ? session : undefined;
 }
 
-async function renew(): Promise<void> {
+/** Whether this tab has saved a newer session. */
+async function renew(): Promise<boolean> {
   const renewal = dueSession()?.renewal;
-  if (!renewal) return;
+  if (!renewal) return false;
   const signal = AbortSignal.timeout(RENEWAL_TIMEOUT_MS);
   const granted = await post<Granted>("renew", { renewal }, { signal }).catch((error) => error);
-  if (savedSession()?.renewal !== renewal) return;
+  if (savedSession()?.renewal !== renewal) return false;
   if (granted instanceof Refusal && granted.wantsSignIn) saveSession(undefined);
   if (granted instanceof Error) throw granted;
   saveSession(sessionOf(granted));
-  await new Promise((resolve) => setTimeout(resolve, HANDOVER_MS));
+  return true;
 }
 
 /** A refresh token may work only once, so tabs take turns. Pages on plain HTTP have no locks. */
-async function renewInTurn(): Promise<void> {
-  await (navigator.locks ? navigator.locks.request("kiln-renewal", renew) : renew());
+function renewInTurn(): Promise<unknown> {
+  if (!navigator.locks) return renew();
+  const waiting = new AbortController();
+  const { signal } = waiting;
+  return new Promise<void>((done, fail) => {
+    const turn = async () => {
+      const renewed = await renew();
+      done();
+      if (renewed) await new Promise((release) => setTimeout(release, HANDOVER_MS));
+    };
+    addEventListener("storage", () => dueSession() || done(), { signal });
+    navigator.locks.request("kiln-renewal", { signal }, turn).catch(fail);
+  }).finally(() => waiting.abort());
 }
 
-let renewing: Promise<void> | undefined;
+let renewing: Promise<unknown> | undefined;
 
 export async function renewIfDue(): Promise<void> {
   if (!dueSession()) return;
