@@ -6,19 +6,29 @@
 #include "lib/net/http_message.h"
 
 #define SHA256_BYTES 32
+#define KEYCLOAK_ENDPOINT "/protocol/openid-connect/auth"
 
-/* A provider may refuse a scope that it does not know. */
+/* A provider may refuse a scope that it does not know. Keycloak gives refresh tokens unasked, and
+ * turns away a user who asks for offline access and lacks the role for it. */
+static bool is_worth_asking(const char *scope, const json_t *description,
+                            const OidcOptions *options)
+{
+    const char *endpoint = json_string_at(description, "authorization_endpoint");
+    if (g_str_equal(scope, "offline_access") && g_str_has_suffix(endpoint, KEYCLOAK_ENDPOINT))
+        return false;
+    return (options->groups_claim || !g_str_equal(scope, "groups")) &&
+           provider_offers(description, "scopes_supported", scope);
+}
+
 static char *scopes_for(const json_t *description, const OidcOptions *options)
 {
     g_auto(GStrv) wanted =
         g_strsplit_set(options->scopes ?: "email profile groups offline_access", " ,", -1);
     GString *scopes = g_string_new("openid");
-    for (char **scope = wanted; *scope; scope++) {
-        bool needed = options->groups_claim || !g_str_equal(*scope, "groups");
-        bool known = provider_offers(description, "scopes_supported", *scope);
-        if (**scope && !g_str_equal(*scope, "openid") && (options->scopes || (needed && known)))
+    for (char **scope = wanted; *scope; scope++)
+        if (**scope && !g_str_equal(*scope, "openid") &&
+            (options->scopes || is_worth_asking(*scope, description, options)))
             g_string_append_printf(scopes, " %s", *scope);
-    }
     return g_string_free(scopes, FALSE);
 }
 
