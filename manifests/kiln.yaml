@@ -81,6 +81,34 @@ metadata:
 rules:
   - {apiGroups: [kiln.dev], resources: [profiles], verbs: [create]}
 ---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-policy-editor
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: policy-editor
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [kiln.dev], resources: [profilingpolicies], verbs: [get, list, watch, create, update, patch, delete, deletecollection]}
+---
+# Source: kiln/templates/access/roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kiln-policy-viewer
+  labels:
+    app.kubernetes.io/name: kiln
+    app.kubernetes.io/component: policy-viewer
+    app.kubernetes.io/instance: "kiln"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [kiln.dev], resources: [profilingpolicies], verbs: [get, list, watch]}
+---
 # Source: kiln/templates/agent/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

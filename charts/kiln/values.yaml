@@ -159,8 +159,10 @@ access:
   # If false, anyone who can reach the collector may do everything.
   enabled: true
   # For example [{name: shop, namespaces: [shop, shop-staging], groups: [shop-developers]}].
-  # A team may also have users, write: false and capture: false.
+  # A team may also have users, write: false, capture: false and policies: false.
   teams: []
+  # Adds ProfilingPolicies to Kubernetes' own roles: view may read them, and edit and admin write them.
+  aggregateRoles: true
   # With ClickHouse, lets teams port-forward to every pod in Kiln's namespace, as RBAC cannot single
   # out a Deployment's. The plugin needs that where the API server cannot reach pods.
   teamsForwardToAnyPod: false

@@ -31,7 +31,7 @@ static const FlagGroup flags = {
     (const Flag[]){
         {"duration", 0, FLAG_DURATION, "DURATION", "1h", "How long the token lasts"},
         {"service-account", 0, FLAG_TEXT, "NS/NAME", NULL,
-         "The account, if not kiln-user; or set KILN_SERVICE_ACCOUNT"},
+         "The account, if not your usual one; or set KILN_SERVICE_ACCOUNT"},
         {0},
     },
 };
@@ -42,9 +42,9 @@ const Command token_command = {
     .description =
         "The token is a service account's, with the audience \"kiln\", so the Kubernetes\n"
         "API does not accept it. Send it as X-Kiln-Token or as a bearer token.",
-    .examples = "# For every namespace, for an hour\n"
+    .examples = "# For the namespaces that you may read, for an hour\n"
                 "$ token\n"
-                "# For a team's namespaces, for a working day\n"
+                "# For one of your teams, for a working day\n"
                 "$ token --service-account shop/kiln-team-shop --duration 8h\n",
     .groups = {&flags, &cluster_flags},
     .run = run,

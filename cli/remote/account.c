@@ -1,5 +1,8 @@
 #include "cli/remote/account.h"
 
+#include "cli/frame/report.h"
+#include "cli/remote/teams.h"
+#include "lib/base/text.h"
 #include "lib/base/token.h"
 
 #define DEFAULT_ACCOUNT "kiln-user"
@@ -7,10 +10,12 @@
 #define RETRY_AFTER (30 * NS_PER_SECOND)
 
 struct Account {
+    const Args *args;
     KubeClient *kube;
     const Cancel *cancel;
-    char *namespace, *name;
+    char *name; /* NAMESPACE/NAME */
     bool is_default;
+    bool is_settled; /* it has had a token, so no other is looked for */
 
     char *token;
     GError *error; /* of the last request */
@@ -32,13 +37,12 @@ Account *account_new(const Args *args, KubeClient *kube, const Cancel *cancel, G
         return NULL;
     }
     Account *account = g_new(Account, 1);
-    *account = (Account){kube, cancel, g_strdup(parts[0]), g_strdup(parts[1]), is_default};
+    *account = (Account){args, kube, cancel, g_steal_pointer(&text), is_default};
     return account;
 }
 
 void account_free(Account *account)
 {
-    g_free(account->namespace);
     g_free(account->name);
     g_free(account->token);
     g_clear_error(&account->error);
@@ -53,16 +57,19 @@ bool account_is_default(const Account *account)
 static const char *next_step(const Account *account, const GError *cause)
 {
     if (cause->code == KILN_ERROR_DENIED && account->is_default)
-        return "; or name your team's account with --service-account NAMESPACE/NAME";
+        return "; or ask to be added to a team (the chart's access.teams), or name an account with "
+               "--service-account NAMESPACE/NAME";
     if (cause->code == KILN_ERROR_NOT_FOUND)
         return account->is_default ? "; check --kiln-namespace, or pass --service-account"
                                    : "; check --service-account";
     return "";
 }
 
-char *account_request_token(const Account *account, int64_t *lifetime, GError **error)
+static char *request_token(const Account *account, const char *name, int64_t *lifetime,
+                           GError **error)
 {
-    g_autofree char *object = kube_path("v1", account->namespace, "serviceaccounts", account->name);
+    g_auto(GStrv) parts = g_strsplit(name, "/", 2);
+    g_autofree char *object = kube_path("v1", parts[0], "serviceaccounts", parts[1]);
     g_autofree char *path = g_strconcat(object, "/token", NULL);
     g_autoptr(json_t) body =
         json_pack("{s:{s:[s], s:I}}", "spec", "audiences", TOKEN_AUDIENCE, "expirationSeconds",
@@ -74,8 +81,8 @@ char *account_request_token(const Account *account, int64_t *lifetime, GError **
     const char *token = json_string_at(answer, "status.token");
     if (!token) {
         fail_with(error, cause ? cause->code : KILN_ERROR_INVALID,
-                  "cannot get a token for the service account %s/%s: %s%s", account->namespace,
-                  account->name, cause ? cause->message : "the answer holds none",
+                  "cannot get a token for the service account %s: %s%s", name,
+                  cause ? cause->message : "the answer holds none",
                   cause ? next_step(account, cause) : "");
         return NULL;
     }
@@ -84,6 +91,46 @@ char *account_request_token(const Account *account, int64_t *lifetime, GError **
     if (seconds > 0 && seconds < *lifetime / NS_PER_SECOND)
         *lifetime = seconds * NS_PER_SECOND;
     return g_strdup(token);
+}
+
+/* Becomes the first of the teams' accounts that the user may use. */
+static char *request_team_token(Account *account, int64_t *lifetime)
+{
+    const char *given = args_text(account->args, "namespace");
+    TeamSearch search = {
+        account->kube, account->cancel, REQUEST_TIMEOUT_MS,
+        args_text(account->args, "kiln-namespace"),
+        given && *given ? given : kube_config_namespace(kube_client_config(account->kube))};
+    g_autoptr(GPtrArray) names = teams_find_accounts(&search);
+    char *token = NULL;
+    while (!token && names->len) {
+        g_autofree char *name = g_ptr_array_steal_index(names, 0);
+        token = request_token(account, name, lifetime, NULL);
+        if (token) {
+            g_free(account->name);
+            account->name = g_steal_pointer(&name);
+        }
+    }
+    /* One account does not see what the other teams do, and -n is what picks among them. */
+    if (token && names->len && !(given && *given)) {
+        g_autofree char *others = text_join(", ", names);
+        report_note("Acting as %s; for another team, pass --service-account with %s", account->name,
+                    others);
+    }
+    return token;
+}
+
+char *account_request_token(Account *account, int64_t *lifetime, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    char *token = request_token(account, account->name, lifetime, &cause);
+    if (!token && cause->code == KILN_ERROR_DENIED && account->is_default && !account->is_settled)
+        token = request_team_token(account, lifetime);
+    if (token)
+        account->is_settled = true;
+    else
+        g_propagate_error(error, g_steal_pointer(&cause));
+    return token;
 }
 
 static void renew(Account *account, int64_t now)

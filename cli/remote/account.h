@@ -11,8 +11,8 @@
 
 typedef struct Account Account;
 
-/* From --service-account or KILN_SERVICE_ACCOUNT; else the chart's kiln-user. Borrows `kube` and
- * `cancel`, which may be NULL. Nothing is sent yet. */
+/* From --service-account or KILN_SERVICE_ACCOUNT; else the chart's kiln-user or, for a user who is
+ * refused that, their team's. Borrows its arguments; `cancel` may be NULL. Nothing is sent yet. */
 Account *account_new(const Args *args, KubeClient *kube, const Cancel *cancel, GError **error);
 void account_free(Account *account);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 bool account_is_default(const Account *account);
 
 /* A new token. `*lifetime` becomes what the cluster granted, which may be less. */
-char *account_request_token(const Account *account, int64_t *lifetime, GError **error);
+char *account_request_token(Account *account, int64_t *lifetime, GError **error);
 
 /* A short-lived token, borrowed until the next call. It is replaced half-way through its life; if
  * that fails, it serves until its end. */

@@ -196,12 +196,11 @@ def test_a_member_diagnoses_and_captures(cluster, site, tmp_path):
     )
 
 
-def test_a_member_who_names_no_account_is_told_to(cluster, site):
-    refusal = cluster.kiln("top", "{}", *site.member, status=1).stderr
-    assert "kiln/kiln-user" in refusal
-    assert "--service-account" in refusal
-    variable = {"KILN_SERVICE_ACCOUNT": site.team[-1]}
-    assert "shop_heavy" in cluster.kiln("top", "{}", "-A", *site.member, env=variable).stdout
+def test_a_member_need_name_no_account(cluster, site):
+    everything = cluster.kiln("top", "{}", "-A", "--limit=0", *site.member).stdout
+    assert ("shop_heavy" in everything, "billing" in everything) == (True, False)
+    watch = ["watch", "deploy/web", "-n", site.own, "--count=1"]
+    assert "shop_heavy" in cluster.kiln(*watch, *site.member).stdout
 
 
 def test_a_member_falls_back_to_a_port_forward(release, site):

@@ -222,9 +222,10 @@ def test_access_is_on_unless_it_is_switched_off():
 
 def test_a_team_can_be_kept_from_writing_and_capturing():
     team = {"name": "a", "namespaces": ["x"], "users": ["ann"], "write": False, "capture": False}
+    team["policies"] = False
     names = [name for name in render({"access": {"teams": [team]}}) if "Binding/kiln-team" in name]
     assert sorted(name.rpartition("-")[2] for name in names) == [
-        *("connector", "inspector", "reader", "token")
+        *("connector", "inspector", "member", "reader", "token")
     ]
 
 

@@ -8,6 +8,18 @@ metadata:
 rules:
   - {apiGroups: [kiln.dev], resources: [profiles], verbs: [{{ $verb }}]}
 {{- end }}
+{{- range $name, $role := dict "policy-viewer" (list "view" "get, list, watch") "policy-editor" (list "edit" "get, list, watch, create, update, patch, delete, deletecollection") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "kiln.clusterMetadata" (list $ $name) | nindent 2 }}
+    {{- if $.Values.access.aggregateRoles }}
+    rbac.authorization.k8s.io/aggregate-to-{{ first $role }}: "true"
+    {{- end }}
+rules:
+  - {apiGroups: [kiln.dev], resources: [profilingpolicies], verbs: [{{ last $role }}]}
+{{- end }}
 ---
 # The plugin's default account. Whoever may get its token may read and write every profile.
 apiVersion: v1

@@ -55,6 +55,9 @@ rules:
 {{- if dig "capture" true $team }}
 {{- $_ := set $roles "capturer" $members }}
 {{- end }}
+{{- if dig "policies" true $team }}
+{{- $_ := set $roles "policy-editor" $members }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -76,8 +79,27 @@ rules:
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ $name }}], verbs: [create]}
 {{- include "kiln.grant" (dict "root" $ "name" (print $name "-token") "namespace" $home "roleKind" "Role" "role" (print $name "-token") "subjects" $members) }}
 {{- include "kiln.grant" (dict "root" $ "name" (print $name "-connector") "namespace" $.Release.Namespace "roleKind" "Role" "role" "kiln-connector" "subjects" $members) }}
+---
+# It grants nothing. The plugin reads a user's rules here to find their teams' accounts.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-member
+  namespace: {{ quote $.Release.Namespace }}
+  labels:
+    {{- include "kiln.labels" (list $ "access") | nindent 4 }}
+rules:
+  - apiGroups: [kiln.dev]
+    resources:
+      {{- range uniq $team.namespaces }}
+      - teams/{{ . }}
+      {{- end }}
+    resourceNames: [{{ $home }}/{{ $name }}]
+    verbs: [use]
+{{- include "kiln.grant" (dict "root" $ "name" (print $name "-member") "namespace" $.Release.Namespace "roleKind" "Role" "role" (print $name "-member") "subjects" $members) }}
 {{- range $namespace := uniq $team.namespaces }}
-{{- range $role, $subjects := $roles }}
+{{- /* A policy in Kiln's namespace may reach every other. */}}
+{{- range $role, $subjects := ternary (omit $roles "policy-editor") $roles (eq $namespace $.Release.Namespace) }}
 {{- include "kiln.grant" (dict "root" $ "name" (print $name "-" $role) "namespace" $namespace "role" (print "kiln-" $role) "subjects" $subjects) }}
 {{- end }}
 {{- end }}
