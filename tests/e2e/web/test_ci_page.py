@@ -107,9 +107,16 @@ def test_the_trend_has_axes_and_marks_where_a_slowdown_began(page, collector):
 
     page.locator(".trend a", has_text="spike").click()
     ui.expect_total("2.00 s → 2.80 s")
-    ui.click("First slow commit: slow", role="link")
+    ui.click("First slow commit on main: slow", role="link")
     ui.expect_total("2.00 s → 2.60 s")
 
     command = shlex.split(page.locator("[aria-label=Difference] code").inner_text())
     answer = json.loads(kiln(*command[1:], "-ojson", "--collector", collector.url, status=3).stdout)
     assert (answer["whole"]["base"], answer["whole"]["new"]) == (2e9, 2.6e9)
+
+    # A branch that takes the slowdown over later does not hide where it began.
+    upload_runs(collector, {"branch": "topic", "commit": "t1"}, hours_ago=49)
+    upload_runs(collector, {"branch": "topic", "commit": "t2"}, factor=1.3, hours_ago=1)
+    page.reload()
+    marks = ["First slow commit on main: slow", "First slow commit on topic: t2"]
+    expect(page.locator("figcaption a")).to_have_text(marks)

@@ -132,16 +132,16 @@ function columnsOf(type: string, unit: string): Column<Commit>[] {
           <span class="frame">{shortCommit(row)}</span>
         ),
     },
-    { title: "Time", cell: (row) => formatTime(row.time) },
+    { title: "Time", class: "optional", cell: (row) => formatTime(row.time) },
     {
       title: "Runs",
-      class: "number",
+      class: "number optional",
       cell: ({ runs, failed }) => `${runs.length}${failed ? `, ${failed} failed` : ""}`,
     },
     { title: "Mean run", class: "number", cell: ifRun((row) => formatValue(row.mean, unit)) },
     {
       title: "Range",
-      class: "number faint",
+      class: "number faint optional",
       cell: ifRun((row) => `${formatValue(row.least, unit)} – ${formatValue(row.most, unit)}`),
     },
     { title: "Against the one before", class: "number", cell: (row) => <Growth commit={row} /> },

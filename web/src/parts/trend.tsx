@@ -37,7 +37,10 @@ export function Trend({ commits, type, unit, picked, routeTo }: Props) {
   const y = (value: number) => `${100 - (100 * value) / Math.max(...ticks)}%`;
   const every = Math.ceil(shown.length / MOST_NAMED);
   const named = shown.filter((_, index) => (shown.length - 1 - index) % every === 0);
-  const lastSlowed = shown.findLast(({ slowerThan }) => slowerThan);
+  const inLegend = branches.slice(0, COLORS.length);
+  const lastSlowed = inLegend.flatMap(
+    (name) => shown.findLast(({ branch, slowerThan }) => branch === name && slowerThan) ?? [],
+  );
 
   const point = (commit: Commit) => {
     const { key, branch, time, mean, least, most, slowerThan } = commit;
@@ -66,8 +69,8 @@ export function Trend({ commits, type, unit, picked, routeTo }: Props) {
             </text>
           </g>
         ))}
-        {named.map((commit) => (
-          <text key={commit.key} class="commit" y="100%">
+        {named.map((commit, index) => (
+          <text key={commit.key} class={index % 2 ? "commit optional" : "commit"} y="100%">
             <tspan x={x(commit)} dy="16">
               {commit.commit.slice(0, 7)}
             </tspan>
@@ -94,18 +97,18 @@ export function Trend({ commits, type, unit, picked, routeTo }: Props) {
         {shown.map(point)}
       </svg>
       <figcaption>
-        {branches.slice(0, COLORS.length).map((branch, index) => (
+        {inLegend.map((branch, index) => (
           <span class="entry" key={branch}>
             <span class="swatch" style={{ background: color(branch) }} />
             {index + 1 === COLORS.length && branches.length > COLORS.length ? "other" : branch}
           </span>
         ))}
-        {lastSlowed && (
-          <Link class="entry grew" to={routeTo(lastSlowed)}>
-            <span class="dashes" />
-            First slow commit: {shortCommit(lastSlowed)}
+        {lastSlowed.map((commit) => (
+          <Link key={commit.key} class="entry" to={routeTo(commit)}>
+            <span class="dashes" style={{ color: color(commit.branch) }} />
+            First slow commit on {commit.branch}: {shortCommit(commit)}
           </Link>
-        )}
+        ))}
         <span class="faint hint">Commits, oldest first. A bar is the range of the runs</span>
       </figcaption>
     </figure>

@@ -82,7 +82,8 @@ function subjectOf(route: Route): string {
 export function useUploads(route: Route, onStored: (stored: UploadAnswer[]) => void) {
   const [task, start] = useTask<Outcome & { subject: string }>();
   const [waiting, setWaiting] = useState<Picked[]>();
-  const namespaces = currentCaller()?.write ?? [];
+  const caller = currentCaller();
+  const namespaces = caller?.write ?? [];
 
   const store = (files: Picked[], namespace: string) =>
     start(async (signal) => {
@@ -93,6 +94,10 @@ export function useUploads(route: Route, onStored: (stored: UploadAnswer[]) => v
   useLayoutEffect(() => {
     if (task.error || (task.data && task.data.subject !== subjectOf(route))) task.cancel();
   }, [route]);
+  useLayoutEffect(() => {
+    setWaiting(undefined);
+    task.cancel();
+  }, [caller?.id]);
 
   const take: Take = (files) => (namespaces.length > 1 ? setWaiting(files) : store(files, ""));
   const status = waiting ? (
