@@ -62,6 +62,9 @@ READS = {
     QUERIER + "SelectSeries": [connect_call(profileTypeID=CPU, groupBy=["namespace", "service"])],
 }
 
+# Reads whose answers hold no names, so only a refusal shows that they keep to the namespaces.
+NAME_NOTHING = ["/api/v1/settled"]
+
 # By path, the keywords of a request that writes a profile of the service `service`. `namespace` is
 # None to name none.
 WRITES = {
@@ -127,6 +130,10 @@ class Walk:
             response = self.send(self.token, method, path, **request)
             assert response.ok, f"{path} {request}: {response.text}"
             assert not shows_hidden(response), f"{path} {request}: {response.text}"
+        if path in NAME_NOTHING:
+            other = f'{{namespace="{self.hidden_namespace}"}}'
+            assert self.send(self.token, method, path, query=other).status_code == 403, path
+            return
         seen = [shows_hidden(self.api.request(method, path, **request)) for request in requests]
         assert any(seen), f"{path} hid nothing from the team: add a request for it to READS"
 
