@@ -4,7 +4,7 @@ same number."""
 import json
 import signal
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -54,6 +54,10 @@ def test_untidy_data_has_one_total(team, tmp_path, service, times, text, total):
     expect_everywhere(team, text, total, "--token-file", tmp_path / "token")
 
 
+def iso(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
 def end_of(ui):
     return datetime.fromisoformat(ui.param("to")).timestamp()
 
@@ -99,6 +103,21 @@ def test_a_stopped_live_view_keeps_its_total(page, collector, control):
     ui.click(*control)
     expect(page.get_by_label("Stream")).to_have_text(["Paused"] if "Pause" in control else [])
     expect_everywhere(ui, "30.0 s", 30 * SECOND)
+
+
+def test_a_pause_does_not_grow_to_every_window_that_the_view_touched(page, collector):
+    ui, start = Ui(page, collector.url + "/"), window_start(-60)
+    push_cpu(collector, pod("web"), start - 60, start + 30)
+    times = {"from": iso(start + 9), "to": iso(start + 19)}
+    shown = collector.query('{service="web"}', from_=start, to=start + 10) | times
+    snapshot = json.dumps(shown | {"op": "snapshot"})
+    # A real stream is at this second of a window only once in ten.
+    page.route_web_socket("**/api/**", lambda ws: ws.on_message(lambda _: ws.send(snapshot)))
+    ui.open('{service="web"}', live="10s", type="cpu")
+    ui.expect_total("5.00 s")
+    ui.click("Pause")
+    expect(page.get_by_label("Stream")).to_have_text("Paused")
+    ui.expect_total("5.00 s")
 
 
 def test_a_download_pauses_live_and_has_a_spike_that_is_not_yet_stored(page, collector):

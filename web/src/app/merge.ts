@@ -37,10 +37,15 @@ export function mergeParams(route: Route, view: View): Params {
   return { ...route.filtered, ...view, by: route.get("by") };
 }
 
-let latest: Answer | undefined;
+export interface Shown {
+  view: View;
+  answer: Answer;
+}
+
+let latest: Shown | undefined;
 
 /** What the page's live view shows, or showed as it stopped. */
-export function liveAnswer(): Answer | undefined {
+export function shownLive(): Shown | undefined {
   return latest;
 }
 
@@ -87,7 +92,8 @@ export function useMerge<T extends Answer>(route: Route, view: View): Merge<T> {
   if (merge.data || merge.error) shown.current = merge.data;
   useLayoutEffect(() => {
     if (!route.sliding) return;
-    latest = stream.live === "Connecting…" ? undefined : shown.current;
+    const answer = stream.live === "Connecting…" ? undefined : shown.current;
+    latest = answer && { view, answer };
     return () => {
       latest = undefined;
     };

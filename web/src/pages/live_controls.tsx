@@ -1,7 +1,7 @@
 // The choice of a range, or of a live window in its place.
 
 import { useEffect } from "preact/hooks";
-import { liveAnswer } from "../app/merge";
+import { shownLive } from "../app/merge";
 import { currentRoute, go, PAUSING, type Route, SWITCHING_OFF } from "../app/route";
 import { settledPart, storedRange } from "../app/settled";
 import type { Range } from "../app/times";
@@ -29,7 +29,7 @@ function useStop(route: Route): void {
     if (!route.stopping) return;
     const stop = new AbortController();
     const after = route.get("paused") === PAUSING ? { paused: "1" } : OFF;
-    storedRange(route, liveAnswer(), stop.signal).then((range) => {
+    storedRange(route, shownLive(), stop.signal).then((range) => {
       if (!stop.signal.aborted) go(currentRoute().with({ ...range, ...after }), true);
     });
     return () => stop.abort();
