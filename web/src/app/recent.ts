@@ -2,6 +2,7 @@
 
 import { type Caller, currentCaller } from "../api/caller";
 import type { Route } from "./route";
+import { withStorage } from "./storage";
 
 export interface Recent {
   href: string;
@@ -18,15 +19,6 @@ const MOST = 200;
 
 /** These change how a graph looks, and not what it holds. */
 const LOOKS = ["zoom", "search", "color", "highlight", "sort", "group_by", "function"];
-
-/** A browser may block or fill its storage, which costs no more than History. */
-function withStorage<T>(use: (storage: Storage) => T): T | undefined {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
-}
 
 function belongsTo(saved: Saved, { id, read }: Caller): boolean {
   return saved.id === id && (!read || Boolean(saved.read?.every((name) => read.includes(name))));

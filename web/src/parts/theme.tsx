@@ -1,19 +1,11 @@
+import { withStorage } from "../app/storage";
 import { isDark, THEME_CHANGED } from "../graph/flame_view";
 
 const KEY = "kiln-theme";
 
-/** A page in a sandboxed frame may not touch storage. Its theme lasts as long as it does. */
-function storage(): Storage | undefined {
-  try {
-    return localStorage;
-  } catch {
-    return undefined;
-  }
-}
-
 /** With no choice saved, the page follows the system. */
 export function restoreTheme(): void {
-  document.documentElement.style.colorScheme = storage()?.getItem(KEY) ?? "";
+  document.documentElement.style.colorScheme = withStorage((storage) => storage.getItem(KEY)) ?? "";
 }
 
 export function ThemeButton() {
@@ -21,7 +13,7 @@ export function ThemeButton() {
     const theme = isDark(document.body) ? "light" : "dark";
     document.documentElement.style.colorScheme = theme;
     dispatchEvent(new Event(THEME_CHANGED));
-    storage()?.setItem(KEY, theme);
+    withStorage((storage) => storage.setItem(KEY, theme));
   };
   return (
     <button
