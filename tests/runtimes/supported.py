@@ -1,0 +1,53 @@
+"""Every supported version of every runtime, each with a workload that splits its time 70/30."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sampler import java
+from support.programs import BUILD, ROOT
+
+from runtimes import python
+
+NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
+C_BUILDS = {"glibc": "c", "static glibc": "c-static", "musl": "c-musl"}
+C_BUILDS |= {"static musl": "c-musl-static"}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    version: str
+    command: Callable[[], list]  # which takes one more word: cpu or wall
+    heavy: str = "heavy"
+    light: str = "light"
+
+
+def built(name):
+    return [BUILD / "split" / name]
+
+
+def in_python(version):
+    return [python.interpreter(version), python.SPLIT]
+
+
+def in_java(version):
+    return [java.java(version), "-cp", java.CLASSES, "Split"]
+
+
+def in_node():
+    return [*NODE, ROOT / "tests/workloads/split/split.js"]
+
+
+SUPPORTED = [
+    *(Runtime("C", version, partial(built, name)) for version, name in C_BUILDS.items()),
+    Runtime("Go", "with symbols", partial(built, "go"), "main.heavy", "main.light"),
+    Runtime("Go", "stripped", partial(built, "go-stripped"), "main.heavy", "main.light"),
+    Runtime("Rust", "stable", partial(built, "rust"), "split::heavy", "split::light"),
+    *(Runtime("CPython", version, partial(in_python, version)) for version in python.VERSIONS),
+    *(
+        Runtime("HotSpot", str(version), partial(in_java, version), "Split.seventy", "Split.thirty")
+        for version in java.VERSIONS
+    ),
+    Runtime("Node.js", "with a perf map", in_node),
+]
