@@ -13,8 +13,8 @@ static const Runtime *const RUNTIMES[RUNTIME_KIND_COUNT] = {RUNTIME_LIST(ENTRY)}
 BPF_IMAGE_BYTES(MIXED_BYTES) =
 #include "bpf/mixed.inc"
     ;
-static const Walker MIXED_WALKER = {RUNTIME_MIXED, "mixed", "frames of a process's second runtime",
-                                    BPF_IMAGE(MIXED_BYTES)};
+const Walker MIXED_WALKER = {RUNTIME_MIXED, "mixed", "frames of a process's second runtime",
+                             BPF_IMAGE(MIXED_BYTES)};
 
 typedef struct {
     RuntimeProcess *process; /* or NULL */

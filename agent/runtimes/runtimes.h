@@ -7,6 +7,9 @@
 
 typedef struct Runtimes Runtimes;
 
+/* For a process with several runtimes. The first such process has it loaded. */
+extern const Walker MIXED_WALKER;
+
 /* Says that the kernel needs the process's new link. */
 typedef void (*LinkChanged)(pid_t pid, struct runtime_link link, void *data);
 

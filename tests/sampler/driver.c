@@ -8,6 +8,7 @@
  *     process PID HZ | cgroup DIRECTORY HZ          {"target"}
  *     frequency TARGET HZ | remove TARGET
  *     runtimes                                      loads all their programs: {"features"}
+ *     mixed                                         loads the walker for several at once
  *     waits TARGET                                  adds its time off the CPU
  *     pause | resume                                takes the probes out, once there are waits
  *     collect                                       {"samples", "status"}
@@ -27,7 +28,7 @@
 
 #include "agent/privileges.h"
 #include "agent/sampler/gap_tally.h"
-#include "agent/sampler/sampler.h"
+#include "agent/sampler/sampler_private.h"
 #include "agent/symbols/child/parser_child.h"
 #include "lib/base/error.h"
 #include "lib/base/time.h"
@@ -141,6 +142,12 @@ static json_t *load_runtimes(Driver *driver, char **words, GError **error)
     return json_pack("{so}", "features", sampler_load_runtimes(driver->sampler));
 }
 
+static json_t *load_mixed(Driver *driver, char **words, GError **error)
+{
+    return json_pack("{sb}", "loaded",
+                     programs_add_walker(driver->sampler->programs, &MIXED_WALKER));
+}
+
 static json_t *add_waits(Driver *driver, char **words, GError **error)
 {
     sampler_set_waits(driver->sampler, number(words[0]), true, error);
@@ -250,7 +257,7 @@ static const struct {
     {"metrics", metrics},      {"problems", problems},
     {"waits", add_waits},      {"pause", pause_probes},
     {"resume", resume_probes}, {"runtimes", load_runtimes},
-    {"frames", frames},
+    {"frames", frames},        {"mixed", load_mixed},
 };
 
 static json_t *answer(Driver *driver, const char *line)
