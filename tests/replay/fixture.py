@@ -158,6 +158,28 @@ def describe_code(thread):
     return "".join(lines), files
 
 
+def describe_thread(thread):
+    words = [thread.registers.get(name, 0) for name in REGISTERS[thread.architecture]]
+    return {
+        "architecture": thread.architecture,
+        "registers": [f"{word % 2**64:x}" for word in words],
+        "thread_pointer": f"{thread.thread_pointer % 2**64:x}",
+    }
+
+
+class Follower(Player):
+    """Walks a live thread at each of many steps. It is quick since it keeps what it has
+    learnt, so the process must map no new code."""
+
+    def __init__(self, thread):
+        super().__init__()
+        self._code = dict(zip(("maps", "files"), describe_code(thread), strict=True))
+
+    def walk(self, thread):
+        code, self._code = self._code, {}
+        return self.play(describe_thread(thread) | code | {"pid": thread.pid, "follow": True})
+
+
 def covers(line, addresses):
     start, size = (int(number, 16) for number in line.split()[:2])
     return any(start <= address <= start + size for address in addresses)
@@ -188,14 +210,7 @@ class Fixture:
 
     def _take(self, thread):
         maps, files = describe_code(thread)
-        words = [thread.registers.get(name, 0) for name in REGISTERS[thread.architecture]]
-        case = {
-            "architecture": thread.architecture,
-            "registers": [f"{word % 2**64:x}" for word in words],
-            "thread_pointer": f"{thread.thread_pointer % 2**64:x}",
-            "maps": maps,
-            "files": files,
-        }
+        case = describe_thread(thread) | {"maps": maps, "files": files}
         status = Path(f"/proc/{thread.pid}/status").read_text()
         own_pid = re.search(r"^NSpid:.*\s(\d+)$", status, re.MULTILINE)[1]
         perf_map = Path(f"/proc/{thread.pid}/root/tmp/perf-{own_pid}.map")

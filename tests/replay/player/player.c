@@ -17,6 +17,7 @@ typedef struct {
     CodeMap *code_map;
     Runtimes *runtimes;
     StackNamer *namer;
+    AddressSpace *space;
 } Agent;
 
 static void on_link_changed(pid_t pid, struct runtime_link link, void *data)
@@ -84,33 +85,48 @@ static json_t *take_stack(const Agent *agent, const json_t *saved, AddressSpace 
     return result;
 }
 
-/* All is made anew, so that no cache spares a case a read that it would need alone. */
-static json_t *play(Symbolizer *symbolizer, const json_t *saved)
+static void agent_start(Agent *agent, Symbolizer *symbolizer, const json_t *saved)
 {
-    process_open(saved);
-    Agent agent = {kernel_new(json_string_at(saved, "architecture"))};
-    agent.binaries = binaries_new(agent.programs, symbolizer, true);
-    agent.code_map = code_map_new(agent.programs, agent.binaries, NULL);
-    agent.runtimes = runtimes_new(agent.programs, on_link_changed, &agent);
-    agent.namer = stack_namer_new(agent.binaries, symbolizer, agent.runtimes);
+    *agent = (Agent){kernel_new(g_intern_string(json_string_at(saved, "architecture")))};
+    agent->binaries = binaries_new(agent->programs, symbolizer, true);
+    agent->code_map = code_map_new(agent->programs, agent->binaries, NULL);
+    agent->runtimes = runtimes_new(agent->programs, on_link_changed, agent);
+    agent->namer = stack_namer_new(agent->binaries, symbolizer, agent->runtimes);
 
     uint64_t serials = 0;
-    AddressSpace *space = address_space_parse(json_string_at(saved, "maps"), NULL, &serials);
+    AddressSpace *space = agent->space =
+        address_space_parse(json_string_at(saved, "maps"), NULL, &serials);
     files_open(json_at(saved, "files"), space);
-    code_map_set(agent.code_map, REPLAY_PID, TARGET, space);
-    files_load_tables(agent.binaries, agent.code_map);
-    runtimes_update(agent.runtimes, REPLAY_PID, TARGET, space);
-    json_t *result = take_stack(&agent, saved, space);
-    if (json_at(saved, "pid"))
-        json_object_set_new(result, "files", files_derive(agent.binaries));
+    code_map_set(agent->code_map, REPLAY_PID, TARGET, space);
+    files_load_tables(agent->binaries, agent->code_map);
+    runtimes_update(agent->runtimes, REPLAY_PID, TARGET, space);
+}
 
-    stack_namer_free(agent.namer);
-    runtimes_free(agent.runtimes);
-    code_map_free(agent.code_map);
-    binaries_free(agent.binaries);
-    address_space_unref(space);
-    programs_free(agent.programs);
+static void agent_stop(Agent *agent)
+{
+    stack_namer_free(agent->namer);
+    runtimes_free(agent->runtimes);
+    code_map_free(agent->code_map);
+    binaries_free(agent->binaries);
+    address_space_unref(agent->space);
+    programs_free(agent->programs);
     files_close();
+    *agent = (Agent){0};
+}
+
+/* All is made anew, so that no cache spares a case a read that it would need alone. Only "follow"
+ * keeps the agent, for the next step of a live process whose mappings stay the same. */
+static json_t *play(Agent *agent, Symbolizer *symbolizer, const json_t *saved)
+{
+    process_open(saved);
+    if (!agent->programs)
+        agent_start(agent, symbolizer, saved);
+    json_t *result = take_stack(agent, saved, agent->space);
+    if (!json_at(saved, "follow")) {
+        if (json_at(saved, "pid"))
+            json_object_set_new(result, "files", files_derive(agent->binaries));
+        agent_stop(agent);
+    }
     process_close(result);
     return result;
 }
@@ -119,18 +135,21 @@ int main(int argc, char **argv)
 {
     parser_child_run(argc, argv);
     Symbolizer *symbolizer = files_start();
+    Agent agent = {0};
     char *line = NULL;
     for (size_t room = 0; getline(&line, &room, stdin) > 0;) {
         json_error_t error;
         g_autoptr(json_t) saved = json_loads(line, 0, &error);
         if (!saved)
             g_error("a case is not JSON: %s", error.text);
-        g_autoptr(json_t) result = play(symbolizer, saved);
+        g_autoptr(json_t) result = play(&agent, symbolizer, saved);
         g_autofree char *text = json_to_text(result);
         puts(text);
         fflush(stdout);
     }
     free(line);
+    if (agent.programs)
+        agent_stop(&agent);
     files_stop();
     return 0;
 }
