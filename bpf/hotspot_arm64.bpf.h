@@ -29,6 +29,8 @@ enum {
     (ARM_IS(each, 0xfc000000, 0x14000000) || ARM_IS(each, 0xfffffc1f, 0xd61f0000))
 #define ARM_BRANCHES_AHEAD(each)                                                                   \
     (ARM_IS(each, 0x7e800000, 0x34000000) || ARM_IS(each, 0xff800010, 0x54000000))
+#define ARM_POINTS_X8_BACK(each) ARM_IS(each, 0x9f80001f, 0x10800008) /* adr */
+#define ARM_STORES_X8_IN_THREAD(each) ARM_IS(each, 0xffc003ff, 0xf9000388)
 #define ARM_IS_TRAP(each) (!((each) >> 16) || (each) >> 24 == 0xd4)
 #define ARM_SAVES_RECORD(each) ARM_IS(each, 0xfe407fff, 0xa8007bfd) /* stp x29, x30, [sp...] */
 #define ARM_LOADS_RECORD(each) ARM_IS(each, 0xfe407fff, 0xa8407bfd)
@@ -131,6 +133,14 @@ __noinline int follow_instruction(void)
            next != ARM_COPY_FP_TO_SP;
 }
 
+/* A return that finds a safepoint pending goes to a few instructions that note its address. */
+static __always_inline bool stops_on_return(const __u32 *code, __u64 pc)
+{
+    return (ARM_POINTS_X8_BACK(code[1]) && ARM_STORES_X8_IN_THREAD(code[2])) ||
+           (ARM_POINTS_X8_BACK(code[0]) && ARM_STORES_X8_IN_THREAD(code[1])) ||
+           (ARM_STORES_X8_IN_THREAD(code[0]) && ARM_POINTS_X8_BACK((__u32)user_word(pc - 8)));
+}
+
 /* Corrects the shape of a frame, which starts as the usual one. */
 __noinline int measure_java_frame(void)
 {
@@ -140,6 +150,9 @@ __noinline int measure_java_frame(void)
         return 0;
     scratch->ahead = (struct code_ahead){0, walk->pc - sizeof(__u32), 1, !walk->interrupted};
     read_user(scratch->instructions, sizeof scratch->instructions, scratch->ahead.start);
+
+    if (walk->interrupted && stops_on_return(scratch->instructions, walk->pc))
+        return settle_shape(scratch, 0, false);
 
     /* A large frame, and that of a native method, start with the record. */
     __u32 last = scratch->instructions[0], next = scratch->instructions[1];

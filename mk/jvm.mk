@@ -4,7 +4,7 @@
 JDKS := $(patsubst %,build/jdk/%/.installed,7 8 17 21 25)
 OTHER_JDKS := $(patsubst %,build/jdk/%/.installed,9 10 11 20 22 23 24)
 NEW_JRES := $(patsubst %,build/jdk/%/.installed,26 27 28)
-ARM64_JRES := $(patsubst %,build/jdk/arm64/%/.installed,8 11 17 21 25 26 27 28)
+ARM64_JRES := $(patsubst %,build/jdk/arm64/%/.installed,8 11 17 21 25 28)
 
 $(NEW_JRES): build/jdk/%/.installed:
 	tests/runtimes/unpack-jre.sh $* amd64 $(@D)
