@@ -1,15 +1,18 @@
-# The collector's benchmarks, the program that simulates nodes for them, and one that thins a store.
+# The collector's benchmarks, the program that simulates nodes for them, and those that change a store.
 
 $(BUILD)/drivers/load: $(call objects,$(call sources,tests/bench/load agent/upload)) \
 		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(AGENT_LIBS)
 
-$(BUILD)/drivers/thin: $(BUILD)/obj/tests/drivers/thin.o $(BUILD)/libcollector.a $(BUILD)/libkiln.a
+STORE_DRIVERS := $(BUILD)/drivers/thin $(BUILD)/drivers/renew $(BUILD)/drivers/widen
+
+$(STORE_DRIVERS): $(BUILD)/drivers/%: $(BUILD)/obj/tests/drivers/%.o $(BUILD)/libcollector.a \
+		$(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(COLLECTOR_LIBS)
 
-test-programs: $(BUILD)/drivers/load $(BUILD)/drivers/thin
+test-programs: $(BUILD)/drivers/load $(STORE_DRIVERS)
 
 .PHONY: bench bench-store bench-retention
 
@@ -19,5 +22,5 @@ bench-store: test-tools $(BUILD)/drivers/load ## Measure the store; PYROSCOPE=UR
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_store.py $(BENCH_ARGS) \
 		$(if $(PYROSCOPE),--pyroscope $(PYROSCOPE))
 
-bench-retention: test-tools $(BUILD)/drivers/load ## Keep 14 days of 50 nodes in the default volume
+bench-retention: test-tools $(BUILD)/drivers/load $(BUILD)/drivers/skipping_clock.so $(STORE_DRIVERS) ## Keep 14 days of 50 nodes in the default volume
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_retention.py $(BENCH_ARGS)

@@ -99,8 +99,10 @@ bool handle_query(ApiCall *call, GError **error)
         return false;
 
     g_autoptr(Selection) selection = selection_resolve(&call->context, &search, error);
-    g_autoptr(Profile) profile =
-        selection ? selection_merge(selection, sample_labels, error) : NULL;
+    if (!selection)
+        return false;
+    selection->query.by_function = !is_file && view.tree.by == BY_FUNCTION;
+    g_autoptr(Profile) profile = selection_merge(selection, sample_labels, error);
     if (profile && tree_is_of_function(&view.tree) && (is_file || view.format == VIEW_TOP)) {
         g_autoptr(Profile) whole = profile;
         profile = profile_cut(whole, view.tree.shape, view.tree.function, error);
@@ -168,6 +170,9 @@ static char *title_of_side(const json_t *side)
 static bool respond_with_diff(ApiCall *call, const DiffView *view, Selection *base_side,
                               Selection *new_side, GError **error)
 {
+    OutputFormat format;
+    base_side->query.by_function = new_side->query.by_function =
+        view->tree.by == BY_FUNCTION && !output_format_parse(view->format, &format, NULL);
     g_autoptr(Profile) base = selection_merge(base_side, false, error);
     g_autoptr(Profile) profile = base ? selection_merge(new_side, false, error) : NULL;
     if (!profile || !check_still_wanted(call, error))

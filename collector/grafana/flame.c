@@ -106,7 +106,10 @@ static json_t *merge_stacktraces(const QueryContext *context, const void *messag
     require_one_of(selector, "span_id", request->span_selector, request->n_span_selector);
 
     g_autoptr(Selection) selection = selection_resolve(context, &question.search, error);
-    g_autoptr(Profile) profile = selection ? selection_merge(selection, false, error) : NULL;
+    if (!selection)
+        return NULL;
+    selection->query.by_function = true;
+    g_autoptr(Profile) profile = selection_merge(selection, false, error);
     if (!profile ||
         (profile->samples->len && !question_check_unit(&question, profile->type.unit, error)))
         return NULL;

@@ -82,7 +82,8 @@ void tally_append_to(const Tally *tally, StackMap *map, GArray *samples)
             return;
 
         Key key = tally->kind == TALLY_DENSE ? (Key){i} : ((const Key *)tally->keys.entries)[i];
-        StackId stack = stack_map_stack(map, key.stack);
-        samples_append_sum(samples, stack, stack_map_labels(map, key.labels), sum);
+        if (map)
+            key = (Key){stack_map_stack(map, key.stack), stack_map_labels(map, key.labels)};
+        samples_append_sum(samples, key.stack, key.labels, sum);
     }
 }

@@ -29,5 +29,5 @@ Sum *tally_dense_sums(Tally *tally, const StackTable *table);
 /* A sum that is too large for an int64 takes several samples, and 0 takes none. */
 void samples_append_sum(GArray *samples, StackId stack, LabelSetId labels, Sum sum);
 
-/* Translates the sums and appends them. It stops early if memory is refused. */
+/* Appends the sums, translated unless `map` is NULL. It stops early if memory is refused. */
 void tally_append_to(const Tally *tally, StackMap *map, GArray *samples);

@@ -32,10 +32,13 @@ typedef struct {
      * roll-ups stand in for those in the middle of the range, each as if its profiles were alike.
      */
     uint32_t weighed;
+
+    /* No refusal: in the embedded store, a service with so many stacks in a file gets outlines. */
+    uint32_t outlined_stacks;
 } StoreLimits;
 
 #define STORE_DEFAULT_LIMITS                                                                       \
-    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000})
+    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000, 4096})
 
 typedef struct {
     Series *series;
@@ -109,6 +112,9 @@ typedef struct {
 
     /* Without this, merged samples have no labels, which is faster. */
     bool keep_sample_labels;
+
+    /* The merge is for a view by function, so its frames may lack their lines and offsets. */
+    bool by_function;
 
     uint64_t max_cost;             /* 0 for STORE_MAX_COST; past it, KILN_ERROR_LIMIT */
     bool (*abandoned)(void *data); /* asked every few milliseconds; KILN_ERROR_CANCELLED */

@@ -1,162 +1,235 @@
-"""Keeps 14 days of a fleet in the chart's default volume, and queries one service over all of them.
+"""Keeps 14 days of a fleet in the chart's default volume, and queries all of them.
 
-Services share nothing in the store, so fewer nodes with as many fewer services and bytes are a
-scale model of the fleet. Days that are not replayed are copies of the first under other dates.
+One hour of three nodes is replayed. All other hours are copies of its file, each with stacks never
+seen before, and with new pods and binaries each day. A collector thins those to somewhat more than
+three nodes' part of the limit. Each file is then widened to the whole fleet, and a collector with
+the real limit thins the rest and takes the last minutes from all nodes.
+
+The store is kept under build/bench-store, so a second run only times the queries. The collector's
+clock is set to the store's end, just before a midnight, when the most is not yet rolled up.
 """
 
 import argparse
+import calendar
+import contextlib
+import os
 import shutil
 import statistics
+import struct
 import tempfile
 import time
 from pathlib import Path
 
-from bench.bench_store import (
-    DAY,
-    HOUR,
-    KEEP,
-    PERIOD,
-    forget_pages,
-    median_time,
-    ms,
-    row,
-    timed,
-    usage,
-)
+from bench.bench_store import DAY, HOUR, KEEP, PERIOD, forget_pages, ms, row, timed, usage
 from support.collector import Collector
-from support.programs import wait_for
+from support.programs import BUILD, run, wait_for
 from support.replay import CACHE, HOURS, cached, replay
 
-DAYS, NODES, PODS, RATE = 14, 50, 30, 200
-LIMIT = 8 << 30  # the chart's 80% of 10Gi
-PROGRAMS = ("Go", "gcc", "Python")
+DAYS, PODS, RATE = 14, 30, 200
+PROGRAMS = ("Go", "gcc", "Python")  # a node and a service for each
+WIDTH = 17  # times that
+LIMIT, VOLUME = 8 << 30, 10 << 30  # the chart's
+FIRST_NEW_LINE = 1_000_000  # as in tests/drivers/renew.c
+LAST_SECONDS = 600
+OLD = 48 * HOUR  # copies from this age on start with only their hourly rows
+ROUNDS = 3
 
 
 def store_of(collector):
     return collector.get("status")["store"]
 
 
-def replay_day(folder, nodes, start, seconds):
-    shape = {"nodes": nodes, "services": nodes, "pods": PODS, "rate": RATE, "novel": 0.01}
-    shape["novel_before"] = start // DAY % (2 * DAYS) * DAY * RATE // 100
+def send(collector, nodes, start, seconds):
+    shape = {"nodes": nodes, "services": nodes, "pods": PODS, "rate": RATE, "batch_seconds": 10}
+    new = {"novel": 0.01, "novel_before": FIRST_NEW_LINE}
+    replay(collector=collector.url, from_=start, seconds=seconds, **shape, **new)
+
+
+def replay_hour(folder):
     with Collector(folder, *KEEP) as collector:
-        replay(collector=collector.url, from_=start, seconds=seconds, batch_seconds=10, **shape)
+        send(collector, len(PROGRAMS), (int(time.time()) // DAY - 1) * DAY, HOUR)
         wait_for(
             lambda: not store_of(collector)["partitions_awaiting_rollups"], "roll-ups", HOURS, 1
         )
-    # A new process builds the roll-ups' files at once.
-    with Collector(folder, *KEEP):
-        wait_for(lambda: seconds < DAY or list(folder.glob("*Tday-*.db")), "a day", HOURS, 1)
 
 
-def date_of(start):
-    return time.strftime("%F", time.gmtime(start))
+def last_hour(folder):
+    name = max(file.name[:13] for file in folder.glob("*T23-*.db"))
+    return calendar.timegm(time.strptime(name, "%Y-%m-%dT%H"))
 
 
-def copy_day(source, folder, start, seconds):
-    """Rows hold their times from their file's start, so a file's name alone says its day."""
-    for file in source.glob("*.db"):
-        hour = file.name[11:13]
-        last = 24 if hour == "da" else int(hour) + (6 if "+6h" in file.name else 1)
-        stretch, tag, edition = file.name[10:].rsplit("-", 2)
-        if last * HOUR <= seconds:
-            tag = f"{int(tag, 16) ^ (start // DAY):08x}"
-            shutil.copy(file, folder / f"{date_of(start)}{stretch}-{tag}-{edition}")
+@contextlib.contextmanager
+def collect(folder, limit, now):
+    with tempfile.NamedTemporaryFile() as skipped:
+        skipped.write(struct.pack("q", int((now - time.time()) * 1e6)))
+        skipped.flush()
+        clock = f"LD_PRELOAD={BUILD}/drivers/skipping_clock.so", f"KILN_SKIP_FILE={skipped.name}"
+        flags = "--memory-limit", "1Gi", "--ping-interval", "10m", "--retention-size", limit
+        with Collector(folder, *flags, prefix=("env", *clock)) as collector:
+            yield collector
 
 
-def thin(folder, limit):
-    """The CPU seconds that it took, and the peak MiB."""
-    with Collector(folder, *KEEP, "--retention-size", limit) as collector:
-        wait_for(lambda: store_of(collector)["bytes"] <= 0.9 * limit, "room", HOURS, 0.5)
-        return usage(collector.process.pid)
+def copy_hours(hour, folder, end):
+    """Rows hold their times from their file's start, so a file's name alone says its time."""
+    shutil.copy(hour / "format-version", folder)
+    with tempfile.TemporaryDirectory(dir=CACHE) as thinned:
+        shutil.copytree(hour, thinned, dirs_exist_ok=True)
+        run(BUILD / "drivers/thin", thinned, HOUR, timeout=HOURS)
+        for number, start in enumerate(range((end // DAY - DAYS) * DAY, end, HOUR)):
+            (file,) = (Path(thinned) if end - start >= OLD else hour).glob("*.db")
+            name = f"{time.strftime('%FT%H', time.gmtime(start))}-{number + 1:08x}-1.db"
+            made = shutil.copy(file, folder / name)
+            run(BUILD / "drivers/renew", made, number, start // DAY, timeout=HOURS)
 
 
-def fill(folder, options, limit, first, end):
-    def replay_first(new):
-        replay_day(new, options.nodes, first, DAY)
+def disk_bytes(folder):
+    total = 0
+    for file in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            total += file.stat().st_blocks * 512
+    return total
 
-    source = cached(CACHE / f"day-of-{options.nodes}-nodes", replay_first)
-    hours = sum(file.stat().st_size for file in source.glob("*T??-*.db"))
-    rollups = sum(file.stat().st_size for file in source.glob("*.db")) - hours
+
+def upkeep_time(collector):
+    return cpu_time(collector, upkeep=True)
+
+
+def settle(collector, limit):
+    """Until the collector has nothing left to do. The most that its folder took meanwhile."""
+    most = 0
+    while True:
+        before = upkeep_time(collector)
+        for _ in range(50):
+            most = max(most, disk_bytes(collector.data_dir))
+            time.sleep(0.1)
+        is_writing = any(collector.data_dir.glob("*.tmp"))
+        if upkeep_time(collector) - before < 0.1 and not is_writing:
+            store = store_of(collector)
+            if store["bytes"] <= 0.9 * limit and not store["partitions_awaiting_rollups"]:
+                return most
+
+
+def make_model(folder):
+    hour = cached(CACHE / "hour-of-3-nodes", replay_hour)
+    end = (int(time.time()) // DAY + 3650) * DAY - HOUR  # the clock can only be moved on
+    copy_hours(hour, folder, end)
+    limit = int(1.08 * LIMIT / WIDTH)
+    with collect(folder, limit, end) as collector:
+        settle(collector, limit)
+
+
+def mb(count):
+    return f"{count / 1e6:,.0f} MB"
+
+
+def fill(folder, width, limit):
+    model = cached(CACHE / f"{DAYS}-days-to-widen", make_model)
+    shutil.copy(model / "format-version", folder)
+    for file in model.glob("*.db"):
+        run(BUILD / "drivers/widen", shutil.copy(file, folder), width, timeout=HOURS)
+    end, before = last_hour(folder) + DAY, disk_bytes(folder)
+    with collect(folder, limit, end) as collector:
+        most = settle(collector, limit)
+        send(collector, width * len(PROGRAMS), end, LAST_SECONDS)
+        cpu, peak = usage(collector.process.pid)
+        steps = collector.metric("kiln_store_thinnings_total")
+    with collect(folder, limit, end + LAST_SECONDS + 60) as collector:
+        most = max(most, settle(collector, limit))
     row(
-        "Disk for each node and day, with nothing thinned",
-        f"{hours / options.nodes / 1e6:.0f} MB in hours,"
-        f" {rollups / options.nodes / 1e6:.0f} MB in roll-ups' files",
-        "none",
-    )
-    cpu = peak = 0
-    for start in range(first, end, DAY):
-        seconds = min(DAY, end - start)
-        if options.replay_all and start > first:
-            with tempfile.TemporaryDirectory(dir=CACHE) as other:
-                replay_day(Path(other), options.nodes, start, seconds)
-                copy_day(Path(other), folder, start, seconds)
-        else:
-            copy_day(source, folder, start, seconds)
-        used, held = thin(folder, limit)
-        cpu, peak = cpu + used, max(peak, held)
-    return cpu, peak
-
-
-def describe_files(folder):
-    kinds = {"*Tday+thin-*.db": "days", "*+6h+thin-*.db": "quarters of a day"}
-    sizes = {name: [f.stat().st_size for f in folder.glob(kind)] for kind, name in kinds.items()}
-    return "; ".join(
-        f"{len(each)} thinned {name} of {statistics.mean(each) / 1e6:.1f} MB"
-        for name, each in sizes.items()
-        if each
+        "The collector's own thinning, roll-ups and ingest",
+        f"{mb(before)} to {mb(disk_bytes(folder))} in {steps:.0f} steps, and {mb(most)} at most;"
+        f" {cpu:.0f} s of CPU time, {peak:.0f} MiB at the peak",
+        f"{mb(VOLUME * limit / LIMIT)}, and 1,024 MiB",
     )
 
 
-def time_service(folder, flags, number, first, end):
-    params = {"query": f'{{service="service-{number}"}}', "from_": first, "to": end}
+def check_all(folder, limit, nodes, now):
+    first = (now // DAY - DAYS) * DAY
+    with collect(folder, limit, now) as collector:
+        began = time.perf_counter()
+        ranking = collector.get("ranking", from_=first, to=now)
+        took, store = time.perf_counter() - began, store_of(collector)
+    total = nodes * RATE * (now - first) * PERIOD
+    assert abs(ranking["total"] - total) < PERIOD, (ranking["total"], total)
+    row(
+        f"{(now - first) / DAY:.2f} days of {nodes} nodes of {PODS} pods",
+        f"{mb(store['bytes'])}, with every sample; {'; '.join(ranking['warnings'])};"
+        f" the status expects {store['days_that_fit']} days to fit, and"
+        f" {store['days_that_fit_unthinned']} unthinned; ranking all services took {ms(took)}",
+        mb(limit),
+    )
+
+
+def cpu_time(collector, upkeep=False):
+    """Of the thread that keeps the store in order, or of all the others."""
+    seconds = 0
+    for task in Path(f"/proc/{collector.process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            if ((task / "comm").read_text() == "maintenance\n") == upkeep:
+                seconds += int((task / "schedstat").read_text().split()[0]) / 1e9
+    return seconds
+
+
+def time_flame_graph(folder, limit, now, number):
+    """Cold: a new process, and nothing in the page cache. Warm: the same request again."""
+    params = {"query": f'{{service="service-{number}"}}', "from_": now - DAYS * DAY, "to": now}
+    answers = []
 
     def ask():
         plain = {"Accept-Encoding": "identity"}
-        collector.request("GET", "query", headers=plain, **params).raise_for_status()
+        answers.append(collector.request("GET", "query", headers=plain, **params))
 
-    forget_pages(folder)
-    with Collector(folder, *flags) as collector:
-        before = usage(collector.process.pid)[0]
-        cold = timed(ask)
-        between = usage(collector.process.pid)[0]
-        warm = median_time(ask, 5)
-        after = usage(collector.process.pid)[0]
+    def measure():
+        before = cpu_time(collector)
+        return timed(ask), cpu_time(collector) - before
+
+    rounds = []
+    for _ in range(ROUNDS):
+        forget_pages(folder)
+        with collect(folder, limit, now) as collector:
+            rounds.append((*measure(), *measure(), usage(collector.process.pid)[1]))
+            total = collector.get("ranking", **params)["total"]  # from the rows' own totals
+    assert all(abs(answer.json()["total"] / total - 1) < 1e-9 for answer in answers)
+    cold, cold_cpu, warm, warm_cpu, peak = map(statistics.median, zip(*rounds, strict=True))
     row(
-        f"Flame graph of a {PROGRAMS[number]} service of {PODS} pods over all of it",
-        f"warm {ms(warm)}, cold {ms(cold)};"
-        f" CPU time {ms((after - between) / 5)} and {ms(between - before)}",
+        f"Flame graph of a {PROGRAMS[number]} service of {PODS} pods over the last {DAYS} days",
+        f"warm {ms(warm)}, cold {ms(cold)}; CPU time {ms(warm_cpu)} and {ms(cold_cpu)};"
+        f" {peak:.0f} MiB at the peak",
         "under 1,000 ms",
+    )
+
+
+def check_outlook(folder, limit, now):
+    """Nothing is sent, so files are only replaced, and links to them do for a copy."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as path:
+        shutil.copytree(folder, path, dirs_exist_ok=True, copy_function=os.link)
+        with collect(Path(path), limit, now) as collector:
+            expected = store_of(collector)["days_that_fit"]
+            settle(collector, limit)
+            store = store_of(collector)
+    oldest = calendar.timegm(time.strptime(store["namespaces"][0]["oldest"], "%Y-%m-%dT%H:%M:%SZ"))
+    row(
+        f"Days that fit once the limit is lowered to {mb(limit)}",
+        f"{(now - oldest) / DAY:.1f} were kept, in {mb(store['bytes'])}",
+        f"{expected}, as the status said before",
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=NODES, help="and as many services")
-    parser.add_argument("--replay-all", action="store_true", help="copy no day")
-    parser.add_argument("--quick", action="store_const", const=3, dest="nodes", help="3 nodes")
+    parser.add_argument("--quick", action="store_true", help="3 nodes, and their part of the limit")
+    parser.add_argument("--outlook", action="store_true", help="also check the days that fit")
     options = parser.parse_args()
-    limit, end = LIMIT * options.nodes // NODES, int(time.time()) // HOUR * HOUR
-    first = end // DAY * DAY - DAYS * DAY
-    flags = (*KEEP, "--retention-size", limit)
+    width = 1 if options.quick else WIDTH
+    nodes, limit = width * len(PROGRAMS), LIMIT * width // WIDTH
+    folder = cached(CACHE / f"{DAYS}-days-of-{nodes}-nodes", lambda new: fill(new, width, limit))
 
-    CACHE.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=CACHE) as path:
-        folder = Path(path)
-        cpu, peak = fill(folder, options, limit, first, end)
-        with Collector(folder, *flags) as collector:
-            ranking, store = collector.get("ranking", from_=first, to=end), store_of(collector)
-        total = options.nodes * RATE * (end - first) * PERIOD
-        assert abs(ranking["total"] - total) < PERIOD, (ranking["total"], total)
-        row(
-            f"{(end - first) / DAY:.1f} days of {options.nodes} nodes of {PODS} pods",
-            f"{store['bytes'] / 1e6:,.0f} MB, with every sample; {describe_files(folder)};"
-            f" {ranking['warnings'][0]}; the status expects {store['days_that_fit']} days to fit;"
-            f" thinning took {cpu:.0f} s of CPU time, and {peak:.0f} MiB at the peak",
-            f"{limit / 1e6:,.0f} MB",
-        )
-        for number in range(min(options.nodes, len(PROGRAMS))):
-            time_service(folder, flags, number, first, end)
+    now = last_hour(folder) + LAST_SECONDS
+    check_all(folder, limit, nodes, now)
+    for number in range(len(PROGRAMS)):
+        time_flame_graph(folder, limit, now, number)
+    if options.outlook:
+        check_outlook(folder, limit * 3 // 10, now)
 
 
 if __name__ == "__main__":

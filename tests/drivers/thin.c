@@ -38,6 +38,8 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(Store) store =
         embedded_store_open(&(EmbeddedOptions){argv[1], .clock = &now}, &error);
+    if (store)
+        store_limits(store)->outlined_stacks = 0; /* so that small tests have outlines too */
     if (store && thin((Embedded *)store, level, &error))
         return 0;
     fprintf(stderr, "error: %s\n", error->message);

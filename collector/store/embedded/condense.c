@@ -4,8 +4,7 @@
 
 #include "collector/memory/budget.h"
 #include "collector/store/embedded/extents.h"
-#include "collector/store/embedded/table_cache.h"
-#include "collector/store/embedded/writer.h"
+#include "collector/store/embedded/outlines.h"
 
 typedef struct {
     Partition *partition;
@@ -201,9 +200,10 @@ static void condense_all(Condensing *work, GHashTable *namespaces)
     }
 }
 
-Partition *condense(Catalog *catalog, const GPtrArray *sources, GHashTable *namespaces, Level level,
+Partition *condense(Embedded *store, const GPtrArray *sources, GHashTable *namespaces, Level level,
                     int64_t start, Allowance *allowance, GError **error)
 {
+    Catalog *catalog = store->catalog;
     g_autoptr(Partition) file =
         catalog_create(catalog, partition_first_edition(level, start, true), error);
     if (!file)
@@ -214,6 +214,8 @@ Partition *condense(Catalog *catalog, const GPtrArray *sources, GHashTable *name
     Condensing work = {inputs, sources->len,
                        writer_open(file, PARTITION_UNFINISHED, USUAL_LOG_BYTES / 4), allowance};
     condense_all(&work, namespaces);
+    if (goes_on(&work))
+        outlines_write(work.writer, store->base.limits.outlined_stacks, allowance, &work.error);
     writer_close(work.writer);
     for (unsigned i = 0; i < sources->len; i++)
         catalog_end_read(catalog, inputs[i].partition, inputs[i].db,

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "collector/store/embedded/allowance.h"
-#include "collector/store/embedded/catalog.h"
+#include "collector/store/embedded/state.h"
 
 /* `sources` (Partition) are hours and thinned files within the stretch, and `namespaces` is a set.
  * Returns the unfinished file. KILN_ERROR_CONFLICT if a source has a stale roll-up, or has gone. */
-Partition *condense(Catalog *catalog, const GPtrArray *sources, GHashTable *namespaces, Level level,
+Partition *condense(Embedded *store, const GPtrArray *sources, GHashTable *namespaces, Level level,
                     int64_t start, Allowance *allowance, GError **error);

@@ -23,6 +23,10 @@ typedef struct {
     Step *steps;
     size_t step_count;
     uint64_t merged_samples;
+
+    /* For a merge by function, or NULL. Its sums are those of the one step. */
+    Outline *outline;
+    GArray *outlined;
 } Merge;
 
 static TallyKind tally_kind(const Merge *merge)
@@ -121,11 +125,29 @@ static void move_sums(Merge *merge)
         store_check_merged(&merge->store->limits, merge->merged_samples, &merge->scan.error);
 }
 
+static void move_sums_by_function(Merge *merge)
+{
+    Step *step = merge->steps;
+    Scan *scan = &merge->scan;
+    g_autoptr(GArray) sums = samples_new();
+    if (step->tally && !scan->error)
+        tally_append_to(step->tally, NULL, sums);
+    g_clear_pointer(&step->tally, tally_free);
+    if (sums->len && !scan->error)
+        outline_add(merge->outline, walk_table(merge->walk), sums, &scan->error);
+    if (!scan->error && outline_flush(merge->outline, &scan->error) &&
+        scan_check_table(scan, stack_table_bytes(merge->table)))
+        store_check_merged(&merge->store->limits, merge->outlined->len, &scan->error);
+}
+
 static void merge_service(Merge *merge)
 {
     for (const Row *row; (row = walk_next_row(merge->walk));)
         add_row(merge, row);
-    move_sums(merge);
+    if (merge->outline)
+        move_sums_by_function(merge);
+    else
+        move_sums(merge);
 }
 
 static GPtrArray *take_profiles(Merge *merge)
@@ -154,9 +176,17 @@ GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, S
                    .step_count = store_step_count(query, step)};
     merge.steps = g_new0(Step, merge.step_count);
     merge.walk = walk_new(&merge.scan, query->series, true);
+    g_autoptr(GArray) outlined = merge.outlined = samples_new();
+    g_autoptr(Outline) outline = merge.outline =
+        query->by_function && tally_kind(&merge) == TALLY_DENSE ? outline_new(table, outlined) : NULL;
+    walk_use_outlines(merge.walk, outline);
     while (walk_next_service(merge.walk))
         merge_service(&merge);
     walk_free(merge.walk);
+    if (outline && merge.steps->profile) {
+        g_array_unref(merge.steps->profile->samples);
+        merge.steps->profile->samples = g_steal_pointer(&outlined);
+    }
 
     g_autoptr(GPtrArray) profiles = take_profiles(&merge);
     return scan_end(&merge.scan, error) ? g_steal_pointer(&profiles) : NULL;

@@ -11,7 +11,6 @@
 
 /* docs/internals/storage.md describes each table. */
 static const char schema[] =
-    "BEGIN;"
     "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, bytes, finest, thinned,"
     "  UNIQUE (namespace, name));"
     "CREATE TABLE series(id INTEGER PRIMARY KEY, service, family, key);"
@@ -34,6 +33,10 @@ static const char schema[] =
     "CREATE TABLE commits(count); INSERT INTO commits VALUES (0);"
     "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) "; COMMIT;"
                                                                "PRAGMA journal_mode = WAL";
+
+static const char schema_of_outlines[] =
+    "CREATE TABLE outlines(id INTEGER PRIMARY KEY, service, family, rows, stacks, samples);"
+    "CREATE INDEX outlines_by_service ON outlines(service, family, rows)";
 
 /* Names every column that all formats have. */
 static const char columns[] =
@@ -82,6 +85,9 @@ Partition *partition_create(const char *folder, PartitionName name, GError **err
 {
     g_autoptr(Partition) partition = partition_new(folder, name);
     Database *db = partition_open(partition, PARTITION_UNFINISHED, DATABASE_CREATE);
+    database_script(db, "BEGIN");
+    if (name.level != LEVEL_HOUR)
+        database_script(db, schema_of_outlines);
     database_script(db, schema);
     bool made = database_end(db, error);
     database_close(db);
@@ -211,6 +217,11 @@ void partition_recall_facts(Partition *partition, PartitionState state)
     bool known = witness_load(path, &witness);
     partition->facts.imports_from = witness.imports_from;
     partition->facts.imports_to = known ? witness.imports_to : INT64_MAX;
+}
+
+bool partition_has_outlines(Database *db)
+{
+    return database_number(db, "SELECT 1 FROM sqlite_master WHERE name = 'outlines'", NULL);
 }
 
 int64_t partition_find_service(Database *db, const char *namespace, const char *name)

@@ -129,6 +129,9 @@ enum {
     COLUMN_LAST,
 };
 
+/* See outlines.h. */
+bool partition_has_outlines(Database *db);
+
 /* A service's id in the file, or 0. */
 int64_t partition_find_service(Database *db, const char *namespace, const char *name);
 

@@ -150,6 +150,9 @@ static bool copy_service(Rewrite *rewrite, Service *service)
     if (service->cut == CUT_PROFILES)
         return true;
     copy_profiles(rewrite, service);
+    if (partition_has_outlines(rewrite->from))
+        copy_all(rewrite, service, "SELECT * FROM outlines WHERE service = ?",
+                 "INSERT INTO outlines VALUES (?, ?, ?, ?, ?, ?)");
     copy_all(rewrite, service, "SELECT * FROM stale WHERE service = ?",
              "INSERT INTO stale VALUES (?, ?, ?, ?)");
     g_hash_table_add(rewrite->marks, GSIZE_TO_POINTER(-service->id));

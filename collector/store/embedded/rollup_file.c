@@ -3,6 +3,7 @@
 #include "collector/memory/meter.h"
 #include "collector/store/embedded/allowance.h"
 #include "collector/store/embedded/fairness.h"
+#include "collector/store/embedded/outlines.h"
 #include "collector/store/embedded/rollup.h"
 #include "collector/store/embedded/walk.h"
 
@@ -217,6 +218,8 @@ static bool write_file(Embedded *store, Partition *file, GError **error)
         written = roll_up_service(&scan, writer, names[0], names[1], error) &&
                   allowance_check(&allowance, file, error);
     }
+    if (written && !scan.error)
+        written = outlines_write(writer, store->base.limits.outlined_stacks, &allowance, error);
     meter_trim();
     return scan_end(&scan, written ? error : NULL) && written;
 }

@@ -234,7 +234,7 @@ static void settle_families(GArray *families, GArray *rows)
             member = &g_array_index(rows, Row, g_array_index(family->members, unsigned, j));
             member->samples = 0;
         }
-        Row whole = {member->series, member->from, member->to, .samples = family->samples,
+        Row whole = {member->series, member->from, member->to, .samples = family->samples, .family = family->id,
                      .is_family = true};
         g_array_append_val(rows, whole);
     }
@@ -255,6 +255,7 @@ static Row row_at(const Partition *partition, sqlite3_stmt *found, Level level,
         .exact_total = sqlite3_column_int64(found, COLUMN_TOTAL),
         .total = sqlite3_column_double(found, COLUMN_TOTAL),
         .samples = sqlite3_column_int64(found, COLUMN_SAMPLES),
+        .family = member->family,
     };
     row.to = row.from + level_span(level);
     row.id = (ProfileId){partition->tag, time / WINDOW_SECONDS, row.samples};

@@ -50,6 +50,7 @@ typedef struct {
     int64_t exact_total; /* of a stored profile */
     ProfileId id;
     int64_t samples; /* the id to read them by; 0 when a family's row holds them */
+    int64_t family;  /* as in Member */
     Span thinned;    /* as in StoredRow */
     bool is_import;
     bool is_family; /* has the samples of a whole family, and no count, time or total */

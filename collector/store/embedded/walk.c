@@ -1,6 +1,8 @@
 #include "collector/store/embedded/walk.h"
 
+#include "collector/store/embedded/outlines.h"
 #include "collector/store/label_limit.h"
+
 #define TABLE_WAIT_MS 20
 #define COST_PER_LOADED_BYTE 1
 
@@ -14,6 +16,7 @@ struct Walk {
     Scan *scan;
     const GPtrArray *series;
     bool use_families;
+    Outline *outline; /* or NULL */
     bool *filtered; /* for each series */
     GPtrArray *services;
     unsigned next_service;
@@ -81,6 +84,11 @@ Walk *walk_new(Scan *scan, const GPtrArray *series, bool use_families)
         walk->filtered[i] = series_is_filtered(series->pdata[i], scan->query->selector);
     group_by_service(walk);
     return walk;
+}
+
+void walk_use_outlines(Walk *walk, Outline *sum)
+{
+    walk->outline = sum;
 }
 
 static void leave_source(Walk *walk)
@@ -151,6 +159,33 @@ static GHashTable *find_members(Walk *walk)
     return members;
 }
 
+/* If all of its rows were chosen. */
+static void let_outline_stand_in(Walk *walk, StoredOutline stored)
+{
+    Row *rows = (Row *)walk->rows->data, *end = rows + walk->rows->len;
+    int64_t chosen = 0;
+    for (const Row *row = rows; row < end; row++)
+        chosen += row->family == stored.family && !row->is_family;
+    if (!chosen || chosen != stored.rows)
+        return;
+    for (Row *row = rows; row < end; row++)
+        row->samples = row->family == stored.family ? 0 : row->samples;
+    uint32_t stacks = outlines_read(walk->source->db, stored.id, walk->outline, &walk->scan->error);
+    walk->scan->samples += stacks;
+    scan_charge(walk->scan, stacks);
+}
+
+static void add_outlines(Walk *walk)
+{
+    const Partition *partition = walk->source->partition;
+    const StoreQuery *query = walk->scan->query;
+    if (partition->level == LEVEL_HOUR || partition->start < query->from || query->to < partition_end(partition))
+        return;
+    g_autoptr(GArray) all = outlines_list(walk->source->db, walk->service_id);
+    for (unsigned i = 0; i < all->len && !walk->scan->error; i++)
+        let_outline_stand_in(walk, g_array_index(all, StoredOutline, i));
+}
+
 static void enter_source(Walk *walk, Source *source)
 {
     if (!holdings_find(source->partition->holdings, walk->service->namespace, NULL))
@@ -161,6 +196,8 @@ static void enter_source(Walk *walk, Source *source)
     g_autoptr(GHashTable) members = find_members(walk);
     if (scan_charge(walk->scan, STORE_ROW_COST) && g_hash_table_size(members))
         scan_rows(walk->scan, source, walk->service_id, members, walk->rows);
+    if (walk->outline && walk->rows->len)
+        add_outlines(walk);
 }
 
 const Row *walk_next_row(Walk *walk)

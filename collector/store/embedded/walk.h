@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collector/store/embedded/scan.h"
+#include "collector/store/outline.h"
 
 typedef struct Walk Walk;
 
@@ -15,6 +16,10 @@ typedef struct Walk Walk;
 Walk *walk_new(Scan *scan, const GPtrArray *series, bool use_families);
 void walk_free(Walk *walk);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Walk, walk_free)
+
+/* For a walk with families and no steps. Where a file has the outline of some rows, that is added
+ * to `sum`, and the rows come without samples. */
+void walk_use_outlines(Walk *walk, Outline *sum);
 
 bool walk_next_service(Walk *walk);
 

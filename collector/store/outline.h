@@ -1,0 +1,18 @@
+/* Adds up profiles for views by function, so without their frames' lines and offsets. It joins whole
+ * call trees and looks no stack up, which for large ones is many times faster than translating. */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+typedef struct Outline Outline;
+
+/* The sums go to `samples`, with no labels, on `table`. Both are borrowed. */
+Outline *outline_new(StackTable *table, GArray *samples);
+void outline_free(Outline *outline);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
+
+/* Keeps no reference to either. These two fail only if memory is refused. */
+bool outline_add(Outline *outline, StackTable *table, const GArray *samples, GError **error);
+
+/* Appends the sums of what was added since the last call. A stack may come more than once. */
+bool outline_flush(Outline *outline, GError **error);
