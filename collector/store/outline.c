@@ -1,5 +1,6 @@
-/* The trees wait side by side under one root. A flush walks them together from there: the callees of
- * all nodes of one path are grouped by frame, in an array that stays in the processor's cache. */
+/* The trees wait side by side under one root. A flush walks them together from there: the callees
+ * of all nodes of one path are grouped by frame, in an array that stays in the processor's cache.
+ */
 #include "collector/store/outline.h"
 
 #include "collector/store/tally.h"
@@ -72,10 +73,10 @@ static FrameId frame_of(const Names *names, FrameId id)
         const Frame *frame = &stack_table_frames(names->from)[id];
         uint32_t start_line = stack_table_functions(names->from)[frame->function].start_line;
         names->frames[id] = stack_table_add_frame(
-            names->to, (Frame){function_of(names, frame->function),
-                               line_standing_for(frame->line, start_line), frame->kind,
-                               stack_map_string(names->strings, frame->binary),
-                               stack_map_string(names->strings, frame->build_id)});
+            names->to,
+            (Frame){function_of(names, frame->function), line_standing_for(frame->line, start_line),
+                    frame->kind, stack_map_string(names->strings, frame->binary),
+                    stack_map_string(names->strings, frame->build_id)});
     }
     return names->frames[id];
 }
@@ -124,8 +125,8 @@ static void add_values(Outline *outline, const StackTable *table, const GArray *
         Sample sample = g_array_index(samples, Sample, i);
         uint32_t place = places[sample.stack];
         if (place && outline->nodes[place].value)
-            place = add_node(outline, places[stacks[sample.stack].caller],
-                             outline->nodes[place].frame);
+            place =
+                add_node(outline, places[stacks[sample.stack].caller], outline->nodes[place].frame);
         if (place)
             outline->nodes[place].value = sample.value;
         else
@@ -193,7 +194,8 @@ bool outline_flush(Outline *outline, GError **error)
     Flush flush = {outline->nodes, .by_frame = by_frame};
     join_callees(&flush, STACK_ROOT, &flush.nodes[0]);
     bool has_room = true;
-    for (uint32_t written = 0; flush.count && (has_room = memory_check(written, error)); written++) {
+    for (uint32_t written = 0; flush.count && (has_room = memory_check(written, error));
+         written++) {
         Path path = flush.paths[--flush.count];
         StackId stack = stack_table_push(table, path.caller, path.frame);
         Sum sum = 0;

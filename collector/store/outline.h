@@ -1,5 +1,6 @@
-/* Adds up profiles for views by function, so without their frames' lines and offsets. It joins whole
- * call trees and looks no stack up, which for large ones is many times faster than translating. */
+/* Adds up profiles for views by function, so without their frames' lines and offsets. It joins
+ * whole call trees and looks no stack up, which for large ones is many times faster than
+ * translating. */
 #pragma once
 
 #include "lib/profile/profile.h"

@@ -3,13 +3,15 @@
 #include <stdio.h>
 
 #include "collector/store/embedded/embedded.h"
-#include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/steps.h"
 
 static bool thin(Embedded *store, Level level, GError **error)
 {
     g_autoptr(GArray) all = catalog_list(store->catalog);
-    g_autoptr(Fairness) tenants = fairness_new(all);
+    g_autoptr(GArray) tenants = fairness_tenants(catalog_fairness(store->catalog));
+    g_autoptr(GHashTable) namespaces = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < tenants->len; i++)
+        g_hash_table_add(namespaces, g_array_index(tenants, Tenant, i).namespace);
     int64_t done_until = 0;
     for (unsigned i = 0; i < all->len; i++) {
         int64_t start = g_array_index(all, Listed, i).partition->start;
@@ -18,7 +20,7 @@ static bool thin(Embedded *store, Level level, GError **error)
             continue;
         done_until = start + step_span(level);
         Allowance allowance = {catalog_folder(store->catalog), .bytes = UINT64_MAX};
-        if (!step_thin(store, level, start, tenants->by_namespace, &allowance, error))
+        if (!step_thin(store, level, start, namespaces, &allowance, error))
             return false;
     }
     return true;

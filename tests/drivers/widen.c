@@ -32,11 +32,11 @@ static const Table TABLES[] = {
 /* An hour is written by all services at once, so its copies' rows take turns. */
 static void widen(Database *db, const Table *table, bool is_hour)
 {
-    g_autofree char *sql = g_strdup_printf(
-        "CREATE TEMP TABLE t AS SELECT * FROM %1$s; DELETE FROM %1$s;"
-        "INSERT INTO %1$s SELECT %2$s FROM %3$s %4$s; DROP TABLE t",
-        table->name, table->columns, is_hour ? "t CROSS JOIN c" : "c CROSS JOIN t",
-        table->joins ?: "");
+    g_autofree char *sql =
+        g_strdup_printf("CREATE TEMP TABLE t AS SELECT * FROM %1$s; DELETE FROM %1$s;"
+                        "INSERT INTO %1$s SELECT %2$s FROM %3$s %4$s; DROP TABLE t",
+                        table->name, table->columns, is_hour ? "t CROSS JOIN c" : "c CROSS JOIN t",
+                        table->joins ?: "");
     database_script(db, sql);
 }
 
@@ -55,9 +55,9 @@ int main(int argc, char **argv)
     int64_t ids = database_number(
         db, "SELECT max((SELECT max(id) FROM samples), (SELECT max(id) FROM tails))", NULL);
     for (int64_t n = 0; n < times; n++)
-        database_run(db,
-                     "INSERT INTO c SELECT ?1, iif(?1, '.' || ?1, ''), max(id), ?2, ?3 FROM services",
-                     VALUES(NUMBER(n), NUMBER(is_hour ? times : 1), NUMBER(is_hour ? n : n * ids)));
+        database_run(
+            db, "INSERT INTO c SELECT ?1, iif(?1, '.' || ?1, ''), max(id), ?2, ?3 FROM services",
+            VALUES(NUMBER(n), NUMBER(is_hour ? times : 1), NUMBER(is_hour ? n : n * ids)));
     for (size_t i = 0; i < G_N_ELEMENTS(TABLES) - is_hour; i++)
         widen(db, &TABLES[i], is_hour);
     database_script(db, "COMMIT; PRAGMA journal_mode = WAL");

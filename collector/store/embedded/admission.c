@@ -11,7 +11,6 @@ Admission admission_begin(Embedded *store)
 void admission_clear(Admission *admission)
 {
     g_hash_table_unref(admission->admitted);
-    g_clear_pointer(&admission->fairness, fairness_free);
 }
 
 /* A store that was too large when it was opened takes writes while it is thinned. */
@@ -23,24 +22,15 @@ static uint64_t ceiling_of(Embedded *store)
                store->least_bytes + fill_of(limit, FILL_BRINK - FILL_REFUSED));
 }
 
-static bool is_over_share(Admission *admission, const char *namespace, uint64_t more)
-{
-    Embedded *store = admission->store;
-    if (!admission->fairness) {
-        g_autoptr(GArray) all = catalog_list(store->catalog);
-        admission->fairness = fairness_new(all);
-    }
-    return fairness_is_over(admission->fairness, namespace, more,
-                            fill_of(store->retention_size, FILL_REFUSED));
-}
-
 bool admission_check(Admission *admission, const char *namespace, uint64_t more, GError **error)
 {
     Embedded *store = admission->store;
     if (!store->retention_size)
         return true;
     uint64_t own = GPOINTER_TO_SIZE(g_hash_table_lookup(admission->admitted, namespace)) + more;
-    if (admission->bytes + more > ceiling_of(store) && is_over_share(admission, namespace, own)) {
+    if (admission->bytes + more > ceiling_of(store) &&
+        fairness_is_over(catalog_fairness(store->catalog), namespace, own,
+                         fill_of(store->retention_size, FILL_REFUSED))) {
         embedded_count(store, &store->over_share, 1);
         g_autofree char *size = g_format_size_full(store->retention_size, G_FORMAT_SIZE_IEC_UNITS);
         return fail_with(
@@ -64,19 +54,12 @@ uint64_t admission_estimate(const StackTable *table, const GArray *samples)
 bool admission_check_late(Admission *admission, const char *namespace, int64_t time, GError **error)
 {
     int64_t span = level_span(LEVEL_SIX_HOURS);
-    if (time - time % span + span > embedded_now(admission->store))
+    if (time - time % span + span > embedded_now(admission->store) ||
+        !catalog_has_thinned(admission->store->catalog, namespace, time))
         return true;
-    g_autoptr(GArray) all = catalog_list(admission->store->catalog);
-    for (unsigned i = 0; i < all->len; i++) {
-        const Partition *file = g_array_index(all, Listed, i).partition;
-        if (file->is_thinned && file->start <= time && time < partition_end(file) &&
-            holdings_find(file->holdings, namespace, NULL)) {
-            g_autofree char *when = time_format(time);
-            return fail_with(error, KILN_ERROR_LIMIT,
-                             "%s is too late for a push: that time has been thinned to save "
-                             "space; upload the file instead",
-                             when);
-        }
-    }
-    return true;
+    g_autofree char *when = time_format(time);
+    return fail_with(error, KILN_ERROR_LIMIT,
+                     "%s is too late for a push: that time has been thinned to save space; upload "
+                     "the file instead",
+                     when);
 }

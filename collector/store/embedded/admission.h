@@ -2,7 +2,6 @@
  * over its share while space cannot be taken back as fast as it fills it. */
 #pragma once
 
-#include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/state.h"
 
 /* For one transaction. */
@@ -10,7 +9,6 @@ typedef struct {
     Embedded *store;
     uint64_t bytes;       /* the store's, with what has been admitted */
     GHashTable *admitted; /* those bytes, by namespace */
-    Fairness *fairness;   /* once they are needed */
 } Admission;
 
 Admission admission_begin(Embedded *store);

@@ -10,6 +10,7 @@ typedef struct {
 
 struct Catalog {
     Folder *folder;
+    Fairness *fairness;
     GMutex moving; /* held while a file is renamed or deleted; taken before `lock` */
     GMutex lock;   /* never held while waiting for the disk */
     GPtrArray *partitions;
@@ -34,12 +35,19 @@ static int compare_partitions(const void *a, const void *b)
     return strcmp(right->stem, left->stem);
 }
 
+/* The lock is held. */
+static void set_facts(Catalog *catalog, Partition *partition, PartitionState state, uint64_t bytes)
+{
+    partition->facts.state = state;
+    partition->facts.bytes = bytes;
+    fairness_count(catalog->fairness, partition, state, bytes);
+}
+
 static void add(Catalog *catalog, Partition *partition, PartitionState state)
 {
     uint64_t bytes = partition_measure(partition, state);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
-    partition->facts.state = state;
-    partition->facts.bytes = bytes;
+    set_facts(catalog, partition, state, bytes);
     g_ptr_array_add(catalog->partitions, partition_ref(partition));
     g_ptr_array_sort(catalog->partitions, compare_partitions);
 }
@@ -80,6 +88,7 @@ static bool load_facts(Catalog *catalog, GError **error)
             return false;
         }
     }
+    catalog_measure(catalog);
     return true;
 }
 
@@ -91,6 +100,7 @@ Catalog *catalog_open(const char *path, GError **error)
 
     Catalog *catalog = g_new0(Catalog, 1);
     catalog->folder = folder;
+    catalog->fairness = fairness_new();
     catalog->partitions = g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
     if (replacement_finish(folder, error) && restore_finish(folder, error) &&
         find_files(catalog, error) && load_facts(catalog, error))
@@ -103,6 +113,7 @@ void catalog_free(Catalog *catalog)
 {
     g_queue_clear_full(&catalog->idle, free_reader);
     g_ptr_array_unref(catalog->partitions);
+    fairness_free(catalog->fairness);
     folder_close(catalog->folder);
     g_free(catalog);
 }
@@ -110,6 +121,11 @@ void catalog_free(Catalog *catalog)
 Folder *catalog_folder(Catalog *catalog)
 {
     return catalog->folder;
+}
+
+Fairness *catalog_fairness(Catalog *catalog)
+{
+    return catalog->fairness;
 }
 
 static void clear_listed(void *listed)
@@ -147,16 +163,46 @@ void catalog_unlock(Catalog *catalog)
     g_mutex_unlock(&catalog->lock);
 }
 
+/* The lock is held. The place of the first partition that starts at this time or later. */
+static unsigned first_from(const Catalog *catalog, int64_t time)
+{
+    unsigned low = 0;
+    for (unsigned high = catalog->partitions->len; low < high;) {
+        unsigned middle = (low + high) / 2;
+        if (((const Partition *)catalog->partitions->pdata[middle])->start < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 Partition *catalog_find(Catalog *catalog, Level level, int64_t time)
 {
+    int64_t start = time - time % level_span(level);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
-    for (unsigned i = catalog->partitions->len; i-- > 0;) {
+    for (unsigned i = first_from(catalog, start + 1), first = first_from(catalog, start);
+         i-- > first;) {
         Partition *partition = catalog->partitions->pdata[i];
-        if (partition->level == level && !partition->is_thinned && partition->start <= time &&
-            time < partition_end(partition) && partition->facts.state == PARTITION_READY)
+        if (partition->level == level && !partition->is_thinned &&
+            partition->facts.state == PARTITION_READY)
             return partition_ref(partition);
     }
     return NULL;
+}
+
+bool catalog_has_thinned(Catalog *catalog, const char *namespace, int64_t time)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
+    for (unsigned i = first_from(catalog, time - time % NS_PER_DAY),
+                  end = first_from(catalog, time + 1);
+         i < end; i++) {
+        const Partition *file = catalog->partitions->pdata[i];
+        if (file->is_thinned && time < partition_end(file) &&
+            holdings_find(file->holdings, namespace, NULL))
+            return true;
+    }
+    return false;
 }
 
 Partition *catalog_create(Catalog *catalog, PartitionName name, GError **error)
@@ -198,7 +244,7 @@ static bool retire(Catalog *catalog, Partition *partition, PartitionState to, GE
     GQueue readers = G_QUEUE_INIT;
     g_mutex_lock(&catalog->lock);
     PartitionState from = partition->facts.state;
-    partition->facts.state = MAX(from, to);
+    set_facts(catalog, partition, MAX(from, to), partition->facts.bytes);
     for (IdleReader *reader; (reader = take_idle(catalog, partition));)
         g_queue_push_tail(&readers, reader);
     if (to == PARTITION_DELETED)
@@ -217,19 +263,21 @@ static void swap(Catalog *catalog, const GPtrArray *replaced, const GPtrArray *m
 {
     for (unsigned i = 0; i < made->len; i++) {
         Partition *partition = made->pdata[i];
-        partition->facts.state = PARTITION_READY;
         partition->facts.bytes = partition_measure(partition, PARTITION_READY);
     }
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
     for (unsigned i = 0; i < replaced->len; i++) {
         Partition *partition = replaced->pdata[i];
-        partition->facts.state = PARTITION_DELETED;
+        set_facts(catalog, partition, PARTITION_DELETED, 0);
         for (IdleReader *reader; (reader = take_idle(catalog, partition));)
             g_queue_push_tail(readers, reader);
         g_ptr_array_remove(catalog->partitions, partition);
     }
-    for (unsigned i = 0; i < made->len; i++)
-        g_ptr_array_add(catalog->partitions, partition_ref(made->pdata[i]));
+    for (unsigned i = 0; i < made->len; i++) {
+        Partition *partition = made->pdata[i];
+        set_facts(catalog, partition, PARTITION_READY, partition->facts.bytes);
+        g_ptr_array_add(catalog->partitions, partition_ref(partition));
+    }
     g_ptr_array_sort(catalog->partitions, compare_partitions);
 }
 
@@ -321,7 +369,7 @@ void catalog_measure_one(Catalog *catalog, Partition *partition)
     g_mutex_lock(&catalog->moving);
     PartitionState state = catalog_facts(catalog, partition).state;
     uint64_t bytes = state == PARTITION_DELETED ? 0 : partition_measure(partition, state);
-    catalog_lock_facts(catalog, partition)->bytes = bytes;
+    set_facts(catalog, partition, catalog_lock_facts(catalog, partition)->state, bytes);
     catalog_unlock(catalog);
     g_mutex_unlock(&catalog->moving);
     if (!bytes && state == PARTITION_SET_ASIDE)
@@ -338,11 +386,7 @@ uint64_t catalog_measure(Catalog *catalog)
 
 uint64_t catalog_bytes(Catalog *catalog)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catalog->lock);
-    uint64_t total = 0;
-    for (unsigned i = 0; i < catalog->partitions->len; i++)
-        total += ((Partition *)catalog->partitions->pdata[i])->facts.bytes;
-    return total;
+    return fairness_bytes(catalog->fairness);
 }
 
 Database *catalog_read(Catalog *catalog, Partition *partition)

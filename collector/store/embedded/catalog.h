@@ -1,8 +1,8 @@
 /* The partitions that the store has, and the connections that read them. Any thread may call. */
 #pragma once
 
+#include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/folder.h"
-#include "collector/store/embedded/partition.h"
 
 #define MAX_IDLE_READERS 64
 
@@ -13,6 +13,9 @@ Catalog *catalog_open(const char *folder, GError **error);
 void catalog_free(Catalog *catalog);
 
 Folder *catalog_folder(Catalog *catalog);
+
+/* Of the files as they were last measured. */
+Fairness *catalog_fairness(Catalog *catalog);
 
 /* A partition, with its facts at one moment. */
 typedef struct {
@@ -31,6 +34,9 @@ void catalog_unlock(Catalog *catalog);
 
 /* A reference to the ready hour or roll-up for this time, or NULL. */
 Partition *catalog_find(Catalog *catalog, Level level, int64_t time);
+
+/* Whether a thinned file of six hours or a day holds this time for the namespace. */
+bool catalog_has_thinned(Catalog *catalog, const char *namespace, int64_t time);
 
 /* Makes an unfinished file, which is nobody's until catalog_publish. */
 Partition *catalog_create(Catalog *catalog, PartitionName name, GError **error);

@@ -1,9 +1,9 @@
 /* How the store's bytes divide among namespaces, and who has more than is fair. Space is shared as
  * water finds its level: whoever needs less than the others keeps it all, and those split the rest.
- */
+ * Any thread may call. */
 #pragma once
 
-#include "collector/store/embedded/catalog.h"
+#include "collector/store/embedded/partition.h"
 
 /* In thousandths of the size limit. */
 enum {
@@ -23,22 +23,26 @@ static inline uint64_t fill_of(uint64_t limit, unsigned thousandths)
 /* Owns the files that are set aside. No namespace has this name. */
 #define OWNER_OF_DAMAGE "\xff"
 
+typedef struct Fairness Fairness;
+
+Fairness *fairness_new(void);
+void fairness_free(Fairness *fairness);
+
+/* Divides a file's bytes anew. Call it whenever they or its state may have changed, and last with
+ * PARTITION_DELETED. */
+void fairness_count(Fairness *fairness, const Partition *file, PartitionState state,
+                    uint64_t bytes);
+
+/* Of all files. */
+uint64_t fairness_bytes(Fairness *fairness);
+
+/* Whether the namespace, with `more` bytes, is over its share of `room`. */
+bool fairness_is_over(Fairness *fairness, const char *namespace, uint64_t more, uint64_t room);
+
 typedef struct {
-    const char *namespace;
+    char *namespace;
     uint64_t bytes;
 } Tenant;
 
-typedef struct {
-    GArray *all;      /* of Tenant, the largest first */
-    uint64_t unowned; /* the bytes of hours that hold only marks and losses */
-    GHashTable *by_namespace;
-} Fairness;
-
-/* `listed` is the catalog's list. */
-Fairness *fairness_new(const GArray *listed);
-void fairness_free(Fairness *fairness);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fairness, fairness_free)
-
-/* Whether the namespace, with `more` bytes, is over its share of `room`. */
-bool fairness_is_over(const Fairness *fairness, const char *namespace, uint64_t more,
-                      uint64_t room);
+/* Of Tenant, the largest first. */
+GArray *fairness_tenants(Fairness *fairness);

@@ -115,14 +115,15 @@ static Step choose_step(const Room *room, const GArray *all, const char *namespa
 }
 
 /* A step costs the same for one namespace as for many, so others that are due for it go along. */
-static GHashTable *gather(const Room *room, const GArray *all, const Fairness *fairness,
+static GHashTable *gather(const Room *room, const GArray *all, const GArray *tenants,
                           const char *leader, Step step)
 {
     GHashTable *namespaces = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(namespaces, (char *)leader);
+    Fairness *fairness = catalog_fairness(room->store->catalog);
     uint64_t space = fill_of(room->store->retention_size, FILL_JOINED);
-    for (unsigned i = 0; !failure_of(room, step, leader).count && i < fairness->all->len; i++) {
-        const char *namespace = g_array_index(fairness->all, Tenant, i).namespace;
+    for (unsigned i = 0; !failure_of(room, step, leader).count && i < tenants->len; i++) {
+        const char *namespace = g_array_index(tenants, Tenant, i).namespace;
         if (!fairness_is_over(fairness, namespace, 0, space))
             break;
         Step own = choose_step(room, all, namespace);
@@ -207,16 +208,17 @@ bool room_make(Room *room)
         return true;
     g_hash_table_foreach_remove(room->failures, is_forgotten, &(int64_t){embedded_now(store)});
 
-    g_autoptr(Fairness) fairness = fairness_new(all);
-    for (unsigned i = 0; i < fairness->all->len; i++) {
-        const char *namespace = g_array_index(fairness->all, Tenant, i).namespace;
+    Fairness *fairness = catalog_fairness(store->catalog);
+    g_autoptr(GArray) tenants = fairness_tenants(fairness);
+    for (unsigned i = 0; i < tenants->len; i++) {
+        const char *namespace = g_array_index(tenants, Tenant, i).namespace;
         if (!fairness_is_over(fairness, namespace, 0, fill_of(limit, FILL_KEPT)))
             break;
         if (g_str_equal(namespace, OWNER_OF_DAMAGE) && step_empty_damaged(store))
             return true;
         Step step = choose_step(room, all, namespace);
         if (step.level || step.deleted) {
-            g_autoptr(GHashTable) namespaces = gather(room, all, fairness, namespace, step);
+            g_autoptr(GHashTable) namespaces = gather(room, all, tenants, namespace, step);
             return take_step(room, step, namespace, namespaces);
         }
     }

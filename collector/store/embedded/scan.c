@@ -234,8 +234,8 @@ static void settle_families(GArray *families, GArray *rows)
             member = &g_array_index(rows, Row, g_array_index(family->members, unsigned, j));
             member->samples = 0;
         }
-        Row whole = {member->series, member->from, member->to, .samples = family->samples, .family = family->id,
-                     .is_family = true};
+        Row whole = {member->series,       member->from,     member->to, .samples = family->samples,
+                     .family = family->id, .is_family = true};
         g_array_append_val(rows, whole);
     }
     g_array_set_size(families, 0);

@@ -70,15 +70,15 @@ static json_t *describe_share(const GArray *all, Tenant share)
                      resolution);
 }
 
-static json_t *describe_shares(const GArray *all)
+static json_t *describe_shares(Embedded *store, const GArray *all)
 {
     json_t *report = json_array();
-    g_autoptr(Fairness) fairness = fairness_new(all);
-    for (unsigned i = 0; i < fairness->all->len && json_array_size(report) < REPORTED_NAMESPACES;
-         i++)
-        if (!g_str_equal(g_array_index(fairness->all, Tenant, i).namespace, OWNER_OF_DAMAGE))
-            json_array_append_new(report,
-                                  describe_share(all, g_array_index(fairness->all, Tenant, i)));
+    g_autoptr(GArray) tenants = fairness_tenants(catalog_fairness(store->catalog));
+    for (unsigned i = 0; i < tenants->len && json_array_size(report) < REPORTED_NAMESPACES; i++) {
+        Tenant tenant = g_array_index(tenants, Tenant, i);
+        if (!g_str_equal(tenant.namespace, OWNER_OF_DAMAGE))
+            json_array_append_new(report, describe_share(all, tenant));
+    }
     return report;
 }
 
@@ -113,7 +113,7 @@ json_t *embedded_status(Store *base)
     Outlook outlook = outlook_of(all, store->retention_size, embedded_now(store));
     json_object_set_new(status, "days_that_fit", json_days(outlook.days));
     json_object_set_new(status, "days_that_fit_unthinned", json_days(outlook.unthinned_days));
-    json_object_set_new(status, "namespaces", describe_shares(all));
+    json_object_set_new(status, "namespaces", describe_shares(store, all));
     json_object_set_new(status, "set_aside", set_aside);
     json_object_set_new(status, "labels", labels);
 

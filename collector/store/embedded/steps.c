@@ -164,8 +164,7 @@ static bool thin_round(Embedded *store, GArray *sources, Cut cut, int64_t start,
         g_autoptr(GPtrArray) inputs = g_ptr_array_new();
         for (unsigned i = 0; i < sources->len; i++)
             g_ptr_array_add(inputs, g_array_index(sources, Listed, i).partition);
-        *so_far =
-            condense(store, inputs, cut.namespaces, cut.level, start, allowance, error);
+        *so_far = condense(store, inputs, cut.namespaces, cut.level, start, allowance, error);
         if (!*so_far)
             return false;
         g_ptr_array_add(made, partition_ref(*so_far));

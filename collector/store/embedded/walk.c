@@ -17,7 +17,7 @@ struct Walk {
     const GPtrArray *series;
     bool use_families;
     Outline *outline; /* or NULL */
-    bool *filtered; /* for each series */
+    bool *filtered;   /* for each series */
     GPtrArray *services;
     unsigned next_service;
 
@@ -179,7 +179,8 @@ static void add_outlines(Walk *walk)
 {
     const Partition *partition = walk->source->partition;
     const StoreQuery *query = walk->scan->query;
-    if (partition->level == LEVEL_HOUR || partition->start < query->from || query->to < partition_end(partition))
+    if (partition->level == LEVEL_HOUR || partition->start < query->from ||
+        query->to < partition_end(partition))
         return;
     g_autoptr(GArray) all = outlines_list(walk->source->db, walk->service_id);
     for (unsigned i = 0; i < all->len && !walk->scan->error; i++)
