@@ -114,17 +114,41 @@ def test_thinning_survives_kills_and_keeps_every_total(tmp_path):
         assert "Thinned:    busy before " in kiln("status", *remote).stdout
 
 
+def fill_without_rollups(disk):
+    """Those would be deleted first, and give room."""
+    for pattern in ("*+6h-*", "*Tday-*"):
+        for path in (disk / "data").glob(pattern):
+            path.unlink()
+    fill(disk / "ballast")
+
+
 @needs_root
-def test_a_lower_limit_on_a_full_disk_deletes_only_what_thinning_needs_room_for(tmp_path):
+def test_a_lower_limit_on_a_full_disk_takes_only_from_the_namespace_over_its_share(tmp_path):
     with small_disk(tmp_path, "16m") as disk:
-        midnight, _ = send_a_busy_day(disk / "data")
-        fill(disk / "ballast")
+        midnight, sent = send_a_busy_day(disk / "data")
+        with Collector(disk / "data"):
+            wait_for((disk / "data/spare").exists, "the spare")
+        fill_without_rollups(disk)
         with Collector(disk / "data", "--retention-size", "5Mi") as collector:
             wait_for(lambda: store_of(collector)["bytes"] <= 4.5 * MIB, "room", timeout=500)
+            assert by_namespace(collector)["quiet"] == sent["quiet"]
+            assert collector.query('{namespace="quiet"}', from_=midnight)["warnings"] == []
             later = {"from_": midnight + 6 * HOUR, "to": midnight + 24 * HOUR}
-            assert collector.query('{namespace="quiet"}', **later)["total"] == 2 * 18
             assert collector.query('{namespace="busy"}', **later)["total"] >= 500 * 12
             collector.upload(b"main 1\n", namespace="quiet")
+
+
+@needs_root
+def test_a_full_disk_with_no_spare_first_loses_a_file_of_that_namespace_alone(tmp_path):
+    with small_disk(tmp_path, "16m") as disk:
+        midnight, sent = send_a_busy_day(disk / "data")
+        with Collector(disk / "data") as collector, FakeAgent(collector.url) as agent:
+            agent.send_window(midnight + 30 * HOUR, {BUSY: names(2, 2000)})
+        (disk / "data/spare").unlink(missing_ok=True)
+        fill_without_rollups(disk)
+        with Collector(disk / "data", "--retention-size", "5Mi") as collector:
+            wait_for(lambda: store_of(collector)["bytes"] <= 4.5 * MIB, "room", timeout=500)
+            assert by_namespace(collector)["quiet"] == sent["quiet"]
 
 
 @needs_root

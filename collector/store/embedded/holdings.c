@@ -71,6 +71,20 @@ GHashTable *holdings_list(Holdings *holdings)
     return copy;
 }
 
+uint64_t holdings_of_others(Holdings *holdings, GHashTable *namespaces, uint64_t bytes)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&holdings->lock);
+    double all = 0, others = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, holdings->by_namespace);
+    for (void *namespace, *holding; g_hash_table_iter_next(&iterator, &namespace, &holding);) {
+        double own = (double)MAX(((Holding *)holding)->bytes, 0);
+        all += own;
+        others += g_hash_table_contains(namespaces, namespace) ? 0 : own;
+    }
+    return others > 0 ? (uint64_t)(others / all * (double)bytes) : 0;
+}
+
 /* A caller's pattern may be slow, so it runs on a copy, and holds up no write. */
 bool holdings_may_match(Holdings *holdings, const Selector *selector)
 {

@@ -31,5 +31,8 @@ Holding holdings_total(Holdings *holdings);
 /* A copy: from each namespace to its Holding. */
 GHashTable *holdings_list(Holdings *holdings);
 
+/* About how many of the file's `bytes` belong to namespaces that are not in the set. */
+uint64_t holdings_of_others(Holdings *holdings, GHashTable *namespaces, uint64_t bytes);
+
 /* Whether the selector, which may be NULL, passes any of the namespaces. */
 bool holdings_may_match(Holdings *holdings, const Selector *selector);

@@ -2,6 +2,7 @@
 
 #include "collector/store/embedded/fairness.h"
 #include "collector/store/embedded/rewrite.h"
+#include "collector/store/embedded/spare.h"
 #include "collector/store/embedded/steps.h"
 
 /* A thinning that fails is tried at least this often before anything is deleted in its place. */
@@ -170,7 +171,11 @@ static bool take_step(Room *room, Step step, const char *leader, GHashTable *nam
         return false;
 
     bool disk_full = !done && error_is_of_full_disk(error);
-    if (done || (disk_full && step_delete_whole(store, step.deleted && room->bytes > limit))) {
+    if (disk_full)
+        done = step_delete_rollup(store) ||
+               (step.deleted && room->bytes > limit &&
+                step_delete_on_full_disk(store, step.deleted, namespaces, &allowance));
+    if (done) {
         g_hash_table_foreach_remove(room->failures, is_of_full_disk, NULL);
         return true;
     }
@@ -201,6 +206,7 @@ bool room_make(Room *room)
     Embedded *store = room->store;
     uint64_t limit = store->retention_size;
     room->bytes = embedded_measure(store);
+    spare_keep(store->catalog);
     if (!limit || !is_past(room, FILL_KEPT))
         return false;
     g_autoptr(GArray) all = catalog_list(store->catalog);

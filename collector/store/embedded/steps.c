@@ -3,6 +3,7 @@
 #include "collector/store/embedded/condense.h"
 #include "collector/store/embedded/rewrite.h"
 #include "collector/store/embedded/rollup.h"
+#include "collector/store/embedded/spare.h"
 
 static GPtrArray *partitions_new(void)
 {
@@ -114,21 +115,6 @@ static GArray *find_settled_sources(Embedded *store, Level level, int64_t start,
     return find_sources(store, level, start, namespaces);
 }
 
-/* About how much of the file is other namespaces', and so is copied as it is. */
-static uint64_t bytes_of_others(const Listed *listed, GHashTable *namespaces)
-{
-    g_autoptr(GHashTable) holdings = holdings_list(listed->partition->holdings);
-    double all = 0, others = 0;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, holdings);
-    for (void *namespace, *holding; g_hash_table_iter_next(&iterator, &namespace, &holding);) {
-        double bytes = (double)MAX(((Holding *)holding)->bytes, 0);
-        all += bytes;
-        others += g_hash_table_contains(namespaces, namespace) ? 0 : bytes;
-    }
-    return others > 0 ? (uint64_t)(others / all * (double)listed->facts.bytes) : 0;
-}
-
 /* Keeps the first sources, as far as others' rows fill half of the allowance, and returns whether
  * it left any out. A file that has more by itself gets the room: deleting from it would copy as
  * much. */
@@ -137,7 +123,9 @@ static bool keep_what_fits(GArray *sources, GHashTable *namespaces, Allowance *a
     uint64_t half = allowance->bytes / 2, copied = 0;
     unsigned count = 0;
     for (; count < sources->len; count++) {
-        uint64_t more = bytes_of_others(&g_array_index(sources, Listed, count), namespaces);
+        const Listed *source = &g_array_index(sources, Listed, count);
+        uint64_t more =
+            holdings_of_others(source->partition->holdings, namespaces, source->facts.bytes);
         if (count && copied + more > half)
             break;
         copied += more;
@@ -245,10 +233,10 @@ static void note_deletions(Embedded *store, const Partition *partition, GHashTab
         note_deletion(store, partition, namespace);
 }
 
-bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
-                 Allowance *allowance, GError **error)
+/* With `lets_writes_by`, the lock is let go of while the file is copied. */
+static bool delete_rows(Embedded *store, Partition *partition, GHashTable *namespaces,
+                        bool lets_writes_by, Allowance *allowance, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     g_autoptr(GArray) all = catalog_list(store->catalog);
     if (holds_only(partition, namespaces) && !is_beneath_thinned(all, partition)) {
         note_deletions(store, partition, namespaces);
@@ -258,14 +246,15 @@ bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
         Listed source = {partition, catalog_facts(store->catalog, partition)};
         g_array_append_val(sources, source);
 
-        /* Writes wait only for a file that they would keep changing. */
-        if (source.facts.written_at < embedded_now(store) - NS_PER_MINUTE)
-            g_clear_pointer(&locker, g_mutex_locker_free);
         g_autoptr(GPtrArray) made = partitions_new();
-        if (!rewrite_all(store, sources, (Cut){CUT_ALL, .namespaces = namespaces}, allowance, made,
-                         error))
+        if (lets_writes_by)
+            g_mutex_unlock(writers_lock(store->writers));
+        bool copied = rewrite_all(store, sources, (Cut){CUT_ALL, .namespaces = namespaces},
+                                  allowance, made, error);
+        if (lets_writes_by)
+            g_mutex_lock(writers_lock(store->writers));
+        if (!copied)
             return false;
-        locker = locker ?: g_mutex_locker_new(writers_lock(store->writers));
         note_deletions(store, partition, namespaces);
         if (!put_in_place(store, sources, made, true, error))
             return false;
@@ -274,7 +263,17 @@ bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
     return true;
 }
 
-bool step_delete_whole(Embedded *store, bool at_any_cost)
+/* Writes wait only for a file that they would keep changing. */
+bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
+                 Allowance *allowance, GError **error)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    bool is_quiet =
+        catalog_facts(store->catalog, partition).written_at < embedded_now(store) - NS_PER_MINUTE;
+    return delete_rows(store, partition, namespaces, is_quiet, allowance, error);
+}
+
+bool step_delete_rollup(Embedded *store)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     g_autoptr(GArray) all = catalog_list(store->catalog);
@@ -285,12 +284,39 @@ bool step_delete_whole(Embedded *store, bool at_any_cost)
             return true;
         }
     }
-    if (!at_any_cost || !all->len)
-        return false;
-    Partition *oldest = g_array_index(all, Listed, 0).partition;
+    return false;
+}
+
+/* The oldest file that only these namespaces have anything in or, with none, the one given. */
+static void delete_whole(Embedded *store, Partition *oldest, GHashTable *namespaces)
+{
+    g_autoptr(GArray) all = catalog_list(store->catalog);
+    for (const Listed *file = (Listed *)all->data; file < (Listed *)all->data + all->len; file++) {
+        if (file->facts.state == PARTITION_READY && holds_only(file->partition, namespaces) &&
+            holdings_total(file->partition->holdings).bytes > 0) {
+            note_deletions(store, file->partition, namespaces);
+            delete_file(store, file->partition);
+            return;
+        }
+    }
     note_deletion(store, oldest, NULL);
     delete_file(store, oldest);
-    return true;
+}
+
+/* Writes wait throughout, as they would take the spare's room. */
+bool step_delete_on_full_disk(Embedded *store, Partition *partition, GHashTable *namespaces,
+                              Allowance *allowance)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
+    spare_release(store->catalog);
+    g_autoptr(GError) error = NULL;
+    bool done = delete_rows(store, partition, namespaces, false, allowance, &error);
+    if (!done && error_is_of_full_disk(error)) {
+        delete_whole(store, partition, namespaces);
+        done = true;
+    }
+    spare_keep(store->catalog);
+    return done;
 }
 
 bool step_upgrade(Embedded *store, bool *did, GError **error)

@@ -15,9 +15,13 @@ bool step_thin(Embedded *store, Level level, int64_t start, GHashTable *namespac
 bool step_delete(Embedded *store, Partition *partition, GHashTable *namespaces,
                  Allowance *allowance, GError **error);
 
-/* For a disk too full for any other step: deletes a roll-up or, with none left and if
- * `at_any_cost`, the oldest file. False if it deleted nothing. */
-bool step_delete_whole(Embedded *store, bool at_any_cost);
+/* For a disk too full for any other step. False if no roll-up's file is left. */
+bool step_delete_rollup(Embedded *store);
+
+/* step_delete in the room that spare.h holds. Where that is too little, a whole file goes: one of
+ * these namespaces' own, or as a last resort this one. */
+bool step_delete_on_full_disk(Embedded *store, Partition *partition, GHashTable *namespaces,
+                              Allowance *allowance);
 
 /* Empties the oldest file that is set aside. Its name stays, and with it the warning. */
 bool step_empty_damaged(Embedded *store);
