@@ -19,7 +19,7 @@ static json_t *profile_types(const QueryContext *context, const void *message, G
     g_auto(Question) question = {0};
     if (!question_read(&question, context, NULL, "", request->start, request->end, error))
         return NULL;
-    g_autoptr(Selection) selection = selection_find(context, &question.search, error);
+    g_autoptr(Selection) selection = selection_find_types(context, &question.search, error);
     if (!selection)
         return NULL;
     json_t *types = json_array();

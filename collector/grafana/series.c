@@ -61,6 +61,8 @@ static GPtrArray *series_for(const StoreQuery *query, const StoreLine *line, GHa
 static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const StoreLine *line,
                        json_t *labels, GError **error)
 {
+    if (!store_check_whole(plot->store, query, error))
+        return false;
     g_autoptr(Selector) selector = selector_copy(query->selector);
     selector_add_equal(selector, dialect_label(plot->request->group_by[level]), line->value);
     g_autoptr(GHashTable) muted = g_hash_table_new(series_key_hash, g_str_equal);

@@ -61,7 +61,7 @@ json_t *catalog_labels(const QueryContext *context, Params *params, GError **err
     unsigned limit = params_count(params, "limit", DEFAULT_LABELS, G_MAXINT);
     if (!params_check(params, error))
         return NULL;
-    g_autoptr(Selection) selection = selection_find(context, &search, error);
+    g_autoptr(Selection) selection = selection_find_types(context, &search, error);
     if (!selection)
         return NULL;
     g_autoptr(GPtrArray) found = selection->series->len
@@ -89,7 +89,7 @@ json_t *catalog_types(const QueryContext *context, Params *params, GError **erro
     g_auto(Search) search = search_read_range(context, params);
     if (!params_check(params, error))
         return NULL;
-    g_autoptr(Selection) selection = selection_find(context, &search, error);
+    g_autoptr(Selection) selection = selection_find_types(context, &search, error);
     if (!selection)
         return NULL;
 

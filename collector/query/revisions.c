@@ -153,8 +153,10 @@ static GArray *find_revisions(const Selection *selection, GPtrArray **lines, GEr
                      .from = from - from % NS_PER_HOUR,
                      .to = MIN(query->to, window_ceil(selection->context->now)),
                      .type = selection->search->type};
-    g_autoptr(Selection) history = selection_find(selection->context, &search, error);
-    if (!history || !check_one_workload(history->series, error))
+    g_autoptr(Selection) history = selection_new(selection->context, &search);
+    if (!selection_find_series(history, error) ||
+        !store_check_whole(selection->context->store, &history->query, error) ||
+        !check_one_workload(history->series, error))
         return NULL;
     choose_type(history);
     *lines = history->series->len ? read_lines(history, search.from, search.to, NS_PER_HOUR, error)

@@ -47,26 +47,39 @@ void selection_free(Selection *selection)
     g_clear_pointer(&selection->types, g_ptr_array_unref);
     g_clear_pointer(&selection->series, g_ptr_array_unref);
     g_clear_pointer(&selection->ids, g_ptr_array_unref);
+    g_clear_pointer(&selection->query.parts, g_ptr_array_unref);
     g_ptr_array_unref(selection->warnings);
     selector_free(selection->selector);
     g_free(selection);
 }
 
-bool selection_find_series(Selection *selection, GError **error)
+/* Takes what the store found, which is NULL after an error. */
+static bool take_series(Selection *selection, GPtrArray *series, GError **error)
 {
-    selection->series = selection->query.from < selection->query.to
-                            ? store_series(selection->context->store, &selection->query, error)
-                            : series_array_new();
-    if (!selection->series)
+    selection->series = series;
+    if (!series)
         return false;
-    selection->types = series_types(selection->series);
+    selection->types = series_types(series);
     return selector_check(selection->selector, error);
 }
 
-Selection *selection_find(const QueryContext *context, const Search *search, GError **error)
+bool selection_find_series(Selection *selection, GError **error)
+{
+    StoreQuery *query = &selection->query;
+    return take_series(selection,
+                       query->from < query->to
+                           ? store_select(selection->context->store, query, error)
+                           : series_array_new(),
+                       error);
+}
+
+Selection *selection_find_types(const QueryContext *context, const Search *search, GError **error)
 {
     g_autoptr(Selection) selection = selection_new(context, search);
-    return selection_find_series(selection, error) ? g_steal_pointer(&selection) : NULL;
+    const StoreQuery *query = &selection->query;
+    GPtrArray *examples =
+        query->from < query->to ? store_examples(context->store, query, error) : series_array_new();
+    return take_series(selection, examples, error) ? g_steal_pointer(&selection) : NULL;
 }
 
 static char *describe_namespaces(const Selector *selector)

@@ -10,7 +10,7 @@ typedef struct {
     const Search *search;
     ProfileType type;
     GPtrArray *types;    /* one Series for each type that the selector matches, by name */
-    GPtrArray *series;   /* those chosen; may be empty */
+    GPtrArray *series;   /* those chosen, or examples if the query has parts; may be empty */
     GPtrArray *warnings; /* of char * */
     StoreQuery query;    /* ready for the store, unless `series` is empty */
 
@@ -24,8 +24,8 @@ Selection *selection_new(const QueryContext *context, const Search *search);
 /* Finds every matching series, of whatever type. */
 bool selection_find_series(Selection *selection, GError **error);
 
-/* Both of those. */
-Selection *selection_find(const QueryContext *context, const Search *search, GError **error);
+/* A selection that has its types, and of its series only some examples. */
+Selection *selection_find_types(const QueryContext *context, const Search *search, GError **error);
 
 void selection_free(Selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)

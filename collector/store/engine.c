@@ -58,13 +58,20 @@ bool store_check_points(uint64_t steps, uint64_t lines, GError **error)
                      STORE_MAX_POINTS);
 }
 
-bool store_check_series(uint64_t count, GError **error)
+bool store_wants_service(const StoreQuery *query, const char *namespace, const char *name)
 {
-    return count <= STORE_MAX_SERIES ||
-           fail_with(error, KILN_ERROR_LIMIT,
-                     "the selector is past the limit of %d series: select less, or use a shorter "
+    if (!query->services)
+        return service_may_match(query->selector, namespace, name);
+    g_autofree char *key = g_strconcat(namespace, SERIES_SEPARATOR, name, NULL);
+    return g_hash_table_contains(query->services, key);
+}
+
+bool store_refuse_series(const Store *store, GError **error)
+{
+    return fail_with(error, KILN_ERROR_LIMIT,
+                     "the selector is past the limit of %u series: select less, or use a shorter "
                      "range",
-                     STORE_MAX_SERIES);
+                     store->limits.series);
 }
 
 bool store_check_tables(const StoreLimits *limits, size_t bytes, GError **error)

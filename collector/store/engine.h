@@ -97,6 +97,19 @@ typedef struct {
     void *data;
 } SeriesWalk;
 
+/* Borrows the series. Failing ends the read. */
+typedef bool SeriesVisit(void *data, Series *series, GError **error);
+
+typedef struct {
+    /* Gets, once, each series with a row that starts in the range or an import that overlaps it. */
+    SeriesVisit *visit;
+    void *data;
+
+    /* Gets the others, but for agents', that have such a row up to `reach` before the range. */
+    int64_t reach;
+    GPtrArray *earlier;
+} SeriesSink;
+
 typedef struct Quota Quota;
 
 typedef struct {
@@ -110,8 +123,7 @@ typedef struct {
     /* False if the store did not answer. An upload's day is that of its arrival. */
     bool (*each_series)(Store *store, SeriesWalk walk);
 
-    /* Those with a row that starts in the range, or an import that overlaps it. */
-    GPtrArray *(*series)(Store *store, const StoreQuery *query, GError **error);
+    bool (*series)(Store *store, const StoreQuery *query, SeriesSink sink, GError **error);
 
     /* Adds up the windows that start in each step, and no imports. One profile for each step that
      * has any, oldest first, on `table`. A step gets its even share of a thinned row of a series
@@ -156,9 +168,14 @@ void store_warn(const StoreQuery *query, const char *format, ...) G_GNUC_PRINTF(
 /* How many steps the query's range holds. */
 uint64_t store_step_count(const StoreQuery *query, int64_t step);
 
-/* These check STORE_MAX_POINTS and STORE_MAX_SERIES. */
+/* Whether the query may match any series of this service. */
+bool store_wants_service(const StoreQuery *query, const char *namespace, const char *name);
+
+/* Checks STORE_MAX_POINTS. */
 bool store_check_points(uint64_t steps, uint64_t lines, GError **error);
-bool store_check_series(uint64_t count, GError **error);
+
+/* Fails a read that is past the limit `series`, and returns false. */
+bool store_refuse_series(const Store *store, GError **error);
 
 /* These check `query_bytes`, `merged_samples` and `listed`. */
 bool store_check_tables(const StoreLimits *limits, size_t bytes, GError **error);

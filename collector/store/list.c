@@ -114,6 +114,8 @@ static int compare_newest_first(const void *a, const void *b)
 
 GArray *store_list(Store *store, const StoreQuery *query, unsigned limit, GError **error)
 {
+    if (!store_check_whole(store, query, error))
+        return NULL;
     g_auto(StoreRequest) request = store_request(query);
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(StoredProfile));
     const int64_t from = request.query.from;

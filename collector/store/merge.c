@@ -2,27 +2,28 @@
 #include <math.h>
 
 #include "collector/store/blend.h"
+#include "collector/store/parts.h"
 #include "collector/store/store.h"
-#include "collector/store/survey.h"
 
 typedef struct {
     Store *store;
-    const StoreQuery *query;
+    const StoreQuery *query; /* or its part that is being read */
     int64_t step;
 
+    StackTable *table;
+    Hasher *hasher;     /* of `table` */
+    Profile **profiles; /* by step; NULL for one that nothing covers */
+    Blend **blends;     /* by step */
+    uint64_t blend_size;
+
+    /* For the present part. */
     int thinnings; /* the store's, before the survey */
     Survey *survey;
     SurveySteps steps;
-    StackTable *table;
-    Profile **profiles; /* by step; NULL for one that nothing covers */
-
     GPtrArray *blended; /* of StoredRow */
-    Blend **blends;     /* by step */
-    uint64_t blend_size;
-    Sample sample; /* that is being spread, with `value` */
+    Sample sample;      /* that is being spread, with `value` */
     long double value;
     const StoredRow *row;
-    Hasher *hasher; /* of `table` */
 } Merge;
 
 static Profile *profile_of(Merge *merge, uint32_t step, Span time)
@@ -53,7 +54,7 @@ static bool add_windows(Merge *merge, const GPtrArray *series, int64_t to, GErro
             profile_of(merge, merge->step ? (sum->from - query.from) / merge->step : 0,
                        (Span){sum->from, sum->to});
         if (series == merge->survey->plain)
-            profile->pod_time = sum->pod_time;
+            profile->pod_time = add_saturating(profile->pod_time, sum->pod_time);
         GArray *earlier = profile->samples;
         profile->samples = g_array_append_vals(sum->samples, earlier->data, earlier->len);
         sum->samples = earlier;
@@ -170,18 +171,10 @@ static bool blend_rows(Merge *merge, GError **error)
     }
     const Survey *survey = merge->survey;
     SampleSink sink = {merge->table, merge->step != 0, add_sample, merge};
-    if (!merge->blended->len)
-        return true;
-    g_autoptr(Hasher) hasher = merge->hasher = hasher_new(merge->table);
-    if (!merge->store->engine->samples(merge->store, &survey->query,
-                                       (RowSet){survey->detail, merge->blended}, sink, error) ||
-        !store_check_merged(&merge->store->limits, merge->blend_size, error))
-        return false;
-
-    for (uint32_t step = 0; step < merge->steps.count; step++)
-        if (merge->blends[step])
-            blend_append_to(merge->blends[step], hasher, merge->profiles[step]->samples);
-    return true;
+    return !merge->blended->len ||
+           (merge->store->engine->samples(merge->store, &survey->query,
+                                          (RowSet){survey->detail, merge->blended}, sink, error) &&
+            store_check_merged(&merge->store->limits, merge->blend_size, error));
 }
 
 /* Of the one step. */
@@ -197,39 +190,54 @@ static void add_times(Merge *merge)
     }
     if (!profile)
         return;
-    SurveyTimes times = survey_times(survey, NULL);
-    profile->pod_time = add_saturating(profile->pod_time, times.pod_time);
-    profile->covered = survey->type.kind == TYPE_SNAPSHOT ? times.covered : 0;
+    g_autoptr(GArray) covered = spans_new();
+    profile->pod_time =
+        add_saturating(profile->pod_time, survey_times(survey, NULL, covered).pod_time);
+    if (survey->type.kind == TYPE_SNAPSHOT)
+        profile->covered = spans_length(survey->covered, survey->range);
+}
+
+static bool merge_part(void *data, const StoreQuery *part, Survey *survey, GError **error)
+{
+    Merge *merge = data;
+    merge->query = part;
+    merge->survey = survey;
+    g_auto(SurveySteps) steps = merge->steps = survey_steps(survey, merge->step);
+    g_autoptr(GPtrArray) blended = merge->blended = g_ptr_array_new();
+    if (!add_whole_rows(merge, error))
+        return false;
+    merge->thinnings = g_atomic_int_get(&merge->store->thinnings);
+    if (!merge->step)
+        add_times(merge);
+    return blend_rows(merge, error) &&
+           merge->store->engine->warn_of_losses(merge->store, part, error);
 }
 
 static void *try_merge(void *data, GError **error)
 {
     Merge merge = *(const Merge *)data;
+    const StoreQuery *query = merge.query;
+    uint64_t count = store_step_count(query, merge.step);
     merge.thinnings = g_atomic_int_get(&merge.store->thinnings);
-    g_autoptr(Survey) survey = merge.survey =
-        survey_new(merge.store, merge.query, merge.step, error);
-    if (!survey)
-        return NULL;
-    g_auto(SurveySteps) steps = merge.steps = survey_steps(survey, merge.step);
     g_autoptr(StackTable) table = merge.table = stack_table_new();
-    g_autofree Profile **by_step = merge.profiles = g_new0(Profile *, steps.count);
-    g_autofree Blend **blends = merge.blends = g_new0(Blend *, steps.count);
-    g_autoptr(GPtrArray) blended = merge.blended = g_ptr_array_new();
-
-    bool merged = add_whole_rows(&merge, error);
-    if (merged && !merge.step)
-        add_times(&merge);
-    merged = merged && blend_rows(&merge, error) &&
-             merge.store->engine->warn_of_losses(merge.store, merge.query, error);
+    g_autoptr(Hasher) hasher = merge.hasher = hasher_new(table);
+    g_autofree Profile **by_step = merge.profiles = g_new0(Profile *, count);
+    g_autofree Blend **blends = merge.blends = g_new0(Blend *, count);
+    bool merged = parts_survey(merge.store, query, merge.step, merge_part, &merge, error);
 
     g_autoptr(GPtrArray) profiles = profile_array_new();
-    for (uint32_t i = 0; i < steps.count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (merged && blends[i])
+            blend_append_to(blends[i], hasher, by_step[i]->samples);
         g_clear_pointer(&blends[i], blend_free);
         if (by_step[i])
             g_ptr_array_add(profiles, by_step[i]);
     }
-    if (!merge.step && !profiles->len)
-        g_ptr_array_add(profiles, profile_new(survey->type, table));
+    if (!merge.step && !profiles->len) {
+        ProfileType type = ((const Series *)query->series->pdata[0])->type;
+        type.unit = query->unit ?: type.unit;
+        g_ptr_array_add(profiles, profile_new(type, table));
+    }
     return merged ? g_steal_pointer(&profiles) : NULL;
 }
 
@@ -257,7 +265,8 @@ GPtrArray *store_windows(Store *store, const StoreQuery *query, GError **error)
     request.query.ends_now = false;
     if (!query->series->len)
         return profile_array_new();
-    if (!store_check_points(store_step_count(&request.query, WINDOW_NS), query->series->len, error))
+    if (!store_check_whole(store, query, error) ||
+        !store_check_points(store_step_count(&request.query, WINDOW_NS), query->series->len, error))
         return NULL;
     GPtrArray *windows = store_retry(try_merge, &(Merge){store, &request.query, WINDOW_NS}, error);
     for (unsigned i = 0; windows && i < windows->len; i++)

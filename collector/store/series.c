@@ -72,7 +72,23 @@ GPtrArray *series_array_new(void)
 
 guint series_key_hash(const void *key)
 {
-    return (guint)XXH3_64bits(key, strlen(key));
+    return (guint)series_key_digest(key);
+}
+
+uint64_t series_key_digest(const char *key)
+{
+    return XXH3_64bits(key, strlen(key));
+}
+
+int series_compare(const void *a, const void *b)
+{
+    return strcmp((*(Series *const *)a)->key, (*(Series *const *)b)->key);
+}
+
+char *series_service_key(const Series *series)
+{
+    return g_strconcat(labels_get(series->labels, "namespace"), SERIES_SEPARATOR,
+                       labels_get(series->labels, "service"), NULL);
 }
 
 bool series_is_agents(const Series *series)

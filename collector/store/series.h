@@ -50,6 +50,15 @@ GPtrArray *series_array_new(void);
 /* A GHashFunc for keys, which are long. */
 guint series_key_hash(const void *key);
 
+/* The same, so wide that it can stand for the key. */
+uint64_t series_key_digest(const char *key);
+
+/* By key, for sorting an array of series. */
+int series_compare(const void *a, const void *b);
+
+/* Its namespace and service, joined by SERIES_SEPARATOR. Free it. */
+char *series_service_key(const Series *series);
+
 /* The node whose agent samples the series; "" for one that is scraped, pushed or uploaded. */
 const char *series_agent_node(const Series *series);
 

@@ -37,6 +37,16 @@ bool store_holds_time(int64_t time);
  */
 GPtrArray *store_series(Store *store, const StoreQuery *query, GError **error);
 
+/* The same, for merges and totals, and with no limit: past it, this gives store_examples, and sets
+ * the query's `parts`, which the caller frees. */
+GPtrArray *store_select(Store *store, StoreQuery *query, GError **error);
+
+/* At least one of those series for each type and unit, and not many more. */
+GPtrArray *store_examples(Store *store, const StoreQuery *query, GError **error);
+
+/* Fails for a query that has parts: for work that needs all of its series at once. */
+bool store_check_whole(Store *store, const StoreQuery *query, GError **error);
+
 /* The profile has its own table, the range, its pod time and the warnings, and it fits (see
  * profile_fit). The query has at least one series. */
 Profile *store_merge(Store *store, const StoreQuery *query, GError **error);

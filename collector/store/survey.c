@@ -248,6 +248,8 @@ Survey *survey_new(Store *store, const StoreQuery *query, int64_t step, GError *
 
     for (unsigned i = 0; i < survey->query.series->len; i++)
         cut_parts(survey, &survey->series[i]);
+    if (query->covered)
+        spans_add_all(survey->covered, query->covered);
     spans_settle(survey->covered);
     g_auto(SurveySteps) whole = survey_steps(survey, 0);
     for (unsigned i = 0; i < survey->rows->len; i++) {
@@ -434,7 +436,7 @@ static int compare_pods(const void *a, const void *b, void *data)
     return (left > right) - (left < right);
 }
 
-SurveyTimes survey_times(const Survey *survey, GArray *places)
+SurveyTimes survey_times(const Survey *survey, GArray *places, GArray *covered)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t i = 0; !places && i < survey->query.series->len; i++)
@@ -445,7 +447,6 @@ SurveyTimes survey_times(const Survey *survey, GArray *places)
     SurveyTimes times = {0};
     g_autoptr(Crowd) crowd = crowd_new();
     g_autoptr(GArray) alive = spans_new();
-    g_autoptr(GArray) covered = spans_new();
     for (unsigned i = 0; i < places->len; i++) {
         const uint32_t *place = &g_array_index(places, uint32_t, i);
         if (is_crowd(&survey->series[*place]))
@@ -460,6 +461,5 @@ SurveyTimes survey_times(const Survey *survey, GArray *places)
         times.pod_time = add_saturating(times.pod_time, crowd_take_time(crowd));
     }
     spans_settle(covered);
-    times.covered = spans_length(covered, survey->range);
     return times;
 }

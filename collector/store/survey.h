@@ -30,7 +30,7 @@ typedef struct {
     Surveyed *series; /* by place */
     GArray *rows;     /* of StoredRow, each with its cover, its parts and its weight in one step */
     GArray *parts;    /* of Span */
-    GArray *covered;  /* of Span, settled: all the parts */
+    GArray *covered;  /* of Span, settled: all the parts, and the query's own `covered` */
     int64_t reported; /* see StoreLine */
 } Survey;
 
@@ -72,9 +72,9 @@ void survey_spread_expected(const Survey *survey, const SurveySteps *steps, cons
 
 typedef struct {
     int64_t pod_time; /* for each pod, the time in which any of the series counts */
-    int64_t covered;  /* the same, were they all of one pod */
     int64_t until;    /* the end of the last part that is not an agent's, or 0 */
 } SurveyTimes;
 
-/* `places` is of uint32_t, and gets sorted; NULL stands for all. */
-SurveyTimes survey_times(const Survey *survey, GArray *places);
+/* `places` is of uint32_t, and gets sorted; NULL stands for all. Adds the times in which any of
+ * them counts to `covered`, and settles it. */
+SurveyTimes survey_times(const Survey *survey, GArray *places, GArray *covered);

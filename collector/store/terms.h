@@ -7,7 +7,7 @@
 #include "lib/base/error.h"
 #include "lib/profile/selector.h"
 
-#define STORE_MAX_SERIES 200000     /* that one selector matches */
+#define STORE_MAX_SERIES 200000     /* that one read holds at once */
 #define STORE_MAX_POINTS 10000000   /* lines times steps in one answer */
 #define STORE_MAX_COST 2000000000   /* the default of StoreQuery.max_cost */
 #define STORE_ROW_COST 100          /* a stored profile or roll-up; each of its samples costs 1 */
@@ -35,10 +35,13 @@ typedef struct {
 
     /* No refusal: in the embedded store, a service with so many stacks in a file gets outlines. */
     uint32_t outlined_stacks;
+
+    uint32_t series; /* in one array; merges and totals of more go in parts */
 } StoreLimits;
 
 #define STORE_DEFAULT_LIMITS                                                                       \
-    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000, 4096})
+    ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000, 4096,          \
+                   STORE_MAX_SERIES})
 
 typedef struct {
     Series *series;
@@ -99,6 +102,14 @@ typedef struct {
     const GPtrArray *series;
     const char *unit; /* of the answer; NULL for that of the first series */
 
+    /* Set by store_select, or NULL. With them, `series` are only examples of the types to read. */
+    GPtrArray *parts;
+
+    /* Only while a part is read: the set of the keys of its services (see series_service_key), and
+     * the time (Span, settled) that all parts cover. */
+    GHashTable *services;
+    const GArray *covered;
+
     /* Takes each moment of a pod from its best source alone; see sources.h. */
     bool one_source;
     bool muted_first; /* a muted agent's series is best even where it names little of the code */
@@ -146,7 +157,7 @@ typedef struct {
     unsigned steps;
     double *totals;
     bool *present;      /* whether anything was being profiled in the step */
-    GHashTable *series; /* the set of those that it holds, borrowed from the query */
+    GHashTable *series; /* the set of those that it holds, borrowed from a query with no parts */
     int64_t *held;      /* by step: how long any line's snapshots were held. NULL for sums */
     double total;       /* of the whole range */
     double alone;       /* the same, were this the only line */

@@ -1,21 +1,24 @@
 /* Totals by step and label: the engine's own for what counts whole, and the survey's rows spread
  * over the steps that they cover. */
 #include "collector/store/grouping.h"
+#include "collector/store/parts.h"
 #include "collector/store/store.h"
-#include "collector/store/survey.h"
 
 typedef struct {
     Store *store;
-    const StoreQuery *query;
+    const StoreQuery *query; /* or its part that is being read */
     const StoreGrouping *grouping;
 
+    GPtrArray *lines;    /* of StoreLine */
+    GHashTable *by_key;  /* to StoreLine */
+    GHashTable *covered; /* a line of snapshots, to its array of Span */
+    GError *error;
+
+    /* For the present part. */
     Survey *survey;
     SurveySteps steps;
-    GPtrArray *lines;   /* of StoreLine */
-    GHashTable *by_key; /* to StoreLine */
     GHashTable *own;    /* a series, to the line of its own labels */
     GHashTable *active; /* a series that needs no survey, to its nanoseconds */
-    GError *error;
 
     /* What the engine is reading. */
     const GPtrArray *series;
@@ -189,17 +192,22 @@ static void set_times(const Totals *totals, StoreLine *line, GHashTable *places)
         }
     }
 
-    SurveyTimes times = survey_times(totals->survey, surveyed);
-    line->pod_time =
-        add_saturating(series_pod_time(plain, (int64_t *)active->data), times.pod_time);
-    line->until = times.until;
-    line->reported = totals->survey->reported;
+    const Survey *survey = totals->survey;
+    GArray *earlier = g_hash_table_lookup(totals->covered, line);
+    g_autoptr(GArray) covered = earlier ? g_array_ref(earlier) : spans_new();
+    SurveyTimes times = survey_times(survey, surveyed, covered);
+    line->pod_time = add_saturating(
+        line->pod_time,
+        add_saturating(series_pod_time(plain, (int64_t *)active->data), times.pod_time));
+    line->until = MAX(line->until, times.until);
+    line->reported = MAX(line->reported, survey->reported);
     line->alone = line->total;
-    if (totals->survey->type.kind == TYPE_SUM)
+    if (survey->type.kind == TYPE_SUM)
         return;
-    line->covered = times.covered;
-    line->alone *= (double)spans_length(totals->survey->covered, totals->survey->range) /
-                   (double)times.covered;
+    line->covered = spans_length(covered, survey->range);
+    line->alone *= (double)spans_length(survey->covered, survey->range) / (double)line->covered;
+    if (totals->query->services)
+        g_hash_table_insert(totals->covered, line, g_steal_pointer(&covered));
 }
 
 static void set_all_times(const Totals *totals)
@@ -208,32 +216,46 @@ static void set_all_times(const Totals *totals)
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
     for (unsigned i = 0; i < surveyed->len; i++)
         g_hash_table_insert(places, surveyed->pdata[i], GUINT_TO_POINTER(i + 1));
-    for (unsigned i = 0; i < totals->lines->len; i++)
-        set_times(totals, totals->lines->pdata[i], places);
+    for (unsigned i = 0; i < totals->lines->len; i++) {
+        StoreLine *line = totals->lines->pdata[i];
+        if (g_hash_table_size(line->series))
+            set_times(totals, line, places);
+        if (totals->query->services)
+            g_hash_table_remove_all(line->series);
+    }
+}
+
+static bool add_up_part(void *data, const StoreQuery *part, Survey *survey, GError **error)
+{
+    Totals *totals = data;
+    totals->query = part;
+    totals->survey = survey;
+    g_auto(SurveySteps) steps = totals->steps = survey_steps(survey, totals->grouping->step);
+    g_autoptr(GHashTable) own = totals->own = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) active = totals->active = g_hash_table_new(NULL, NULL);
+
+    bool read = add_windows(totals, survey->plain, error) && add_surveyed(totals, error) &&
+                totals->store->engine->warn_of_losses(totals->store, part, error);
+    if (totals->error)
+        g_propagate_error(read ? error : NULL, totals->error);
+    if (!read || totals->error)
+        return false;
+    set_all_times(totals);
+    return true;
 }
 
 static void *try_totals(void *data, GError **error)
 {
     Totals totals = *(const Totals *)data;
-    int64_t step = totals.grouping->step;
-    g_autoptr(Survey) survey = totals.survey = survey_new(totals.store, totals.query, step, error);
-    if (!survey)
-        return NULL;
-    g_auto(SurveySteps) steps = totals.steps = survey_steps(survey, step);
     g_autoptr(GPtrArray) lines = totals.lines = g_ptr_array_new_with_free_func(free_store_line);
     g_autoptr(GHashTable) by_key = totals.by_key =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) own = totals.own = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) active = totals.active = g_hash_table_new(NULL, NULL);
-
-    bool read = add_windows(&totals, survey->plain, error) && add_surveyed(&totals, error) &&
-                totals.store->engine->warn_of_losses(totals.store, totals.query, error);
-    if (totals.error)
-        g_propagate_error(read ? error : NULL, totals.error);
-    if (!read || totals.error)
-        return NULL;
-    set_all_times(&totals);
-    return g_steal_pointer(&lines);
+    g_autoptr(GHashTable) covered = totals.covered =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    return parts_survey(totals.store, totals.query, totals.grouping->step, add_up_part, &totals,
+                        error)
+               ? g_steal_pointer(&lines)
+               : NULL;
 }
 
 static int compare_lines(const void *a, const void *b)

@@ -89,7 +89,7 @@ bool clickhouse_find_import(ClickHouse *store, Import *import, GError **error);
 void clickhouse_commit(Store *store, GPtrArray *windows);
 bool clickhouse_import(Store *store, Import *import, GError **error);
 bool clickhouse_each_series(Store *store, SeriesWalk walk);
-GPtrArray *clickhouse_series(Store *store, const StoreQuery *query, GError **error);
+bool clickhouse_series(Store *store, const StoreQuery *query, SeriesSink sink, GError **error);
 GPtrArray *clickhouse_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                             GError **error);
 bool clickhouse_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,

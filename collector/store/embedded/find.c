@@ -4,17 +4,16 @@
 
 #define COST_PER_SERIES_PARSED (5 * STORE_ROW_COST)
 
-/* A series whose own labels pass the selector. */
-typedef struct {
-    Series *series;
-    bool found;
-} Candidate;
+/* Series that are not found at once come again in the next partition, so some are kept parsed. */
+#define MOST_AWAITED 20000
 
+/* These tables go by the digests of keys. */
 typedef struct {
     Scan scan;
-    GHashTable *judged; /* key to place among the candidates + 1, or 0 for one that fails */
-    GArray *candidates;
-    GPtrArray *found;
+    SeriesSink sink;
+    GHashTable *settled; /* the set of those that were found, or whose own labels fail */
+    GHashTable *awaited; /* of Series: some of the others */
+    GHashTable *earlier; /* of Series: those found only before the range, so far */
     GArray *rows;
 
     /* For the present service and partition. */
@@ -65,61 +64,101 @@ static bool samples_may_match(Finder *finder, const Series *series)
     return true;
 }
 
-/* The series' place among the candidates + 1, or 0. Most series come again in every partition. */
-static unsigned judge(Finder *finder, const char *key)
+static void *digest_of(const char *key)
 {
-    void *known;
-    if (g_hash_table_lookup_extended(finder->judged, key, NULL, &known))
-        return GPOINTER_TO_UINT(known);
+    return GSIZE_TO_POINTER(series_key_digest(key));
+}
+
+/* NULL for a series that is settled. */
+static Series *judge(Finder *finder, const char *key)
+{
+    void *digest = digest_of(key);
+    if (g_hash_table_contains(finder->settled, digest))
+        return NULL;
+    Series *awaited = g_hash_table_lookup(finder->awaited, digest);
+    if (awaited)
+        return series_ref(awaited);
 
     scan_charge(&finder->scan, COST_PER_SERIES_PARSED);
     g_autoptr(Series) series = series_from_key(key);
     if (!series)
         database_damaged(finder->db, "a series cannot be read");
-    unsigned place = 0;
-    if (series && series_own_labels_match(series, finder->scan.query->selector)) {
-        Candidate candidate = {g_steal_pointer(&series)};
-        place = g_array_append_val(finder->candidates, candidate)->len;
+    if (!series || !series_own_labels_match(series, finder->scan.query->selector)) {
+        g_hash_table_add(finder->settled, digest);
+        return NULL;
     }
-    if (place || g_hash_table_size(finder->judged) < STORE_MAX_SERIES)
-        g_hash_table_insert(finder->judged, g_strdup(key), GUINT_TO_POINTER(place));
-    return place;
+    if (g_hash_table_size(finder->awaited) < MOST_AWAITED)
+        g_hash_table_insert(finder->awaited, digest, series_ref(series));
+    return g_steal_pointer(&series);
 }
 
-static void mark_found(Finder *finder, unsigned place)
+static bool is_in_range(const StoreQuery *query, const Row *row)
 {
-    Candidate *candidate = &g_array_index(finder->candidates, Candidate, place);
-    if (!candidate->found)
-        g_ptr_array_add(finder->found, series_ref(candidate->series));
-    candidate->found = true;
+    if (row->thinned.to)
+        return row->thinned.to > query->from;
+    return row->from >= query->from || (row->is_import && row->to > query->from);
 }
 
-static bool check_count(Finder *finder)
+/* `candidates` are the members' series. Each that is found is taken out. */
+static void search_rows(Finder *finder, Source source, GHashTable *members, GPtrArray *candidates)
 {
-    return store_check_series(finder->candidates->len, &finder->scan.error);
+    Scan *scan = &finder->scan;
+    g_array_set_size(finder->rows, 0);
+    if (g_hash_table_size(members))
+        scan_rows(scan, &source, finder->service, members, finder->rows);
+    for (unsigned i = 0; i < finder->rows->len && !scan->error; i++) {
+        const Row *row = &g_array_index(finder->rows, Row, i);
+        Series *series = candidates->pdata[row->series];
+        if (!series)
+            continue;
+        void *digest = digest_of(series->key);
+        if (is_in_range(scan->query, row)) {
+            g_hash_table_remove(finder->awaited, digest);
+            g_hash_table_remove(finder->earlier, digest);
+            if (g_hash_table_add(finder->settled, digest))
+                finder->sink.visit(finder->sink.data, series, &scan->error);
+            candidates->pdata[row->series] = NULL;
+        } else if (!series_is_agents(series)) {
+            g_hash_table_insert(finder->earlier, digest, series_ref(series));
+        }
+    }
+}
+
+static gboolean cannot_reach_in(void *id, void *member, void *candidates)
+{
+    const Series *series = ((GPtrArray *)candidates)->pdata[((Member *)member)->series];
+    return !series || series_is_agents(series);
 }
 
 static void search_service(Finder *finder, const Source *source)
 {
     g_hash_table_remove_all(finder->sample_verdicts);
     g_autoptr(GHashTable) members = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) held = series_array_new();
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     sqlite3_stmt *rows = partition_query_series(finder->db, finder->service);
-    while (database_next(finder->db, rows) && scan_charge(&finder->scan, STORE_ROW_COST) &&
-           check_count(finder)) {
-        unsigned place = judge(finder, database_text(rows, 2));
-        const Candidate *candidate =
-            place ? &g_array_index(finder->candidates, Candidate, place - 1) : NULL;
-        if (candidate && !candidate->found && samples_may_match(finder, candidate->series))
-            g_hash_table_insert(members, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
-                                g_memdup2(&(Member){place - 1}, sizeof(Member)));
+    while (database_next(finder->db, rows) && scan_charge(&finder->scan, STORE_ROW_COST)) {
+        g_autoptr(Series) series = judge(finder, database_text(rows, 2));
+        if (!series || !samples_may_match(finder, series))
+            continue;
+        g_hash_table_insert(members, GSIZE_TO_POINTER(sqlite3_column_int64(rows, 0)),
+                            g_memdup2(&(Member){candidates->len}, sizeof(Member)));
+        g_ptr_array_add(candidates, series);
+        g_ptr_array_add(held, g_steal_pointer(&series));
     }
-    if (!g_hash_table_size(members))
-        return;
 
-    g_array_set_size(finder->rows, 0);
-    scan_rows(&finder->scan, source, finder->service, members, finder->rows);
-    for (unsigned i = 0; i < finder->rows->len; i++)
-        mark_found(finder, g_array_index(finder->rows, Row, i).series);
+    /* No roll-up answers before the range, so those rows are read only for the few that need it. */
+    int64_t from = finder->scan.query->from;
+    Source inside = *source, before = *source;
+    inside.from = MAX(source->from, from);
+    search_rows(finder, inside, members, candidates);
+    if (!source->profiles || source->partition->level != LEVEL_HOUR ||
+        source->partition->start >= from)
+        return;
+    before.to = MIN(source->to, from);
+    before.imports = false;
+    g_hash_table_foreach_remove(members, cannot_reach_in, candidates);
+    search_rows(finder, before, members, candidates);
 }
 
 static void search_source(Finder *finder, Source *source)
@@ -129,40 +168,38 @@ static void search_source(Finder *finder, Source *source)
     while (database_next(db, rows) && scan_charge(&finder->scan, STORE_ROW_COST)) {
         finder->service = sqlite3_column_int64(rows, 0);
         finder->service_name = database_text(rows, 2);
-        if (service_may_match(finder->scan.query->selector, database_text(rows, 1),
-                              database_text(rows, 2)))
+        if (store_wants_service(finder->scan.query, database_text(rows, 1), database_text(rows, 2)))
             search_service(finder, source);
     }
     scan_close(&finder->scan, source);
 }
 
-static void clear_candidate(void *candidate)
+bool embedded_series(Store *store, const StoreQuery *query, SeriesSink sink, GError **error)
 {
-    series_unref(((Candidate *)candidate)->series);
-}
-
-GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error)
-{
-    g_autoptr(GHashTable) judged =
-        g_hash_table_new_full(series_key_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) settled = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) awaited =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)series_unref);
+    g_autoptr(GHashTable) earlier =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)series_unref);
     g_autoptr(GHashTable) verdicts = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(Row));
-    g_autoptr(GPtrArray) found = series_array_new();
-    g_array_set_clear_func(candidates, clear_candidate);
-
-    Finder finder = {
-        scan_begin(store, query, (Detail){.rollups_until = INT64_MAX, .imports = true}),
-        judged,
-        candidates,
-        found,
-        rows,
-        .sample_verdicts = verdicts};
+    Finder finder = {scan_begin(store, query, (Detail){0, INT64_MAX, sink.reach, true}),
+                     sink,
+                     settled,
+                     awaited,
+                     earlier,
+                     rows,
+                     .sample_verdicts = verdicts};
     /* Whole hours come first: their one roll-up finds most series for the least reading. */
     unsigned count = finder.scan.sources->len;
     for (unsigned i = 1; i <= count && !finder.scan.error; i++)
         search_source(&finder, &g_array_index(finder.scan.sources, Source, i % count));
-    return scan_end(&finder.scan, error) ? g_steal_pointer(&found) : NULL;
+
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, earlier);
+    for (void *series; g_hash_table_iter_next(&iterator, NULL, &series);)
+        g_ptr_array_add(sink.earlier, series_ref(series));
+    return scan_end(&finder.scan, error);
 }
 
 static void read_sample_labels(Scan *scan, Database *db, const Labels *labels, const char *name,

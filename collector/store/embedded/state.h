@@ -72,7 +72,7 @@ static inline void embedded_note_write(Embedded *store, GError *error)
 void embedded_commit(Store *store, GPtrArray *windows);
 bool embedded_import(Store *store, Import *import, GError **error);
 bool embedded_each_series(Store *store, SeriesWalk walk);
-GPtrArray *embedded_series(Store *store, const StoreQuery *query, GError **error);
+bool embedded_series(Store *store, const StoreQuery *query, SeriesSink sink, GError **error);
 GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, StackTable *table,
                           GError **error);
 bool embedded_totals(Store *store, const StoreQuery *query, const StoreGrouping *grouping,

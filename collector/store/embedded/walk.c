@@ -53,7 +53,7 @@ static void group_by_service(Walk *walk)
         const Series *series = walk->series->pdata[i];
         const char *namespace = labels_get(series->labels, "namespace");
         const char *name = labels_get(series->labels, "service");
-        g_autofree char *both = g_strjoin("\xff", namespace, name, NULL);
+        g_autofree char *both = series_service_key(series);
         Service *service = g_hash_table_lookup(by_name, both);
         if (!service) {
             service = g_new(Service, 1);
