@@ -18,6 +18,7 @@ import statistics
 import struct
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench.bench_store import DAY, HOUR, KEEP, PERIOD, forget_pages, ms, row, timed, usage
@@ -31,7 +32,7 @@ WIDTH = 17  # times that
 LIMIT, VOLUME = 8 << 30, 10 << 30  # the chart's
 FIRST_NEW_LINE = 1_000_000  # as in tests/drivers/renew.c
 LAST_SECONDS = 600
-OLD = 48 * HOUR  # copies from this age on start with only their hourly rows
+BY_THE_HOUR, BY_THE_DAY = 24 * HOUR, 7 * DAY  # the ages from which copies start out so thinned
 ROUNDS = 3
 
 
@@ -69,17 +70,26 @@ def collect(folder, limit, now):
             yield collector
 
 
-def copy_hours(hour, folder, end):
+def copy_day(hour, thinned, folder, midnight, end):
     """Rows hold their times from their file's start, so a file's name alone says its time."""
-    shutil.copy(hour / "format-version", folder)
-    with tempfile.TemporaryDirectory(dir=CACHE) as thinned:
-        shutil.copytree(hour, thinned, dirs_exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as day:
+        shutil.copy(hour / "format-version", day)
+        for start in range(midnight, min(midnight + DAY, end), HOUR):
+            (file,) = (thinned if end - start >= BY_THE_HOUR else hour).glob("*.db")
+            name = f"{time.strftime('%FT%H', time.gmtime(start))}-{start // HOUR:08x}-1.db"
+            made = shutil.copy(file, Path(day) / name)
+            run(BUILD / "drivers/renew", made, (end - start) // HOUR, start // DAY, timeout=HOURS)
+        if end - midnight >= BY_THE_DAY:
+            run(BUILD / "drivers/thin", day, DAY, timeout=HOURS)
+        shutil.copytree(day, folder, dirs_exist_ok=True, copy_function=os.replace)
+
+
+def copy_days(hour, folder, end):
+    with tempfile.TemporaryDirectory(dir=CACHE) as path, ThreadPoolExecutor(2) as pool:
+        thinned = shutil.copytree(hour, Path(path), dirs_exist_ok=True)
         run(BUILD / "drivers/thin", thinned, HOUR, timeout=HOURS)
-        for number, start in enumerate(range((end // DAY - DAYS) * DAY, end, HOUR)):
-            (file,) = (Path(thinned) if end - start >= OLD else hour).glob("*.db")
-            name = f"{time.strftime('%FT%H', time.gmtime(start))}-{number + 1:08x}-1.db"
-            made = shutil.copy(file, folder / name)
-            run(BUILD / "drivers/renew", made, number, start // DAY, timeout=HOURS)
+        days = range((end // DAY - DAYS) * DAY, end, DAY)
+        list(pool.map(lambda midnight: copy_day(hour, thinned, folder, midnight, end), days))
 
 
 def disk_bytes(folder):
@@ -112,7 +122,7 @@ def settle(collector, limit):
 def make_model(folder):
     hour = cached(CACHE / "hour-of-3-nodes", replay_hour)
     end = (int(time.time()) // DAY + 3650) * DAY - HOUR  # the clock can only be moved on
-    copy_hours(hour, folder, end)
+    copy_days(hour, folder, end)
     limit = int(1.08 * LIMIT / WIDTH)
     with collect(folder, limit, end) as collector:
         settle(collector, limit)
@@ -125,8 +135,12 @@ def mb(count):
 def fill(folder, width, limit):
     model = cached(CACHE / f"{DAYS}-days-to-widen", make_model)
     shutil.copy(model / "format-version", folder)
-    for file in model.glob("*.db"):
+
+    def widen(file):
         run(BUILD / "drivers/widen", shutil.copy(file, folder), width, timeout=HOURS)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(widen, model.glob("*.db")))
     end, before = last_hour(folder) + DAY, disk_bytes(folder)
     with collect(folder, limit, end) as collector:
         most = settle(collector, limit)

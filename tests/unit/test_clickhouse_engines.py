@@ -8,6 +8,7 @@ from support.programs import BUILD, run
 
 PROGRAMS = [
     "tests/unit/collector/test_store",
+    "tests/unit/collector/test_parts",
     "tests/unit/collector/test_covers",
     "tests/clickhouse/test_engine",
 ]
