@@ -5,8 +5,10 @@
 
 #include "collector/store/tally.h"
 #include "lib/base/reserve.h"
+#include "lib/profile/intern.h"
 #include "lib/profile/sightings.h"
 #include "lib/profile/stack_map.h"
+#include "lib/profile/table_tail.h"
 
 #define MOST_WAITING_NODES (8 << 20)
 
@@ -23,12 +25,13 @@ struct Outline {
     GArray *samples;
     Node *nodes;
     uint32_t count;
+    bool joins_builds;
 };
 
-Outline *outline_new(StackTable *table, GArray *samples)
+Outline *outline_new(StackTable *table, GArray *samples, bool joins_builds)
 {
     Outline *outline = g_new(Outline, 1);
-    *outline = (Outline){table, samples, g_new0(Node, 1), 1};
+    *outline = (Outline){table, samples, g_new0(Node, 1), 1, joins_builds};
     return outline;
 }
 
@@ -149,6 +152,49 @@ bool outline_add(Outline *outline, StackTable *table, const GArray *samples, GEr
     return outline->count < MOST_WAITING_NODES || outline_flush(outline, error);
 }
 
+/* For each string, whether it names functions of several files, or of none and several kinds. */
+static bool *find_namesakes(const StackTable *table)
+{
+    TableSize size = stack_table_size(table);
+    bool *is_shared = g_new0(bool, size.strings);
+    g_autofree uint32_t *origins = g_new0(uint32_t, size.strings);
+    for (FrameId id = 1; id < size.frames; id++) {
+        const Frame *frame = &stack_table_frames(table)[id];
+        const Function *function = &stack_table_functions(table)[frame->function];
+        uint32_t origin = function->file ?: UINT32_MAX - frame->kind;
+        is_shared[function->name] |=
+            function->name && origins[function->name] && origins[function->name] != origin;
+        origins[function->name] = origin;
+    }
+    return is_shared;
+}
+
+/* Builds, lines and first lines serve only to tell namesakes apart. Without them, each rollout's
+ * tree is the same as the last one's. */
+static void join_builds(Outline *outline)
+{
+    typedef struct {
+        StringId name, file, binary;
+        uint32_t kind, has_build;
+    } Key;
+    const StackTable *table = outline->table;
+    uint32_t count = stack_table_size(table).frames;
+    g_autofree bool *is_shared = find_namesakes(table);
+    g_autofree FrameId *firsts = g_new0(FrameId, count), *joined = g_new0(FrameId, count);
+    InternArray keys = INTERN_ARRAY_OF(Key);
+    for (FrameId id = 1; id < count; id++) {
+        const Frame *frame = &stack_table_frames(table)[id];
+        const Function *function = &stack_table_functions(table)[frame->function];
+        uint32_t key = intern_add(&keys, &(Key){function->name, function->file, frame->binary,
+                                                frame->kind, frame->build_id != 0});
+        firsts[key] = firsts[key] ?: id;
+        joined[id] = is_shared[function->name] ? id : firsts[key];
+    }
+    intern_clear(&keys);
+    for (uint32_t id = 1; id < outline->count; id++)
+        outline->nodes[id].frame = joined[outline->nodes[id].frame];
+}
+
 /* The nodes of one path, which is yet to be written. */
 typedef struct {
     StackId caller;
@@ -188,6 +234,8 @@ static void join_callees(Flush *flush, StackId stack, const Node *node)
 
 bool outline_flush(Outline *outline, GError **error)
 {
+    if (outline->joins_builds)
+        join_builds(outline);
     StackTable *table = outline->table;
     TableSize size = stack_table_size(table);
     g_autofree uint32_t *by_frame = g_new0(uint32_t, size.frames);
@@ -197,7 +245,8 @@ bool outline_flush(Outline *outline, GError **error)
     for (uint32_t written = 0; flush.count && (has_room = memory_check(written, error));
          written++) {
         Path path = flush.paths[--flush.count];
-        StackId stack = stack_table_push(table, path.caller, path.frame);
+        StackId stack = size.stacks == 1 ? table_tail_append_stack(table, path.caller, path.frame)
+                                         : stack_table_push(table, path.caller, path.frame);
         Sum sum = 0;
         for (uint32_t id = path.first; id; id = flush.nodes[id].next) {
             sum += flush.nodes[id].value;

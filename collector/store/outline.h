@@ -7,8 +7,10 @@
 
 typedef struct Outline Outline;
 
-/* The sums go to `samples`, with no labels, on `table`. Both are borrowed. */
-Outline *outline_new(StackTable *table, GArray *samples);
+/* The sums go to `samples`, with no labels, on `table`. Both are borrowed. With `joins_builds`, a
+ * function that has no namesake keeps only one of its build ids: for sums that are not added up
+ * again. */
+Outline *outline_new(StackTable *table, GArray *samples, bool joins_builds);
 void outline_free(Outline *outline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_free)
 

@@ -260,6 +260,11 @@ static void append_entries(StackTable *table, const Kiln__TableTail *tail)
                       &(LabelNode){tail->label_rest[i], tail->label_name[i], tail->label_value[i]});
 }
 
+StackId table_tail_append_stack(StackTable *table, StackId caller, FrameId frame)
+{
+    return intern_append(&table->stacks, &(StackNode){caller, frame});
+}
+
 bool table_tail_append(StackTable *table, const void *bytes, size_t length, GError **error)
 {
     if (!length)

@@ -39,3 +39,6 @@ Kiln__TableTail *table_tail_decode(const void *bytes, size_t length, TableSize s
 /* Appends a tail that starts at the table's present size, so that ids stay the sender's. Every id
  * is checked; a tail that is refused leaves the table as it was. */
 bool table_tail_append(StackTable *table, const void *bytes, size_t length, GError **error);
+
+/* Like stack_table_push, for a stack that the caller knows to be new: it is not looked for. */
+StackId table_tail_append_stack(StackTable *table, StackId caller, FrameId frame);

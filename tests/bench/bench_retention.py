@@ -101,7 +101,11 @@ def disk_bytes(folder):
 
 
 def upkeep_time(collector):
-    return cpu_time(collector, upkeep=True)
+    for task in Path(f"/proc/{collector.process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            if (task / "comm").read_text() == "maintenance\n":
+                return int((task / "schedstat").read_text().split()[0]) / 1e9
+    return 0
 
 
 def settle(collector, limit):
@@ -109,14 +113,13 @@ def settle(collector, limit):
     most = 0
     while True:
         before = upkeep_time(collector)
-        for _ in range(50):
+        for _ in range(10):
             most = max(most, disk_bytes(collector.data_dir))
-            time.sleep(0.1)
+            time.sleep(0.5)
         is_writing = any(collector.data_dir.glob("*.tmp"))
-        if upkeep_time(collector) - before < 0.1 and not is_writing:
-            store = store_of(collector)
-            if store["bytes"] <= 0.9 * limit and not store["partitions_awaiting_rollups"]:
-                return most
+        is_idle = upkeep_time(collector) - before < 0.2 and not is_writing
+        if is_idle and store_of(collector)["bytes"] <= 0.9 * limit:
+            return most
 
 
 def make_model(folder):
@@ -174,14 +177,8 @@ def check_all(folder, limit, nodes, now):
     )
 
 
-def cpu_time(collector, upkeep=False):
-    """Of the thread that keeps the store in order, or of all the others."""
-    seconds = 0
-    for task in Path(f"/proc/{collector.process.pid}/task").iterdir():
-        with contextlib.suppress(OSError):
-            if ((task / "comm").read_text() == "maintenance\n") == upkeep:
-                seconds += int((task / "schedstat").read_text().split()[0]) / 1e9
-    return seconds
+def cpu_time(collector):
+    return usage(collector.process.pid)[0] - upkeep_time(collector)
 
 
 def time_flame_graph(folder, limit, now, number):

@@ -178,7 +178,7 @@ GPtrArray *embedded_merge(Store *store, const StoreQuery *query, int64_t step, S
     merge.walk = walk_new(&merge.scan, query->series, true);
     g_autoptr(GArray) outlined = merge.outlined = samples_new();
     g_autoptr(Outline) outline = merge.outline =
-        query->by_function && tally_kind(&merge) == TALLY_DENSE ? outline_new(table, outlined)
+        query->by_function && tally_kind(&merge) == TALLY_DENSE ? outline_new(table, outlined, true)
                                                                 : NULL;
     walk_use_outlines(merge.walk, outline);
     while (walk_next_service(merge.walk))

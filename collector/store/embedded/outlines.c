@@ -37,7 +37,7 @@ static bool write_family(const Service *service, int64_t family, GError **error)
     g_autoptr(GArray) sums = add_up_family(service, family, &rows);
     g_autoptr(StackTable) table = stack_table_new();
     g_autoptr(GArray) samples = samples_new();
-    g_autoptr(Outline) outline = outline_new(table, samples);
+    g_autoptr(Outline) outline = outline_new(table, samples, false);
     if (!outline_add(outline, service->stacks, sums, error) || !outline_flush(outline, error))
         return false;
 

@@ -81,7 +81,7 @@ static void test_lines_are_joined_and_sums_may_pass_an_int64(void **state)
         profile_add(lines, caller, NO_LABELS, 1);
     }
     g_autoptr(Profile) sum = profile_new(PROFILE_TYPE_CPU, NULL);
-    g_autoptr(Outline) outline = outline_new(sum->table, sum->samples);
+    g_autoptr(Outline) outline = outline_new(sum->table, sum->samples, false);
     for (int i = 0; i < 2; i++)
         assert_true(outline_add(outline, lines->table, lines->samples, NULL));
     assert_true(outline_flush(outline, NULL));
@@ -93,11 +93,37 @@ static void test_lines_are_joined_and_sums_may_pass_an_int64(void **state)
     assert_true(totals[1] == 8 && totals[2] == (__int128)(INT64_MAX / 2) * 8);
 }
 
+static void test_builds_are_joined_except_for_namesakes(void **state)
+{
+    g_autoptr(Profile) builds = profile_new(PROFILE_TYPE_CPU, NULL);
+    StackTable *table = builds->table;
+    const char *const frames[][3] = {{"f", "f.c", "1"},
+                                     {"f", "f.c", "2"},
+                                     {"g", "a.c", "1"},
+                                     {"g", "a.c", "2"},
+                                     {"g", "b.c", "2"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
+        Function function = {stack_table_add_string(table, frames[i][0]),
+                             .file = stack_table_add_string(table, frames[i][1])};
+        Frame frame = {stack_table_add_function(table, function),
+                       .build_id = stack_table_add_string(table, frames[i][2])};
+        profile_add(builds,
+                    stack_table_push(table, STACK_ROOT, stack_table_add_frame(table, frame)),
+                    NO_LABELS, 1);
+    }
+    g_autoptr(Profile) sum = profile_new(PROFILE_TYPE_CPU, NULL);
+    g_autoptr(Outline) outline = outline_new(sum->table, sum->samples, true);
+    assert_true(outline_add(outline, table, builds->samples, NULL) && outline_flush(outline, NULL));
+    g_autofree char *text = samples_to_text(sum->table, sum->samples);
+    assert_string_equal(text, "f 2, g 1, g 1, g 1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(test_outlines_stand_in_only_for_all_of_their_rows),
         rig_test(test_whole_days_load_no_stack_table),
+        cmocka_unit_test(test_builds_are_joined_except_for_namesakes),
         cmocka_unit_test(test_lines_are_joined_and_sums_may_pass_an_int64),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
