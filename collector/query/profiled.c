@@ -9,7 +9,13 @@ struct Profiled {
     int64_t from, step;
     GPtrArray *lines;      /* of StoreLine, in steps; NULL if none was needed */
     GHashTable *by_series; /* to the one of those that has the series' own label */
+    GHashTable *by_name;   /* for a query in parts, whose lines keep no series */
 };
+
+static char *name_of(const StoreLine *line)
+{
+    return g_strjoin(SERIES_SEPARATOR, line->value, line->namespace, NULL);
+}
 
 static const Series *any_series(const StoreLine *line)
 {
@@ -27,7 +33,7 @@ static bool needs_steps(const Usage *usage, const char *label)
     for (unsigned i = 0; i < usage->lines->len; i++)
         if (g_hash_table_size(((StoreLine *)usage->lines->pdata[i])->series) > 1)
             return true;
-    return false;
+    return usage->selection->query.parts && usage->lines->len;
 }
 
 /* A sample's label, such as a thread, is no series' own. Its line takes that of its series. */
@@ -35,6 +41,8 @@ static void index_lines(Profiled *profiled, const char *label)
 {
     for (unsigned i = 0; i < profiled->lines->len; i++) {
         StoreLine *line = profiled->lines->pdata[i];
+        if (profiled->selection->query.parts)
+            g_hash_table_insert(profiled->by_name, name_of(line), line);
         GHashTableIter all;
         g_hash_table_iter_init(&all, line->series);
         for (Series *series; g_hash_table_iter_next(&all, (void **)&series, NULL);)
@@ -46,7 +54,8 @@ static void index_lines(Profiled *profiled, const char *label)
 Profiled *profiled_read(const Usage *usage, const char *label, GError **error)
 {
     g_autoptr(Profiled) profiled = g_new(Profiled, 1);
-    *profiled = (Profiled){usage->selection, .by_series = g_hash_table_new(NULL, NULL)};
+    *profiled = (Profiled){usage->selection, .by_series = g_hash_table_new(NULL, NULL),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     if (!needs_steps(usage, label))
         return g_steal_pointer(&profiled);
 
@@ -67,12 +76,15 @@ void profiled_free(Profiled *profiled)
 {
     g_clear_pointer(&profiled->lines, g_ptr_array_unref);
     g_hash_table_unref(profiled->by_series);
+    g_hash_table_unref(profiled->by_name);
     g_free(profiled);
 }
 
 int64_t profiled_gaps(const Profiled *profiled, const StoreLine *line)
 {
-    const StoreLine *steps = g_hash_table_lookup(profiled->by_series, any_series(line));
+    g_autofree char *name = name_of(line);
+    const StoreLine *steps = g_hash_table_lookup(profiled->by_name, name)
+                                 ?: g_hash_table_lookup(profiled->by_series, any_series(line));
     const StoreQuery *query = &profiled->selection->query;
     int64_t elapsed = usage_elapsed(profiled->selection, query->from, query->to, line), gaps = 0;
     for (unsigned i = 0; steps && i < steps->steps; i++) {

@@ -78,7 +78,7 @@ json_t *settled_answer(const QueryContext *context, Params *params, GError **err
         return NULL;
     search.from = window_floor(context->now - LONGEST_INTERVAL - OTHER_DELAY);
     search.to = window_floor(context->now) + WINDOW_NS;
-    g_autoptr(Selection) all = selection_find(context, &search, error);
+    g_autoptr(Selection) all = selection_find_types(context, &search, error);
     if (!all)
         return NULL;
 
