@@ -70,7 +70,7 @@ def collect(folder, limit, now):
             yield collector
 
 
-def copy_day(hour, thinned, folder, midnight, end):
+def copy_day(hour, thinned, folder, midnight, end, new):
     """Rows hold their times from their file's start, so a file's name alone says its time."""
     with tempfile.TemporaryDirectory(dir=CACHE) as day:
         shutil.copy(hour / "format-version", day)
@@ -78,18 +78,19 @@ def copy_day(hour, thinned, folder, midnight, end):
             (file,) = (thinned if end - start >= BY_THE_HOUR else hour).glob("*.db")
             name = f"{time.strftime('%FT%H', time.gmtime(start))}-{start // HOUR:08x}-1.db"
             made = shutil.copy(file, Path(day) / name)
-            run(BUILD / "drivers/renew", made, (end - start) // HOUR, start // DAY, timeout=HOURS)
+            later = (end - start) // HOUR, start // DAY, new
+            run(BUILD / "drivers/renew", made, *later, timeout=HOURS)
         if end - midnight >= BY_THE_DAY:
             run(BUILD / "drivers/thin", day, DAY, timeout=HOURS)
         shutil.copytree(day, folder, dirs_exist_ok=True, copy_function=os.replace)
 
 
-def copy_days(hour, folder, end):
+def copy_days(hour, folder, end, new):
     with tempfile.TemporaryDirectory(dir=CACHE) as path, ThreadPoolExecutor(2) as pool:
         thinned = shutil.copytree(hour, Path(path), dirs_exist_ok=True)
         run(BUILD / "drivers/thin", thinned, HOUR, timeout=HOURS)
         days = range((end // DAY - DAYS) * DAY, end, DAY)
-        list(pool.map(lambda midnight: copy_day(hour, thinned, folder, midnight, end), days))
+        list(pool.map(lambda midnight: copy_day(hour, thinned, folder, midnight, end, new), days))
 
 
 def disk_bytes(folder):
@@ -122,10 +123,10 @@ def settle(collector, limit):
             return most
 
 
-def make_model(folder):
+def make_model(folder, new):
     hour = cached(CACHE / "hour-of-3-nodes", replay_hour)
     end = (int(time.time()) // DAY + 3650) * DAY - HOUR  # the clock can only be moved on
-    copy_days(hour, folder, end)
+    copy_days(hour, folder, end, new)
     limit = int(1.08 * LIMIT / WIDTH)
     with collect(folder, limit, end) as collector:
         settle(collector, limit)
@@ -135,8 +136,8 @@ def mb(count):
     return f"{count / 1e6:,.0f} MB"
 
 
-def fill(folder, width, limit):
-    model = cached(CACHE / f"{DAYS}-days-to-widen", make_model)
+def fill(folder, width, limit, new):
+    model = cached(CACHE / f"{DAYS}-days-of-new-{new}", lambda made: make_model(made, new))
     shutil.copy(model / "format-version", folder)
 
     def widen(file):
@@ -230,10 +231,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="3 nodes, and their part of the limit")
     parser.add_argument("--outlook", action="store_true", help="also check the days that fit")
+    parser.add_argument(
+        "--new", choices=("calls", "lines"), default="calls", help="what a new stack's leaf has"
+    )
     options = parser.parse_args()
     width = 1 if options.quick else WIDTH
     nodes, limit = width * len(PROGRAMS), LIMIT * width // WIDTH
-    folder = cached(CACHE / f"{DAYS}-days-of-{nodes}-nodes", lambda new: fill(new, width, limit))
+    name = f"{DAYS}-days-of-new-{options.new}-on-{nodes}-nodes"
+    folder = cached(CACHE / name, lambda made: fill(made, width, limit, options.new))
 
     now = last_hour(folder) + LAST_SECONDS
     check_all(folder, limit, nodes, now)
