@@ -147,10 +147,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         any_engine_test(test_a_pod_counts_once_whatever_its_sources_call_its_service),
-        any_engine_test(test_snapshots_are_averaged_over_the_time_that_any_part_covers),
-        any_engine_test(test_totals_in_parts_are_those_of_one_read),
+        rig_test(test_snapshots_are_averaged_over_the_time_that_any_part_covers),
+        rig_test(test_totals_in_parts_are_those_of_one_read),
         any_engine_test(test_labels_and_types_have_no_limit_of_series),
-        any_engine_test(test_what_needs_all_series_at_once_is_refused),
+        rig_test(test_what_needs_all_series_at_once_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
