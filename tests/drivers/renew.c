@@ -16,6 +16,7 @@
 #define FUNCTIONS_PER_HOUR 101
 
 #define REVISION_LENGTH 9
+#define BUILD_MARK_LENGTH 4
 
 typedef struct {
     uint32_t hours, day;
@@ -36,12 +37,11 @@ static void renew_frames(StackTable *table, TableSize from, TableSize to, Later 
 
 static void renew_builds(StackTable *table, TableSize from, TableSize to, uint32_t day)
 {
-    g_autofree char *mark = g_strdup_printf("%x", day);
     for (FrameId id = from.frames; id < to.frames; id++) {
         const Frame *frame = &stack_table_frames(table)[id];
         char *build = (char *)stack_table_string(table, frame->build_id);
-        if (frame->kind != FRAME_KERNEL && strlen(build) > strlen(mark))
-            memcpy(build, mark, strlen(mark));
+        for (int i = 0; frame->kind != FRAME_KERNEL && i < BUILD_MARK_LENGTH && build[i]; i++)
+            build[i] = (char)('a' + (day >> 2 * i) % 4);
     }
 }
 
