@@ -143,13 +143,29 @@ static void test_what_needs_all_series_at_once_is_refused(void **state)
     assert_error_contains(finding, "limit of 6 series");
 }
 
+/* Small, as each page and each part takes ClickHouse many queries. */
+static void test_every_engine_gives_each_series_once_in_its_part(void **state)
+{
+    Rig *rig = *state;
+    for (int pod = 0; pod < 5; pod++) {
+        g_autofree char *labels = g_strdup_printf("service=s%d,pod=p%d", pod / 3, pod);
+        rig_put(rig, T0, labels, "f 1");
+    }
+    g_auto(StoreQuery) query = select_all(rig, PROFILE_TYPE_CPU, 4);
+    assert_int_equal(query.parts->len, 2);
+    g_autoptr(Profile) profile = store_merge(rig->store, &query, NULL);
+    assert_int_equal(profile_total(profile), 5);
+    assert_int_equal(profile->pod_time, 5 * WINDOW_NS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        any_engine_test(test_a_pod_counts_once_whatever_its_sources_call_its_service),
+        rig_test(test_a_pod_counts_once_whatever_its_sources_call_its_service),
         rig_test(test_snapshots_are_averaged_over_the_time_that_any_part_covers),
         rig_test(test_totals_in_parts_are_those_of_one_read),
-        any_engine_test(test_labels_and_types_have_no_limit_of_series),
+        rig_test(test_labels_and_types_have_no_limit_of_series),
+        any_engine_test(test_every_engine_gives_each_series_once_in_its_part),
         rig_test(test_what_needs_all_series_at_once_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
