@@ -110,7 +110,7 @@ __noinline int python_look_at(__u64 first, __u64 second)
     if (!python->process.layout.free_threaded) {
         python_look_for_list(python, first, second);
     } else if (first == python->collector.interpreter && second == python->collector.state) {
-        python->collector.trace = python->cursor;
+        python->collector.trace = python->collector.trace ?: python->cursor;
         python->reads_left--;
         REPEAT(PYTHON_COLLECTION_WORDS - 2, python_look_for_chain(python->cursor + 16 + 8 * round));
     }

@@ -51,7 +51,7 @@ __noinline int python_learn_offset(__u64 index)
 }
 
 /* Of a frame whose code object is in `object`, in instructions. `position` and `copy` are the
- * frame's fields. A frame that has not started is before the first instruction. */
+ * frame's fields. */
 static __always_inline __u64 python_position(const struct python_walk *python, __u64 code,
                                              __u64 position, __u32 copy)
 {
@@ -63,8 +63,9 @@ static __always_inline __u64 python_position(const struct python_walk *python, _
         bytes = position - user_word(python_field(python, layout->code_copies) + 8 + 8ULL * copy);
     else
         bytes = position - code - layout->code_instructions;
-    __u64 index = bytes < 0 ? 0 : (__u64)bytes / 2;
-    return index < PYTHON_NO_POSITION ? index : PYTHON_NO_POSITION;
+    if (bytes < 0)
+        return PYTHON_NOT_STARTED;
+    return (__u64)bytes / 2 < PYTHON_NOT_STARTED ? (__u64)bytes / 2 : PYTHON_NO_POSITION;
 }
 
 /* Appends a word for the frame in `object`, if it has a code object. */
@@ -178,7 +179,8 @@ static __always_inline bool python_frame_step(const struct walk *walk, struct py
     if (minor >= 12 && ends_group) {
         merge_end_group(merge, frame);
     } else {
-        python->broken = !python_push_frame();
+        /* A generator that is yielding has let go of its caller, and is still the current frame. */
+        python->broken = !python_push_frame() || (minor >= 11 && !ends_group && !python->frame);
         if (ends_group) {
             merge_end_group(merge, python->cframe);
             python->cframe = user_word(python->cframe + layout->cframe_caller);

@@ -181,11 +181,14 @@ static bool push_shared_frames(void *shared, uint64_t word, StackTable *table, S
                          code->line_table_size == PYTHON_LINE_TABLE_BYTES};
     const char *name = code->bytes + code->line_table_size;
     uint32_t position = word & PYTHON_NO_POSITION;
+    uint32_t start_line = code->first_line <= INT32_MAX ? code->first_line : 0;
     RuntimeFrame frame = {
         .name = name,
         .file = name + strlen(name) + 1,
-        .start_line = code->first_line <= INT32_MAX ? code->first_line : 0,
-        .line = position == PYTHON_NO_POSITION ? 0 : python_line(&lines, position),
+        .start_line = start_line,
+        .line = position == PYTHON_NO_POSITION   ? 0
+                : position == PYTHON_NOT_STARTED ? start_line
+                                                 : python_line(&lines, position),
         .kind = FRAME_PYTHON,
     };
     *stack = runtime_push_frame(table, *stack, &frame);
