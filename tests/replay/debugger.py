@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -150,15 +151,24 @@ class Debugger:
         text, end = self._read_until("^done", "^running")
         return text + self._read_until("*stopped")[0] if end.startswith("^running") else text
 
+    def _interrupt_emulator(self, stopped):
+        """It does not listen to gdb while the program runs, and loses a signal while gdb has it."""
+        while not stopped.is_set():
+            self._emulator.send_signal(signal.SIGINT)
+            stopped.wait(3)
+
     def run_for(self, seconds):
+        """An emulated program must have a handler for SIGINT by now."""
         self._send("-exec-continue")
         self._read_until("^running")
         time.sleep(seconds)
-        if self._emulator:  # it does not listen to gdb while the program runs
-            self._emulator.send_signal(signal.SIGINT)
+        stopped = threading.Event()
+        if self._emulator:
+            threading.Thread(target=self._interrupt_emulator, args=[stopped], daemon=True).start()
         else:
             self._send("-exec-interrupt")
         self._read_until("*stopped")
+        stopped.set()
         self._send("1-gdb-version")  # the interruption's own answer may be yet to come
         self._read_until("1^done")
 
