@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from bench_agent import agent_on, report
-from runtimes.python import DEBIAN, SHAPES
+from runtimes.python import DEBIAN, SHAPES, VERSIONS, interpreter
 from sampler import meters
 from sampler.driver import Driver, share
 from sampler.real_programs import paused
@@ -27,14 +27,14 @@ def py_spy(pid: int, rate: int, seconds: float, out: Path):
     )
 
 
-def compare_shares(workload: str, count: int, folder: Path) -> None:
+def compare_shares(python: Path, workload: str, count: int, folder: Path) -> None:
     """py-spy stops the process for each sample, and for longer where the stack is deep. At a high
     rate that leaves deep stacks less CPU time between samples, and so inflates their share."""
     rate, out = 99, folder / "py-spy.txt"
     ours, theirs, samples = Counter(), Counter(), Counter()
     with Driver() as driver:
         driver.ask("start", rate)
-        process = driver.run(rate, DEBIAN, LIBRARY, workload)
+        process = driver.run(rate, python, LIBRARY, workload)
         driver.gather(1, lambda sample: f"{workload} library.py" in sample.stack)
         driver.steady(process["target"], 100)
         while min(samples.total(), theirs.total()) < count:
@@ -45,7 +45,8 @@ def compare_shares(workload: str, count: int, folder: Path) -> None:
             for name, file, n in re.findall(r"([^;\s]+) \(([^:;]+):\d+\) (\d+)\n", out.read_text()):
                 theirs[name, Path(file).name] += int(n)
     for sample, n in samples.items():
-        frames = re.findall(r"([^;.]+) ([^;]+):\d+", sample.stack)
+        stack = sample.stack.replace(";[garbage collector] .:0", "")  # py-spy has no such frame
+        frames = re.findall(r"([^;.]+) ([^;]+):\d+", stack)
         ours[frames[-1] if frames else None] += n
 
     top = {name for counts in (ours, theirs) for name, _ in counts.most_common(10)}
@@ -79,12 +80,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="fewer samples and shorter runs")
     parser.add_argument("--only", choices=["shares", "cost"])
+    parser.add_argument("--python", choices=VERSIONS, help="for shares, in place of Debian's")
     options = parser.parse_args()
+    python = interpreter(options.python) if options.python else DEBIAN
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if options.only in (None, "shares"):
             for workload in ("compare", "document"):
-                compare_shares(workload, 1000 if options.quick else 5000, folder)
+                compare_shares(python, workload, 1000 if options.quick else 5000, folder)
         if options.only in (None, "cost"):  # last, since timing BPF programs slows them
             meters.enable_bpf_run_time()
             compare_cost(10 if options.quick else 20, folder)

@@ -18,7 +18,7 @@ def compare():
 def document():
     tree = ast.parse(inspect.getsource(argparse))
     while True:
-        ast.unparse(tree)
+        getattr(ast, "unparse", ast.dump)(tree)  # 3.8 has only the second
         pydoc.render_doc(argparse)
 
 
