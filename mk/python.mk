@@ -22,6 +22,11 @@ build/python/static: tests/runtimes/python_embedded.c
 	@mkdir -p $(@D)
 	@$(CC) -O2 -static $< -o $@ -lpython3.11 -lexpat -lz -lm 2>$@.log || { cat $@.log; exit 1; }
 
+build/pythons-arm64/.unpacked: tests/runtimes/pythons-arm64.sh
+	$< $(@D)
+
+replay-fixtures: $(PYTHONS)/3.9/package build/pythons-arm64/.unpacked
+
 test-programs: $(BUILD)/workloads/switcher
 
 # The tests skip where the interpreters cannot be had.

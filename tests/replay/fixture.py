@@ -108,7 +108,7 @@ def with_line(frame):
 
 def check(name, expected, result):
     """Raises Mismatch unless the result has the expected "addresses", "frames" (the runtime's),
-    "all" frames and "truncation"."""
+    "all" frames and "truncation", and is "without" some names."""
     assert expected.keys() & {"addresses", "frames", "all"}, f"{name} expects nothing"
     frames, addresses = result["frames"], result["addresses"]
     if result["unsaved"]:
@@ -119,6 +119,8 @@ def check(name, expected, result):
         cause = f"the runtime's frames are not {expected['frames']}"
     elif not matches(expected.get("all", ["..."]), frames):
         cause = f"the frames are not {expected['all']}"
+    elif any(frame["name"] in expected.get("without", []) for frame in frames):
+        cause = f"no frame should be one of {expected['without']}"
     elif result["truncation"] != expected.get("truncation", 0):
         cause = f"the truncation is {result['truncation']}"
     else:

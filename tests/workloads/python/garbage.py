@@ -1,5 +1,6 @@
 """Keeps the garbage collector busy, or held up, until it is killed: garbage.py WORKLOAD"""
 
+import _signal
 import _thread
 import gc
 import sys
@@ -30,6 +31,7 @@ def bystander():
 
 
 def idle():
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGINT])  # a debugger's is for the other
     time.sleep(3600)
 
 
