@@ -9,7 +9,8 @@
 #include "agent/files/errand.h"
 #include "agent/process/procfs.h"
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES ((uint64_t)getpagesize())
+#define BYTES_FOR_A_PEEK 4096
 #define PAGE_IS_PRESENT ((uint64_t)1 << 63)
 #define FAULT_PATIENCE_MS 500
 
@@ -82,8 +83,10 @@ static bool bring_in(ProcessMemory *memory, uint64_t page)
 
 static size_t read_some(ProcessMemory *memory, uint64_t address, void *to, size_t size)
 {
-    memory->reads_left -= 1 + (double)size / PAGE_BYTES;
-    for (uint64_t page = address / PAGE_BYTES; page * PAGE_BYTES < address + size; page++) {
+    memory->reads_left -= 1 + (double)size / BYTES_FOR_A_PEEK;
+    /* A range that wraps round ends before it starts. */
+    uint64_t last = (address + size - 1) / PAGE_BYTES;
+    for (uint64_t page = address / PAGE_BYTES; size && page <= last; page++) {
         if (!bring_in(memory, page)) {
             memory->failed = memory->blocked = true;
             return 0;

@@ -42,10 +42,22 @@ static void test_a_process_is_read_after_its_first_thread_has_ended(void **state
     process_memory_close(&late);
 }
 
+static void test_a_pointer_to_the_end_of_memory_reads_nothing(void **state)
+{
+    ProcessMemory memory = process_memory_open(getpid(), 1);
+    for (uint64_t before_end = 1; before_end <= 8192; before_end *= 2) {
+        memory.failed = false;
+        assert_int_equal(peek_pointer(&memory, -before_end), 0);
+        assert_true(memory.failed);
+    }
+    process_memory_close(&memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_process_is_read_after_its_first_thread_has_ended),
+        cmocka_unit_test(test_a_pointer_to_the_end_of_memory_reads_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
