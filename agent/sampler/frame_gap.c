@@ -34,13 +34,26 @@ static const Frame *leaf_of(const StackTable *table, StackId stack)
     return &stack_table_frames(table)[stack_table_stacks(table)[stack].frame];
 }
 
+static const char *name_of(const StackTable *table, FunctionId function)
+{
+    return stack_table_string(table, stack_table_functions(table)[function].name);
+}
+
+void frame_traits_add_runtimes(FrameTraits *traits, const StackTable *table, StackId stack)
+{
+    const char *name = name_of(table, leaf_of(table, stack)->function);
+    /* Stubs and the like are in brackets. */
+    traits->runtime_name |= *name != '[';
+    traits->unread |= g_str_has_prefix(name, "[unknown ");
+}
+
 void frame_traits_add_native(FrameTraits *traits, const StackTable *table, StackId stack,
                              const char *path)
 {
     if (is_system_library(path))
         return;
     FunctionId function = leaf_of(table, stack)->function;
-    const char *name = stack_table_string(table, stack_table_functions(table)[function].name);
+    const char *name = name_of(table, function);
     traits->stripped |= !function;
     /* Stripping leaves these. */
     traits->native_name |=
@@ -82,7 +95,7 @@ FrameGap frame_gap_of(FrameTraits traits, const RuntimeSet *runtimes, enum trunc
     const RuntimeProcess *runtime = traits.runtime     ? runtimes->by_kind[traits.runtime]
                                     : traits.generated ? first_with_problem(runtimes)
                                                        : NULL;
-    if (runtime && runtime->problem)
+    if (runtime && (runtime->problem || traits.unread))
         return gap(GAP_UNREAD_RUNTIME, table, runtime->language);
     if (!runtime && traits.native_name)
         return (FrameGap){GAP_NONE};

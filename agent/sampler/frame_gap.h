@@ -7,6 +7,7 @@
 /* What some frames have among them. All zeros for none. */
 typedef struct {
     bool runtime_name : 1; /* a runtime or a perf map named one */
+    bool unread : 1;       /* one is a runtime's, and could not be read */
     bool native_name : 1;  /* one is named, in a binary that is not among the system's libraries */
     bool stripped : 1;     /* one in such a binary is not */
     bool generated : 1;    /* one in generated code is not */
@@ -16,6 +17,9 @@ typedef struct {
 /* Adds the leaf of `stack`, which is native code in the file at `path`. */
 void frame_traits_add_native(FrameTraits *traits, const StackTable *table, StackId stack,
                              const char *path);
+
+/* Adds the leaf of `stack`, which a runtime or a perf map has pushed. */
+void frame_traits_add_runtimes(FrameTraits *traits, const StackTable *table, StackId stack);
 
 /* `runtimes` may be NULL. */
 FrameGap frame_gap_of(FrameTraits traits, const RuntimeSet *runtimes, enum truncation truncation,

@@ -139,7 +139,7 @@ static void push_word(StackNamer *namer, const RawStack *raw, uint32_t index, Kn
     uint64_t detail = WORD_KIND(next) == WORD_DETAIL ? next : 0;
     if (place->kind == FRAME_JIT && runtimes_push_frames(namer->runtimes, raw->runtimes, word,
                                                          detail, namer->table, &known->stack)) {
-        known->traits.runtime_name = true;
+        frame_traits_add_runtimes(&known->traits, namer->table, known->stack);
     } else {
         known->stack = push_place(namer->table, place, known->stack);
         add_traits(namer, raw, index, known);

@@ -45,6 +45,11 @@ def test_a_program_has_application_frames_until_it_is_stripped(sampler, tmp_path
     assert largest_part(sampler, f"{program}-bare") == ("stripped", f"{program}-bare"[-63:])
 
 
+def test_a_program_that_is_only_named_like_an_interpreter_has_its_frames(sampler, tmp_path):
+    program = shutil.copy(WORKLOADS / "burner", tmp_path / "php-fpm_exporter")
+    assert largest_part(sampler, program) == "application"
+
+
 def test_python_has_application_frames(sampler):
     assert largest_part(sampler, DEBIAN, "-c", PYTHON, once="<module>") == "application"
 

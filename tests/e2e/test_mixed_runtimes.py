@@ -105,7 +105,7 @@ def test_a_jvm_that_cannot_be_read_is_named_from_its_perf_map():
         with sampled(sampler, *command) as (process, target):
 
             def named():
-                run(java(17).with_name("jcmd"), process.pid, "Compiler.perfmap")
+                run(java(17).with_name("jcmd"), process.pid, "Compiler.perfmap", status=None)
                 samples = sampler.gather(100, lambda s: s.target == target)
                 return any(re.search(r"Shapes\.\w+\(", s.stack) for s in samples)
 

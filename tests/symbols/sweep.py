@@ -33,7 +33,7 @@ def binaries(folders):
 
 def differing_lines(binary, path, choose):
     """How many addresses were compared, and those at which the two differ."""
-    sections = run("readelf", "-SW", path, check=False).stdout
+    sections = run("readelf", "-SW", path, status=None).stdout
     if ".debug_line" not in sections or ".go.buildinfo" in sections or ".symtab" not in sections:
         return 0, []
     functions = [

@@ -8,11 +8,20 @@
 static const struct {
     const char *file, *language;
 } KNOWN[] = {
-    {"beam", "Erlang"}, {"bun", "Bun"},     {"coreclr", ".NET"}, {"deno", "Deno"},
-    {"j9vm", "OpenJ9"}, {"julia", "Julia"}, {"lua", "Lua"},      {"luajit", "LuaJIT"},
-    {"mono", "Mono"},   {"perl", "Perl"},   {"php", "PHP"},      {"pypy", "PyPy"},
-    {"R", "R"},         {"ruby", "Ruby"},   {"tcl", "Tcl"},
+    {"beam", "Erlang"},    {"beam.smp", "Erlang"}, {"julia-internal", "Julia"},
+    {"mono-sgen", "Mono"}, {"php-cgi", "PHP"},     {"php-fpm", "PHP"},
+    {"bun", "Bun"},        {"coreclr", ".NET"},    {"deno", "Deno"},
+    {"j9vm", "OpenJ9"},    {"julia", "Julia"},     {"lua", "Lua"},
+    {"luajit", "LuaJIT"},  {"mono", "Mono"},       {"perl", "Perl"},
+    {"php", "PHP"},        {"pypy", "PyPy"},       {"R", "R"},
+    {"ruby", "Ruby"},      {"tcl", "Tcl"},
 };
+
+/* As in "3.1", "-5.1.so.2", "3.10-c.so" or nothing. */
+static bool is_version(const char *text)
+{
+    return !*text || g_str_has_prefix(text, ".so") || g_ascii_isdigit(text[*text == '-']);
+}
 
 static const char *language_of(const Mapping *mapping)
 {
@@ -21,8 +30,7 @@ static const char *language_of(const Mapping *mapping)
         return NULL;
     name += g_str_has_prefix(name, "/lib") ? strlen("/lib") : 1;
     for (size_t i = 0; i < G_N_ELEMENTS(KNOWN); i++)
-        if (g_str_has_prefix(name, KNOWN[i].file) &&
-            strchr("0123456789.-", name[strlen(KNOWN[i].file)]))
+        if (g_str_has_prefix(name, KNOWN[i].file) && is_version(name + strlen(KNOWN[i].file)))
             return KNOWN[i].language;
     return NULL;
 }
