@@ -84,6 +84,7 @@ void *pod_info_from_json(json_t *object)
     pod->name = copy_at(object, "metadata.name");
     pod->uid = copy_at(object, "metadata.uid");
     pod->node = copy_at(object, "spec.nodeName");
+    pod->host_network = json_is_true(json_at(object, "spec.hostNetwork"));
     pod->labels = kube_labels_from_json(labels);
     pod->annotations = kiln_annotations(object);
     pod->target_label = copy_from_map(object, "metadata.labels", TARGET_LABEL);

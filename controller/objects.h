@@ -31,6 +31,7 @@ typedef struct {
     char **containers; /* ordinary ones first */
     PodPort *ports;
     unsigned port_count;
+    bool host_network;
     bool running;
     bool ready;
     bool terminating;

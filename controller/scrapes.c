@@ -21,11 +21,12 @@ static const struct {
 };
 
 /* Sets the number and the container of a port that is given by number or by name. */
-static bool resolve_port(const PodInfo *pod, json_t *scrape)
+static bool resolve_port(const PodInfo *pod, json_t *scrape, bool may_be_undeclared)
 {
     const char *name = json_string_at(scrape, "port");
     guint64 number = json_integer_value(json_at(scrape, "port"));
     const char *container = pod->containers[0];
+    bool declared = false;
     if (name)
         g_ascii_string_to_unsigned(name, 10, 1, G_MAXUINT16, &number, NULL);
     for (unsigned i = 0; i < pod->port_count; i++) {
@@ -33,20 +34,22 @@ static bool resolve_port(const PodInfo *pod, json_t *scrape)
         if (port->number == number || (name && g_strcmp0(port->name, name) == 0)) {
             number = port->number;
             container = port->container;
+            declared = true;
             break;
         }
     }
     json_object_set_new(scrape, "port", json_integer((json_int_t)number));
     json_object_set_new(scrape, "container", json_string(container));
-    return number > 0;
+    return number > 0 && (declared || may_be_undeclared);
 }
 
 /* False if the pod has no such port. The first endpoint on a port wins, as two would count its
  * profiles twice. */
-static bool add_scrape(json_t *scrapes, const PodInfo *pod, const json_t *endpoint)
+static bool add_scrape(json_t *scrapes, const PodInfo *pod, const json_t *endpoint,
+                       bool may_be_undeclared)
 {
     g_autoptr(json_t) scrape = json_deep_copy(endpoint);
-    if (!resolve_port(pod, scrape))
+    if (!resolve_port(pod, scrape, may_be_undeclared))
         return false;
     int64_t interval = resource_duration(scrape, "interval", 0);
     json_object_set_new(scrape, "intervalSeconds", json_integer(interval / NS_PER_SECOND));
@@ -94,7 +97,7 @@ static bool add_annotated(json_t *scrapes, const PodInfo *pod, GError **error)
         if (g_str_has_prefix(pair[0], SCRAPE_ANNOTATION_PREFIX) &&
             !read_annotation(endpoint, pair[0] + strlen(SCRAPE_ANNOTATION_PREFIX), pair[1], error))
             return false;
-    return !json_object_size(endpoint) || add_scrape(scrapes, pod, endpoint) ||
+    return !json_object_size(endpoint) || add_scrape(scrapes, pod, endpoint, true) ||
            fail_with(error, KILN_ERROR_INVALID,
                      SCRAPE_ANNOTATION_PREFIX
                      "port must be from 1 to 65535, or the name of a container's port");
@@ -106,7 +109,8 @@ json_t *scrapes_for_pod(const PodInfo *pod, const json_t *endpoints, GError **er
     add_annotated(scrapes, pod, error);
     size_t i;
     json_t *endpoint;
+    /* On the node's network, a port that the pod does not claim may be another namespace's. */
     json_array_foreach (endpoints, i, endpoint)
-        add_scrape(scrapes, pod, endpoint);
+        add_scrape(scrapes, pod, endpoint, !pod->host_network);
     return scrapes;
 }

@@ -147,6 +147,17 @@ static void test_scrape_ports_are_resolved_and_the_pods_annotation_comes_first(v
     assert_marked(*state, pod, "types", "['cpu']");
 }
 
+static void test_a_policy_reaches_only_a_host_network_pods_own_ports(void **state)
+{
+    const PodInfo *pod = put(KIND_POD, "a/p",
+                             "spec: {hostNetwork: true, containers: [{name: app, ports: "
+                             "[{containerPort: 7070}]}]}");
+    put(KIND_POLICY, "a/go", "spec: {scrape: [{port: 6060}, {port: 7070}]}");
+    g_autofree char *annotation = marks_desired(*state, pod);
+    assert_contains(annotation, "7070");
+    assert_null(strstr(annotation, "6060"));
+}
+
 static void test_a_wrong_scrape_annotation_is_named(void **state)
 {
     const char *const cases[][2] = {
@@ -218,6 +229,7 @@ int main(void)
         WITH_STATE(test_only_kilns_namespace_reaches_into_others),
         WITH_STATE(test_the_administrators_limits_bind_every_policy),
         WITH_STATE(test_scrape_ports_are_resolved_and_the_pods_annotation_comes_first),
+        WITH_STATE(test_a_policy_reaches_only_a_host_network_pods_own_ports),
         WITH_STATE(test_a_wrong_scrape_annotation_is_named),
         WITH_STATE(test_selecting_on_the_mark_cannot_loop),
         WITH_STATE(test_with_no_label_a_pods_labels_are_never_written),
