@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 from support.fake_agent import SECOND, FakeAgent, Series, window_start
 from support.pprof import pprof_of
-from support.programs import kiln
+from support.programs import kiln, wait_for
 from support.untidy import HOUR, MIB, START, pod, push, push_cpu
 from support.web import TEAM_TOKEN, Ui
 
@@ -125,6 +125,7 @@ def test_a_download_pauses_live_and_has_a_spike_that_is_not_yet_stored(page, col
     ui.open('{service="web"}', live="300s", type="cpu")
     expect(page.get_by_label("Stream")).to_have_text("Live")
     with FakeAgent(collector.url) as agent:
+        wait_for(lambda: time.time() % 10 < 2, "the start of a window")
         start = window_start()
         agent.send_second(start, {web: {"main;burst": SECOND}})
         ui.expect_total("1.00 s")

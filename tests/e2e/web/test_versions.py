@@ -35,9 +35,10 @@ THROUGHOUT = (0, 11)
         {"v8": THROUGHOUT, "v9": THROUGHOUT, "v10": THROUGHOUT},
         {"1.9.0": (0, 3), "1.10.0-rc1": (4, 7), "1.10.0": (8, 11)},
         {"f00d": (0, 3), "beef": (4, 7), "0ace": (8, 11)},
+        {"v1.1.0": (0, 3), "v1.2.0": (4, 7), "v1.2.0-5-gabc1234": (8, 11)},
         {"8": THROUGHOUT, "9": (3, 7), "10": (7, 11)},
     ],
-    ids=["side by side", "pre-release", "hashes", "a stuck pod"],
+    ids=["side by side", "pre-release", "hashes", "git describe", "a stuck pod"],
 )
 def test_the_release_before_the_newest_is_the_base(page, collector, releases):
     ui = roll_out(page, collector, releases)

@@ -46,8 +46,8 @@ export async function settledPart(route: Route, { from, to }: Range): Promise<Ra
 }
 
 /** The range, and how far its stored total is from that of the live view. */
-async function tryRange(route: Route, { view, answer }: Shown, range: Range, signal: AbortSignal) {
-  const params = { ...route.filtered, ...view, ...range, format: "top", limit: 1 };
+async function tryRange(route: Route, { answer }: Shown, range: Range, signal: AbortSignal) {
+  const params = { ...route.filtered, ...range, format: "top", limit: 1 };
   const stored = await get<Answer>("query", params, signal).catch(() => answer);
   return { range, off: Math.abs(stored.total - answer.total) };
 }

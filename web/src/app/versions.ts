@@ -3,6 +3,8 @@
 import type { Line } from "../api/types";
 
 const VERSION = /^v?(\d+(?:\.\d+)*)(-[^+]+)?(\+.*)?$/i;
+/** As `git describe` names a commit after a release. */
+const DESCRIBED = /-\d+-g[0-9a-f]+/;
 const byDigits = new Intl.Collator("en", { numeric: true }).compare;
 
 /** A pre-release, such as 2.0-rc1, comes before its release. */
@@ -13,7 +15,8 @@ function byNumber(first: string, second: string): number {
 
 /** Version numbers say their own order. Others, such as hashes, go by when `lines` first has them. */
 export function oldestFirst(values: string[], lines: Line[]): string[] {
-  if (values.every((value) => VERSION.test(value))) return values.toSorted(byNumber);
+  const isVersion = (value: string) => VERSION.test(value) && !DESCRIBED.test(value);
+  if (values.every(isVersion)) return values.toSorted(byNumber);
   const starts = new Map<string, number>();
   for (const { value, points } of lines) {
     const start = points.findIndex((point) => point !== null);

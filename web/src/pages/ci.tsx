@@ -213,7 +213,7 @@ function Service({ route, services }: ViewProps & { services: string[] }) {
   const service = route.get("service") || services[0];
   const runs = withLabel(CI_RUNS, "service", service);
   const named = useValues("namespace", runs);
-  const unnamed = useValues("service", runs.replace("{", `{${IN_NO_NAMESPACE}, `));
+  const unnamed = useValues("service", `{${IN_NO_NAMESPACE}, ${runs.slice(1)}`);
   const namespaces = named.data &&
     unnamed.data && [
       ...(named.data.values ?? []),
@@ -226,7 +226,7 @@ function Service({ route, services }: ViewProps & { services: string[] }) {
     "profiles",
     namespaces && {
       ...RANGE,
-      query: runs.replace("{", `{${within}, `),
+      query: `{${within}, ${runs.slice(1)}`,
       type: route.get("type"),
       limit: LISTED,
     },

@@ -94,23 +94,36 @@ export function useUploads(route: Route, onStored: (stored: UploadAnswer[]) => v
   useLayoutEffect(() => {
     if (task.error || (task.data && task.data.subject !== subjectOf(route))) task.cancel();
   }, [route]);
-  useLayoutEffect(() => {
-    setWaiting(undefined);
-    task.cancel();
-  }, [caller?.id]);
-
-  const take: Take = (files) => (namespaces.length > 1 ? setWaiting(files) : store(files, ""));
-  const status = waiting ? (
-    <NamespaceQuestion
-      files={waiting}
-      namespaces={namespaces}
-      onAnswer={(namespace) => {
-        setWaiting(undefined);
-        if (namespace) store(waiting, namespace);
-      }}
-    />
-  ) : (
-    <Notices of={{ ...task, error: task.error ?? task.data?.refusals.join("\n") }} />
+  // What was one caller's is not the next one's.
+  useLayoutEffect(
+    () => () => {
+      if (!caller) return;
+      setWaiting(undefined);
+      task.cancel();
+    },
+    [caller?.id],
   );
+  // Files wait until it is known whether to ask where they go.
+  const asks = namespaces.length > 1;
+  useLayoutEffect(() => {
+    if (!waiting || !caller || asks) return;
+    setWaiting(undefined);
+    store(waiting, "");
+  }, [waiting, caller?.id]);
+
+  const take: Take = setWaiting;
+  const status =
+    waiting && asks ? (
+      <NamespaceQuestion
+        files={waiting}
+        namespaces={namespaces}
+        onAnswer={(namespace) => {
+          setWaiting(undefined);
+          if (namespace) store(waiting, namespace);
+        }}
+      />
+    ) : (
+      <Notices of={{ ...task, error: task.error ?? task.data?.refusals.join("\n") }} />
+    );
   return { take, status };
 }
