@@ -1,6 +1,7 @@
 /* ProfileTypes, LabelNames and LabelValues. */
 #include "collector/grafana/dialect.h"
 #include "collector/grafana/querier.h"
+#include "lib/base/text.h"
 
 #define MAX_MATCHER_SETS 16
 
@@ -48,11 +49,6 @@ static bool add_labels(GPtrArray *all, const QueryContext *context, const char *
     return selector_check(search->selector, error);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Those of the series that any one of the matchers selects. */
 static json_t *label_values(const QueryContext *context, const void *message, GError **error)
 {
@@ -66,7 +62,7 @@ static json_t *label_values(const QueryContext *context, const void *message, GE
         if (!add_labels(all, context, request->n_matchers ? request->matchers[i] : "", request,
                         error))
             return NULL;
-    g_ptr_array_sort(all, compare_texts);
+    g_ptr_array_sort(all, text_compare);
     json_t *names = json_array();
     for (unsigned i = 0; i < all->len; i++)
         if (i == 0 || !g_str_equal(all->pdata[i], all->pdata[i - 1]))

@@ -3,6 +3,7 @@
 #include "collector/store/parts.h"
 #include "collector/store/quota.h"
 #include "collector/store/store.h"
+#include "lib/base/text.h"
 
 typedef struct {
     Store *store;
@@ -149,11 +150,6 @@ static void *try_sample_labels(void *data, GError **error)
                : NULL;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *store_labels(Store *store, const StoreQuery *query, const char *name, GError **error)
 {
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -181,6 +177,6 @@ GPtrArray *store_labels(Store *store, const StoreQuery *query, const char *name,
         g_ptr_array_add(texts, text);
         g_hash_table_iter_steal(&iterator);
     }
-    g_ptr_array_sort(texts, compare_texts);
+    g_ptr_array_sort(texts, text_compare);
     return texts;
 }

@@ -71,3 +71,8 @@ int text_compare_naturally(const char *a, const char *b)
     }
     return strcmp(left, right) ?: strcmp(a, b);
 }
+
+int text_compare(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}

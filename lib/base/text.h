@@ -16,3 +16,6 @@ char *text_join(const char *separator, const GPtrArray *texts);
 
 /* Like strcmp, but runs of digits compare as numbers, so "v9" comes before "v10". */
 int text_compare_naturally(const char *a, const char *b);
+
+/* strcmp for sorting an array of strings: each argument points to one. */
+int text_compare(const void *a, const void *b);

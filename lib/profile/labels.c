@@ -69,6 +69,15 @@ void labels_set(Labels *labels, const char *name, const char *value)
     clear_label(old);
 }
 
+void labels_set_printf(Labels *labels, const char *name, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *value = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    labels_set(labels, name, value);
+}
+
 void labels_merge(Labels *labels, const Labels *other)
 {
     for (unsigned i = 0; i < other->count; i++)

@@ -33,6 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_free)
 
 /* Copies both strings. A NULL or empty value removes the label. */
 void labels_set(Labels *labels, const char *name, const char *value);
+void labels_set_printf(Labels *labels, const char *name, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /* Sets each of the labels in `other`. */
 void labels_merge(Labels *labels, const Labels *other);

@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/local_time.h"
+#include "lib/base/text.h"
 
 static const char *const OPERATORS[] = {
     [MATCH_EQUAL] = "=", [MATCH_NOT_EQUAL] = "!=", [MATCH_REGEX] = "=~", [MATCH_NOT_REGEX] = "!~"};
@@ -213,17 +214,12 @@ static char *bound_to_string(const char *op, int64_t time)
                            time % NS_PER_SECOND);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 char *selector_to_string(const Selector *selector)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; i < selector->matchers->len; i++)
         g_ptr_array_add(parts, matcher_to_string(selector->matchers->pdata[i]));
-    g_ptr_array_sort(parts, compare_texts);
+    g_ptr_array_sort(parts, text_compare);
     if (selector->from != INT64_MIN)
         g_ptr_array_add(parts, bound_to_string(">=", selector->from));
     if (selector->to != INT64_MAX)

@@ -59,34 +59,24 @@ static int64_t random_end(Fleet *fleet, int mean_minutes)
     return fleet->second + g_rand_int_range(fleet->random, 0, 2 * 60 * mean_minutes);
 }
 
-static void set_label(Profile *profile, const char *name, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-static void set_label(Profile *profile, const char *name, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *value = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    labels_set(profile->labels, name, value);
-}
-
 static void replace_pod(Fleet *fleet, const Node *node, Pod *pod, const Program *program)
 {
     int service = program->service, revision = program->revision;
     g_clear_pointer(&pod->profile, profile_free);
     *pod = (Pod){profile_new(PROFILE_TYPE_CPU, node->table), random_end(fleet, fleet->pod_minutes)};
-    Profile *profile = pod->profile;
-    set_label(profile, "namespace", "team-%d", service / SERVICES_IN_A_NAMESPACE);
-    set_label(profile, "cluster", "production");
-    set_label(profile, "node", "%s", node->name);
-    set_label(profile, "service", "service-%d", service);
-    set_label(profile, "workload", "service-%d", service);
-    set_label(profile, "workload_kind", "Deployment");
-    set_label(profile, "revision", "%d", revision);
-    set_label(profile, "pod", "service-%d-7d9f8c6b5-%lld", service, ++fleet->pods_made);
-    set_label(profile, "container", "app");
-    set_label(profile, "image", "registry.example/team/service-%d:1.%d.0", service, revision);
-    set_label(profile, "version", "1.%d.0", revision);
+    Labels *labels = pod->profile->labels;
+    labels_set_printf(labels, "namespace", "team-%d", service / SERVICES_IN_A_NAMESPACE);
+    labels_set_printf(labels, "cluster", "production");
+    labels_set_printf(labels, "node", "%s", node->name);
+    labels_set_printf(labels, "service", "service-%d", service);
+    labels_set_printf(labels, "workload", "service-%d", service);
+    labels_set_printf(labels, "workload_kind", "Deployment");
+    labels_set_printf(labels, "revision", "%d", revision);
+    labels_set_printf(labels, "pod", "service-%d-7d9f8c6b5-%lld", service, ++fleet->pods_made);
+    labels_set_printf(labels, "container", "app");
+    labels_set_printf(labels, "image", "registry.example/team/service-%d:1.%d.0", service,
+                      revision);
+    labels_set_printf(labels, "version", "1.%d.0", revision);
 }
 
 static void exchange(Node *node, int timeout_ms)

@@ -56,33 +56,23 @@ static int service_of(const Node *node, int pod)
     return (node->number * node->load->pods + pod) % node->load->services;
 }
 
-static void set_label(Profile *profile, const char *name, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-static void set_label(Profile *profile, const char *name, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *value = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    labels_set(profile->labels, name, value);
-}
-
 static Profile *make_pod(const Node *node, int pod)
 {
     int service = node->load->first_service + service_of(node, pod);
     Profile *profile = profile_new(PROFILE_TYPE_CPU, node->load->table);
-    set_label(profile, "namespace", "bench");
-    set_label(profile, "cluster", "production");
-    set_label(profile, "zone", "eu-west-1%c", 'a' + node->number % 3);
-    set_label(profile, "node", "%s", node->name);
-    set_label(profile, "service", "service-%d", service);
-    set_label(profile, "workload", "service-%d", service);
-    set_label(profile, "workload_kind", "Deployment");
-    set_label(profile, "revision", "7d9f8c6b5");
-    set_label(profile, "pod", "service-%d-7d9f8c6b5-%d-%d", service, node->number, pod);
-    set_label(profile, "container", "app");
-    set_label(profile, "image", "registry.example/team/service-%d:1.42.0", service);
-    set_label(profile, "version", "1.42.0");
+    Labels *labels = profile->labels;
+    labels_set_printf(labels, "namespace", "bench");
+    labels_set_printf(labels, "cluster", "production");
+    labels_set_printf(labels, "zone", "eu-west-1%c", 'a' + node->number % 3);
+    labels_set_printf(labels, "node", "%s", node->name);
+    labels_set_printf(labels, "service", "service-%d", service);
+    labels_set_printf(labels, "workload", "service-%d", service);
+    labels_set_printf(labels, "workload_kind", "Deployment");
+    labels_set_printf(labels, "revision", "7d9f8c6b5");
+    labels_set_printf(labels, "pod", "service-%d-7d9f8c6b5-%d-%d", service, node->number, pod);
+    labels_set_printf(labels, "container", "app");
+    labels_set_printf(labels, "image", "registry.example/team/service-%d:1.42.0", service);
+    labels_set_printf(labels, "version", "1.42.0");
     return profile;
 }
 

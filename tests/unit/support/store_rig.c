@@ -3,17 +3,13 @@
 #include <glib/gstdio.h>
 #include <inttypes.h>
 
+#include "lib/base/text.h"
 #include "lib/net/http_client.h"
 
 static const char *hold(Rig *rig, char *text)
 {
     g_ptr_array_add(rig->held, text);
     return text;
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static void clear_query(Rig *rig)
@@ -261,7 +257,7 @@ char *samples_to_text(const StackTable *table, const GArray *samples)
         g_string_append_printf(line, " %" PRId64, sample.value);
         g_ptr_array_add(lines, g_string_free(line, FALSE));
     }
-    g_ptr_array_sort(lines, compare_texts);
+    g_ptr_array_sort(lines, text_compare);
     return join(lines);
 }
 
@@ -307,6 +303,6 @@ GPtrArray *rig_files(Rig *rig, const char *pattern)
     for (const char *name; (name = g_dir_read_name(folder));)
         if (g_pattern_match_simple(pattern, name))
             g_ptr_array_add(paths, g_build_filename(rig->folder, name, NULL));
-    g_ptr_array_sort(paths, compare_texts);
+    g_ptr_array_sort(paths, text_compare);
     return paths;
 }
