@@ -33,31 +33,6 @@ static void line_clear(void *line)
 static bool plot_level(Plot *plot, const StoreQuery *query, size_t level, json_t *labels,
                        GError **error);
 
-/* The line's series and, in `muted`, the others of their pods, which may displace them. */
-static GPtrArray *series_for(const StoreQuery *query, const StoreLine *line, GHashTable *muted)
-{
-    g_autoptr(GHashTable) pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, line->series);
-    for (void *own; query->one_source && g_hash_table_iter_next(&iterator, &own, NULL);) {
-        char *pod = series_pod_key(own);
-        if (pod)
-            g_hash_table_add(pods, pod);
-    }
-    GPtrArray *series = g_ptr_array_new();
-    for (unsigned i = 0; i < query->series->len; i++) {
-        Series *each = query->series->pdata[i];
-        bool is_own = g_hash_table_contains(line->series, each);
-        g_autofree char *pod = is_own ? NULL : series_pod_key(each);
-        bool is_rival = pod && g_hash_table_contains(pods, pod);
-        if (is_rival)
-            g_hash_table_add(muted, each->key);
-        if (is_own || is_rival)
-            g_ptr_array_add(series, each);
-    }
-    return series;
-}
-
 static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const StoreLine *line,
                        json_t *labels, GError **error)
 {
@@ -66,7 +41,8 @@ static bool plot_value(Plot *plot, const StoreQuery *query, size_t level, const 
     g_autoptr(Selector) selector = selector_copy(query->selector);
     selector_add_equal(selector, dialect_label(plot->request->group_by[level]), line->value);
     g_autoptr(GHashTable) muted = g_hash_table_new(series_key_hash, g_str_equal);
-    g_autoptr(GPtrArray) series = series_for(query, line, muted);
+    g_autoptr(GPtrArray) series =
+        series_narrow(query->series, line->series, query->one_source ? muted : NULL);
     StoreQuery narrower = *query;
     narrower.selector = selector;
     narrower.whole = plot->steps.selection->query.selector;

@@ -46,6 +46,19 @@ static bool changes_labels(const LiveTree *tree, Namesakes *namesakes)
     return false;
 }
 
+/* This reads the whole table. Returns whether the nodes had to be numbered anew. */
+static bool renew_namesakes(LiveTree *tree)
+{
+    Namesakes *namesakes = namesakes_of_table(tree->table);
+    if (!changes_labels(tree, namesakes)) {
+        site_tree_set_namesakes(tree->published, tree->namesakes = namesakes);
+        return false;
+    }
+    stop_publishing(tree);
+    start_publishing(tree, namesakes);
+    return true;
+}
+
 bool live_tree_publish(LiveTree *tree)
 {
     TableSize size = stack_table_size(tree->table);
@@ -53,14 +66,9 @@ bool live_tree_publish(LiveTree *tree)
     if (size.stacks == tree->covered.stacks)
         return false;
 
-    Namesakes *namesakes = namesakes_of_table(tree->table);
-    bool renumbered = changes_labels(tree, namesakes);
-    if (renumbered) {
-        stop_publishing(tree);
-        start_publishing(tree, namesakes);
-    } else {
-        site_tree_set_namesakes(tree->published, tree->namesakes = namesakes);
-    }
+    bool may_differ =
+        size.frames > tree->covered.frames || namesakes_went_by_calls(tree->namesakes);
+    bool renumbered = may_differ && renew_namesakes(tree);
     for (StackId id = tree->covered.stacks; id < size.stacks; id++)
         site_map_stack(tree->nodes, id);
     tree->covered = size;

@@ -212,3 +212,31 @@ int64_t series_pod_time(const GPtrArray *series, const int64_t *active)
     }
     return total;
 }
+
+GPtrArray *series_narrow(const GPtrArray *all, GHashTable *chosen, GHashTable *rivals)
+{
+    g_autoptr(GHashTable) pods = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, chosen);
+    for (Series *own; rivals && g_hash_table_iter_next(&iterator, (void **)&own, NULL);) {
+        char *pod = series_pod_key(own);
+        if (pod && g_hash_table_add(pods, pod))
+            g_hash_table_add(names, (char *)labels_get(own->labels, "pod"));
+    }
+
+    GPtrArray *narrower = g_ptr_array_new();
+    for (unsigned i = 0; i < all->len; i++) {
+        Series *series = all->pdata[i];
+        if (g_hash_table_contains(chosen, series)) {
+            g_ptr_array_add(narrower, series);
+        } else if (g_hash_table_contains(names, labels_get(series->labels, "pod"))) {
+            g_autofree char *pod = series_pod_key(series);
+            if (pod && g_hash_table_contains(pods, pod)) {
+                g_hash_table_add(rivals, series->key);
+                g_ptr_array_add(narrower, series);
+            }
+        }
+    }
+    return narrower;
+}

@@ -72,6 +72,10 @@ bool series_is_windowed(const Series *series);
  * dropped count as one. Free it. */
 char *series_pod_key(const Series *series);
 
+/* Those of `all` that are in the set `chosen`, borrowed. With `rivals`, also the others of their
+ * pods, which may displace them, and whose keys are added to that set. */
+GPtrArray *series_narrow(const GPtrArray *all, GHashTable *chosen, GHashTable *rivals);
+
 /* Whether the matcher is about a label that the series lacks and that its samples might have. */
 bool series_leaves_to_samples(const Series *series, const Matcher *matcher);
 

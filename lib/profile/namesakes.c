@@ -29,6 +29,7 @@ struct Namesakes {
     GPtrArray *entries;  /* by the id of their key */
     GHashTable *by_name; /* of GPtrArray of Entry; only the names that have sightings */
     GHashTable *labels;  /* a set */
+    bool went_by_calls;
 
     char *selected_by;    /* the last text that is no label here */
     GHashTable *selected; /* the labels that it stands for, with NULL for a name's only function */
@@ -235,8 +236,10 @@ static void gather(Namesakes *namesakes, const Input *inputs, unsigned count)
         Sighting *sighting = namesakes->entries->pdata[i];
         sighting->file_sides =
             GPOINTER_TO_UINT(g_hash_table_lookup(file_sides, source_path_base(sighting->path)));
-        if (!sighting->program && !sighting->is_library)
+        if (!sighting->program && !sighting->is_library) {
             sighting->program = programs_find(programs, sighting->key);
+            namesakes->went_by_calls = true;
+        }
     }
 }
 
@@ -340,6 +343,11 @@ Namesakes *namesakes_of_table(const StackTable *table)
 {
     Input input = input_new(table, NULL, 1);
     return from_inputs(&input, 1);
+}
+
+bool namesakes_went_by_calls(const Namesakes *namesakes)
+{
+    return namesakes->went_by_calls;
 }
 
 void namesakes_free(Namesakes *namesakes)

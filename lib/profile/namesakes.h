@@ -13,6 +13,9 @@ Namesakes *namesakes_new(const Profile *const *profiles, unsigned count, unsigne
 /* Of all of a table's stacks. */
 Namesakes *namesakes_of_table(const StackTable *table);
 
+/* Whether more stacks of the same frames could change a label. */
+bool namesakes_went_by_calls(const Namesakes *namesakes);
+
 void namesakes_free(Namesakes *namesakes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namesakes, namesakes_free)
 
