@@ -162,6 +162,18 @@ static void schedule(HttpRequest *request, ApiCall *call)
                           (GDestroyNotify)call_free);
 }
 
+/* Takes the call. A cluster's agents may have one token, and are held to no share of connections.
+ */
+static void open_socket(HttpRequest *request, ApiCall *call)
+{
+    Permission permission = call->route->permission;
+    if (permission != PERMISSION_AGENT && permission != PERMISSION_PEER) {
+        g_autofree char *caller = name_caller(call, request);
+        http_request_assign(request, caller, LANE_READ);
+    }
+    http_request_upgrade(request, call->route->socket, call, (GDestroyNotify)call_free);
+}
+
 void api_admit(HttpRequest *request, void *data)
 {
     Collector *collector = data;
@@ -184,8 +196,7 @@ void api_admit(HttpRequest *request, void *data)
     if (!call->scope)
         respond_with_error(route, request, error);
     else if (route->socket)
-        http_request_upgrade(request, route->socket, g_steal_pointer(&call),
-                             (GDestroyNotify)call_free);
+        open_socket(request, g_steal_pointer(&call));
     else
         schedule(request, g_steal_pointer(&call));
 }

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from support.collector import TIMEOUT, Collector, Subscriber
-from support.fake_agent import FakeAgent
+from support.fake_agent import FakeAgent, Series, window_start
 from support.programs import BIN, run, wait_for
 from support.slow_query import SLOW_QUERY, send_deep_stacks
 from websockets.exceptions import ConnectionClosed
@@ -110,12 +110,51 @@ def test_connections_past_the_limit_are_told_so(tmp_path):
     with Collector(tmp_path, "--max-connections", 4) as collector:
         with ExitStack() as stack:
             for _ in range(4):
-                stack.enter_context(collector.websocket())
+                stack.enter_context(FakeAgent(collector.url))
             assert collector.get("/healthz") == b"ok\n"
             refusal = collector.request("GET", "status")
             assert refusal.status_code == 503
             assert "limit of 4 connections" in refusal.json()["error"]
         wait_for(lambda: collector.request("GET", "status").ok, "free connection")
+
+
+def ask_and_stay(stack, collector, token):
+    client = stack.enter_context(connection(collector))
+    client.request("GET", "/api/v1/labels", headers={"X-Kiln-Token": token})
+    response = client.getresponse()
+    return response.status, response.read(), response.headers["Connection"]
+
+
+def test_a_caller_may_take_three_quarters_of_the_connections_that_others_leave(tmp_path):
+    tokens = [letter * 16 for letter in "abc"]
+    (tmp_path / "tokens").write_text("\n".join(tokens))
+    flags = "--token-file", tmp_path / "tokens", "--max-connections", 16
+    with Collector(tmp_path / "data", *flags) as collector, ExitStack() as stack:
+        first = {"X-Kiln-Token": tokens[0]}
+        for _ in range(6):
+            stack.enter_context(collector.websocket(additional_headers=first))
+        for token, share in zip(tokens, (12 - 6, 3, 1), strict=True):
+            answers = [ask_and_stay(stack, collector, token) for _ in range(share + 2)]
+            assert [status for status, *_ in answers] == [200] * share + [503] * 2
+            assert b"limit of 16 connections" in answers[-1][1]
+
+
+def test_connections_that_ask_nothing_keep_nobody_out(tmp_path):
+    with Collector(tmp_path, "--max-connections", 4) as collector, ExitStack() as stack:
+        agent = stack.enter_context(FakeAgent(collector.url))
+        silent = [stack.enter_context(connection(collector)) for _ in range(300)]
+        for client in silent:
+            client.connect()
+        assert ask_and_stay(stack, collector, "")[0] == 200
+        assert silent[0].sock.recv(1) == b""
+        agent.send_window(window_start(-60), {Series({"service": "web"}): {"main": 1}})
+
+
+def test_a_caller_with_many_connections_keeps_no_more_of_them_idle(tmp_path):
+    with Collector(tmp_path) as collector, ExitStack() as stack:
+        answers = [ask_and_stay(stack, collector, "") for _ in range(300)]
+        assert {status for status, *_ in answers} == {200}
+        assert [kept for *_, kept in answers].count("close") == 300 - 256
 
 
 def test_a_query_past_the_cost_limit_is_refused(tmp_path):

@@ -55,6 +55,7 @@ static void request_clear(void *data)
     http_request_drop_body(request);
     if (request->free_data)
         request->free_data(request->data);
+    g_free(request->caller);
     json_decref(request->params);
     g_ptr_array_unref(request->headers);
     g_bytes_unref(request->answer);
@@ -74,7 +75,8 @@ void http_request_unref(HttpRequest *request)
 
 void http_request_assign(HttpRequest *request, const char *caller, Lane lane)
 {
-    request->ticket = ticket_new(request->load->scheduler, caller, lane, request);
+    request->caller = g_strdup(caller);
+    request->ticket = ticket_new(request->load->scheduler, caller ?: "", lane, request);
 }
 
 static void refuse_large_body(HttpRequest *request)
@@ -87,7 +89,7 @@ void http_request_continue(HttpRequest *request, size_t max_body_bytes, HttpHand
                            void *data, GDestroyNotify free_data)
 {
     if (!request->ticket)
-        http_request_assign(request, "", LANE_READ);
+        http_request_assign(request, NULL, LANE_READ);
     request->max_body_bytes = max_body_bytes;
     request->handler = handler;
     request->data = data;

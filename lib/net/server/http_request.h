@@ -34,8 +34,8 @@ bool http_request_cancelled(HttpRequest *request);
 /* Adds a header to the answer. */
 void http_add_header(HttpRequest *request, const char *name, const char *value);
 
-/* Before http_request_continue: whose turn it takes, and where. Otherwise all requests are one
- * caller's reads. */
+/* Before http_request_continue or http_request_upgrade: whose connection and turn it takes, and
+ * where. Otherwise all requests are one caller's reads, and may take every connection. */
 void http_request_assign(HttpRequest *request, const char *caller, Lane lane);
 
 /* A handler ends by calling one of the functions below. */

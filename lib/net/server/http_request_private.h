@@ -13,6 +13,7 @@
 struct HttpRequest {
     HttpLoad *load;
     Ticket *ticket; /* once it is assigned */
+    char *caller;   /* NULL unless admission named one */
     struct MHD_Connection *connection;
     int socket;
     const char *method, *path;

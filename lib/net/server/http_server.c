@@ -6,13 +6,12 @@
 #include "lib/net/server/http_response.h"
 #include "lib/net/server/http_upgrade.h"
 #include "lib/net/server/listener.h"
+#include "lib/net/server/seats.h"
 #include "lib/net/server/tls_identity.h"
 
 #define IDLE_SECONDS 60
 #define HEADER_MEMORY_BYTES (64 * 1024)
 #define ADMITTING_THREADS 8
-/* Connections past the limit are accepted, up to this many, to be told why they are refused. */
-#define SPARE_CONNECTIONS 128
 /* A client that is cut off while it sends seldom sees the answer, so this much of a refused body
  * is read first. */
 #define MAX_DISCARDED_BYTES (512 << 20)
@@ -29,7 +28,13 @@ struct HttpServer {
 
     GMutex lock; /* held to hand a request to a pool, and to start stopping */
     HttpLoad load;
+    Seats *seats;
 };
+
+typedef struct {
+    Guest *guest;
+    TlsCertificate *certificate; /* NULL without TLS */
+} Connection;
 
 /* To a pool, or with NULL to the scheduler. False, with the request refused, once stopping. */
 static bool enqueue(HttpServer *server, HttpRequest *request, GThreadPool *pool)
@@ -55,11 +60,28 @@ static void run_probe(void *item, void *data)
     MHD_resume_connection(request->connection);
 }
 
+static void take_seat(HttpRequest *request)
+{
+    const Connection *connection =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+            ->socket_context;
+    g_autoptr(GError) error = NULL;
+    if (!guest_seat(connection->guest, request->caller, &error) ||
+        guest_is_one_of_many(connection->guest))
+        http_add_header(request, "Connection", "close");
+    if (error) {
+        request->service = NULL;
+        http_respond_error(request, error);
+    }
+}
+
 static void run_admission(void *item, void *data)
 {
     HttpRequest *request = item;
     HttpServer *server = data;
     server->options.admit(request, server->options.data);
+    if (!request->status)
+        take_seat(request);
     if (request->service)
         http_request_hand_over(request, server->hub, server->bridge);
     else if (request->status)
@@ -112,13 +134,6 @@ static bool admit(HttpServer *server, HttpRequest *request)
 
     if (!server->options.admit) {
         http_refuse(request, KILN_ERROR_NOT_FOUND, "only /healthz, /readyz and /metrics are here");
-        return false;
-    }
-    if (server->load.connections > server->options.max_connections) {
-        http_add_header(request, "Connection", "close");
-        http_refuse(request, KILN_ERROR_UNAVAILABLE,
-                    "the limit of %u connections is reached; try again",
-                    server->options.max_connections);
         return false;
     }
     return enqueue(server, request, server->admitting);
@@ -197,13 +212,18 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 {
     HttpServer *server = data;
     if (code != MHD_CONNECTION_NOTIFY_STARTED) {
+        g_autofree Connection *closed = g_steal_pointer(state);
         server->load.connections--;
-        g_clear_pointer(state, tls_certificate_release);
+        guest_free(closed->guest);
+        g_clear_pointer(&closed->certificate, tls_certificate_release);
         return;
     }
     server->load.connections++;
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    Connection *opened = *state = g_new0(Connection, 1);
+    opened->guest = guest_new(server->seats, socket);
     if (server->identity)
-        *state = tls_identity_lend(
+        opened->certificate = tls_identity_lend(
             server->identity,
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
 }
@@ -253,6 +273,7 @@ HttpServer *http_server_start(const HttpServerOptions *options, GError **error)
     g_autoptr(HttpServer) server = g_new0(HttpServer, 1);
     server->options = *options;
     server->load.memory = options->memory;
+    server->seats = seats_new(options->max_connections);
     server->probing = g_thread_pool_new(run_probe, server, 1, TRUE, NULL);
     if (options->admit) {
         server->admitting = g_thread_pool_new(run_admission, server, ADMITTING_THREADS, TRUE, NULL);
@@ -301,6 +322,7 @@ void http_server_free(HttpServer *server)
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
     g_clear_pointer(&server->hub, ws_hub_free);
     g_clear_pointer(&server->load.scheduler, scheduler_free);
+    seats_free(server->seats);
     g_free(server->address);
     g_clear_pointer(&server->identity, tls_identity_free);
     g_free(server);

@@ -18,7 +18,7 @@ typedef struct {
     HttpHandler admit;
     void *data;
 
-    unsigned max_connections;  /* WebSockets included */
+    unsigned max_connections;  /* WebSockets included: see seats.h */
     unsigned workers;          /* handlers that run at once in a lane: see scheduler.h */
     unsigned max_queued;       /* requests that wait for a worker in a lane */
     size_t max_buffered_bytes; /* all request bodies held at once */
