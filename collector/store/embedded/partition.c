@@ -9,6 +9,11 @@
 #include "collector/store/embedded/witness.h"
 #include "collector/store/store.h"
 
+#define NEWER_TABLES                                                                               \
+    "CREATE TABLE thinned(service, level, time, series, samples, count, active, total, end,"       \
+    "  first, last, PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"           \
+    "CREATE TABLE commits(count); INSERT INTO commits VALUES (0);"
+
 /* docs/internals/storage.md describes each table. */
 static const char schema[] =
     "CREATE TABLE services(id INTEGER PRIMARY KEY, namespace, name, bytes, finest, thinned,"
@@ -22,21 +27,25 @@ static const char schema[] =
     "CREATE TABLE samples(id INTEGER PRIMARY KEY, data);"
     "CREATE TABLE profiles(service, level, time, series, samples, count, active, total, end,"
     "  PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"
-    "CREATE TABLE thinned(service, level, time, series, samples, count, active, total, end,"
-    "  first, last, PRIMARY KEY (service, level, time, series, samples)) WITHOUT ROWID;"
     "CREATE TABLE imports(service, start, samples, series, file, end, active, total,"
     "  PRIMARY KEY (service, start, samples)) WITHOUT ROWID;"
     "CREATE TABLE stale(service, level, time, touched,"
     "  PRIMARY KEY (service, level, time)) WITHOUT ROWID;"
     "CREATE TABLE runs(id PRIMARY KEY, time) WITHOUT ROWID;"
-    "CREATE TABLE losses(node, start, end, windows, samples);"
-    "CREATE TABLE commits(count); INSERT INTO commits VALUES (0);"
+    "CREATE TABLE losses(node, start, end, windows, samples);" NEWER_TABLES
     "PRAGMA user_version = " G_STRINGIFY(STORE_FORMAT_VERSION) "; COMMIT;"
                                                                "PRAGMA journal_mode = WAL";
 
 static const char schema_of_outlines[] =
     "CREATE TABLE outlines(id INTEGER PRIMARY KEY, service, family, rows, stacks, samples);"
     "CREATE INDEX outlines_by_service ON outlines(service, family, rows)";
+
+/* SQLite changes no row for these, so they take no longer in a large file. */
+static const char added_since_format_2[] =
+    "BEGIN IMMEDIATE;"
+    "ALTER TABLE services ADD COLUMN bytes; ALTER TABLE services ADD COLUMN finest;"
+    "ALTER TABLE services ADD COLUMN thinned; ALTER TABLE profiles ADD COLUMN end;" NEWER_TABLES
+    "COMMIT";
 
 /* Names every column that all formats have. */
 static const char columns[] =
@@ -79,6 +88,13 @@ Database *partition_open(const Partition *partition, PartitionState state, Datab
 {
     g_autofree char *path = partition_path(partition, state);
     return database_open(path, mode, !partition_is_of_format_2(partition));
+}
+
+void partition_make_writable(const Partition *partition, Database *db)
+{
+    if (partition_is_of_format_2(partition) &&
+        !database_number(db, "SELECT count(*) FROM sqlite_schema WHERE name = 'commits'", NULL))
+        database_script(db, added_since_format_2);
 }
 
 Partition *partition_create(const char *folder, PartitionName name, GError **error)

@@ -107,6 +107,9 @@ char *partition_path(const Partition *partition, PartitionState state);
 
 Database *partition_open(const Partition *partition, PartitionState state, DatabaseMode mode);
 
+/* Gives a file of format 2 the tables and columns that a writer needs. It stays one of format 2. */
+void partition_make_writable(const Partition *partition, Database *db);
+
 /* Reads the facts and holdings from the file. KILN_ERROR_CONFLICT for one of another format. */
 bool partition_load_facts(Partition *partition, PartitionState state, GError **error);
 

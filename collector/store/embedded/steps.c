@@ -5,6 +5,9 @@
 #include "collector/store/embedded/rollup.h"
 #include "collector/store/embedded/spare.h"
 
+/* The copy of a file that is being written would only be dropped. */
+#define QUIET_BEFORE_UPGRADE (3 * WINDOW_NS)
+
 static GPtrArray *partitions_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)partition_unref);
@@ -322,13 +325,16 @@ bool step_delete_on_full_disk(Embedded *store, Partition *partition, GHashTable 
 bool step_upgrade(Embedded *store, bool *did, GError **error)
 {
     *did = false;
+    g_mutex_lock(writers_lock(store->writers)); /* so that writes are counted between commits */
     g_autoptr(GArray) all = catalog_list(store->catalog);
+    g_mutex_unlock(writers_lock(store->writers));
     Allowance allowance = {catalog_folder(store->catalog), store->stopping, UINT64_MAX,
                            MOST_LEFT_FREE};
     for (unsigned i = all->len; i-- > 0;) {
         const Listed *listed = &g_array_index(all, Listed, i);
         if (*did || listed->facts.state != PARTITION_READY ||
-            !partition_is_of_format_2(listed->partition))
+            !partition_is_of_format_2(listed->partition) ||
+            ABS(embedded_now(store) - listed->facts.written_at) < QUIET_BEFORE_UPGRADE)
             g_array_remove_index(all, i);
         else
             *did = true;

@@ -36,6 +36,7 @@ Writer *writer_open(Partition *partition, PartitionState state, uint64_t log_byt
                                               "; PRAGMA journal_size_limit = %" G_GUINT64_FORMAT,
                                               log_bytes / PAGE_BYTES, log_bytes + log_bytes / 4);
     database_script(writer->db, limits);
+    partition_make_writable(partition, writer->db);
     witness_load(writer->path, &writer->witness);
     return writer;
 }

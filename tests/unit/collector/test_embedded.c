@@ -297,6 +297,29 @@ static void test_a_store_of_version_2_becomes_version_3_when_it_is_written(void 
     assert_contains(rig_warnings(rig), "dropped 1 window");
 }
 
+static void test_a_write_to_a_file_of_version_2_copies_nothing(void **state)
+{
+    Rig *rig = *state;
+    const char *const old_hour = "2025-03-02T00-????????.db";
+    open_fixture(rig, "tests/fixtures/store-v2");
+    rig->now = DAY_END + NS_PER_MINUTE;
+    for (int i = 0; i < 4; i++) {
+        int64_t start = rig->now - WINDOW_NS;
+        rig_push(rig, start, rig->now, "service=new,pod=p,source=push", "pushed 3");
+        rig_put(rig, start, "service=web,node=n1", "next 1");
+        rig_advance(rig, 2 * WINDOW_NS);
+        assert_int_equal(count_files(rig, old_hour), 1);
+        if (i == 1)
+            rig_reopen(rig);
+    }
+    for (int copies = 0; copies < 2; copies++) {
+        assert_int_equal(count_files(rig, old_hour), 1 - copies);
+        assert_string_equal(rig_merged(rig, "{}", DAY_END, DAY_END + NS_PER_HOUR),
+                            "next 6, pushed 12");
+        rig_advance(rig, NS_PER_MINUTE);
+    }
+}
+
 static void test_a_store_of_version_2_is_thinned_like_any_other(void **state)
 {
     Rig *rig = *state;
@@ -455,6 +478,7 @@ int main(void)
         rig_test(test_a_second_collector_is_refused),
         rig_test(test_a_store_of_this_version_answers_as_the_fixture_must),
         rig_test(test_a_store_of_version_2_becomes_version_3_when_it_is_written),
+        rig_test(test_a_write_to_a_file_of_version_2_copies_nothing),
         rig_test(test_a_store_of_version_2_is_thinned_like_any_other),
         rig_test(test_a_store_of_version_3_is_read_and_written),
         rig_test(test_a_roll_up_keeps_more_sample_labels_than_one_hour_may),
