@@ -1,10 +1,11 @@
 #include "collector/store/line.h"
 
-void line_enter(Line *line)
+Line *line_enter(Line *line)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&line->lock);
     for (unsigned place = line->entered++; line->left != place;)
         g_cond_wait(&line->moved, &line->lock);
+    return line;
 }
 
 void line_leave(Line *line)

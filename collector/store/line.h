@@ -9,8 +9,10 @@ typedef struct {
     unsigned entered, left;
 } Line;
 
-void line_enter(Line *line);
+/* Returns the line, so that g_autoptr can leave it. */
+Line *line_enter(Line *line);
 void line_leave(Line *line);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Line, line_leave)
 
 /* The thread that has it, and those that wait. */
 unsigned line_length(Line *line);

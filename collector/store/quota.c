@@ -2,17 +2,19 @@
 
 #include <stdatomic.h>
 
+#include "collector/store/line.h"
 #include "collector/store/series_ledger.h"
 #include "lib/base/metrics.h"
 
 #define RETRY_AFTER (10 * NS_PER_SECOND)
+#define ENTRIES_IN_A_TURN 256
 
 struct Quota {
     Store *store;
     uint32_t limit;
     atomic_uint_fast64_t pooled, refused;
 
-    GMutex lock;
+    Line line; /* for the rest */
     SeriesLedger *ledger;
     int64_t learnt_day, tried_at;
 };
@@ -94,7 +96,13 @@ static char *describe_pooled(const Series *series)
 static GArray *admit_entries(Quota *quota, StoreWindow *window, GPtrArray *held, GError **refusal)
 {
     GArray *entries = g_array_sized_new(FALSE, FALSE, sizeof(StoreEntry), window->entries->len);
+    g_autoptr(Line) turn = line_enter(&quota->line);
+    learn_the_day(quota);
     for (unsigned i = 0; i < window->entries->len && (window->run_id || !*refusal); i++) {
+        if ((i + 1) % ENTRIES_IN_A_TURN == 0) {
+            line_leave(turn);
+            line_enter(turn);
+        }
         StoreEntry entry = g_array_index(window->entries, StoreEntry, i);
         bool can_pool = entry.series->type.kind == TYPE_SUM || entry.active || !entry.end;
         GError **error = !window->run_id ? refusal : window->omission ? NULL : &window->omission;
@@ -120,13 +128,10 @@ void quota_commit(Quota *quota, GPtrArray *all)
     g_autoptr(GPtrArray) held = series_array_new();
     g_autoptr(GPtrArray) sent = g_ptr_array_new();
     g_autoptr(GError) refusal = NULL;
-    g_mutex_lock(&quota->lock);
-    learn_the_day(quota);
     for (unsigned i = 0; i < all->len; i++) {
         g_ptr_array_add(sent, windows[i]->entries);
         windows[i]->entries = admit_entries(quota, windows[i], held, &refusal);
     }
-    g_mutex_unlock(&quota->lock);
 
     g_autoptr(GPtrArray) admitted = g_ptr_array_new();
     for (unsigned i = 0; i < all->len; i++) {
@@ -145,7 +150,7 @@ void quota_commit(Quota *quota, GPtrArray *all)
 
 bool quota_admit_file(Quota *quota, const GPtrArray *profiles, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&quota->lock);
+    g_autoptr(Line) turn = line_enter(&quota->line);
     learn_the_day(quota);
     for (unsigned i = 0; i < profiles->len; i++) {
         Profile *profile = profiles->pdata[i];
@@ -165,7 +170,7 @@ bool quota_admit_file(Quota *quota, const GPtrArray *profiles, GError **error)
 
 bool quota_try_file(Quota *quota, const GPtrArray *profiles, GError **error)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&quota->lock);
+    g_autoptr(Line) turn = line_enter(&quota->line);
     learn_the_day(quota);
     for (unsigned i = 0; i < profiles->len; i++) {
         const Profile *profile = profiles->pdata[i];
@@ -204,7 +209,7 @@ void quota_warn(Quota *quota, const StoreQuery *query, const GPtrArray *all)
     }
     if (!quota)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&quota->lock);
+    g_autoptr(Line) turn = line_enter(&quota->line);
     learn_the_day(quota);
     series_ledger_each_fault(quota->ledger, warn_if_asked, (StoreQuery *)query);
 }

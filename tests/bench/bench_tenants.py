@@ -40,6 +40,7 @@ SHARES = {"median": 0.5, "p95": 0.95, "p99": 0.99, "most": 1}
 
 
 def measure(folder, server, scale, seed):
+    """Returns the worst of the ratios that the target is for."""
     with open_site(folder, server, *flags_for(server, scale), scale=scale) as site:
         quiet, careless = Quiet(site.quiet), Careless(site)
         quiet.write_history()
@@ -54,11 +55,15 @@ def measure(folder, server, scale, seed):
         assert other.exitcode == 0
         quiet.check_nothing_is_lost()
         print(f"peak: {site.memory('VmHWM')} MiB of {site.scaled(1024)}")
+    worst = 0
     for name, times in quiet.times.items():
         mixed = describe(times)
         parts = (f"{key} {alone[name][key]:.1f} -> {mixed[key]:.1f}" for key in mixed)
-        ratio = mixed["median"] / alone[name]["median"]
-        print(f"{name}: {', '.join(parts)} ms; median x{ratio:.1f} (target: at most {TARGET})")
+        median, p95 = (mixed[key] / alone[name][key] for key in ("median", "p95"))
+        print(f"{name}: {', '.join(parts)} ms; median x{median:.1f}, p95 x{p95:.1f}")
+        worst = max(worst, median, p95)
+    print(f"    target: each at most x{TARGET}, in {quiet.rounds:,} rounds with none refused")
+    return worst
 
 
 def main():
@@ -67,14 +72,16 @@ def main():
     parser.add_argument("--store", choices=["embedded", "clickhouse"], action="append")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    worst = 0
     for store in options.store or ["embedded", "clickhouse"]:
         print(f"== {store}")
         sys.stdout.flush()
         with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
             folder = Path(name)
             server = stack.enter_context(Server(folder / "ch")) if store == "clickhouse" else None
-            measure(folder, server, 0.25 if options.quick else 1, options.seed)
+            worst = max(worst, measure(folder, server, 0.25 if options.quick else 1, options.seed))
+    return worst > TARGET
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

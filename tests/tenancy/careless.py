@@ -11,8 +11,8 @@ from tenancy.loads import deep_file, fresh_names, java_like
 from tenancy.site import MIB, Refused, checksum, count_of, succeed, total
 
 JAVA_STACKS, DEEP_STACKS = 120_000, 250_000
-# A tenth of the default limit, and of the series that pass it, at the scale of 1.
-MAX_SERIES, SERIES = 5_000, 20_500
+# The default limit, and the series that pass it. Each takes long to make, so they scale twice.
+MAX_SERIES, SERIES, NODES = 50_000, 205_000, 10
 REQUEST_IDS = 110_000
 RETENTION_MIB = 256
 
@@ -27,6 +27,7 @@ class Careless:
         self.site, self.tenant = site, site.careless
         self.large = java_like(site.scaled(JAVA_STACKS))
         self.small = java_like(site.scaled(JAVA_STACKS) // 8, seed=2)
+        self.series_on_a_node = site.scaled(site.scaled(SERIES)) // NODES
         self.answered, self.refused = [], []
 
     def prepare(self):
@@ -122,8 +123,9 @@ class Careless:
 
     def make_series(self, rng):
         labels = {"namespace": "careless", "service": "series"}
-        numbers = range(self.site.scaled(SERIES))
-        self.stream({Series(labels | {"request": f"{n}"}): {"main": 1} for n in numbers})
+        for node in range(NODES):
+            names = (f"{node}-{n}" for n in range(self.series_on_a_node))
+            self.stream({Series(labels | {"request": name}): {"main": 1} for name in names})
 
     def label_samples_with_request_ids(self, rng):
         sets = ((("endpoint", f"/{n % 2}"), ("request", f"{n}")) for n in range(REQUEST_IDS))
@@ -132,7 +134,7 @@ class Careless:
 
     def check_totals_are_kept(self):
         admin = self.site.admin
-        assert total(admin.ask("series")) == self.site.scaled(SERIES)
+        assert total(admin.ask("series")) == NODES * self.series_on_a_node
         half = admin.ask("requests", query='{service="requests",endpoint="/0"}')
         assert total(half) == REQUEST_IDS // 2
         for route in ("labels", "types"):

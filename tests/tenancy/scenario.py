@@ -10,7 +10,7 @@ HANDS = 3
 
 def flags_for(server, scale):
     cap = [] if server else ["--retention-size", f"{int(RETENTION_MIB * scale)}Mi"]
-    return ["--max-series", int(MAX_SERIES * scale), *cap]
+    return ["--max-series", int(MAX_SERIES * scale**2), *cap]
 
 
 def misbehave(careless: Careless, seed):

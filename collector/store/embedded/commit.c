@@ -5,9 +5,6 @@
 #include "collector/store/hasher.h"
 #include "collector/store/loss_report.h"
 
-/* A slice of many agents' windows touches most services, so each commit of one is costly. */
-#define AGENTS_PATIENCE_US 25000
-
 /* Windows of one hour: either agents', or one push's or scrape's. */
 typedef struct {
     StoreWindow **windows;
@@ -242,9 +239,8 @@ static GArray *fingerprints_of(const Group *group)
 static Transaction transaction_for(Embedded *store, const Group *group)
 {
     const StoreWindow *first = group->windows[0];
-    return first->run_id
-               ? (Transaction){store, first->start, AGENTS_PATIENCE_US}
-               : (Transaction){store, first->start, SHORT_PATIENCE_US, !work_is_pledged()};
+    bool is_pushed = !first->run_id;
+    return (Transaction){store, first->start, is_pushed, is_pushed && !work_is_pledged()};
 }
 
 static bool commit_group(Embedded *store, Group *group, GError **error)

@@ -97,7 +97,7 @@ static void write_file(Transaction *transaction, void *data)
 bool embedded_import(Store *base, Import *import, GError **error)
 {
     Embedded *store = (Embedded *)base;
-    Transaction transaction = {store, embedded_now(store), SHORT_PATIENCE_US, !work_is_pledged()};
+    Transaction transaction = {store, embedded_now(store), true, !work_is_pledged()};
     if (!find_earlier(store, import, INT64_MIN, error))
         return false;
     if (import->earlier_from)

@@ -202,6 +202,11 @@ void open_services_store(OpenServices *services,
     g_hash_table_remove_all(services->touched);
 }
 
+unsigned open_services_touched(const OpenServices *services)
+{
+    return g_hash_table_size(services->touched);
+}
+
 size_t open_services_bytes(const OpenServices *services)
 {
     return services->bytes;

@@ -37,6 +37,9 @@ size_t open_services_translate(OpenServices *services, const Series *series, For
 void open_services_store(OpenServices *services,
                          void (*gained)(void *data, int64_t service, int64_t bytes), void *data);
 
+/* How many services this transaction has used. */
+unsigned open_services_touched(const OpenServices *services);
+
 size_t open_services_bytes(const OpenServices *services);
 
 /* The rest are for between transactions. This frees at least so many bytes, the largest first. */

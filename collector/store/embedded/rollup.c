@@ -2,6 +2,8 @@
 
 /* How long one transaction may keep windows waiting. */
 #define TRANSACTION_US (50 * G_TIME_SPAN_MILLISECOND)
+#define SHORT_TRANSACTION_US                                                                       \
+    (2 * G_TIME_SPAN_MILLISECOND) /* if it may be a small push that waits */
 #define FIRST_COMPACTION 65536
 
 typedef struct {
@@ -125,23 +127,27 @@ static GArray *find_due(Database *db, const Partition *partition, int64_t now)
     return due;
 }
 
-/* One transaction. `more` says whether any that are due remain. A file of format 2 is replaced,
- * and so is `*hour`. */
-static bool build_some(Embedded *store, Partition **hour, bool all, bool *more, GError **error)
+static bool is_time_up(Writers *writers, gint64 began)
+{
+    bool is_in_the_way = writers_expect_small_writes(writers) && writers_in_line(writers);
+    return g_get_monotonic_time() - began >=
+           (is_in_the_way ? SHORT_TRANSACTION_US : TRANSACTION_US);
+}
+
+/* One transaction. `more` says whether any that are due remain. */
+static bool build_some(Embedded *store, Partition *partition, bool all, bool *more, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(writers_lock(store->writers));
     int64_t now = embedded_now(store);
-    Writer *writer = writers_get(store->writers, *hour, error);
+    Writer *writer = writers_get(store->writers, partition, error);
     if (!writer)
         return false;
-    partition_unref(*hour);
-    Partition *partition = *hour = partition_ref(writer_partition(writer));
     Database *db = writer_begin(writer, now);
     g_autoptr(GArray) due = find_due(db, partition, all ? INT64_MAX : now);
 
-    int64_t deadline = g_get_monotonic_time() + TRANSACTION_US;
+    gint64 began = g_get_monotonic_time();
     unsigned built = 0;
-    while (built < due->len && (!built || g_get_monotonic_time() < deadline))
+    while (built < due->len && (!built || !is_time_up(store->writers, began)))
         rebuild(writer, db, g_array_index(due, Slot, built++));
     bool has_stale = database_number(db, "SELECT 1 FROM stale", NULL);
     if (!writers_commit(store->writers, writer, error))
@@ -156,11 +162,10 @@ static bool build_some(Embedded *store, Partition **hour, bool all, bool *more, 
 
 bool rollup_hour(Embedded *store, Partition *partition, bool all, GError **error)
 {
-    g_autoptr(Partition) hour = partition_ref(partition);
     bool more = true;
     /* The pause lets a waiting commit take the lock. */
     while (more && cancel_sleep(store->stopping, 1))
-        if (!build_some(store, &hour, all, &more, error))
+        if (!build_some(store, partition, all, &more, error))
             return false;
     return true;
 }

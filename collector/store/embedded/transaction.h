@@ -9,8 +9,8 @@
 
 typedef struct {
     Embedded *store;
-    int64_t time;        /* in the hour */
-    int64_t patience_us; /* how long a slice goes on while another write waits */
+    int64_t time;    /* in the hour */
+    bool is_awaited; /* by a request; an agent does not wait for its windows */
 
     /* Whether it fails once the store is full and its namespace over its share. Other writes are
      * admitted while it has let go, so one check at its start would not hold the limit. */
@@ -24,12 +24,10 @@ typedef struct {
     Partition *partition;
     gint64 began;
     unsigned steps;
-    bool came_again;
+    unsigned slices; /* that have ended */
     PassingMap passing;
     GError *error, *refusal;
 } Transaction;
-
-#define SHORT_PATIENCE_US 2000
 
 /* Calls `write`, which may set the `refusal`, and commits. It calls it anew if the file was
  * replaced meanwhile. */

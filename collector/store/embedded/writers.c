@@ -1,7 +1,6 @@
 #include "collector/store/embedded/writers.h"
 
 #include "collector/memory/budget.h"
-#include "collector/store/embedded/rewrite.h"
 #include "collector/store/line.h"
 
 #define LEAST_LOG_BYTES ((uint64_t)64 << 10)
@@ -11,10 +10,14 @@
 #define SERVICE_IDLE (5 * NS_PER_MINUTE)
 #define MAP_IDLE (3 * WINDOW_NS)
 
+/* Longer than SDKs wait between two pushes. */
+#define SMALL_WRITES_EXPECTED_US (20 * G_TIME_SPAN_SECOND)
+
 struct Writers {
     Catalog *catalog;
     uint64_t log_bytes;
     Line long_writes, writes; /* the first of the former stands in the latter */
+    _Atomic gint64 small_writes_until;
     GMutex lock;
     GPtrArray *open; /* the last used last */
 };
@@ -74,6 +77,16 @@ unsigned writers_in_line(Writers *writers)
     return line_length(&writers->writes);
 }
 
+bool writers_expect_small_writes(const Writers *writers)
+{
+    return g_get_monotonic_time() < writers->small_writes_until;
+}
+
+void writers_note_small_write(Writers *writers)
+{
+    writers->small_writes_until = g_get_monotonic_time() + SMALL_WRITES_EXPECTED_US;
+}
+
 static size_t held_bytes(const Writers *writers)
 {
     size_t bytes = 0;
@@ -102,34 +115,9 @@ void writers_empty_logs(Writers *writers)
         writer_empty_log(writers->open->pdata[i]);
 }
 
-static bool replace(Writers *writers, Partition *partition, Partition *made, GError **error)
-{
-    g_autoptr(GPtrArray) old = g_ptr_array_new();
-    g_autoptr(GPtrArray) new = g_ptr_array_new();
-    g_ptr_array_add(old, partition);
-    g_ptr_array_add(new, made);
-    return catalog_replace(writers->catalog, old, new, error);
-}
-
-static Partition *upgrade(Writers *writers, Partition *old, GError **error)
-{
-    if (catalog_facts(writers->catalog, old).state != PARTITION_READY) {
-        fail_with(error, KILN_ERROR_CONFLICT, "%s.db has gone", old->stem);
-        return NULL;
-    }
-    Allowance allowance = {catalog_folder(writers->catalog), .bytes = UINT64_MAX};
-    g_autoptr(Partition) new =
-        rewrite_partition(writers->catalog, old, (Cut){CUT_NOTHING}, &allowance, error);
-    return new &&replace(writers, old, new, error) ? g_steal_pointer(&new) : NULL;
-}
-
 Writer *writers_get(Writers *writers, Partition *partition, GError **error)
 {
     if (!folder_raise_version(catalog_folder(writers->catalog), error))
-        return NULL;
-    g_autoptr(Partition) upgraded = NULL;
-    if (partition_is_of_format_2(partition) &&
-        !(partition = upgraded = upgrade(writers, partition, error)))
         return NULL;
     Writer *writer = NULL;
     for (unsigned i = 0; !writer && i < writers->open->len; i++)

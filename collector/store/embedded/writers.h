@@ -24,10 +24,14 @@ void writers_leave(Writers *writers, bool again);
 /* How many writes have entered or are waiting to. */
 unsigned writers_in_line(Writers *writers);
 
+/* Whether a request's write that took one slice has been noted in the last seconds. These need no
+ * lock. */
+bool writers_expect_small_writes(const Writers *writers);
+void writers_note_small_write(Writers *writers);
+
 /* Whether the tables are past their share. The next commit brings them back. */
 bool writers_are_full(const Writers *writers);
 
-/* The partition's writer or, for one of format 2, that of the copy which takes its place. */
 Writer *writers_get(Writers *writers, Partition *partition, GError **error);
 
 /* Moves each writer's log into its file, unless a reader is in the way. */
