@@ -76,8 +76,7 @@ static bool copy_thinned(Migration *migration, const ExportedProfile *profile, B
     copy.to = profile->end;
     copy.uploaded_at = migration->hour->start;
     return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
-           (!batch_is_full(migration->batch) ||
-            batch_send(migration->batch, migration->to->connection, error));
+           (!batch_is_full(migration->batch) || batch_send(migration->batch, error));
 }
 
 static bool copy_profile(const ExportedProfile *profile, void *data, GError **error)
@@ -111,8 +110,7 @@ static bool copy_profile(const ExportedProfile *profile, void *data, GError **er
         twins_replace(migration->twins, &copy);
     }
     return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
-           (!batch_is_full(migration->batch) ||
-            batch_send(migration->batch, migration->to->connection, error));
+           (!batch_is_full(migration->batch) || batch_send(migration->batch, error));
 }
 
 static void copy_mark(const char *run_id, int64_t last_window, void *data)
@@ -233,7 +231,7 @@ static char *copy_hour(Migration *migration, ExportedHour *hour, GError **error)
         return NULL;
     }
     hour->corrupt = cause != NULL;
-    if (!batch_send(migration->batch, migration->to->connection, error) ||
+    if (!batch_send(migration->batch, error) ||
         (!hour->corrupt && !connection_insert(migration->to->connection, "facts", marks, error)) ||
         !facts_put(migration->to->connection, fact, hour->corrupt ? 0 : hour->rows, error))
         return NULL;
@@ -313,7 +311,7 @@ bool store_migrate(const char *folder, const ClickHouseOptions *to, FILE *progre
     if (!target || !clickhouse_prepare((ClickHouse *)target, error))
         return false;
 
-    g_autoptr(Batch) batch = batch_new();
+    g_autoptr(Batch) batch = batch_new(((ClickHouse *)target)->connection, store_limits(target));
     g_autoptr(StackTable) empty = stack_table_new();
     g_autoptr(GString) rethinned = g_string_new(NULL);
     Migration migration = {source,   (ClickHouse *)target, batch, hasher_new(empty), hours,

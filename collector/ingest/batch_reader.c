@@ -7,12 +7,14 @@
 
 #define BYTES_PER_ENTRY 128
 #define BYTES_PER_LABEL 64 /* besides its text */
+#define MAX_NAMESPACE_BYTES 253
 
 /* A series of the epoch: valid, or with the reason why it is not. */
 typedef struct {
     Series *series;
     GError *error;
-    int64_t window; /* the last that it was in, and its place among that window's entries */
+    char *namespace; /* with `error` */
+    int64_t window;  /* the last that it was in, and its place among that window's entries */
     unsigned entry;
 } Slot;
 
@@ -63,6 +65,7 @@ void window_free(StoreWindow *window)
     g_array_unref(window->entries);
     g_clear_error(&window->error);
     g_clear_error(&window->omission);
+    g_clear_pointer(&window->rejected, g_hash_table_unref);
     g_free(window);
 }
 
@@ -80,6 +83,7 @@ static void clear_slot(void *data)
     Slot *slot = data;
     g_clear_pointer(&slot->series, series_unref);
     g_clear_error(&slot->error);
+    g_free(slot->namespace);
 }
 
 static Epoch *epoch_new(SharedTables *tables, uint64_t number)
@@ -131,13 +135,24 @@ Series *batch_read_series(const Kiln__Series *message, GError **error)
     return series_validate(labels, type, error) ? series_new(labels, type) : NULL;
 }
 
-static void name_pod(const Kiln__Series *message, GError **error)
+static const char *sent_label(const Kiln__Series *message, const char *name)
 {
     for (size_t i = 0; i < message->n_labels; i++)
-        if (g_str_equal(message->labels[i]->name, "pod")) {
-            g_prefix_error(error, "pod %.253s: ", message->labels[i]->value);
-            return;
-        }
+        if (g_str_equal(message->labels[i]->name, name))
+            return message->labels[i]->value;
+    return "";
+}
+
+static Slot read_slot(const Kiln__Series *message)
+{
+    Slot slot = {0};
+    slot.series = batch_read_series(message, &slot.error);
+    if (slot.series)
+        return slot;
+    if (*sent_label(message, "pod"))
+        g_prefix_error(&slot.error, "pod %.253s: ", sent_label(message, "pod"));
+    slot.namespace = g_strndup(sent_label(message, "namespace"), MAX_NAMESPACE_BYTES);
+    return slot;
 }
 
 static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
@@ -154,10 +169,7 @@ static bool extend_epoch(Epoch *epoch, const Kiln__Batch *batch, GError **error)
                          MAX_EPOCH_SERIES);
 
     for (size_t i = 0; i < batch->n_new_series; i++) {
-        Slot slot = {0};
-        slot.series = batch_read_series(batch->new_series[i], &slot.error);
-        if (slot.error)
-            name_pod(batch->new_series[i], &slot.error);
+        Slot slot = read_slot(batch->new_series[i]);
         g_array_append_val(epoch->slots, slot);
         const Kiln__Series *sent = batch->new_series[i];
         size_t bytes = 2 * (BYTES_PER_ENTRY + protobuf_c_message_get_packed_size(&sent->base)) +
@@ -192,12 +204,19 @@ static StoreEntry *entry_for(BatchReader *reader, Slot *slot)
     return &g_array_index(entries, StoreEntry, slot->entry);
 }
 
-/* What one pod or stack does wrong must not cost the node's other pods their profiles. */
-static void omit(StoreWindow *window, uint64_t samples, const GError *cause)
+/* What one pod or stack does wrong must not cost the node's other pods their profiles, nor put a
+ * warning on other namespaces' answers. */
+static void omit(StoreWindow *window, const Slot *slot, size_t samples, const GError *cause)
 {
-    window->samples_dropped += MIN(samples, UINT32_MAX);
     if (!window->omission)
         window->omission = g_error_copy(cause);
+    if (!samples)
+        return;
+    const char *namespace = slot->namespace ?: labels_get(slot->series->labels, "namespace");
+    if (!window->rejected)
+        window->rejected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    samples += GPOINTER_TO_SIZE(g_hash_table_lookup(window->rejected, namespace));
+    g_hash_table_insert(window->rejected, g_strdup(namespace), GSIZE_TO_POINTER(samples));
 }
 
 static bool check_sample(SharedTable *shared, const uint16_t *depths, Sample sample, GError **error)
@@ -213,8 +232,8 @@ static bool check_sample(SharedTable *shared, const uint16_t *depths, Sample sam
     return true;
 }
 
-static bool read_samples(BatchReader *reader, const Kiln__SeriesSamples *from, GArray *samples,
-                         GError **error)
+static bool read_samples(BatchReader *reader, const Slot *slot, const Kiln__SeriesSamples *from,
+                         GArray *samples, GError **error)
 {
     const Epoch *epoch = reader->epoch;
     IdMap sets = tail_map_label_sets(epoch->map);
@@ -234,7 +253,7 @@ static bool read_samples(BatchReader *reader, const Kiln__SeriesSamples *from, G
         if (check_sample(epoch->shared, depths, sample, &cause))
             g_array_append_val(samples, sample);
         else
-            omit(reader->open, from->counts[i], cause);
+            omit(reader->open, slot, 1, cause);
     }
     return true;
 }
@@ -253,13 +272,12 @@ static bool read_entry(BatchReader *reader, const Kiln__SeriesSamples *from, GAr
     if (!slot)
         return false;
     if (slot->error) {
-        for (size_t i = 0; i < count; i++)
-            omit(reader->open, from->counts[i], slot->error);
+        omit(reader->open, slot, count, slot->error);
         return true;
     }
 
     GArray *samples = add_entry(second, slot->series, count);
-    if (!read_samples(reader, from, samples, error))
+    if (!read_samples(reader, slot, from, samples, error))
         return false;
     g_array_append_vals(entry_for(reader, slot)->samples, samples->data, samples->len);
     return true;
@@ -283,7 +301,7 @@ static bool read_seal(BatchReader *reader, const Kiln__Seal *seal, GError **erro
         if (!slot)
             return false;
         if (slot->error)
-            omit(reader->open, 0, slot->error);
+            omit(reader->open, slot, 0, slot->error);
         else
             entry_for(reader, slot)->active = seal->active_ms[i] * NS_PER_MS;
     }

@@ -1,12 +1,15 @@
 #include "collector/ingest/committer.h"
 
+#include "collector/ingest/agents_work.h"
 #include "collector/memory/budget.h"
+#include "lib/base/reserve.h"
 #include "lib/base/text.h"
 
 #define MAX_GROUP_WINDOWS 512
 #define AGENTS_WITHOUT_LINGER 8
 #define LINGER_PER_AGENT_US 1000
 #define MAX_LINGER_US 400000
+#define SLIGHT_WORK_BYTES ((size_t)4 << 20)
 
 /* A window, or else the reason to end its session. */
 typedef struct {
@@ -14,6 +17,7 @@ typedef struct {
     StoreWindow *window;
     char *reason;
     size_t bytes;
+    size_t work_bytes; /* to store it, where that is enough to reserve; else 0 */
 } Job;
 
 struct Committer {
@@ -46,7 +50,7 @@ static bool group_is_full(const Committer *committer)
            committer->bytes > memory_share(SHARE_UNCOMMITTED) / 2;
 }
 
-/* NULL once there is nothing more to do. */
+/* NULL once there is nothing more to do. A window that must reserve is a group by itself. */
 static GPtrArray *take_group(Committer *committer)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&committer->lock);
@@ -63,8 +67,11 @@ static GPtrArray *take_group(Committer *committer)
         continue;
 
     GPtrArray *group = g_ptr_array_new_with_free_func(free_job);
-    while (committer->jobs.length && group->len < MAX_GROUP_WINDOWS)
+    const Job *first = g_queue_peek_head(&committer->jobs), *next;
+    do
         g_ptr_array_add(group, g_queue_pop_head(&committer->jobs));
+    while (!first->work_bytes && (next = g_queue_peek_head(&committer->jobs)) &&
+           !next->work_bytes && group->len < MAX_GROUP_WINDOWS);
     return group;
 }
 
@@ -100,6 +107,23 @@ static void answer(Committer *committer, const Job *job)
     }
 }
 
+typedef struct {
+    Store *store;
+    GPtrArray *windows;
+    size_t bytes;
+} LargeCommit;
+
+static bool try_to_commit(void *data, GError **error)
+{
+    LargeCommit *commit = data;
+    if (!memory_reserve(commit->bytes, error))
+        return false;
+    MemoryGate gate = memory_swap_gate((MemoryGate){0});
+    store_commit(commit->store, commit->windows);
+    memory_swap_gate(gate);
+    return true;
+}
+
 static void commit_group(Committer *committer, GPtrArray *group)
 {
     g_autoptr(GPtrArray) live = g_ptr_array_new();
@@ -112,7 +136,12 @@ static void commit_group(Committer *committer, GPtrArray *group)
         if (job->window && !job->window->error)
             g_ptr_array_add(windows, job->window);
     }
-    store_commit(committer->store, windows);
+    LargeCommit large = {committer->store, windows, ((const Job *)group->pdata[0])->work_bytes};
+    g_autoptr(GError) refusal = NULL;
+    if (!large.bytes || !windows->len)
+        store_commit(committer->store, windows);
+    else if (!agents_work_run("storing", try_to_commit, &large, &large.bytes, &refusal))
+        ((StoreWindow *)windows->pdata[0])->error = g_steal_pointer(&refusal);
     for (unsigned i = 0; i < live->len; i++)
         answer(committer, live->pdata[i]);
 }
@@ -174,7 +203,9 @@ void committer_add(Committer *committer, AgentSession *session, StoreWindow *win
 {
     window->run_id = session->run_id;
     window->node = session->node;
-    add_job(committer, (Job){session_ref(session), window, .bytes = window_bytes(window)});
+    size_t work_bytes = agents_work_to_store(window);
+    add_job(committer, (Job){session_ref(session), window, .bytes = window_bytes(window),
+                             .work_bytes = work_bytes > SLIGHT_WORK_BYTES ? work_bytes : 0});
 }
 
 void committer_end_session(Committer *committer, AgentSession *session, const char *reason)

@@ -2,12 +2,15 @@
 #include "collector/ingest/ingest.h"
 
 #include <stdatomic.h>
+#include <zstd.h>
 
+#include "collector/ingest/agents_work.h"
 #include "collector/ingest/committer.h"
 #include "collector/ingest/tap_ledger.h"
 #include "collector/memory/budget.h"
 #include "lib/base/metrics.h"
 #include "lib/base/proto.h"
+#include "lib/base/reserve.h"
 
 #define MAX_UNPACKED_BYTES ((size_t)256 << 20)
 #define MAX_NAME_BYTES 256
@@ -106,34 +109,50 @@ static bool on_batch(Ingest *ingest, AgentSession *session, const Kiln__Batch *b
     return true;
 }
 
-static Kiln__AgentMessage *unpack(AgentSession *session, const Event *event, GError **error)
-{
-    const ProtobufCMessageDescriptor *type = &kiln__agent_message__descriptor;
-    proto_auto Kiln__AgentMessage *outer =
-        proto_unpack_limited(type, event->bytes, event->length, MAX_UNPACKED_BYTES, error);
-    if (!outer || outer->message_case != KILN__AGENT_MESSAGE__MESSAGE_COMPRESSED)
-        return g_steal_pointer(&outer);
+/* One message. Until it is used, its decoding may start again when there is more memory. */
+typedef struct {
+    Ingest *ingest;
+    const Event *event;
+    GBytes *expanded;
 
-    if (!session->history)
-        session->history = history_new();
-    g_autoptr(GBytes) inner =
-        history_expand(session->history, outer->compressed.data, outer->compressed.len,
-                       INGEST_MAX_MESSAGE_BYTES, error);
-    return inner ? proto_unpack_limited(type, g_bytes_get_data(inner, NULL),
-                                        g_bytes_get_size(inner), MAX_UNPACKED_BYTES, error)
-                 : NULL;
+    /* Of a batch, once it has been unpacked. */
+    int64_t window;
+    size_t bytes;
+    bool is_used;
+} Decoding;
+
+static Kiln__AgentMessage *unpack_bytes(const void *bytes, size_t length, GError **error)
+{
+    return proto_unpack_reserving(&kiln__agent_message__descriptor, bytes, length,
+                                  MAX_UNPACKED_BYTES, error);
 }
 
-static bool on_message(Ingest *ingest, const Event *event, GError **error)
+static Kiln__AgentMessage *unpack(Decoding *decoding, GError **error)
 {
+    const Event *event = decoding->event;
     AgentSession *session = event->session;
-    if (event->kind == EVENT_TOO_LARGE)
-        return fail_with(error, KILN_ERROR_LIMIT, "a message is past the limit of %d MiB",
-                         INGEST_MAX_MESSAGE_BYTES >> 20);
-    proto_auto Kiln__AgentMessage *message = unpack(session, event, error);
-    if (!message)
-        return false;
+    if (!decoding->expanded) {
+        proto_auto Kiln__AgentMessage *outer = unpack_bytes(event->bytes, event->length, error);
+        if (!outer || outer->message_case != KILN__AGENT_MESSAGE__MESSAGE_COMPRESSED)
+            return g_steal_pointer(&outer);
 
+        ProtobufCBinaryData frame = outer->compressed;
+        size_t stated = ZSTD_getFrameContentSize(frame.data, frame.len);
+        if (stated <= INGEST_MAX_MESSAGE_BYTES && !memory_reserve(stated, error))
+            return NULL;
+        if (!session->history)
+            session->history = history_new();
+        decoding->expanded = history_expand(session->history, frame.data, frame.len,
+                                            INGEST_MAX_MESSAGE_BYTES, error);
+    }
+    return decoding->expanded ? unpack_bytes(g_bytes_get_data(decoding->expanded, NULL),
+                                             g_bytes_get_size(decoding->expanded), error)
+                              : NULL;
+}
+
+static bool on_message(Ingest *ingest, AgentSession *session, const Kiln__AgentMessage *message,
+                       GError **error)
+{
     bool is_hello = message->message_case == KILN__AGENT_MESSAGE__MESSAGE_HELLO;
     if (is_hello == (session->run_id != NULL))
         return fail_with(error, KILN_ERROR_INVALID, "Hello must come first, and only once");
@@ -150,11 +169,54 @@ static bool on_message(Ingest *ingest, const Event *event, GError **error)
            on_batch(ingest, session, message->batch, error);
 }
 
+static bool try_to_decode(void *data, GError **error)
+{
+    Decoding *decoding = data;
+    proto_auto Kiln__AgentMessage *message = unpack(decoding, error);
+    if (!message)
+        return false;
+    if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_BATCH) {
+        const Kiln__Batch *batch = message->batch;
+        decoding->window =
+            CLAMP(batch->second, 0, INT64_MAX / NS_PER_SECOND) / WINDOW_SECONDS * WINDOW_NS;
+        decoding->bytes = agents_work_to_read(batch);
+        if (!memory_reserve(decoding->bytes, error))
+            return false;
+    }
+    /* It keeps what it has reserved, and nothing that follows is refused. */
+    MemoryGate gate = memory_swap_gate((MemoryGate){0});
+    decoding->is_used = true;
+    bool done = on_message(decoding->ingest, decoding->event->session, message, error);
+    memory_swap_gate(gate);
+    return done;
+}
+
+/* The agent drops a window that can never fit, and sends all others again when it reconnects. */
+static bool decode_within_budget(Ingest *ingest, const Event *event, GError **error)
+{
+    if (event->kind == EVENT_TOO_LARGE)
+        return fail_with(error, KILN_ERROR_LIMIT, "a message is past the limit of %d MiB",
+                         INGEST_MAX_MESSAGE_BYTES >> 20);
+    Decoding decoding = {ingest, event};
+    bool done = agents_work_run("decoding", try_to_decode, &decoding, &decoding.bytes, error);
+    g_clear_pointer(&decoding.expanded, g_bytes_unref);
+    if (!done && !decoding.is_used && decoding.window && event->session->run_id &&
+        (*error)->code == KILN_ERROR_LIMIT) {
+        StoreWindow window = {.start = decoding.window,
+                              .table = stack_table_new(),
+                              .entries = entry_array_new(),
+                              .error = g_error_copy(*error)};
+        committer_add(ingest->committer, event->session, g_memdup2(&window, sizeof window));
+    }
+    return done;
+}
+
 static void decode(Ingest *ingest, Event *event)
 {
     AgentSession *session = event->session;
     g_autoptr(GError) error = NULL;
-    if (!session->broken && !session_has_ended(session) && !on_message(ingest, event, &error)) {
+    if (!session->broken && !session_has_ended(session) &&
+        !decode_within_budget(ingest, event, &error)) {
         g_warning("closing an agent's connection: %s", error->message);
         session->broken = true;
         committer_end_session(ingest->committer, session, error->message);

@@ -4,12 +4,13 @@
 
 #define LARGE_PERCENT 85
 #define SMALL_PERCENT 93
+#define LAST_PERCENT 96
 
 static const unsigned MIB_PER_GIB[] = {
     [SHARE_QUERY_CACHE] = 192, [SHARE_WRITER_TABLES] = 256, [SHARE_AGENT_TABLE] = 128,
     [SHARE_AGENT_SERIES] = 64, [SHARE_UNDECODED] = 64,      [SHARE_UNCOMMITTED] = 64,
     [SHARE_RECENT] = 128,      [SHARE_LIVE] = 512,          [SHARE_BODIES] = 384,
-    [SHARE_SMALL_WORK] = 32,
+    [SHARE_SMALL_WORK] = 32,   [SHARE_UNSENT] = 32,
 };
 
 typedef struct {
@@ -73,4 +74,13 @@ size_t memory_ceiling(bool large)
 bool memory_is_spare(size_t more)
 {
     return !limit || meter_resident_bytes() + more <= memory_ceiling(true);
+}
+
+bool memory_is_exhausted(void)
+{
+    size_t most = limit / 100 * LAST_PERCENT;
+    if (!limit || meter_resident_bytes() <= most)
+        return false;
+    memory_reclaim();
+    return meter_resident_bytes() > most;
 }

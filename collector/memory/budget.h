@@ -17,6 +17,7 @@ typedef enum {
     SHARE_AGENT_SERIES,  /* the series that they declared; past it, those of ended pods go */
     SHARE_UNDECODED,     /* agents' messages that wait for a decoder; past it, senders pause */
     SHARE_UNCOMMITTED,   /* windows that wait for the store; past it, adding waits */
+    SHARE_UNSENT,        /* rows for ClickHouse; past it, they are sent */
     SHARE_RECENT,        /* the last seconds, for new subscriptions */
     SHARE_LIVE,          /* the windows of subscriptions */
     SHARE_BODIES,        /* bodies of requests */
@@ -44,3 +45,6 @@ size_t memory_ceiling(bool large);
 /* Whether the process could take `more` bytes as large work, without freeing anything. For what is
  * optional, such as keeping a cache. */
 bool memory_is_spare(size_t more);
+
+/* Whether even what is too slight to reserve must stop, although the caches have been freed. */
+bool memory_is_exhausted(void);

@@ -127,7 +127,7 @@ void store_warn_of_label_sets(const StoreQuery *query, const char *service)
 static bool admit(StoreWindow *window, int64_t now, int64_t retention)
 {
     if (!window->entries->len && !window->windows_dropped_before && !window->samples_dropped &&
-        !window->refused)
+        !window->refused && !window->rejected)
         return false;
     int64_t hour = window->start - window->start % NS_PER_HOUR;
     bool too_old = hour <= now - retention - NS_PER_HOUR || window->start < 0;

@@ -34,26 +34,37 @@ static void clear_refusal(void *loss)
     g_free((char *)((StoredLoss *)loss)->node);
 }
 
+static void add_refusal(GArray *losses, int64_t start, const char *namespace, int64_t samples)
+{
+    if (!samples)
+        return;
+    unsigned at = 0;
+    while (at < losses->len &&
+           !g_str_equal(g_array_index(losses, StoredLoss, at).node + 1, namespace))
+        at++;
+    if (at == losses->len) {
+        StoredLoss loss = {g_strconcat(LOSS_OF_NAMESPACE, namespace, NULL), start,
+                           start + WINDOW_NS};
+        g_array_append_val(losses, loss);
+    }
+    g_array_index(losses, StoredLoss, at).samples += samples;
+}
+
 GArray *window_refusals(const StoreWindow *window)
 {
     GArray *losses = g_array_new(FALSE, FALSE, sizeof(StoredLoss));
     g_array_set_clear_func(losses, clear_refusal);
     for (unsigned i = 0; window->refused && i < window->refused->len; i++) {
         const StoreEntry *entry = &g_array_index(window->refused, StoreEntry, i);
-        if (!entry->samples->len)
-            continue;
-        const char *namespace = labels_get(entry->series->labels, "namespace");
-        unsigned at = 0;
-        while (at < losses->len &&
-               !g_str_equal(g_array_index(losses, StoredLoss, at).node + 1, namespace))
-            at++;
-        if (at == losses->len) {
-            StoredLoss loss = {g_strconcat(LOSS_OF_NAMESPACE, namespace, NULL), window->start,
-                               window->start + WINDOW_NS};
-            g_array_append_val(losses, loss);
-        }
-        g_array_index(losses, StoredLoss, at).samples += entry->samples->len;
+        add_refusal(losses, window->start, labels_get(entry->series->labels, "namespace"),
+                    entry->samples->len);
     }
+    if (!window->rejected)
+        return losses;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, window->rejected);
+    for (void *namespace, *samples; g_hash_table_iter_next(&iterator, &namespace, &samples);)
+        add_refusal(losses, window->start, namespace, GPOINTER_TO_UINT(samples));
     return losses;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 } StoredLoss;
 
 /* This and a namespace stand in place of a node for what the store refused. Such a loss has
- * `samples` if a limit on series or stacks was the cause, and none if the namespace's share was. */
+ * `samples` if a limit on series, stacks or samples was the cause, and none if its share was. */
 #define LOSS_OF_NAMESPACE "/"
 
 #define LOSSES_PER_WINDOW 2
@@ -20,7 +20,7 @@ typedef struct {
 /* Fills `losses` with what the window reports, and returns how many that is. */
 unsigned window_losses(const StoreWindow *window, StoredLoss losses[LOSSES_PER_WINDOW]);
 
-/* Of StoredLoss: one for each namespace that has samples among the window's `refused`. */
+/* Of StoredLoss: one for each namespace that has samples that were `refused` or `rejected`. */
 GArray *window_refusals(const StoreWindow *window);
 
 typedef struct LossReport LossReport;

@@ -37,11 +37,13 @@ typedef struct {
     uint32_t outlined_stacks;
 
     uint32_t series; /* in one array; merges and totals of more go in parts */
+
+    size_t new_stack_bytes; /* that one window or file brings to ClickHouse, spelled out */
 } StoreLimits;
 
 #define STORE_DEFAULT_LIMITS                                                                       \
     ((StoreLimits){(size_t)512 << 20, (size_t)768 << 20, 30000000, 2000000, 150000, 4096,          \
-                   STORE_MAX_SERIES})
+                   STORE_MAX_SERIES, (size_t)256 << 20})
 
 typedef struct {
     Series *series;
@@ -66,7 +68,8 @@ typedef struct {
     GRWLock *table_lock; /* held to read `table`; NULL if nobody adds to it */
     GArray *entries;     /* of StoreEntry; for a snapshot type, each is one snapshot */
     uint32_t windows_dropped_before;
-    uint64_t samples_dropped;
+    uint64_t samples_dropped; /* by the agent */
+    GHashTable *rejected;     /* how many samples of each namespace were not valid; or NULL */
 
     /* Why part of the window is not stored, or NULL; set by the caller or by store_commit. */
     GError *omission;

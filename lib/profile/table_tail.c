@@ -120,12 +120,17 @@ TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to)
 
 /* Text is copied twice. A number, of a byte or two, becomes four bytes in the message, four in the
  * table and two in a map. Most text is above the numbers that are common. */
-bool table_tail_reserve(const void *bytes, size_t length, GError **error)
+size_t table_tail_memory(const void *bytes, size_t length)
 {
     size_t small = 0;
     for (size_t i = 0; i < length; i += 64)
         small += ((const uint8_t *)bytes)[i] < ' ' ? 64 : 0;
-    return memory_reserve(MIN(2 * length + 16 * small, 10 * length), error);
+    return MIN(2 * length + 16 * small, 10 * length);
+}
+
+bool table_tail_reserve(const void *bytes, size_t length, GError **error)
+{
+    return memory_reserve(table_tail_memory(bytes, length), error);
 }
 
 static void make_plain(uint32_t *column, size_t count, uint32_t next)

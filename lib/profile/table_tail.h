@@ -27,7 +27,8 @@ bool table_tail_end(const void *bytes, size_t length, TableSize *end);
  * tail is best carried as several such. */
 TableSize table_tail_step(const StackTable *table, TableSize from, TableSize to);
 
-/* Reserves the memory to decode a tail and to add it to a table. */
+/* The memory to decode a tail and to add it to a table; the second reserves it. */
+size_t table_tail_memory(const void *bytes, size_t length);
 bool table_tail_reserve(const void *bytes, size_t length, GError **error);
 
 /* A tail, of at least one byte, that continues a table of `size`. Its columns are even, its ids are

@@ -2,8 +2,10 @@
  * ClickHouse can get wrong. tests/unit/test_clickhouse_engines.py runs this on each engine. */
 #include <inttypes.h>
 
+#include "collector/ingest/deposit.h"
 #include "collector/store/clickhouse/state.h"
 #include "collector/store/members.h"
+#include "lib/base/text.h"
 #include "lib/profile/stack_map.h"
 #include "tests/unit/support/store_rig.h"
 
@@ -157,11 +159,6 @@ static void describe_reads(Rig *rig, Question question, GString *out, GError **e
     query->ids = NULL;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Sorted lines: two profiles of one series and time are listed in the order of their ids. */
 static char **answer(Rig *rig, Question question)
 {
@@ -181,7 +178,7 @@ static char **answer(Rig *rig, Question question)
     g_string_append(out, rig_warnings(rig));
 
     char **lines = g_strsplit(out->str, "\n", -1);
-    qsort(lines, g_strv_length(lines), sizeof *lines, compare_texts);
+    qsort(lines, g_strv_length(lines), sizeof *lines, text_compare);
     return lines;
 }
 
@@ -453,6 +450,34 @@ static void test_status_tells_the_size_the_oldest_hour_and_the_labels(void **sta
     assert_true(json_integer_value(json_at(status, "bytes")) > 0);
 }
 
+static void test_a_push_whose_later_part_has_too_many_stacks_stores_no_part(void **state)
+{
+    Rig *rig = *state;
+    rig->now = T0 + NS_PER_MINUTE;
+    store_limits(rig->store)->new_stack_bytes = 2000;
+    g_autoptr(GString) deep = g_string_new("f");
+    for (int i = 0; i < 300; i++)
+        g_string_append(deep, ";f");
+    g_string_append(deep, " 1");
+
+    const int64_t lengths[] = {WINDOW_NS, 2 * STORE_MAX_COVER};
+    for (unsigned i = 0; i < G_N_ELEMENTS(lengths); i++) {
+        g_autoptr(GPtrArray) parts = profile_array_new();
+        for (int64_t from = T0 - WINDOW_NS; from <= T0; from += WINDOW_NS) {
+            Profile *part =
+                rig_profile(PROFILE_TYPE_CPU, WEB "pod=a", parts->len ? deep->str : "f 1");
+            part->from = from;
+            part->to = from + (parts->len ? lengths[i] : WINDOW_NS);
+            g_ptr_array_add(parts, part);
+        }
+        g_string_prepend(deep, "g");
+        g_autoptr(GError) error = NULL;
+        assert_false(deposit_profiles(rig->store, parts, &error));
+        assert_error_contains(error, "of new stacks");
+        assert_int_equal(rig_select(rig, "{}", T0 - NS_PER_HOUR, HOUR_END)->series->len, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -467,6 +492,7 @@ int main(void)
         any_engine_test(test_many_series_stacks_and_every_part_of_a_frame_come_back),
         any_engine_test(test_a_stack_whose_name_has_not_arrived_still_counts),
         any_engine_test(test_samples_past_the_limit_of_label_sets_lose_only_their_values),
+        any_engine_test(test_a_push_whose_later_part_has_too_many_stacks_stores_no_part),
         any_engine_test(test_status_tells_the_size_the_oldest_hour_and_the_labels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,7 @@ import select
 
 import pytest
 from clickhouse.servers import Server
+from support.fake_agent import FakeAgent, Series, window_start
 from support.programs import needs_root, wait_for
 from tenancy.careless import DEEP_STACKS, JAVA_STACKS, Careless, together
 from tenancy.held_workers import held_workers
@@ -29,6 +30,7 @@ from tenancy.site import (
     succeed,
     total,
 )
+from tenancy.windows import LargeWindow
 
 pytestmark = [needs_root, pytest.mark.plain, pytest.mark.timeout(3600)]
 
@@ -149,6 +151,26 @@ def test_wide_queries_are_all_answered_and_give_their_memory_back(site):
     site.await_metric("kiln_http_requests_running", 0)
     # The stacks are kept for the next query and the next write, and the rest is an idle collector.
     assert site.memory("RssAnon") < site.scaled(128) + 48
+
+
+@pytest.mark.parametrize("server", STORES, indirect=True)
+def test_a_window_whose_stacks_spelled_out_would_fill_the_memory_is_stored(site):
+    window = LargeWindow("deep", seconds=1, count=56_000, depth=1000)
+    assert window.deliver(site.collector, window_start(-60)) is None
+    assert total(site.careless.ask("deep", "ranking")) == window.total
+
+
+@pytest.mark.parametrize("server", STORES, indirect=True)
+def test_windows_that_cannot_fit_are_refused_and_other_agents_go_on(site):
+    start = window_start(-60)
+    windows = [LargeWindow(f"w{n}", 4, 990_000, depth=2) for n in range(site.scaled(8))]
+    refusals = together(len(windows), lambda n: windows[n].deliver(site.collector, start))
+    assert all("memory limit" in str(refusal) for refusal in refusals if refusal)
+    stored = [window for window, refusal in zip(windows, refusals, strict=True) if not refusal]
+    with FakeAgent(site.collector.url, headers=site.collector.headers) as agent:
+        agent.send_window(start, {Series({"namespace": "quiet", "service": "web"}): {"main": 7}})
+    everything = site.admin.ask("", "ranking", query="{}")
+    assert total(everything) == 7 + sum(window.total for window in stored)
 
 
 def test_100_queries_of_one_token_are_passed_by_anothers_work(site):

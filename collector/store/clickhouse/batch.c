@@ -2,13 +2,12 @@
 
 #include <math.h>
 
+#include "collector/memory/budget.h"
 #include "collector/store/clickhouse/name_writer.h"
 #include "collector/store/clickhouse/schema.h"
 #include "collector/store/tally.h"
 #include "lib/base/reserve.h"
 #include "lib/profile/intern.h"
-
-#define FULL_BYTES ((size_t)32 << 20)
 
 typedef struct {
     uint64_t label_set, stack;
@@ -27,6 +26,10 @@ typedef struct {
 } Mark;
 
 struct Batch {
+    Connection *connection;
+    const StoreLimits *limits;
+    GError *error;     /* of names that were sent ahead */
+    size_t names_sent; /* in bytes, ever */
     GString *names, *profiles, *losses;
     NameWriter *name_writer;
     InternArray slots;
@@ -43,12 +46,19 @@ void batch_profile_date(BatchProfile *profile, Hasher *hasher, int64_t end)
         hasher_profile(hasher, profile->series, (Span){profile->from, end}, profile->samples);
 }
 
-Batch *batch_new(void)
+static size_t full_bytes(void)
+{
+    return memory_share(SHARE_UNSENT);
+}
+
+Batch *batch_new(Connection *connection, const StoreLimits *limits)
 {
     Batch *batch = g_new(Batch, 1);
-    *batch = (Batch){g_string_new(NULL),
-                     g_string_new(NULL),
-                     g_string_new(NULL),
+    *batch = (Batch){connection,
+                     limits,
+                     .names = g_string_new(NULL),
+                     .profiles = g_string_new(NULL),
+                     .losses = g_string_new(NULL),
                      .slots = INTERN_ARRAY_OF(Slot),
                      .marks = g_array_new(FALSE, TRUE, sizeof(Mark)),
                      .entries = g_array_new(FALSE, FALSE, sizeof(Entry))};
@@ -65,6 +75,7 @@ void batch_free(Batch *batch)
     intern_clear(&batch->slots);
     g_array_unref(batch->marks);
     g_array_unref(batch->entries);
+    g_clear_error(&batch->error);
     g_free(batch);
 }
 
@@ -93,14 +104,30 @@ static void compact(GArray *array)
     g_array_set_size(array, kept);
 }
 
-/* False once the names are longer than `names_end`. */
+static void send_names(Batch *batch)
+{
+    if (!batch->error)
+        connection_insert(batch->connection, "names", batch->names, &batch->error);
+    batch->names_sent += batch->names->len;
+    g_string_truncate(batch->names, 0);
+}
+
+static size_t names_made(const Batch *batch)
+{
+    return batch->names_sent + batch->names->len;
+}
+
+/* False once more names than `names_end` have been made. A profile's stacks, spelled out, can be a
+ * thousand times its size, so they are sent ahead as they fill the batch. */
 static bool name_samples(Batch *batch, Shelf shelf, Hasher *hasher, const GArray *samples,
                          size_t names_end)
 {
     g_array_set_size(batch->entries, 0);
     LabelSetId last_set = NO_LABELS;
     Entry entry = {0};
-    for (unsigned i = 0; i < samples->len && batch->names->len <= names_end; i++) {
+    for (unsigned i = 0; i < samples->len && names_made(batch) <= names_end && !batch->error; i++) {
+        if (batch->names->len > full_bytes())
+            send_names(batch);
         Sample sample = g_array_index(samples, Sample, i);
         if (!sample.value)
             continue;
@@ -113,7 +140,7 @@ static bool name_samples(Batch *batch, Shelf shelf, Hasher *hasher, const GArray
         g_array_append_val(batch->entries, entry);
     }
     compact(batch->entries);
-    return batch->names->len <= names_end;
+    return names_made(batch) <= names_end;
 }
 
 static void put_column(GString *out, const GArray *entries, size_t offset)
@@ -173,36 +200,37 @@ static void put_profile(Batch *batch, Shelf shelf, const BatchProfile *profile)
 }
 
 /* Each stack is hashed, and then spelled from its leaf to its root. */
-bool batch_reserve(const StackTable *table, const GArray *samples, GError **error)
+size_t batch_work_bytes(const StackTable *table, const GArray *samples)
 {
     const StackNode *nodes = stack_table_stacks(table);
-    size_t names = 0;
-    for (unsigned i = 0; i < samples->len && names < MAX_NEW_NAME_BYTES; i++)
+    size_t names = 0, most_names = full_bytes();
+    for (unsigned i = 0; i < samples->len && names < most_names; i++)
         for (StackId id = g_array_index(samples, Sample, i).stack; id; id = nodes[id].caller)
             names += sizeof(uint64_t);
     size_t hashes = stack_table_size(table).stacks * sizeof(uint64_t);
-    return memory_reserve(names + stack_table_copy_bytes(table) - hashes / 2 +
-                              5 * sizeof(Entry) * samples->len,
-                          error);
+    return names + stack_table_copy_bytes(table) - hashes / 2 + 5 * sizeof(Entry) * samples->len;
+}
+
+bool batch_reserve(const StackTable *table, const GArray *samples, GError **error)
+{
+    return memory_reserve(batch_work_bytes(table, samples), error);
 }
 
 bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsigned count,
                GError **error)
 {
-    size_t names_before = batch->names->len, profiles_before = batch->profiles->len;
+    size_t names_before = names_made(batch), profiles_before = batch->profiles->len;
     for (unsigned i = 0; i < count; i++) {
         const BatchProfile *profile = &profiles[i];
         Shelf shelf = {service_hash(profile->series),
                        (profile->uploaded_at ?: profile->from) / NS_PER_DAY,
                        profile->from / NS_PER_HOUR, profile->uploaded_at != 0};
         if (!name_samples(batch, shelf, hasher, profile->samples,
-                          names_before + MAX_NEW_NAME_BYTES)) {
-            g_string_truncate(batch->names, names_before);
+                          names_before + batch->limits->new_stack_bytes)) {
             g_string_truncate(batch->profiles, profiles_before);
-            name_writer_forget(batch->name_writer);
             return fail_with(error, KILN_ERROR_LIMIT,
                              "the profile is past the limit of %zu MiB of new stacks",
-                             MAX_NEW_NAME_BYTES >> 20);
+                             batch->limits->new_stack_bytes >> 20);
         }
         put_profile(batch, shelf, profile);
     }
@@ -226,9 +254,19 @@ void batch_forget(Batch *batch)
     name_writer_forget(batch->name_writer);
 }
 
+size_t batch_rows_end(const Batch *batch)
+{
+    return batch->profiles->len;
+}
+
+void batch_cut_rows(Batch *batch, size_t end)
+{
+    g_string_truncate(batch->profiles, end);
+}
+
 bool batch_is_full(const Batch *batch)
 {
-    return batch->names->len + batch->profiles->len > FULL_BYTES;
+    return batch->error || batch->names->len + batch->profiles->len > full_bytes();
 }
 
 static void put_marks(const Batch *batch, GString *out)
@@ -245,25 +283,27 @@ static void put_marks(const Batch *batch, GString *out)
 /* What one large file made it grow to is given back. */
 static void empty(GString *rows)
 {
-    if (rows->len > 2 * FULL_BYTES) {
-        rows->allocated_len = FULL_BYTES;
+    if (rows->len > 2 * full_bytes()) {
+        rows->allocated_len = full_bytes();
         rows->str = g_realloc(rows->str, rows->allocated_len);
     }
     g_string_truncate(rows, 0);
 }
 
-bool batch_send(Batch *batch, Connection *connection, GError **error)
+bool batch_send(Batch *batch, GError **error)
 {
+    Connection *connection = batch->connection;
     g_autoptr(GString) marks = g_string_new(NULL);
     put_marks(batch, marks);
-    bool sent = connection_insert(connection, "names", batch->names, error) &&
-                connection_insert(connection, "losses", batch->losses, error) &&
+    send_names(batch);
+    bool sent = !batch->error && connection_insert(connection, "losses", batch->losses, error) &&
                 connection_insert(connection, "profiles", batch->profiles, error) &&
                 connection_insert(connection, "slots", marks, error);
+    if (batch->error)
+        g_propagate_error(error, g_steal_pointer(&batch->error));
     if (!sent)
         name_writer_forget(batch->name_writer);
 
-    empty(batch->names);
     empty(batch->profiles);
     g_string_truncate(batch->losses, 0);
     g_array_set_size(batch->marks, 0);

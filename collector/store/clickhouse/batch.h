@@ -7,9 +7,6 @@
 #include "collector/store/clickhouse/content.h"
 #include "collector/store/loss_report.h"
 
-/* For the stacks that one window or file is the day's first to have. */
-#define MAX_NEW_NAME_BYTES ((size_t)256 << 20)
-
 typedef struct {
     const Series *series;
     int64_t from, to, active;
@@ -25,7 +22,8 @@ void batch_profile_date(BatchProfile *profile, Hasher *hasher, int64_t end);
 
 typedef struct Batch Batch;
 
-Batch *batch_new(void);
+/* Borrows both. */
+Batch *batch_new(Connection *connection, const StoreLimits *limits);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 
@@ -37,11 +35,16 @@ void batch_add_loss(Batch *batch, StoredLoss loss, uint64_t run);
 /* Has it send each name again, when it is next needed. */
 void batch_forget(Batch *batch);
 
+/* Where the profiles so far end. The second takes back those that were added since. */
+size_t batch_rows_end(const Batch *batch);
+void batch_cut_rows(Batch *batch, size_t end);
+
 /* Whether it is time to send. */
 bool batch_is_full(const Batch *batch);
 
 /* Empties the batch, also on failure. */
-bool batch_send(Batch *batch, Connection *connection, GError **error);
+bool batch_send(Batch *batch, GError **error);
 
-/* Reserves the memory to add these samples. For the thread of the request that brings them. */
+/* The memory to add these samples. The second reserves it, for the request that brings them. */
+size_t batch_work_bytes(const StackTable *table, const GArray *samples);
 bool batch_reserve(const StackTable *table, const GArray *samples, GError **error);

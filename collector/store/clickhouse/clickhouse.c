@@ -101,6 +101,7 @@ static void clickhouse_free(Store *base)
     rollups_free(store->rollups);
     dictionaries_free(store->dictionaries);
     inserter_free(store->inserter);
+    inserter_free(store->quick_inserter);
     g_clear_pointer(&store->connection, connection_free);
     g_free(store->counters.write_error);
     g_free(store);
@@ -131,7 +132,6 @@ Store *clickhouse_store_open(const ClickHouseOptions *options, GError **error)
     *store = (ClickHouse){
         .base = {&engine, STORE_DEFAULT_LIMITS},
         .options = *options,
-        .inserter = inserter_new(store),
         .dictionaries = dictionaries_new(),
         .rollups = rollups_new(store),
         .id = random_id(),
@@ -143,6 +143,8 @@ Store *clickhouse_store_open(const ClickHouseOptions *options, GError **error)
 
     g_autoptr(GError) cause = NULL;
     store->connection = connection_new(&store->options, &cause);
+    store->inserter = inserter_new(store);
+    store->quick_inserter = inserter_new(store);
     if (!store->connection ||
         (!(clickhouse_prepare(store, &cause) && storage_policy_apply(store, &cause)) &&
          cause->code != KILN_ERROR_UNAVAILABLE)) {

@@ -3,9 +3,11 @@
 #include <xxhash.h>
 
 #include "collector/store/clickhouse/batch.h"
+#include "lib/base/reserve.h"
 
 /* Agents move from one shared table to the next over an hour, so a few are in use at once. */
 #define HASHER_IDLE_US (30 * G_TIME_SPAN_SECOND)
+#define QUICK_WORK_BYTES ((size_t)2 << 20)
 
 /* One caller's work: a window, or else the profiles of a file. */
 typedef struct {
@@ -13,6 +15,8 @@ typedef struct {
     const GPtrArray *file;
     uint64_t run;
     GError **error;
+    bool is_trial;      /* only its stacks are stored, so that they cannot be too many later */
+    unsigned followers; /* how many of the next jobs are other windows of the same push */
     unsigned profiles;
 } Job;
 
@@ -44,9 +48,9 @@ static void free_kept(void *kept)
 Inserter *inserter_new(ClickHouse *store)
 {
     Inserter *inserter = g_new(Inserter, 1);
-    *inserter =
-        (Inserter){store, .waiting = g_array_new(FALSE, FALSE, sizeof(Job)), .batch = batch_new(),
-                   .hashers = g_hash_table_new_full(NULL, NULL, NULL, free_kept)};
+    *inserter = (Inserter){store, .waiting = g_array_new(FALSE, FALSE, sizeof(Job)),
+                           .batch = batch_new(store->connection, &store->base.limits),
+                           .hashers = g_hash_table_new_full(NULL, NULL, NULL, free_kept)};
     return inserter;
 }
 
@@ -173,6 +177,27 @@ static bool find_moved(ClickHouse *store, const GArray *jobs, GError **error)
     return rows;
 }
 
+/* Adds a job and those that go with it, or none of them. Returns how many they are. */
+static unsigned add_jobs(Inserter *inserter, Job *first)
+{
+    size_t rows_before = batch_rows_end(inserter->batch);
+    unsigned count = 1 + first->followers;
+    const GError *refusal = NULL;
+    for (Job *job = first; job < first + count && !refusal; job++) {
+        (job->window ? add_window : add_file)(inserter, job);
+        refusal = *job->error;
+    }
+    for (Job *job = first; refusal && job < first + count; job++) {
+        *job->error = *job->error ?: g_error_copy(refusal);
+        job->profiles = 0;
+    }
+    if (refusal || first->is_trial) {
+        batch_cut_rows(inserter->batch, rows_before);
+        first->profiles = 0;
+    }
+    return count;
+}
+
 /* Once an insert has failed, nothing after it is stored, so that each run stays in order. */
 static void write_jobs(Inserter *inserter, GArray *array)
 {
@@ -187,11 +212,11 @@ static void write_jobs(Inserter *inserter, GArray *array)
         batch_forget(inserter->batch);
     inserter->preparations = preparations;
 
-    for (unsigned i = 0; i < array->len && !error; i++) {
-        (jobs[i].window ? add_window : add_file)(inserter, &jobs[i]);
-        if ((i + 1 == array->len || batch_is_full(inserter->batch)) &&
-            batch_send(inserter->batch, store->connection, &error))
-            for (; stored <= i; stored++)
+    for (unsigned added = 0; added < array->len && !error;) {
+        added += add_jobs(inserter, &jobs[added]);
+        if ((added == array->len || batch_is_full(inserter->batch)) &&
+            batch_send(inserter->batch, &error))
+            for (; stored < added; stored++)
                 clickhouse_count(store, &store->counters.profiles_written, jobs[stored].profiles);
     }
     g_hash_table_foreach_remove(inserter->hashers, is_idle, NULL);
@@ -223,25 +248,35 @@ static void submit(Inserter *inserter, const Job *jobs, unsigned count)
     }
 }
 
-/* A push or a scrape that has no room is refused whole. */
-static bool reserve_for(GPtrArray *windows)
+/* A push or a scrape that has no room is refused whole. `bytes` gets the sum of its parts' work. */
+static bool reserve_for(GPtrArray *windows, size_t *bytes)
 {
     g_autoptr(GError) error = NULL;
     for (unsigned w = 0; w < windows->len && !error; w++) {
         const StoreWindow *window = windows->pdata[w];
-        for (unsigned i = 0; !window->run_id && !error && i < window->entries->len; i++)
-            batch_reserve(window->table, g_array_index(window->entries, StoreEntry, i).samples,
-                          &error);
+        for (unsigned i = 0; !window->run_id && !error && i < window->entries->len; i++) {
+            size_t part = batch_work_bytes(window->table,
+                                           g_array_index(window->entries, StoreEntry, i).samples);
+            memory_reserve(part, &error);
+            *bytes += part;
+        }
     }
     for (unsigned w = 0; error && w < windows->len; w++)
         ((StoreWindow *)windows->pdata[w])->error = g_error_copy(error);
     return !error;
 }
 
+/* ClickHouse takes inserts side by side, so small requests have an inserter of their own. */
+static Inserter *inserter_for(ClickHouse *store, size_t work_bytes)
+{
+    return work_bytes > QUICK_WORK_BYTES ? store->inserter : store->quick_inserter;
+}
+
 void clickhouse_commit(Store *base, GPtrArray *windows)
 {
     ClickHouse *store = (ClickHouse *)base;
-    if (!reserve_for(windows))
+    size_t bytes = 0;
+    if (!reserve_for(windows, &bytes))
         return;
     g_autoptr(GPtrArray) wanted =
         store_admit(windows, clickhouse_now(store), store->options.retention);
@@ -252,8 +287,12 @@ void clickhouse_commit(Store *base, GPtrArray *windows)
         jobs[i] = (Job){window, .run = window->run_id ? run_hash(window->run_id) : random_id(),
                         .error = &window->error};
     }
+    for (unsigned i = wanted->len; i-- > 1;)
+        if (!jobs[i - 1].window->run_id && !jobs[i].window->run_id)
+            jobs[i - 1].followers = jobs[i].followers + 1;
     if (wanted->len)
-        submit(store->inserter, jobs, wanted->len);
+        submit(jobs[0].window->run_id ? store->inserter : inserter_for(store, bytes), jobs,
+               wanted->len);
 }
 
 bool clickhouse_import(Store *base, Import *import, GError **error)
@@ -264,18 +303,22 @@ bool clickhouse_import(Store *base, Import *import, GError **error)
     if (import->earlier_from)
         return true;
 
+    size_t bytes = 0;
     for (unsigned i = 0; i < import->profiles->len; i++) {
         const Profile *profile = import->profiles->pdata[i];
-        if (!batch_reserve(profile->table, profile->samples, error))
+        size_t part = batch_work_bytes(profile->table, profile->samples);
+        if (!memory_reserve(part, error))
             return false;
+        bytes += part;
     }
 
-    if (import->is_trial)
-        return true;
-
     GError *cause = NULL;
-    submit(store->inserter,
-           &(Job){.file = import->profiles, .run = import->fingerprint, .error = &cause}, 1);
+    submit(inserter_for(store, bytes),
+           &(Job){.file = import->profiles,
+                  .run = import->fingerprint,
+                  .error = &cause,
+                  .is_trial = import->is_trial},
+           1);
     if (cause)
         g_propagate_error(error, cause);
     clickhouse_format_id(&(StoredRow){.id = {import->fingerprint}}, import->id);

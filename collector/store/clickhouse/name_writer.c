@@ -7,7 +7,7 @@
 #include "collector/store/label_limit.h"
 #include "lib/profile/intern.h"
 
-/* With its place in the index, and while both are being doubled. */
+/* With its place in the index, in each of the store's two inserters. */
 #define BYTES_PER_NAME 64
 
 /* A service's sets of sample labels in one hour. */

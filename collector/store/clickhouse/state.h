@@ -22,7 +22,7 @@ typedef struct {
 
     _Atomic int64_t replicas_level_at; /* they have all that was written before this time */
 
-    Inserter *inserter;
+    Inserter *inserter, *quick_inserter;
     Dictionaries *dictionaries;
     Rollups *rollups;
 

@@ -121,7 +121,32 @@ static void test_a_bad_series_costs_the_others_nothing_and_is_reported(void **st
     assert_string_equal(stored_by_agents(fixture), "f 3, g 4");
     g_autoptr(Profile) merged = store_merge(
         fixture->rig->store, rig_select(fixture->rig, "{}", T0, T0 + NS_PER_HOUR), NULL);
-    assert_contains(merged->warnings->pdata[0], "dropped 17 samples");
+    assert_contains(merged->warnings->pdata[0], "refused some of its samples");
+}
+
+static void test_rejected_samples_warn_only_their_namespace(void **state)
+{
+    Fixture *fixture = *state;
+    Rig *rig = fixture->rig;
+    rig_put(rig, T0, "namespace=bank,node=n1,source=ebpf", "f 1");
+    g_autoptr(Agent) agent = connect_agent(fixture);
+    agent->labels = "namespace=shop,node=n1";
+    g_autoptr(GString) stacks = g_string_new("g 2, f");
+    for (int i = 0; i < MAX_STACK_DEPTH; i++)
+        g_string_append(stacks, ";f");
+    send_second(agent, 9, g_string_append(stacks, " 1")->str);
+    expect_event(agent, "ack 0");
+    start_epoch(agent);
+    send_spoiled(agent, 19, "g 10", no_type);
+    expect_event(agent, "ack 10");
+
+    for (int64_t from = T0; from <= T0 + WINDOW_NS; from += WINDOW_NS) {
+        rig_put(rig, from, "namespace=shop,node=n2,source=ebpf", "h 1");
+        rig_merged(rig, "{namespace='shop'}", from, from + WINDOW_NS);
+        assert_contains(rig_warnings(rig), "namespace \"shop\" was past a limit");
+    }
+    assert_string_equal(rig_merged(rig, "{namespace='bank'}", T0, T0 + NS_PER_HOUR), "f 1");
+    assert_string_equal(rig_warnings(rig), "");
 }
 
 static void test_a_full_service_is_left_out_of_its_agents_windows_and_reported(void **state)
@@ -224,6 +249,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ingest_test(test_a_bad_window_is_refused_for_good_and_the_stream_goes_on),
         ingest_test(test_a_bad_series_costs_the_others_nothing_and_is_reported),
+        ingest_test(test_rejected_samples_warn_only_their_namespace),
         ingest_test(test_a_full_service_is_left_out_of_its_agents_windows_and_reported),
         cmocka_unit_test(test_an_epoch_may_hold_only_so_many_bytes),
         ingest_test(test_a_stack_may_be_as_deep_as_the_limit),
