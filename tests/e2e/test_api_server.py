@@ -11,7 +11,7 @@ from support.collector import TIMEOUT, Collector, Subscriber
 from support.fake_agent import FakeAgent, Series, window_start
 from support.programs import BIN, run, wait_for
 from support.slow_query import SLOW_QUERY, send_deep_stacks
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 FILE = "".join(f"main;function_{i} 1\n" for i in range(1000)).encode()
 
@@ -130,10 +130,11 @@ def test_a_caller_may_take_three_quarters_of_the_connections_that_others_leave(t
     (tmp_path / "tokens").write_text("\n".join(tokens))
     flags = "--token-file", tmp_path / "tokens", "--max-connections", 16
     with Collector(tmp_path / "data", *flags) as collector, ExitStack() as stack:
-        first = {"X-Kiln-Token": tokens[0]}
-        for _ in range(6):
-            stack.enter_context(collector.websocket(additional_headers=first))
-        for token, share in zip(tokens, (12 - 6, 3, 1), strict=True):
+        for _ in range(12):
+            stack.enter_context(collector.websocket())
+        with pytest.raises(InvalidStatus, match="503"), collector.websocket():
+            pass
+        for token, share in zip(tokens, (3, 1, 0), strict=True):
             answers = [ask_and_stay(stack, collector, token) for _ in range(share + 2)]
             assert [status for status, *_ in answers] == [200] * share + [503] * 2
             assert b"limit of 16 connections" in answers[-1][1]
