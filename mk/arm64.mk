@@ -29,7 +29,7 @@ test-arm64-unit:
 
 test-arm64-guest:
 	KILN_TEST_MACHINES=arm64 $(PYTEST) tests/arm64 tests/e2e/test_unwinding.py \
-		--deselect tests/e2e/test_unwinding.py::test_musl -k 'not python'
+		--deselect tests/e2e/test_unwinding.py::test_musl
 
 test-arm64-emulated:
 	KILN_BIN=$(abspath build/arm64/emulated) $(PYTEST) tests/cluster/test_controller.py \

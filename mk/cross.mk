@@ -33,6 +33,6 @@ export GOARCH := $(ARCH)
 include build/$(ARCH)/debian/.unpacked
 
 build/$(ARCH)/debian/.unpacked: scripts/unpack-debian.sh $(SYSROOT_LISTS)
-	$< $(ARCH) $(@D) $$(grep -h -- '-dev$$' $(SYSROOT_LISTS)) libcmocka-dev
+	$< $(ARCH) $(@D) $$(grep -h -- '-dev$$' $(SYSROOT_LISTS)) libcmocka-dev python3.11-minimal
 	@touch $@
 endif

@@ -83,10 +83,12 @@ def install_libraries(machine, program, root):
 
 def install_python(machine, root):
     """Debian's interpreter, at the same paths as here, with what it needs in order to start."""
-    for path in (python.DEBIAN, python.SHAPES, Path("/usr/lib/python3.11/os.py")):
-        install(path, root / path.relative_to("/"))
-    shutil.copytree("/usr/lib/python3.11/encodings", root / "usr/lib/python3.11/encodings")
-    install_libraries(machine, python.DEBIAN, root)
+    program, library = python.DEBIAN.relative_to("/"), "usr/lib/python3.11"
+    for path in (program, f"{library}/os.py"):
+        install(machine.libraries / path, root / path)
+    install(python.SHAPES, root / python.SHAPES.relative_to("/"))
+    shutil.copytree(machine.libraries / library / "encodings", root / library / "encodings")
+    install_libraries(machine, root / program, root)
 
 
 def build_initramfs(machine, folder, init=INIT):
@@ -96,8 +98,7 @@ def build_initramfs(machine, folder, init=INIT):
     shutil.copytree(machine.build / "workloads", root / "workloads")
     for program in [root / "driver", *(root / "workloads").iterdir()]:
         install_libraries(machine, program, root)
-    if machine.triplet == AMD64.triplet:
-        install_python(machine, root)
+    install_python(machine, root)
     # glibc loads this when a thread exits.
     install(find_library(machine, "libgcc_s.so.1"), root / "lib/libgcc_s.so.1")
     for name in ("proc", "sys", "dev", "tmp"):
