@@ -35,6 +35,7 @@ struct BatchReader {
     int64_t last_second;
     StoreWindow *open;
     size_t open_samples;
+    GError *refusal; /* for the epoch of the next batch */
 };
 
 static void clear_entry(void *data)
@@ -119,6 +120,7 @@ void batch_reader_free(BatchReader *reader)
 {
     g_clear_pointer(&reader->open, window_free);
     g_clear_pointer(&reader->epoch, epoch_free);
+    g_clear_error(&reader->refusal);
     g_free(reader);
 }
 
@@ -350,6 +352,18 @@ static bool is_unwanted(const Epoch *epoch, const StoreWindow *last)
             epoch->slots->len > 2 * MAX(last->entries->len, 1));
 }
 
+void batch_reader_refuse(BatchReader *reader, GError *cause)
+{
+    g_clear_error(&reader->refusal);
+    reader->refusal = cause;
+}
+
+bool batch_reader_skips(const BatchReader *reader, const Kiln__Batch *batch)
+{
+    const Epoch *epoch = reader->epoch;
+    return reader->refusal || (epoch && epoch->number == batch->epoch && epoch->error);
+}
+
 bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult *result,
                       GError **error)
 {
@@ -358,6 +372,8 @@ bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult
 
     Epoch *epoch = reader->epoch;
     StoreWindow *window = reader->open;
+    g_autoptr(GError) refusal = g_steal_pointer(&reader->refusal);
+    epoch->error = epoch->error ?: g_steal_pointer(&refusal);
     if (!epoch->error)
         extend_epoch(epoch, batch, &epoch->error);
     if (epoch->error && !window->error)

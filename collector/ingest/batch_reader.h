@@ -31,6 +31,12 @@ typedef struct {
 bool batch_reader_add(BatchReader *reader, const Kiln__Batch *batch, BatchResult *result,
                       GError **error);
 
+/* Refuses the windows of the next batch's epoch for good, from that batch on. Takes `cause`. */
+void batch_reader_refuse(BatchReader *reader, GError *cause);
+
+/* Whether the batch is of such an epoch, and so would take no memory. */
+bool batch_reader_skips(const BatchReader *reader, const Kiln__Batch *batch);
+
 /* A checked series of an agent's, or NULL. */
 Series *batch_read_series(const Kiln__Series *message, GError **error);
 

@@ -115,9 +115,7 @@ typedef struct {
     const Event *event;
     GBytes *expanded;
 
-    /* Of a batch, once it has been unpacked. */
-    int64_t window;
-    size_t bytes;
+    size_t bytes; /* to read a batch, once it has been unpacked */
     bool is_used;
 } Decoding;
 
@@ -175,11 +173,10 @@ static bool try_to_decode(void *data, GError **error)
     proto_auto Kiln__AgentMessage *message = unpack(decoding, error);
     if (!message)
         return false;
-    if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_BATCH) {
-        const Kiln__Batch *batch = message->batch;
-        decoding->window =
-            CLAMP(batch->second, 0, INT64_MAX / NS_PER_SECOND) / WINDOW_SECONDS * WINDOW_NS;
-        decoding->bytes = agents_work_to_read(batch);
+    const BatchReader *reader = decoding->event->session->reader;
+    if (message->message_case == KILN__AGENT_MESSAGE__MESSAGE_BATCH && reader &&
+        !batch_reader_skips(reader, message->batch)) {
+        decoding->bytes = agents_work_to_read(message->batch);
         if (!memory_reserve(decoding->bytes, error))
             return false;
     }
@@ -191,7 +188,8 @@ static bool try_to_decode(void *data, GError **error)
     return done;
 }
 
-/* The agent drops a window that can never fit, and sends all others again when it reconnects. */
+/* A window that can never fit is refused on the open connection: closing it could lose the refusal,
+ * and the agent would send that window for ever. */
 static bool decode_within_budget(Ingest *ingest, const Event *event, GError **error)
 {
     if (event->kind == EVENT_TOO_LARGE)
@@ -199,15 +197,12 @@ static bool decode_within_budget(Ingest *ingest, const Event *event, GError **er
                          INGEST_MAX_MESSAGE_BYTES >> 20);
     Decoding decoding = {ingest, event};
     bool done = agents_work_run("decoding", try_to_decode, &decoding, &decoding.bytes, error);
-    g_clear_pointer(&decoding.expanded, g_bytes_unref);
-    if (!done && !decoding.is_used && decoding.window && event->session->run_id &&
-        (*error)->code == KILN_ERROR_LIMIT) {
-        StoreWindow window = {.start = decoding.window,
-                              .table = stack_table_new(),
-                              .entries = entry_array_new(),
-                              .error = g_error_copy(*error)};
-        committer_add(ingest->committer, event->session, g_memdup2(&window, sizeof window));
+    if (!done && !decoding.is_used && decoding.bytes && (*error)->code == KILN_ERROR_LIMIT) {
+        batch_reader_refuse(event->session->reader, g_steal_pointer(error));
+        decoding.bytes = 0;
+        done = agents_work_run("decoding", try_to_decode, &decoding, &decoding.bytes, error);
     }
+    g_clear_pointer(&decoding.expanded, g_bytes_unref);
     return done;
 }
 

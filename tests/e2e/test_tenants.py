@@ -156,7 +156,7 @@ def test_wide_queries_are_all_answered_and_give_their_memory_back(site):
 @pytest.mark.parametrize("server", STORES, indirect=True)
 def test_a_window_whose_stacks_spelled_out_would_fill_the_memory_is_stored(site):
     window = LargeWindow("deep", seconds=1, count=56_000, depth=1000)
-    assert window.deliver(site.collector, window_start(-60)) is None
+    assert window.deliver(site.collector, window_start(-60))
     assert total(site.careless.ask("deep", "ranking")) == window.total
 
 
@@ -164,9 +164,8 @@ def test_a_window_whose_stacks_spelled_out_would_fill_the_memory_is_stored(site)
 def test_windows_that_cannot_fit_are_refused_and_other_agents_go_on(site):
     start = window_start(-60)
     windows = [LargeWindow(f"w{n}", 4, 990_000, depth=2) for n in range(site.scaled(8))]
-    refusals = together(len(windows), lambda n: windows[n].deliver(site.collector, start))
-    assert all("memory limit" in str(refusal) for refusal in refusals if refusal)
-    stored = [window for window, refusal in zip(windows, refusals, strict=True) if not refusal]
+    outcomes = together(len(windows), lambda n: windows[n].deliver(site.collector, start))
+    stored = [window for window, is_stored in zip(windows, outcomes, strict=True) if is_stored]
     with FakeAgent(site.collector.url, headers=site.collector.headers) as agent:
         agent.send_window(start, {Series({"namespace": "quiet", "service": "web"}): {"main": 7}})
     everything = site.admin.ask("", "ranking", query="{}")

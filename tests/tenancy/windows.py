@@ -1,8 +1,7 @@
 """Agents' windows that are within the stream's limits, and far larger than any real one."""
 
-import contextlib
-
 from support.fake_agent import WINDOW, FakeAgent, Refused, Series, message
+from support.programs import wait_for
 from websockets.exceptions import ConnectionClosed
 
 from tenancy.site import TIMEOUT
@@ -41,12 +40,15 @@ class LargeWindow:
         agent.send_second(start + WINDOW - 1, {})
 
     def deliver(self, collector, start):
-        """None once it is stored, or else the refusal."""
+        """Whether it is stored. With no room for now, the connection is closed in mid-stream."""
         with FakeAgent(collector.url, headers=collector.headers) as agent:
-            with contextlib.suppress(ConnectionClosed):
-                self.send(agent, start)
             try:
+                self.send(agent, start)
                 assert agent.receive(TIMEOUT).ack.window == start
             except Refused as refusal:
-                return refusal
-        return None
+                assert "memory limit" in str(refusal)
+                return False
+            except ConnectionClosed:
+                wait_for(lambda: "too near its memory limit" in collector.log, "the reason")
+                return False
+        return True
