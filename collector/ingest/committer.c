@@ -16,6 +16,7 @@ typedef struct {
     AgentSession *session;
     StoreWindow *window;
     char *reason;
+    int64_t arrived_at;
     size_t bytes;
     size_t work_bytes; /* to store it, where that is enough to reserve; else 0 */
 } Job;
@@ -59,15 +60,15 @@ static GPtrArray *take_group(Committer *committer)
     if (!committer->jobs.length)
         return NULL;
 
+    const Job *first = g_queue_peek_head(&committer->jobs), *next;
     int64_t deadline =
-        g_get_monotonic_time() + MIN(committer->agents * LINGER_PER_AGENT_US, MAX_LINGER_US);
+        first->arrived_at + MIN(committer->agents * LINGER_PER_AGENT_US, MAX_LINGER_US);
     while (committer->agents > AGENTS_WITHOUT_LINGER && !committer->stopping &&
            !group_is_full(committer) &&
            g_cond_wait_until(&committer->arrived, &committer->lock, deadline))
         continue;
 
     GPtrArray *group = g_ptr_array_new_with_free_func(free_job);
-    const Job *first = g_queue_peek_head(&committer->jobs), *next;
     do
         g_ptr_array_add(group, g_queue_pop_head(&committer->jobs));
     while (!first->work_bytes && (next = g_queue_peek_head(&committer->jobs)) &&
@@ -194,6 +195,7 @@ static void add_job(Committer *committer, Job job)
     while (committer->bytes > memory_share(SHARE_UNCOMMITTED))
         g_cond_wait(&committer->drained, &committer->lock);
     committer->bytes += job.bytes;
+    job.arrived_at = g_get_monotonic_time();
     g_queue_push_tail(&committer->jobs, g_memdup2(&job, sizeof job));
     if (committer->jobs.length == 1 || group_is_full(committer))
         g_cond_signal(&committer->arrived);

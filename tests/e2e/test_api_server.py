@@ -126,13 +126,14 @@ def ask_and_stay(stack, collector, token):
 
 
 def test_a_caller_may_take_three_quarters_of_the_connections_that_others_leave(tmp_path):
-    tokens = [letter * 16 for letter in "abc"]
-    (tmp_path / "tokens").write_text("\n".join(tokens))
+    first, *tokens = [letter * 16 for letter in "abcd"]
+    (tmp_path / "tokens").write_text("\n".join([first, *tokens]))
+    its_token = {"additional_headers": {"X-Kiln-Token": first}}
     flags = "--token-file", tmp_path / "tokens", "--max-connections", 16
     with Collector(tmp_path / "data", *flags) as collector, ExitStack() as stack:
         for _ in range(12):
-            stack.enter_context(collector.websocket())
-        with pytest.raises(InvalidStatus, match="503"), collector.websocket():
+            stack.enter_context(collector.websocket(**its_token))
+        with pytest.raises(InvalidStatus, match="503"), collector.websocket(**its_token):
             pass
         for token, share in zip(tokens, (3, 1, 0), strict=True):
             answers = [ask_and_stay(stack, collector, token) for _ in range(share + 2)]

@@ -31,6 +31,7 @@ from tenancy.site import (
     total,
 )
 from tenancy.windows import LargeWindow
+from websockets.exceptions import ConnectionClosed
 
 pytestmark = [needs_root, pytest.mark.plain, pytest.mark.timeout(3600)]
 
@@ -166,8 +167,18 @@ def test_windows_that_cannot_fit_are_refused_and_other_agents_go_on(site):
     windows = [LargeWindow(f"w{n}", 4, 990_000, depth=2) for n in range(site.scaled(8))]
     outcomes = together(len(windows), lambda n: windows[n].deliver(site.collector, start))
     stored = [window for window, is_stored in zip(windows, outcomes, strict=True) if is_stored]
-    with FakeAgent(site.collector.url, headers=site.collector.headers) as agent:
-        agent.send_window(start, {Series({"namespace": "quiet", "service": "web"}): {"main": 7}})
+
+    def stored_quietly():
+        """As a real agent does, it sends again if there is no room for now."""
+        quiet = Series({"namespace": "quiet", "service": "web"})
+        with (
+            contextlib.suppress(ConnectionClosed),
+            FakeAgent(site.collector.url, headers=site.collector.headers) as agent,
+        ):
+            agent.send_window(start, {quiet: {"main": 7}})
+            return True
+
+    wait_for(stored_quietly, "room for a small window")
     everything = site.admin.ask("", "ranking", query="{}")
     assert total(everything) == 7 + sum(window.total for window in stored)
 

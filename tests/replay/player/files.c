@@ -19,7 +19,7 @@ typedef struct {
     bool parsed;
     GArray *rows, *rules;
     const char *path; /* in the case */
-    json_t *names; /* by offset: [[name, kind], ...] */
+    json_t *names;    /* by offset: [[name, kind], ...] */
 } File;
 
 static Symbolizer *symbolizer;
