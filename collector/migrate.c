@@ -75,7 +75,7 @@ static bool copy_thinned(Migration *migration, const ExportedProfile *profile, B
     copy.samples = samples;
     copy.to = profile->end;
     copy.uploaded_at = migration->hour->start;
-    return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
+    return batch_add(migration->batch, migration->hasher, NULL, &copy, 1, error) &&
            (!batch_is_full(migration->batch) || batch_send(migration->batch, error));
 }
 
@@ -109,7 +109,7 @@ static bool copy_profile(const ExportedProfile *profile, void *data, GError **er
     } else {
         twins_replace(migration->twins, &copy);
     }
-    return batch_add(migration->batch, migration->hasher, &copy, 1, error) &&
+    return batch_add(migration->batch, migration->hasher, NULL, &copy, 1, error) &&
            (!batch_is_full(migration->batch) || batch_send(migration->batch, error));
 }
 

@@ -112,6 +112,15 @@ static void send_names(Batch *batch)
     g_string_truncate(batch->names, 0);
 }
 
+static void send_names_unlocked(Batch *batch, GRWLock *table_lock)
+{
+    if (table_lock)
+        g_rw_lock_reader_unlock(table_lock);
+    send_names(batch);
+    if (table_lock)
+        g_rw_lock_reader_lock(table_lock);
+}
+
 static size_t names_made(const Batch *batch)
 {
     return batch->names_sent + batch->names->len;
@@ -119,15 +128,15 @@ static size_t names_made(const Batch *batch)
 
 /* False once more names than `names_end` have been made. A profile's stacks, spelled out, can be a
  * thousand times its size, so they are sent ahead as they fill the batch. */
-static bool name_samples(Batch *batch, Shelf shelf, Hasher *hasher, const GArray *samples,
-                         size_t names_end)
+static bool name_samples(Batch *batch, Shelf shelf, Hasher *hasher, GRWLock *table_lock,
+                         const GArray *samples, size_t names_end)
 {
     g_array_set_size(batch->entries, 0);
     LabelSetId last_set = NO_LABELS;
     Entry entry = {0};
     for (unsigned i = 0; i < samples->len && names_made(batch) <= names_end && !batch->error; i++) {
         if (batch->names->len > full_bytes())
-            send_names(batch);
+            send_names_unlocked(batch, table_lock);
         Sample sample = g_array_index(samples, Sample, i);
         if (!sample.value)
             continue;
@@ -216,8 +225,8 @@ bool batch_reserve(const StackTable *table, const GArray *samples, GError **erro
     return memory_reserve(batch_work_bytes(table, samples), error);
 }
 
-bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsigned count,
-               GError **error)
+bool batch_add(Batch *batch, Hasher *hasher, GRWLock *table_lock, const BatchProfile *profiles,
+               unsigned count, GError **error)
 {
     size_t names_before = names_made(batch), profiles_before = batch->profiles->len;
     for (unsigned i = 0; i < count; i++) {
@@ -225,7 +234,7 @@ bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsig
         Shelf shelf = {service_hash(profile->series),
                        (profile->uploaded_at ?: profile->from) / NS_PER_DAY,
                        profile->from / NS_PER_HOUR, profile->uploaded_at != 0};
-        if (!name_samples(batch, shelf, hasher, profile->samples,
+        if (!name_samples(batch, shelf, hasher, table_lock, profile->samples,
                           names_before + batch->limits->new_stack_bytes)) {
             g_string_truncate(batch->profiles, profiles_before);
             return fail_with(error, KILN_ERROR_LIMIT,

@@ -27,9 +27,10 @@ Batch *batch_new(Connection *connection, const StoreLimits *limits);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 
-/* Adds all of the profiles, whose samples are on the hasher's table, or refuses all for good. */
-bool batch_add(Batch *batch, Hasher *hasher, const BatchProfile *profiles, unsigned count,
-               GError **error);
+/* Adds all of the profiles, whose samples are on the hasher's table, or refuses all for good.
+ * `table_lock` is NULL, or held for reading; it is let go while the network is waited for. */
+bool batch_add(Batch *batch, Hasher *hasher, GRWLock *table_lock, const BatchProfile *profiles,
+               unsigned count, GError **error);
 void batch_add_loss(Batch *batch, StoredLoss loss, uint64_t run);
 
 /* Has it send each name again, when it is next needed. */

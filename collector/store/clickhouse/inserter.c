@@ -117,7 +117,7 @@ static void add_window(Inserter *inserter, Job *job)
             if (entry->is_new)
                 profiles[i].run = (uint64_t)g_random_int() << 32 | g_random_int();
         }
-        if (!batch_add(inserter->batch, hasher, profiles, count, job->error))
+        if (!batch_add(inserter->batch, hasher, window->table_lock, profiles, count, job->error))
             return;
     }
     job->profiles = count;
@@ -146,8 +146,8 @@ static void add_file(Inserter *inserter, Job *job)
             series->pdata[i], profile->from, profile->to, profile->pod_time, now, job->run, i,
             profile->samples};
     }
-    if (table && batch_add(inserter->batch, hasher_for(inserter, table, false), profiles, file->len,
-                           job->error))
+    if (table && batch_add(inserter->batch, hasher_for(inserter, table, false), NULL, profiles,
+                           file->len, job->error))
         job->profiles = file->len;
 }
 
