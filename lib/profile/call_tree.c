@@ -1,6 +1,7 @@
 /* Picks the nodes to show from a SummedTree, and lays them out depth first. */
 #include "lib/profile/call_tree.h"
 
+#include "lib/profile/heaviest_tree.h"
 #include "lib/profile/reversed_tree.h"
 
 /* What a table of functions takes, which may be made from the tree. */
@@ -180,9 +181,18 @@ static size_t layout_bytes(const SummedTree *tree, const TreeOptions *options)
                                options->focus ? count * sizeof(uint64_t) : 0);
 }
 
+/* Whether it is one profile's plain tree, of which much will be left out. */
+static bool is_cut_from_root(const Profile *profile, unsigned sides, const TreeOptions *options)
+{
+    return sides == 1 && options->shape == TREE_TOP_DOWN && !options->focus && !options->function &&
+           options->max_nodes && options->max_nodes < profile->samples->len;
+}
+
 static CallTree *build(const Profile *const *profiles, unsigned sides, const TreeOptions *options)
 {
-    g_auto(SummedTree) summed = summed_tree_build(profiles, sides, options);
+    g_auto(SummedTree) summed = is_cut_from_root(profiles[0], sides, options)
+                                    ? heaviest_tree_build(profiles[0], options)
+                                    : summed_tree_build(profiles, sides, options);
     if (options->shape == TREE_CALLEES)
         summed_tree_keep_callees(&summed);
     else if (options->shape != TREE_TOP_DOWN)

@@ -109,7 +109,10 @@ uint32_t intern_append(InternArray *array, const void *entry)
         array->capacity += array->capacity / 2 + 8;
         array->entries = g_realloc_n(array->entries, array->capacity, array->entry_size);
     }
-    memcpy(entry_at(array, array->count), entry, array->entry_size);
+    if (array->entry_size == 8) /* one move, as in entries_equal */
+        memcpy(entry_at(array, array->count), entry, 8);
+    else
+        memcpy(entry_at(array, array->count), entry, array->entry_size);
     return array->count++;
 }
 

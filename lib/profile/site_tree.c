@@ -206,6 +206,19 @@ static uint32_t site_of_frame(SiteMap *map, FrameId id)
     return add_site(map->to, map->from, id);
 }
 
+static inline uint32_t known_site(SiteMap *map, FrameId frame, uint32_t frame_count)
+{
+    uint32_t *site = id_cache_at(&map->frames, frame, frame_count);
+    if (!*site)
+        *site = site_of_frame(map, frame);
+    return *site;
+}
+
+uint32_t site_map_frame(SiteMap *map, FrameId frame)
+{
+    return known_site(map, frame, stack_table_size(map->from).frames);
+}
+
 uint32_t site_map_stack(SiteMap *map, StackId stack)
 {
     TableSize size = stack_table_size(map->from);
@@ -220,10 +233,8 @@ uint32_t site_map_stack(SiteMap *map, StackId stack)
     node = known[stack];
     while (map->pending.count) {
         stack = map->pending.ids[--map->pending.count];
-        uint32_t *site = id_cache_at(&map->frames, stacks[stack].frame, size.frames);
-        if (!*site)
-            *site = site_of_frame(map, stacks[stack].frame);
-        known[stack] = node = site_tree_push(map->to, node, *site);
+        known[stack] = node =
+            site_tree_push(map->to, node, known_site(map, stacks[stack].frame, size.frames));
     }
     return node;
 }

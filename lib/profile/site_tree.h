@@ -52,6 +52,8 @@ SiteMap *site_map_new(StackTable *from, SiteTree *to);
 void site_map_free(SiteMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SiteMap, site_map_free)
 
+/* A frame's site, and a stack's node. */
+uint32_t site_map_frame(SiteMap *map, FrameId frame);
 uint32_t site_map_stack(SiteMap *map, StackId stack);
 
 /* Sets `chosen`, by site, for the frames brought in so far whose function has this name or label.
