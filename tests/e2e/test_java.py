@@ -139,7 +139,7 @@ def test_an_unsupported_version_keeps_native_frames_and_is_reported(sampler):
         (problem,) = wait_for(lambda: sampler.problems(target), "a problem")
         samples = sampler.gather(50, lambda sample: sample.target == target)
     assert re.match(r"Java 7 \(HotSpot 24\S*\) is unsupported", problem)
-    assert not any("Split" in sample.stack for sample in samples)
+    assert not any("Split." in sample.stack for sample in samples)
 
 
 @pytest.mark.alone

@@ -70,11 +70,16 @@ def frame_pointers(machine):
     yield from start(machine, "frame-pointers")
 
 
-def profile(machine, *command, inside="burn"):
+def profile(machine, *command, inside="burn", frequency=None):
     """Samples from when the workload has got to a stack that holds the pattern `inside`."""
-    target = machine.run(machine.frequency, *command)["target"]
+    target = machine.run(frequency or machine.frequency, *command)["target"]
     machine.gather(1, lambda sample: sample.target == target and re.search(inside, sample.stack))
     return machine.steady(target, machine.count)
+
+
+def profile_deep(machine, build, depth):
+    """In a starved guest a long walk can outlast the timer's period, and then little else runs."""
+    return profile(machine, build, "deep", depth, frequency=machine.frequency // 10)
 
 
 def those_in(machine, pattern, count=10):
@@ -97,11 +102,11 @@ def test_tables_are_used(tables):
 
 @pytest.mark.parametrize("build", ["shapes", "shapes-static", "shapes-debug-frame", "shapes-fp"])
 def test_every_frame_of_a_deep_stack_is_found(tables, build):
-    assert_stacks(profile(tables, build, "deep", 600), rf"{MAIN};deep;(recurse;){{600}}{BURN}")
+    assert_stacks(profile_deep(tables, build, 600), rf"{MAIN};deep;(recurse;){{600}}{BURN}")
 
 
 def test_a_stack_past_the_depth_limit_says_so(tables):
-    samples = profile(tables, "shapes", "deep", 2000)
+    samples = profile_deep(tables, "shapes", 2000)
     assert_stacks(samples, rf"\[truncated];(recurse;){{1022,1023}}{BURN}")
     assert tables.status["truncated"]["too_deep"] >= samples.total()
     metrics = tables.ask("metrics")["text"]
