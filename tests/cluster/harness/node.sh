@@ -115,6 +115,10 @@ start_node() {
     configure_kubelet "$1"
     cat >"$box/start.sh" <<END
 containerd --config $box/containerd.toml &>/var/log/containerd.log &
+# kubelet exits if its runtime does not answer yet.
+for line in 'containerd successfully booted' 'Start streaming server'; do
+    until grep -qs "\$line" /var/log/containerd.log; do sleep 0.2; done
+done
 until [ -e $STATE/cp/api-ready ]; do sleep 0.2; done
 kubelet --config $box/kubelet.yaml --kubeconfig $PKI/$name.kubeconfig --node-ip $ips \\
     --node-labels topology.kubernetes.io/zone=zone$1 &>/var/log/kubelet.log &

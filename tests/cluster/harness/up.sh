@@ -53,7 +53,8 @@ start_control_plane
 for n in $(seq "$NODES"); do start_node "$n"; done
 wait_for 180 test -e "$STATE/cp/api-ready"
 for n in $(seq "$NODES"); do
-    wait_for 120 kubectl wait --for=condition=Ready "node/node$n" --timeout=20s
+    wait_for 120 kubectl wait --for=condition=Ready "node/node$n" --timeout=20s ||
+        { tail -n 20 "$STATE/node$n"/var/log/*.log >&2; exit 1; }
     add_volumes "node$n"
 done
 wait_for 120 kubectl get serviceaccount default
