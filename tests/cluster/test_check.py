@@ -12,7 +12,7 @@ from support.programs import wait_for
 OWN = ["-l", "app.kubernetes.io/component=check"]
 ALL_WORKS = (
     "on node1 and 1 more: these work: CPU profiles, finding pods' processes, stacks without frame "
-    "pointers, kernel frames, Java frames, Python frames"
+    "pointers, kernel frames, Python frames, Java frames"
 )
 
 
@@ -69,7 +69,7 @@ def test_what_is_lost_is_named_and_so_are_the_nodes_that_are_left_out(cluster, r
     assert "on node1: not profiled" in left_out["message"]
     assert "on node2: these work: CPU profiles" in tried["message"]
     assert "Python" not in tried["message"]
-    assert "do not: stacks without frame pointers, Java frames, Python frames" in lost["message"]
+    assert "do not: stacks without frame pointers, Python frames, Java frames" in lost["message"]
 
 
 def test_a_probe_that_does_not_run_passes_no_node(cluster, rendered):
