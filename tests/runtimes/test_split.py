@@ -11,7 +11,7 @@ from support.recording import cpu_seconds, recording, started, top
 from runtimes.supported import SUPPORTED
 
 SECONDS = 5
-SECONDS_FOR_TABLES = 0.25  # stacks are cut until the first unwind tables are built
+SECONDS_FOR_TABLES = 0.25  # each thread's stacks are cut until the first tables are built
 MANUAL = ROOT / "docs/languages.md"
 
 
@@ -40,9 +40,10 @@ def test_the_split_is_found(runtime, kind, spend, tmp_path):
         spend(process, 1)
         with recording(process, "--type", kind, "--out", out):
             spend(process, SECONDS)
-    totals = {row["name"]: row["total"] / 1e9 for row in top(out)["functions"]}
+    table = top(out)
+    totals = {row["name"]: row["total"] / 1e9 for row in table["functions"]}
     heavy, light = totals[runtime.heavy], totals[runtime.light]
     print(f"{heavy / (heavy + light):.1%} of {heavy + light:.2f} s")
     assert heavy / (heavy + light) == pytest.approx(0.7, abs=0.03)
     assert heavy + light >= 0.9 * SECONDS
-    assert totals.get("[truncated]", 0) <= SECONDS_FOR_TABLES
+    assert totals.get("[truncated]", 0) / (table["total"] / 1e9) <= SECONDS_FOR_TABLES / SECONDS
