@@ -346,7 +346,7 @@ components:
       required: [name, kind]
       properties:
         name: *string
-        kind: {enum: [native, kernel, inlined, python, jvm, jit]}
+        kind: {enum: [native, kernel, inlined, python, jvm, jit, javascript, ruby, php, dotnet]}
         label: {type: string, description: Tells it from other functions of its name}
         file: *string
         line: &integer {type: integer}

@@ -5,27 +5,16 @@
 
 #include <stdint.h>
 
+#include "agent/elf/exports/dotnet.h"
+#include "agent/elf/exports/hotspot.h"
+#include "agent/elf/exports/node.h"
+#include "agent/elf/exports/php.h"
+#include "agent/elf/exports/python.h"
+#include "agent/elf/exports/ruby.h"
+
 #define EXPORT_NAMES(X)                                                                            \
-    X(gHotSpotVMStructs)                                                                           \
-    X(gHotSpotVMStructEntryArrayStride)                                                            \
-    X(gHotSpotVMStructEntryTypeNameOffset)                                                         \
-    X(gHotSpotVMStructEntryFieldNameOffset)                                                        \
-    X(gHotSpotVMStructEntryOffsetOffset)                                                           \
-    X(gHotSpotVMStructEntryAddressOffset)                                                          \
-    X(gHotSpotVMTypes)                                                                             \
-    X(gHotSpotVMTypeEntryArrayStride)                                                              \
-    X(gHotSpotVMTypeEntryTypeNameOffset)                                                           \
-    X(gHotSpotVMTypeEntrySizeOffset)                                                               \
-    X(node_module_register)                                                                        \
-    X(Py_GetVersion)                                                                               \
-    X(Py_Version)                                                                                  \
-    X(Py_NewRef)                                                                                   \
-    X(PyCMethod_New)                                                                               \
-    X(PyCode_Type)                                                                                 \
-    X(_PyRuntime)                                                                                  \
-    X(_PyEval_EvalFrameDefault)                                                                    \
-    X(PyCode_NewWithPosOnlyArgs)                                                                   \
-    X(_Py_ForgetReference)
+    DOTNET_EXPORTS(X)                                                                              \
+    HOTSPOT_EXPORTS(X) NODE_EXPORTS(X) PHP_EXPORTS(X) PYTHON_EXPORTS(X) RUBY_EXPORTS(X)
 
 #define EXPORT_ENUMERATOR(name) EXPORT_##name,
 typedef enum {

@@ -13,7 +13,7 @@
 #define STREAM_PROTOCOL_VERSION 1
 
 /* The least that a collector must have; see Welcome. */
-#define STREAM_REVISION (FRAME_KIND_COUNT > 6 ? 1 : 0)
+#define STREAM_REVISION 1
 
 /* Past either buffer bound, the oldest windows are dropped and counted. */
 #define STREAM_BUFFER_SECONDS (30 * 60)

@@ -42,8 +42,9 @@ static void append_number(GString *out, const char *attribute, double value)
 static char *kind_colour(const Site *site)
 {
     static const int HUES[FRAME_KIND_COUNT] = {
-        [FRAME_NATIVE] = 18,  [FRAME_KERNEL] = 200, [FRAME_INLINED] = 36,
-        [FRAME_PYTHON] = 150, [FRAME_JVM] = 95,     [FRAME_JIT] = 270,
+        [FRAME_NATIVE] = 18, [FRAME_KERNEL] = 200, [FRAME_INLINED] = 36,    [FRAME_PYTHON] = 150,
+        [FRAME_JVM] = 95,    [FRAME_JIT] = 270,    [FRAME_JAVASCRIPT] = 66, [FRAME_RUBY] = 330,
+        [FRAME_PHP] = 232,   [FRAME_DOTNET] = 298,
     };
     if (site->name[0] == '[')
         return g_strdup("hsl(0,0%,80%)");

@@ -89,13 +89,13 @@ static void find_shared_names(Namesakes *namesakes, const Input *inputs, unsigne
     for (const Input *input = inputs; input < inputs + count; input++) {
         const StackTable *table = input->table;
         TableSize size = stack_table_size(table);
-        g_autofree uint8_t *kinds_seen = g_new0(uint8_t, size.functions);
+        g_autofree uint32_t *kinds_seen = g_new0(uint32_t, size.functions);
         for (FrameId id = 1; id < size.frames; id++) {
-            uint8_t *seen = &kinds_seen[stack_table_frames(table)[id].function];
+            uint32_t *seen = &kinds_seen[stack_table_frames(table)[id].function];
             FrameKind kind = kind_of(table, id);
             if (!input->frames[id] || *seen >> kind & 1)
                 continue;
-            *seen |= 1 << kind;
+            *seen |= 1U << kind;
             const char *name = name_of(table, id), *file = file_of(table, id);
             const char *origin = *file ? file : frame_kind_name(kind);
             const char *first = g_hash_table_lookup(origins, name);

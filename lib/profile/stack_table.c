@@ -175,7 +175,8 @@ const char *stack_table_label(const StackTable *table, LabelSetId set, const cha
 
 const char *frame_kind_name(FrameKind kind)
 {
-    static const char *const names[FRAME_KIND_COUNT] = {"native", "kernel", "inlined",
-                                                        "python", "jvm",    "jit"};
+    static const char *const names[FRAME_KIND_COUNT] = {"native", "kernel", "inlined",    "python",
+                                                        "jvm",    "jit",    "javascript", "ruby",
+                                                        "php",    "dotnet"};
     return names[kind];
 }

@@ -26,6 +26,10 @@ typedef enum {
     FRAME_PYTHON,
     FRAME_JVM,
     FRAME_JIT,
+    FRAME_JAVASCRIPT,
+    FRAME_RUBY,
+    FRAME_PHP,
+    FRAME_DOTNET,
     FRAME_KIND_COUNT,
 } FrameKind;
 

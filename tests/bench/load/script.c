@@ -39,6 +39,7 @@ Script *script_new(Stream *stream)
     take_messages(script, stream, 0);
     Kiln__Welcome welcome = KILN__WELCOME__INIT;
     welcome.protocol_version = STREAM_PROTOCOL_VERSION;
+    welcome.revision = STREAM_REVISION;
     answer(stream, KILN__COLLECTOR_MESSAGE__MESSAGE_WELCOME, &welcome);
     return script;
 }

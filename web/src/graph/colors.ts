@@ -11,7 +11,13 @@ export const KIND_HUES: Record<string, number> = {
   python: 160,
   jvm: 100,
   jit: 275,
+  javascript: 78,
+  ruby: 345,
+  php: 240,
+  dotnet: 310,
 };
+
+const KINDS_BY_FILE = ["python", "javascript", "ruby", "php"];
 
 const PACKAGE_HUES = [6, 16, 26, 36, 46, 64, 96, 150, 262, 338];
 
@@ -23,7 +29,7 @@ function hash(text: string): number {
 
 /** A Go or Java package, a C++ or Rust namespace, a source file, or a C name's prefix. */
 export function packageOf({ name, file, kind }: Frame): string {
-  if (kind === "python") return file ?? "";
+  if (KINDS_BY_FILE.includes(kind ?? "")) return file ?? "";
   const found =
     /^[^\s(<[]*\/[^./]+(?=\.)/.exec(name) ??
     /^[a-z][\w.]*?(?=\.[A-Z])/.exec(name) ??
