@@ -16,7 +16,16 @@ from sampler.java import (
     whole_share,
     work,
 )
-from sampler.java_shapes import CHAIN, FREQUENCY, JAVA_MAIN, ONE_COPY, assert_stacks, frame, shapes
+from sampler.java_shapes import (
+    CHAIN,
+    FREQUENCY,
+    JAVA_MAIN,
+    MOST,
+    ONE_COPY,
+    assert_stacks,
+    frame,
+    shapes,
+)
 from support.programs import ROOT, needs_root, wait_for
 
 pytestmark = needs_root
@@ -43,7 +52,7 @@ def jvm(sampler, version):
 
 
 def test_a_jvm_with_no_flags_shows_its_methods_and_lines(jvm):
-    jvm.check("chain", CHAIN, least=0.9)
+    jvm.check("chain", CHAIN, least=MOST)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +65,8 @@ def test_a_jvm_with_no_flags_shows_its_methods_and_lines(jvm):
     ids=["interpreter", "c1", "c2"],
 )
 def test_each_tier_gives_the_same_stack(sampler, version, flags):
-    with shapes(sampler, version, *flags) as jvm:
-        jvm.check("chain", CHAIN, least=0.9)
+    with shapes(sampler, version, *EXACT, *flags) as jvm:
+        jvm.check("chain", CHAIN, least=MOST)
 
 
 @pytest.mark.parametrize("version", versions(17, since=11))

@@ -7,7 +7,16 @@ import zipfile
 import pytest
 from sampler.driver import Driver
 from sampler.java import CLASSES, SHAPES, java, talking_to, versions
-from sampler.java_shapes import CHAIN, FREQUENCY, JAVA_MAIN, ONE_COPY, assert_stacks, frame, shapes
+from sampler.java_shapes import (
+    CHAIN,
+    FREQUENCY,
+    JAVA_MAIN,
+    MOST,
+    ONE_COPY,
+    assert_stacks,
+    frame,
+    shapes,
+)
 from support.programs import needs_root, run
 
 pytestmark = needs_root
@@ -119,4 +128,4 @@ def test_a_jvm_with_no_symbols_has_the_same_java_frames(sampler, version, tmp_pa
         home, tmp_path / "jdk", copy_function=link_or_strip, ignore_dangling_symlinks=True
     )
     with shapes(sampler, version, program=tmp_path / "jdk/bin/java") as jvm:
-        jvm.check("chain", CHAIN.replace("JavaCalls::call_helper", r"[^;]*libjvm\.so@"), least=0.9)
+        jvm.check("chain", CHAIN.replace("JavaCalls::call_helper", r"[^;]*libjvm\.so@"), least=MOST)

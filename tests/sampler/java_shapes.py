@@ -23,6 +23,9 @@ def frame(method, mark=None):
 
 
 CHAIN = JAVA_MAIN + ";".join(map(frame, ("chain", "outer", "inner", "spin")))
+# The JVM gives code to the next place that it has recorded, which for the end of an inlined loop is
+# in a caller. How much time that is depends on the processor; a tenth has been seen.
+MOST = 0.6
 
 
 class Shapes:
