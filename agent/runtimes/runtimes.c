@@ -118,18 +118,6 @@ static Binary *binary_of(const Mapping *mapping)
     return mapping->file ? mapping->file->binary : NULL;
 }
 
-static uint64_t load_bias(const Mapping *mapping)
-{
-    size_t count = 0;
-    const LoadSegment *segments =
-        binary_of(mapping) ? binary_segments(binary_of(mapping), &count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        if (mapping->offset < segments[i].offset + segments[i].size &&
-            segments[i].offset < mapping->offset + (mapping->end - mapping->start))
-            return mapping->start - mapping->offset + segments[i].offset - segments[i].address;
-    return 0;
-}
-
 /* A process's runtimes share a key, so that one walker finds them all. */
 static uint32_t key_for(Runtimes *runtimes, const Followed *followed)
 {
@@ -152,7 +140,7 @@ static RuntimeProcess *process_new(Runtimes *runtimes, enum runtime_kind kind,
         .pid = followed->pid,
         .space = address_space_ref(followed->space),
         .binary = binary_of(mapping) ? binary_ref(binary_of(mapping)) : NULL,
-        .bias = load_bias(mapping),
+        .bias = runtime_load_bias(mapping),
         .code_start = mapping->start,
         .code_end = mapping->end,
         .language = runtime->language ? runtime->language : runtime->name,
@@ -197,7 +185,7 @@ static bool is_at(const RuntimeProcess *process, const Mapping *mapping)
     /* Generated code comes and goes, and a binary's bias is unknown until it is inspected. */
     return mapping && process->binary == binary_of(mapping) &&
            (!mapping->file ||
-            (process->code_start == mapping->start && process->bias == load_bias(mapping)));
+            (process->code_start == mapping->start && process->bias == runtime_load_bias(mapping)));
 }
 
 /* Looks for the fallbacks, or for the other runtimes. Unless `wanted`, it finds none. */

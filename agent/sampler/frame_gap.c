@@ -18,6 +18,7 @@ const char *truncation_name(enum truncation reason)
         [TRUNCATED_PYTHON_FRAME] = "python_frame",
         [TRUNCATED_ALREADY_WAITING] = "already_waiting",
         [TRUNCATED_TOO_MANY_WAITING] = "too_many_waiting",
+        [TRUNCATED_PHP_FRAME] = "php_frame",
     };
     return NAMES[reason];
 }

@@ -46,6 +46,18 @@ const Mapping *runtime_find_export(const AddressSpace *space, ExportName name)
     return NULL;
 }
 
+uint64_t runtime_load_bias(const Mapping *mapping)
+{
+    size_t count = 0;
+    const Binary *binary = mapping->file ? mapping->file->binary : NULL;
+    const LoadSegment *segments = binary ? binary_segments(binary, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (mapping->offset < segments[i].offset + segments[i].size &&
+            segments[i].offset < mapping->offset + (mapping->end - mapping->start))
+            return mapping->start - mapping->offset + segments[i].offset - segments[i].address;
+    return 0;
+}
+
 StackId runtime_push_frame(StackTable *table, StackId caller, const RuntimeFrame *frame)
 {
     Function function = {

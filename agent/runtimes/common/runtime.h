@@ -87,6 +87,9 @@ bool runtime_process_has_code(const RuntimeProcess *process, uint64_t word);
 /* For `detect`: the mapping of the binary that exports `name`, or NULL. */
 const Mapping *runtime_find_export(const AddressSpace *space, ExportName name);
 
+/* From an ELF address in the mapping's binary to one in the process; 0 until it is inspected. */
+uint64_t runtime_load_bias(const Mapping *mapping);
+
 typedef struct {
     const char *name, *file;
     uint32_t start_line, line;

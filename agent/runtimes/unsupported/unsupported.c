@@ -9,11 +9,10 @@ static const struct {
     const char *file, *language;
 } KNOWN[] = {
     {"beam", "Erlang"},    {"beam.smp", "Erlang"}, {"julia-internal", "Julia"},
-    {"mono-sgen", "Mono"}, {"php-cgi", "PHP"},     {"php-fpm", "PHP"},
-    {"bun", "Bun"},        {"coreclr", ".NET"},    {"deno", "Deno"},
-    {"j9vm", "OpenJ9"},    {"julia", "Julia"},     {"lua", "Lua"},
-    {"luajit", "LuaJIT"},  {"mono", "Mono"},       {"perl", "Perl"},
-    {"php", "PHP"},        {"pypy", "PyPy"},       {"R", "R"},
+    {"mono-sgen", "Mono"}, {"bun", "Bun"},         {"coreclr", ".NET"},
+    {"deno", "Deno"},      {"j9vm", "OpenJ9"},     {"julia", "Julia"},
+    {"lua", "Lua"},        {"luajit", "LuaJIT"},   {"mono", "Mono"},
+    {"perl", "Perl"},      {"pypy", "PyPy"},       {"R", "R"},
     {"ruby", "Ruby"},      {"tcl", "Tcl"},
 };
 

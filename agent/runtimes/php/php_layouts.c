@@ -1,0 +1,96 @@
+#include "agent/runtimes/php/php_layouts.h"
+
+#include <glib.h>
+
+/* tests/runtimes/php_layout.c prints a row. */
+static const struct {
+    unsigned version;
+    struct php_layout layout;
+} LAYOUTS[] = {
+    {704,
+     {.current_frame = 488,
+      .op_count = 60,
+      .ops = 64,
+      .file = 136,
+      .first_line = 144,
+      .generator_frame = 64,
+      .generator_delegate = 160,
+      .generator_placeholder = 200}},
+    {800,
+     {.current_frame = 488,
+      .op_count = 68,
+      .ops = 72,
+      .file = 144,
+      .first_line = 152,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 192}},
+    {801,
+     {.current_frame = 488,
+      .op_count = 68,
+      .ops = 72,
+      .file = 144,
+      .first_line = 152,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 184,
+      .fiber_context = 1664,
+      .context_stack = 24,
+      .context_caller = 88}},
+    {802,
+     {.current_frame = 488,
+      .op_count = 80,
+      .ops = 88,
+      .file = 152,
+      .first_line = 160,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 184,
+      .fiber_context = 1672,
+      .context_stack = 32,
+      .context_caller = 104}},
+    {804,
+     {.current_frame = 488,
+      .op_count = 96,
+      .ops = 104,
+      .file = 168,
+      .first_line = 176,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 184,
+      .fiber_context = 1744,
+      .context_stack = 32,
+      .context_caller = 104}},
+    {805,
+     {.current_frame = 512,
+      .op_count = 96,
+      .ops = 104,
+      .file = 168,
+      .first_line = 176,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 184,
+      .fiber_context = 1768,
+      .context_stack = 32,
+      .context_caller = 104}},
+    {806,
+     {.current_frame = 512,
+      .op_count = 96,
+      .ops = 104,
+      .file = 168,
+      .first_line = 176,
+      .generator_frame = 56,
+      .generator_delegate = 152,
+      .generator_placeholder = 184,
+      .fiber_context = 1808,
+      .context_stack = 32,
+      .context_caller = 104}},
+};
+
+const struct php_layout *php_layout(unsigned version)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(LAYOUTS); i++)
+        if (LAYOUTS[i].version == version)
+            return &LAYOUTS[i].layout;
+    return NULL;
+}
