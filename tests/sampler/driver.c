@@ -196,7 +196,7 @@ static void write_stack(GString *out, const StackTable *table, StackId stack)
     const char *file = stack_table_string(table, stack_table_functions(table)[frame.function].file);
     if (g_str_has_suffix(file, ".java"))
         g_string_append_printf(out, " %s:%u", file, frame.line);
-    if (frame.kind == FRAME_PYTHON || frame.kind == FRAME_PHP) {
+    if (frame.kind == FRAME_PYTHON || frame.kind == FRAME_PHP || frame.kind == FRAME_RUBY) {
         g_autofree char *name = g_path_get_basename(file);
         g_string_append_printf(out, " %s:%u", name, frame.line);
     }

@@ -13,7 +13,7 @@ static const struct {
     {"deno", "Deno"},      {"j9vm", "OpenJ9"},     {"julia", "Julia"},
     {"lua", "Lua"},        {"luajit", "LuaJIT"},   {"mono", "Mono"},
     {"perl", "Perl"},      {"pypy", "PyPy"},       {"R", "R"},
-    {"ruby", "Ruby"},      {"tcl", "Tcl"},
+    {"tcl", "Tcl"},
 };
 
 /* As in "3.1", "-5.1.so.2", "3.10-c.so" or nothing. */
