@@ -14,6 +14,14 @@ enum generated_step {
  * records it and moves to its caller. */
 static __always_inline enum generated_step step_generated(struct walk *walk);
 
+/* For a runtime whose binary has such code, the walker defines this before it includes anything, as
+ * the name of a global function. That does the same for each frame in a file that has no rule. */
+#ifdef STEP_UNDESCRIBED
+int STEP_UNDESCRIBED(void);
+#else
+#define STEP_UNDESCRIBED() GENERATED_UNKNOWN
+#endif
+
 static __always_inline bool end_walk(struct walk *walk, enum truncation reason)
 {
     walk->sample.truncation = reason;
@@ -198,8 +206,9 @@ static __always_inline bool step_native(struct walk *walk)
 {
     find_rule(walk, walk->pc - !walk->interrupted);
     __u8 kind = walk->rule.kind;
-    if (kind == UNWIND_UNMAPPED) {
-        enum generated_step step = step_generated(walk);
+    if (kind == UNWIND_UNMAPPED || kind == UNWIND_NO_INFO) {
+        enum generated_step step =
+            kind == UNWIND_UNMAPPED ? step_generated(walk) : STEP_UNDESCRIBED();
         if (step != GENERATED_UNKNOWN)
             return step == GENERATED_STEPPED || give_up(walk, TRUNCATED_UNKNOWN_CODE);
     }

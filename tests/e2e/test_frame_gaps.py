@@ -60,10 +60,5 @@ def test_an_interpreter_that_cannot_be_read_is_named(sampler):
 
 
 @needs_program("node")
-def test_node_has_application_frames_only_with_its_map(sampler):
-    node = [shutil.which("node"), "-e", NODE]
-    deep = "[anon]@+"
-    assert largest_part(sampler, *node, once=deep) == ("unread_runtime", "JavaScript")
-    own_tmp = ["sh", "-c", 'mount -t tmpfs tmp /tmp && cd /tmp && exec "$@"', "sh"]
-    mapped = ["/usr/bin/unshare", "--mount", *own_tmp, *node, "--perf-basic-prof"]
-    assert largest_part(sampler, *mapped, once=";f;f;f") == "application"
+def test_node_has_application_frames(sampler):
+    assert largest_part(sampler, shutil.which("node"), "-e", NODE, once=";f;f;f") == "application"

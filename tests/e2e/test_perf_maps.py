@@ -39,13 +39,6 @@ def test_node_in_a_container_is_named_as_its_map_grows(sampler, tmp_path):
     assert share(samples, lambda s: bool(re.match(whole, s.stack))) > 0.5, list(samples)[:3]
 
 
-def test_node_without_a_map_is_told_the_flag(sampler):
-    with talking_to("node", SCRIPT) as node:
-        target = sampler.ask("process", node.pid, 999)["target"]
-        (problem,) = wait_for(lambda: sampler.problems(target), "a problem")
-    assert "--perf-basic-prof" in problem
-
-
 class Jit:
     """A JIT that is PID 1 in a root of its own."""
 

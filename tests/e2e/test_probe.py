@@ -24,7 +24,16 @@ def test_everything_works_here():
     assert (answer["ok"], lost, answer["warnings"]) == (True, {}, [])
     assert (answer["kernel"], answer["architecture"]) == (os.uname().release, os.uname().machine)
     names = {each["name"] for each in answer["features"]}
-    stacks = {"unwind_tables", "kernel_stacks", "python", "java", "php", "ruby", "wall_stacks"}
+    stacks = {
+        "unwind_tables",
+        "kernel_stacks",
+        "python",
+        "java",
+        "php",
+        "ruby",
+        "node",
+        "wall_stacks",
+    }
     assert names == {"cpu", "cgroups", "wall"} | stacks
 
 
@@ -44,14 +53,17 @@ def test_missing_cgroups_fail(tmp_path):
 def test_frame_pointers_pass_with_less():
     answer, lost = probe("--frame-pointers")
     assert answer["ok"]
-    assert {"unwind_tables", "python", "java", "php", "ruby"} <= set(lost)
+    assert {"unwind_tables", "python", "java", "php", "ruby", "node"} <= set(lost)
     assert "--frame-pointers" in lost["python"]["cause"]
 
 
 @pytest.mark.parametrize(
     ("programs", "features"),
     [
-        ("native_sample", {"unwind_tables", "python", "java", "php", "ruby", "wall_stacks"}),
+        (
+            "native_sample",
+            {"unwind_tables", "python", "java", "php", "ruby", "node", "wall_stacks"},
+        ),
         ("python_sample", {"python"}),
         ("hotspot_sample", {"java"}),
         ("follow_switch", {"wall", "wall_stacks"}),

@@ -44,18 +44,14 @@ static void stop(void *shared)
 static const Mapping *detect(const AddressSpace *space)
 {
     const Mapping *generated = NULL;
-    for (unsigned i = 0; i < space->count; i++) {
-        const MappedFile *file = space->mappings[i].file;
-        if (file && file->binary &&
-            binary_export(file->binary, EXPORT_node_module_register).address)
-            return &space->mappings[i];
-        if (!file && WORD_KIND(space->mappings[i].start) != WORD_KERNEL) /* not [vsyscall] */
-            generated = &space->mappings[i];
-    }
+    for (const Mapping *next = space->mappings; next < space->mappings + space->count; next++)
+        if (!next->file && WORD_KIND(next->start) != WORD_KERNEL) /* not [vsyscall] */
+            generated = next;
     return generated;
 }
 
-/* Many programs generate a little code and have no map to offer, so only Node is told to. */
+/* Many programs generate a little code and have no map to offer, so only Node.js is told what
+ * is wrong with one. */
 static void explain(RuntimeProcess *process, const MapFile *file)
 {
     const PerfMap *names = map_file_names(file);
@@ -65,13 +61,10 @@ static void explain(RuntimeProcess *process, const MapFile *file)
             process,
             "some generated code has no names: perf maps get %zu MiB each, and %zu on a node",
             JIT_PROCESS_BYTES >> 20, JIT_NODE_BYTES >> 20);
-    else if (!names && process->binary)
-        runtime_process_set_problem(
-            process,
-            "JavaScript frames have no names, since /tmp/perf-PID.map %s: run node with "
-            "--perf-basic-prof --interpreted-frames-native-stack (NODE_OPTIONS takes both) and a "
-            "writable /tmp",
-            map_file_obstacle(file));
+    else if (!names && map_file_obstacle(file) &&
+             runtime_find_export(process->space, EXPORT_node_module_register))
+        runtime_process_set_problem(process, "Node.js's /tmp/perf-PID.map is not read, since it %s",
+                                    map_file_obstacle(file));
 }
 
 static void update(RuntimeProcess *process)
@@ -100,7 +93,7 @@ static bool attach(RuntimeProcess *process)
     }
     update(process);
     const Jit *jit = process->state;
-    return map_file_names(jit->file) ? map_file_is_current(jit->file) : !process->binary;
+    return !map_file_names(jit->file) || map_file_is_current(jit->file);
 }
 
 static void free_state(void *state)

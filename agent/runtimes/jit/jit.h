@@ -1,5 +1,5 @@
-/* Names for the code of Node.js, and of any other JIT that writes a perf map. The native unwinder
- * crosses such code by its frame pointers, so there is no BPF part. */
+/* Names for the code of any JIT that writes a perf map. The native unwinder crosses such code by
+ * its frame pointers, so there is no BPF part. */
 #pragma once
 
 #include "agent/runtimes/common/runtime.h"

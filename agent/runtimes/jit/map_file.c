@@ -49,7 +49,7 @@ struct MapFile {
 MapFile *map_file_new(pid_t pid, uint32_t target)
 {
     MapFile *file = g_new(MapFile, 1);
-    *file = (MapFile){pid, target, {.handle = -1, .obstacle = "is missing"}};
+    *file = (MapFile){pid, target, {.handle = -1}};
     return file;
 }
 
@@ -110,9 +110,9 @@ static void find_file(Reading *reading)
 
     FileStatus status;
     reading->mark.obstacle = handle_status(handle, &status) ? distrust(&status, identity)
-                             : missing                      ? "is missing"
+                             : missing                      ? NULL
                                                             : "is not a regular, readable file";
-    if (!reading->mark.obstacle) {
+    if (!missing && !reading->mark.obstacle) {
         set_handle(&reading->mark, handle);
         restart_at(reading, 0);
     } else if (handle >= 0) {

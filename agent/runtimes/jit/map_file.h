@@ -24,5 +24,5 @@ const PerfMap *map_file_names(const MapFile *file);
 /* Whether the last update reached the end. Until then a name may be one that was replaced. */
 bool map_file_is_current(const MapFile *file);
 
-/* Why there are no names, such as "is missing". */
+/* Why there are no names, such as "belongs to another user". NULL if there is no such file. */
 const char *map_file_obstacle(const MapFile *file);
