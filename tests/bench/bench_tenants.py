@@ -24,6 +24,9 @@ TARGET = 3
 
 
 def act(careless, seed):
+    os.setsid()
+    with contextlib.suppress(FileNotFoundError):  # without it, sessions have no shares of their own
+        Path("/proc/self/autogroup").write_text("19")
     os.nice(19)
     misbehave(careless, seed)
     print(f"careless: {len(careless.answered)} answered, refused: {sorted(careless.refused)}")

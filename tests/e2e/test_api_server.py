@@ -3,8 +3,10 @@
 import gzip
 import http.client
 import json
+import os
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import pytest
 from support.collector import TIMEOUT, Collector, Subscriber
@@ -201,6 +203,26 @@ def test_a_busy_collector_refuses_quickly_and_stops_abandoned_queries(tmp_path):
             assert "limit of 1 waiting" in refusal.json()["error"]
         wait_for_metric(collector, "kiln_http_requests_abandoned_total", 2)
         assert collector.get("labels", name="service")["values"] == ["deep"]
+
+
+def test_long_queries_give_way_and_a_callers_second_to_its_first(collector):
+    send_deep_stacks(collector)
+    pid = collector.process.pid
+
+    def lowered_by():
+        found = []
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                if (task / "comm").read_text() == "worker\n":
+                    found.append(os.getpriority(os.PRIO_PROCESS, int(task.name)) - os.nice(0))
+        return sorted(found)
+
+    with connection(collector) as first, connection(collector) as second:
+        first.request("GET", SLOW_QUERY)
+        wait_for(lambda: lowered_by() == [min(10, 19 - os.nice(0))], "a lower priority")
+        second.request("GET", SLOW_QUERY)
+        wait_for(lambda: lowered_by()[1:] == [min(15, 19 - os.nice(0))], "one lower still")
+    assert os.getpriority(os.PRIO_PROCESS, pid) == os.nice(0)
 
 
 def test_shutdown_ends_whatever_is_open(collector):

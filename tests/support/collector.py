@@ -63,7 +63,10 @@ class Collector:
         earlier = len(self.log)
         store = ["--data-dir", self.data_dir] if self.data_dir else []
         command = [*self.prefix, BIN / "kiln-collector", "--listen", self.address, *store]
-        process = subprocess.Popen([*command, *self.flags], stdout=self.output, stderr=self.output)
+        # Its own session has its own share of the CPUs, as a pod has. Its long work gives way only
+        # within that.
+        options = {"stdout": self.output, "stderr": self.output, "start_new_session": True}
+        process = subprocess.Popen([*command, *self.flags], **options)
         self.process = process
 
         def listening() -> re.Match[str] | None:

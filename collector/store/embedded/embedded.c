@@ -4,8 +4,12 @@
 #include "collector/store/embedded/rollup.h"
 #include "collector/store/embedded/room.h"
 #include "collector/store/embedded/steps.h"
+#include "lib/base/thread_priority.h"
 
 #define MAINTENANCE_MS 1000
+
+/* That of a long write, as writes may wait for it too. */
+#define UPKEEP_NICENESS 5
 
 /* A roll-up's file is costly to build, so one that failed waits this many rounds. */
 #define ROUNDS_AFTER_FAILED_FILE 600
@@ -86,6 +90,7 @@ static void *maintain_until_stopped(void *data)
     Embedded *store = data;
     bool failing = false, more = false;
     unsigned files_wait = 0;
+    thread_lower_priority(thread_handle(), UPKEEP_NICENESS);
     do {
         apply_retention(store);
         g_autoptr(GError) error = NULL;

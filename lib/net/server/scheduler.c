@@ -1,6 +1,7 @@
 #include "lib/net/server/scheduler.h"
 
-#include <sys/resource.h>
+#include "lib/base/thread_priority.h"
+#include "lib/base/time.h"
 
 #define WORKERS_PER_BULK_WORKER 4
 #define BULK_BYTES ((size_t)512 << 10)
@@ -8,8 +9,13 @@
 /* Parts of the room for bodies: what may be sent without asking, and a caller's other bodies. */
 #define SMALL_BODIES_IN_ROOM 96
 #define CALLERS_IN_ROOM 6
-/* A caller's second query, and each after it, gets a third of the CPU time of anybody's first. */
-#define EXTRA_NICENESS 5
+/* The CPU time after which a turn is long, and how often that is looked at. */
+#define LONG_TURN_MS 4
+/* Five steps of niceness leave a third of the CPU time. A long write may hold up other writes, so
+ * it comes before long queries, and anybody's first query comes before a caller's others. */
+#define WRITE_NICENESS 5
+#define QUERY_NICENESS 10
+#define EXTRA_NICENESS 15
 
 typedef struct {
     char *name;
@@ -36,8 +42,9 @@ typedef struct {
     Caller *caller;
     Lane lane;
     void *item;
-    bool is_extra;
+    int niceness; /* once it is long */
     GThread *thread;
+    ThreadHandle handle; /* zeros until it has started */
 } Turn;
 
 struct Scheduler {
@@ -50,6 +57,7 @@ struct Scheduler {
     unsigned running[LANE_COUNT], queued[LANE_COUNT], unsent;
     size_t body_bytes;
     guint64 turns;
+    GQueue fresh; /* of Turn: those that run, and are not yet long */
     GQueue ended; /* of Turn, to be joined */
     bool stopping;
 };
@@ -105,14 +113,13 @@ static void *run_turn(void *data)
 {
     Turn *turn = data;
     Scheduler *scheduler = turn->scheduler;
-#ifdef __linux__ /* elsewhere, niceness is the whole process's */
-    /* This cannot be undone without privilege, which is why a turn has a thread of its own. */
-    if (turn->is_extra)
-        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + EXTRA_NICENESS);
-#endif
+    g_mutex_lock(&scheduler->lock);
+    turn->handle = thread_handle();
+    g_mutex_unlock(&scheduler->lock);
     scheduler->options.run(turn->item);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scheduler->lock);
+    g_queue_remove(&scheduler->fresh, turn);
     turn->caller->running[turn->lane]--;
     scheduler->running[turn->lane]--;
     caller_release(scheduler, turn->caller);
@@ -129,13 +136,16 @@ static Turn *take_turn(Scheduler *scheduler)
             continue;
         const Ticket *ticket = g_queue_pop_head(&caller->waiting[lane]);
         Turn turn = {scheduler, caller, lane, ticket->item,
-                     .is_extra = lane == LANE_READ && caller->running[lane]};
+                     lane != LANE_READ       ? WRITE_NICENESS
+                     : caller->running[lane] ? EXTRA_NICENESS
+                                             : QUERY_NICENESS};
         caller->tickets++;
         caller->running[lane]++;
         caller->last_turn = ++scheduler->turns;
         scheduler->queued[lane]--;
         scheduler->running[lane]++;
-        return g_memdup2(&turn, sizeof turn);
+        g_queue_push_tail(&scheduler->fresh, g_memdup2(&turn, sizeof turn));
+        return g_queue_peek_tail(&scheduler->fresh);
     }
     return NULL;
 }
@@ -143,6 +153,28 @@ static Turn *take_turn(Scheduler *scheduler)
 static unsigned sum_of(const unsigned *by_lane)
 {
     return by_lane[LANE_READ] + by_lane[LANE_WRITE] + by_lane[LANE_BULK];
+}
+
+static void lower_long_turns(Scheduler *scheduler)
+{
+    for (GList *link = scheduler->fresh.head, *next; link; link = next) {
+        const Turn *turn = link->data;
+        next = link->next;
+        if (turn->handle.id && thread_cpu_ns(turn->handle) > LONG_TURN_MS * NS_PER_MS) {
+            thread_lower_priority(turn->handle, turn->niceness);
+            g_queue_delete_link(&scheduler->fresh, link);
+        }
+    }
+}
+
+static void wait_for_change(Scheduler *scheduler)
+{
+    lower_long_turns(scheduler);
+    if (scheduler->fresh.length)
+        g_cond_wait_until(&scheduler->changed, &scheduler->lock,
+                          g_get_monotonic_time() + LONG_TURN_MS * G_TIME_SPAN_MILLISECOND);
+    else
+        g_cond_wait(&scheduler->changed, &scheduler->lock);
 }
 
 /* Threads start from here, as they inherit their starter's niceness. */
@@ -154,7 +186,7 @@ static void *dispatch(void *data)
         Turn *next = take_turn(scheduler);
         g_autofree Turn *ended = next ? NULL : g_queue_pop_head(&scheduler->ended);
         if (!next && !ended) {
-            g_cond_wait(&scheduler->changed, &scheduler->lock);
+            wait_for_change(scheduler);
             continue;
         }
         g_mutex_unlock(&scheduler->lock);

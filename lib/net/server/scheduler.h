@@ -2,8 +2,8 @@
  * caller sends or leaves unread, it is that caller's requests that wait or are refused.
  *
  * Each lane has workers and a queue of its own. A free worker goes to the caller that has the
- * fewest. A caller below its share does not even wait for one: it starts on a spare. Any thread may
- * call these, and none of them waits. */
+ * fewest. A caller below its share does not even wait for one: it starts on a spare. A turn that
+ * computes for long gives way to others. Any thread may call these, and none of them waits. */
 #pragma once
 
 #include "lib/base/error.h"
