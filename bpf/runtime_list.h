@@ -2,4 +2,4 @@
  * NAME_RUNTIME. Its place here gives it a runtime_kind, and with that its kinds of word. */
 #pragma once
 
-#define RUNTIME_LIST(X) X(PYTHON) X(HOTSPOT) X(PHP) X(RUBY) X(NODE) X(UNSUPPORTED) X(JIT)
+#define RUNTIME_LIST(X) X(PYTHON) X(HOTSPOT) X(PHP) X(RUBY) X(NODE) X(DOTNET) X(UNSUPPORTED) X(JIT)

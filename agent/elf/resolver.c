@@ -72,6 +72,7 @@ void resolver_find(Resolver *resolver, uint64_t offset, SourceChain *chain)
     uint64_t address;
     Reach segment;
     chain->count = 0;
+    chain->is_managed = false;
     chain->reach = (Reach){0};
     if (!elf_file_address_of(resolver->binary, offset, &address, &segment))
         return;

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     SourceFrame frames[MAX_INLINE_DEPTH];
     unsigned count;
-    Reach reach;  /* of this same chain, where that is known */
-    bool mangled; /* false for Go and the kernel, whose names are shown as they are */
+    Reach reach;     /* of this same chain, where that is known */
+    bool mangled;    /* false for Go and the kernel, whose names are shown as they are */
+    bool is_managed; /* a .NET method */
 } SourceChain;

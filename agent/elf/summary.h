@@ -14,6 +14,7 @@ typedef struct {
     uint32_t segment_count;
     uint32_t has_dwarf;
     uint32_t is_go;
+    uint32_t is_assembly; /* of .NET's, and so no ELF file at all */
     uint32_t debug_link_crc;
     char build_id[2 * MAX_BUILD_ID_BYTES + 1];
     char debug_link[256];

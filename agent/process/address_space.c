@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* .NET maps the code that it generates twice, so that no page is both writable and executable. */
+#define DOTNET_CODE_PATH "/memfd:doublemapper"
+
 static void mapped_file_clear(void *data)
 {
     MappedFile *file = data;
@@ -11,7 +14,8 @@ static void mapped_file_clear(void *data)
 static MappedFile *mapped_file_new(const MappingReport *report)
 {
     const char *path = report->path;
-    bool is_file = report->inode && path[0] == '/' && !g_str_has_prefix(path, "/dev/zero");
+    bool is_file = report->inode && path[0] == '/' && !g_str_has_prefix(path, "/dev/zero") &&
+                   !g_str_has_prefix(path, DOTNET_CODE_PATH);
     if (!is_file && strcmp(path, VDSO_PATH) != 0)
         return NULL;
 

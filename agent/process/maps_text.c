@@ -46,6 +46,20 @@ static bool parse_line(const char *text, Line *line)
     return line->executable || line->loaded;
 }
 
+bool maps_text_find(char *text, uint64_t address, MappingReport *mapping)
+{
+    for (char *rest = text, *line_text; (line_text = strsep(&rest, "\n"));) {
+        const char *dash = strchr(line_text, '-');
+        if (!dash || g_ascii_strtoull(dash + 1, NULL, 16) <= address)
+            continue;
+        Line line = {0};
+        parse_line(line_text, &line);
+        *mapping = line.mapping;
+        return mapping->path && mapping->start <= address;
+    }
+    return false;
+}
+
 static bool same_file(const Line *a, const Line *b)
 {
     return a->mapping.inode == b->mapping.inode && a->mapping.device == b->mapping.device;

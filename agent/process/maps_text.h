@@ -24,5 +24,8 @@ typedef struct {
  * path of the process's executable, or NULL. */
 GArray *maps_text_code(char *text, const char *program);
 
+/* The mapping of any kind that holds `address`. It too points into `text`, and cuts that. */
+bool maps_text_find(char *text, uint64_t address, MappingReport *mapping);
+
 /* Whether no file on a disk is behind the mapping, so that it could hold such a copy. */
 bool maps_text_is_memory(const MappingReport *mapping);

@@ -51,6 +51,11 @@ AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials)
     return maps && *maps ? address_space_parse(maps, program, serials) : NULL;
 }
 
+char *procfs_read_maps(pid_t pid)
+{
+    return read_text(procfs_live_thread(pid), "maps");
+}
+
 int procfs_open_root(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/root", procfs_live_thread(pid));

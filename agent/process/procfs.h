@@ -6,6 +6,9 @@
 /* NULL if the process has gone, or has no memory of its own. */
 AddressSpace *procfs_read_space(pid_t pid, uint64_t *serials);
 
+/* The text of its mappings, or NULL. */
+char *procfs_read_maps(pid_t pid);
+
 /* False once its first thread has exited. */
 bool procfs_has_program(pid_t pid);
 

@@ -392,6 +392,14 @@ bool runtimes_push_frames(Runtimes *runtimes, const RuntimeSet *set, uint64_t wo
     return false;
 }
 
+bool runtimes_is_resolved(const RuntimeSet *set, uint64_t word, uint64_t detail)
+{
+    RuntimeProcess *process =
+        set && WORD_OWNER(word) < RUNTIME_MIXED ? set->by_kind[WORD_OWNER(word)] : NULL;
+    return !process || !process->runtime->is_resolved ||
+           process->runtime->is_resolved(process, word, detail);
+}
+
 /* A new array of every process's runtimes. */
 static GPtrArray *all_processes(const Runtimes *runtimes)
 {

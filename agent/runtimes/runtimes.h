@@ -43,3 +43,7 @@ json_t *runtimes_census(const Runtimes *runtimes);
 /* See Runtime.push_frames. `set` may be NULL, and `detail` 0. */
 bool runtimes_push_frames(Runtimes *runtimes, const RuntimeSet *set, uint64_t word, uint64_t detail,
                           StackTable *table, StackId *stack);
+
+/* Whether a word that has a detail can be named yet. If not, ask again after a later dispatch of
+ * the symbolizer. */
+bool runtimes_is_resolved(const RuntimeSet *set, uint64_t word, uint64_t detail);

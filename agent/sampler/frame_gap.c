@@ -51,6 +51,7 @@ void frame_traits_add_runtimes(FrameTraits *traits, const StackTable *table, Sta
 void frame_traits_add_native(FrameTraits *traits, const StackTable *table, StackId stack,
                              const char *path)
 {
+    traits->runtime_name |= leaf_of(table, stack)->kind == FRAME_DOTNET; /* precompiled */
     if (is_system_library(path))
         return;
     FunctionId function = leaf_of(table, stack)->function;

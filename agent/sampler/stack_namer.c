@@ -171,6 +171,8 @@ bool stack_namer_name(StackNamer *namer, RawStack *raw, bool impatient, StackId 
         const Place *place = &namer->places[i];
         namer->places[i] = locate(namer, raw, i);
         resolved &= !place->binary || binary_resolve(place->binary, place->offset);
+        if (i + 1 < raw->count && WORD_KIND(raw->words[i + 1]) == WORD_DETAIL)
+            resolved &= runtimes_is_resolved(raw->runtimes, raw->words[i], raw->words[i + 1]);
     }
     if (!resolved && !impatient)
         return false;

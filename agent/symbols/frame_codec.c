@@ -2,6 +2,8 @@
 
 #include "lib/base/demangle.h"
 
+#define MANAGED_MARK 0x80000000U /* in the count of frames */
+
 static void write_number(GByteArray *out, uint32_t number)
 {
     g_byte_array_append(out, (const uint8_t *)&number, sizeof number);
@@ -19,7 +21,7 @@ void frame_codec_write(GByteArray *out, const SourceChain *chain)
 {
     write_number(out, chain->reach.below);
     write_number(out, chain->reach.above);
-    write_number(out, chain->count);
+    write_number(out, chain->count | (chain->is_managed ? MANAGED_MARK : 0));
     for (unsigned i = 0; i < chain->count; i++) {
         const SourceFrame *frame = &chain->frames[i];
         g_autofree char *name = chain->mangled ? demangle_symbol(frame->name) : NULL;
@@ -43,6 +45,8 @@ StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed, Reach
     reach->below = cursor_uint(cursor, 4);
     reach->above = cursor_uint(cursor, 4);
     uint64_t count = cursor_uint(cursor, 4);
+    FrameKind kind = count & MANAGED_MARK ? FRAME_DOTNET : unnamed.kind;
+    count &= ~MANAGED_MARK;
     cursor->failed |= count > MAX_INLINE_DEPTH;
 
     StackId stack = STACK_ROOT;
@@ -55,7 +59,7 @@ StackId frame_codec_read(Cursor *cursor, StackTable *table, Frame unnamed, Reach
         Frame frame = {
             .function = stack_table_add_function(table, function),
             .line = cursor_uint(cursor, 4),
-            .kind = i ? FRAME_INLINED : unnamed.kind,
+            .kind = i ? FRAME_INLINED : kind,
             .binary = unnamed.binary,
             .build_id = unnamed.build_id,
         };

@@ -85,7 +85,7 @@ static void start_download(Binary *binary, const ElfSummary *summary)
 static bool worth_downloading(const Binary *binary, const ElfSummary *summary)
 {
     return binary->symbolizer->debuginfod_urls[0] && summary->build_id[0] && !summary->is_go &&
-           !binary->debug.has_dwarf && binary->debug.debug_fd < 0 &&
+           !summary->is_assembly && !binary->debug.has_dwarf && binary->debug.debug_fd < 0 &&
            binary->debug.shared_debug_fd < 0;
 }
 

@@ -151,6 +151,11 @@ bool symbolizer_busy(const Symbolizer *symbolizer)
     return symbolizer->unanswered || symbolizer->asking->len;
 }
 
+Symbolizer *binary_symbolizer(const Binary *binary)
+{
+    return binary->symbolizer;
+}
+
 Binary *symbolizer_kernel(Symbolizer *symbolizer)
 {
     return symbolizer->kernel;

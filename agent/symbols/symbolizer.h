@@ -46,6 +46,9 @@ typedef struct {
 /* A new reference to the file's Binary. */
 Binary *symbolizer_open(Symbolizer *symbolizer, const BinaryFile *file, GError **error);
 
+/* The one that opened the binary. */
+Symbolizer *binary_symbolizer(const Binary *binary);
+
 /* The running kernel, borrowed. Its "offsets" are addresses, and its frames are FRAME_KERNEL. */
 Binary *symbolizer_kernel(Symbolizer *symbolizer);
 

@@ -5,6 +5,7 @@
 #include "agent/unwind/cfi_rows.h"
 #include "agent/unwind/code_rows.h"
 #include "agent/unwind/go_rows.h"
+#include "agent/unwind/managed_rows.h"
 #include "lib/base/error.h"
 
 /* How much code at the entry point is taken to be the start-up routine, if nothing says. */
@@ -225,23 +226,32 @@ static void write_stretch(Builder *builder, const Stretch *stretch, RowWriter *w
     }
 }
 
-UnwindTable *unwind_table_build(const ElfFile *binary, const ElfFile *debug_file, GError **error)
+static bool write_native(RowWriter *writer, const ElfFile *binary, const ElfFile *debug_file)
 {
     g_autoptr(GArray) stretches = g_array_new(false, false, sizeof(Stretch));
     Builder builder = {binary, architecture_of(binary), .stretches = stretches};
-    if (!builder.architecture) {
+    if (!builder.architecture)
+        return false;
+    list_stretches(&builder, debug_file);
+    for (guint i = 0; i < stretches->len; i++) {
+        const Stretch *stretch = &g_array_index(stretches, Stretch, i);
+        if (row_writer_begin(writer, stretch->start, stretch->end))
+            write_stretch(&builder, stretch, writer);
+    }
+    return true;
+}
+
+UnwindTable *unwind_table_build(const ElfFile *binary, const ElfFile *debug_file,
+                                const ManagedFile *managed, GError **error)
+{
+    g_autoptr(UnwindTable) table = g_new(UnwindTable, 1);
+    row_writer_init(&table->writer);
+    if (binary && !write_native(&table->writer, binary, debug_file)) {
         fail_with(error, KILN_ERROR_INVALID, "only x86-64 and arm64 code can be unwound");
         return NULL;
     }
-    list_stretches(&builder, debug_file);
-
-    g_autoptr(UnwindTable) table = g_new(UnwindTable, 1);
-    row_writer_init(&table->writer);
-    for (guint i = 0; i < stretches->len; i++) {
-        const Stretch *stretch = &g_array_index(stretches, Stretch, i);
-        if (row_writer_begin(&table->writer, stretch->start, stretch->end))
-            write_stretch(&builder, stretch, &table->writer);
-    }
+    if (managed)
+        managed_rows_write(&table->writer, managed);
     row_writer_finish(&table->writer);
     if (table->writer.overflowed) {
         fail_with(error, KILN_ERROR_LIMIT, "the unwind table needs over %u rows or %u rules",

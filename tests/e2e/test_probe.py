@@ -32,6 +32,7 @@ def test_everything_works_here():
         "php",
         "ruby",
         "node",
+        "dotnet",
         "wall_stacks",
     }
     assert names == {"cpu", "cgroups", "wall"} | stacks
@@ -53,7 +54,7 @@ def test_missing_cgroups_fail(tmp_path):
 def test_frame_pointers_pass_with_less():
     answer, lost = probe("--frame-pointers")
     assert answer["ok"]
-    assert {"unwind_tables", "python", "java", "php", "ruby", "node"} <= set(lost)
+    assert {"unwind_tables", "python", "java", "php", "ruby", "node", "dotnet"} <= set(lost)
     assert "--frame-pointers" in lost["python"]["cause"]
 
 
@@ -62,7 +63,7 @@ def test_frame_pointers_pass_with_less():
     [
         (
             "native_sample",
-            {"unwind_tables", "python", "java", "php", "ruby", "node", "wall_stacks"},
+            {"unwind_tables", "python", "java", "php", "ruby", "node", "dotnet", "wall_stacks"},
         ),
         ("python_sample", {"python"}),
         ("hotspot_sample", {"java"}),

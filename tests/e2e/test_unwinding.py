@@ -307,7 +307,14 @@ def test_the_verifier_takes_every_runtimes_programs(tables):
     tables.drain()
     assert tables.status["warnings"] == []
     problems = {each["name"]: each["problem"] for each in features}
-    assert problems == {"python": None, "java": None, "php": None, "ruby": None, "node": None}
+    assert problems == {
+        "python": None,
+        "java": None,
+        "php": None,
+        "ruby": None,
+        "node": None,
+        "dotnet": None,
+    }
 
 
 MUSL_STACKS = {

@@ -47,7 +47,7 @@ static ElfFile *wrap(uint8_t choice, const uint8_t *data, size_t size)
 
 static void check_table(const ElfFile *file)
 {
-    g_autoptr(UnwindTable) table = unwind_table_build(file, NULL, NULL);
+    g_autoptr(UnwindTable) table = unwind_table_build(file, NULL, NULL, NULL);
     if (!table)
         return;
     size_t row_count, rule_count;

@@ -199,7 +199,8 @@ static void write_stack(GString *out, const StackTable *table, StackId stack)
                                frame.line);
     if (g_str_has_suffix(file, ".java"))
         g_string_append_printf(out, " %s:%u", file, frame.line);
-    if (frame.kind == FRAME_PYTHON || frame.kind == FRAME_PHP || frame.kind == FRAME_RUBY) {
+    if (frame.kind == FRAME_PYTHON || frame.kind == FRAME_PHP || frame.kind == FRAME_RUBY ||
+        frame.kind == FRAME_DOTNET) {
         g_autofree char *name = g_path_get_basename(file);
         g_string_append_printf(out, " %s:%u", name, frame.line);
     }

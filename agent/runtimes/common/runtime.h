@@ -71,6 +71,8 @@ struct Runtime {
     /* Takes the place of push_frames for a word that a WORD_DETAIL follows. */
     bool (*push_detailed_frames)(RuntimeProcess *process, uint64_t word, uint64_t detail,
                                  StackTable *table, StackId *stack);
+    /* False while such a word's name is being looked up elsewhere. Its sample then waits. */
+    bool (*is_resolved)(RuntimeProcess *process, uint64_t word, uint64_t detail);
 };
 
 /* Both take NULL. */

@@ -8,11 +8,20 @@
 static const struct {
     const char *file, *language;
 } KNOWN[] = {
-    {"beam", "Erlang"},    {"beam.smp", "Erlang"}, {"julia-internal", "Julia"},
-    {"mono-sgen", "Mono"}, {"bun", "Bun"},         {"coreclr", ".NET"},
-    {"deno", "Deno"},      {"j9vm", "OpenJ9"},     {"julia", "Julia"},
-    {"lua", "Lua"},        {"luajit", "LuaJIT"},   {"mono", "Mono"},
-    {"perl", "Perl"},      {"pypy", "PyPy"},       {"R", "R"},
+    {"beam", "Erlang"},
+    {"beam.smp", "Erlang"},
+    {"julia-internal", "Julia"},
+    {"mono-sgen", "Mono"},
+    {"bun", "Bun"},
+    {"deno", "Deno"},
+    {"j9vm", "OpenJ9"},
+    {"julia", "Julia"},
+    {"lua", "Lua"},
+    {"luajit", "LuaJIT"},
+    {"mono", "Mono"},
+    {"perl", "Perl"},
+    {"pypy", "PyPy"},
+    {"R", "R"},
     {"tcl", "Tcl"},
 };
 

@@ -85,11 +85,26 @@ static bool receive(ParseRequest *request, FileSet *files)
     return true;
 }
 
-static SymbolProblem build_table(const ElfFile *binary, int debug_fd, UnwindTable **table)
+static SymbolProblem inspect(const ElfFile *binary, GBytes *file, GByteArray *bytes)
 {
+    ElfSummary summary;
+    memset(&summary, 0, sizeof summary);
+    SymbolProblem problem = binary ? elf_summarize(binary, &summary) : PROBLEM_NONE;
+    if (!managed_summarize(file, &summary) && !binary)
+        return PROBLEM_NOT_ELF;
+    g_byte_array_append(bytes, (const void *)&summary, sizeof summary);
+    return problem;
+}
+
+static SymbolProblem build_table(const ElfFile *binary, GBytes *file, int debug_fd,
+                                 UnwindTable **table)
+{
+    g_autoptr(ManagedFile) managed = managed_file_new(file);
+    if (!binary && !managed)
+        return PROBLEM_NOT_ELF;
     g_autoptr(ElfFile) debug_file = debug_fd >= 0 ? elf_file_open(debug_fd) : NULL;
     g_autoptr(GError) error = NULL;
-    *table = unwind_table_build(binary, debug_file, &error);
+    *table = unwind_table_build(binary, debug_file, managed, &error);
     if (*table)
         return PROBLEM_NONE;
     return error->code == KILN_ERROR_LIMIT ? PROBLEM_UNWIND_TOO_LARGE : PROBLEM_UNSUPPORTED_MACHINE;
@@ -107,21 +122,17 @@ static SymbolProblem work(Child *child, const ParseRequest *request, FileSet fil
     }
 
     g_autoptr(ElfFile) binary = elf_file_open(files.fds[FILE_BINARY]);
+    g_autoptr(GBytes) file = managed_file_map(files.fds[FILE_BINARY]);
+    if (request->operation == PARSE_INSPECT)
+        return inspect(binary, file, bytes);
+    if (request->operation == PARSE_UNWIND)
+        return build_table(binary, file, files.fds[FILE_DEBUG], table);
     if (!binary)
         return PROBLEM_NOT_ELF;
-    if (request->operation == PARSE_INSPECT) {
-        ElfSummary summary;
-        SymbolProblem problem = elf_summarize(binary, &summary);
-        g_byte_array_append(bytes, (const void *)&summary, sizeof summary);
-        return problem;
-    }
-    if (request->operation == PARSE_CHECKSUM) {
-        Span file = elf_file_bytes(binary);
-        uint32_t checksum = crc32_z(0, file.data, file.size);
-        g_byte_array_append(bytes, (const void *)&checksum, sizeof checksum);
-        return PROBLEM_NONE;
-    }
-    return build_table(binary, files.fds[FILE_DEBUG], table);
+    Span whole = elf_file_bytes(binary);
+    uint32_t checksum = crc32_z(0, whole.data, whole.size);
+    g_byte_array_append(bytes, (const void *)&checksum, sizeof checksum);
+    return PROBLEM_NONE;
 }
 
 /* The files are let go before the reply, so one that the agent then closes is held by nobody. */

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "agent/elf/resolver.h"
+#include "agent/managed/managed_names.h"
 #include "agent/symbols/frame_codec.h"
 
 #define MAX_RESOLVERS 256
@@ -13,12 +14,14 @@
 
 typedef struct {
     uint64_t key;
-    Resolver *resolver;
+    Resolver *resolver;    /* NULL for an assembly */
+    ManagedNames *managed; /* NULL for a file with no .NET code */
 } Entry;
 
 static void free_entry(Entry *entry)
 {
-    resolver_free(entry->resolver);
+    g_clear_pointer(&entry->resolver, resolver_free);
+    g_clear_pointer(&entry->managed, managed_names_free);
     g_free(entry);
 }
 
@@ -34,7 +37,7 @@ static Entry *take_entry(ResolverCache *cache, uint64_t key)
     return NULL;
 }
 
-static Entry *open_entry(uint64_t key, FileSet files)
+static Resolver *open_resolver(FileSet files)
 {
     ElfFile *opened[FILE_ROLE_COUNT] = {0};
     for (int role = 0; role < FILE_ROLE_COUNT; role++) {
@@ -43,11 +46,15 @@ static Entry *open_entry(uint64_t key, FileSet files)
         if (!opened[FILE_BINARY])
             return NULL;
     }
-    Entry *entry = g_new(Entry, 1);
-    entry->key = key;
-    entry->resolver =
-        resolver_new(opened[FILE_BINARY], opened[FILE_DEBUG], opened[FILE_SHARED_DEBUG]);
-    return entry;
+    return resolver_new(opened[FILE_BINARY], opened[FILE_DEBUG], opened[FILE_SHARED_DEBUG]);
+}
+
+static Entry *open_entry(uint64_t key, FileSet files)
+{
+    g_autoptr(GBytes) file = managed_file_map(files.fds[FILE_BINARY]);
+    g_autoptr(GBytes) pdb = managed_file_map(files.fds[FILE_DEBUG]);
+    Entry entry = {key, open_resolver(files), managed_names_new(file, pdb)};
+    return entry.resolver || entry.managed ? g_memdup2(&entry, sizeof entry) : NULL;
 }
 
 static size_t heap_size(void)
@@ -66,12 +73,15 @@ static void trim(ResolverCache *cache, size_t budget)
         malloc_trim(0);
 }
 
-static void resolve_for_one_turn(Resolver *resolver, const ParseRequest *request, GByteArray *out)
+static void resolve_for_one_turn(const Entry *entry, const ParseRequest *request, GByteArray *out)
 {
     int64_t deadline = g_get_monotonic_time() + TURN_MICROSECONDS;
     for (uint32_t i = 0; i < request->offset_count; i++) {
         SourceChain chain;
-        resolver_find(resolver, request->offsets[i], &chain);
+        bool is_managed =
+            entry->managed && managed_names_find(entry->managed, request->offsets[i], &chain);
+        if (!is_managed && entry->resolver)
+            resolver_find(entry->resolver, request->offsets[i], &chain);
         frame_codec_write(out, &chain);
         if (out->len > TURN_BYTES || g_get_monotonic_time() > deadline)
             break;
@@ -86,19 +96,20 @@ SymbolProblem resolver_cache_resolve(ResolverCache *cache, const ParseRequest *r
     if (is_new && !(entry = open_entry(request->key, files)))
         return PROBLEM_NOT_ELF;
 
-    size_t budget = request->use_dwarf ? DWARF_BUDGET : SYMBOLS_BUDGET;
-    SymbolProblem problem = request->use_dwarf ? resolver_use_dwarf(entry->resolver) : PROBLEM_NONE;
+    bool use_dwarf = request->use_dwarf && entry->resolver;
+    size_t budget = use_dwarf ? DWARF_BUDGET : SYMBOLS_BUDGET;
+    SymbolProblem problem = use_dwarf ? resolver_use_dwarf(entry->resolver) : PROBLEM_NONE;
     if (problem) {
         free_entry(entry);
         return problem;
     }
-    resolve_for_one_turn(entry->resolver, request, out);
+    resolve_for_one_turn(entry, request, out);
 
     /* Symbols are indexed once, but DWARF grows with each unit that is read. */
-    if (is_new || request->use_dwarf) {
-        size_t inflated = request->use_dwarf ? resolver_inflated_size(entry->resolver) : 0;
+    if (is_new || use_dwarf) {
+        size_t inflated = use_dwarf ? resolver_inflated_size(entry->resolver) : 0;
         trim(cache, MAX(budget, inflated + budget / 2));
-        if (request->use_dwarf && heap_size() > inflated + budget) {
+        if (use_dwarf && heap_size() > inflated + budget) {
             free_entry(entry);
             malloc_trim(0);
             return PROBLEM_NONE;

@@ -1,0 +1,23 @@
+/* What the parts of this runtime know of one .NET process. */
+#pragma once
+
+#include "agent/process/quota.h"
+#include "agent/runtimes/common/frame_cache.h"
+#include "agent/runtimes/dotnet/versions.h"
+
+/* For the whole node. */
+typedef struct {
+    int clrs_fd;
+    FrameCache *methods;
+    Quota modules; /* each holds a descriptor */
+    uint64_t serials;
+} Clrs;
+
+typedef struct {
+    Clrs *node;
+    uint64_t serial;
+    ProcessMemory memory;
+    ClrLayout layout;
+    GHashTable *modules;
+    int64_t first_seen, modules_swept;
+} Clr;
