@@ -27,16 +27,18 @@ from_debian() {
     esac
     if [[ $architecture == amd64 ]]; then
         programs+=("php$version-fpm")
-        extras=("php$version-dev")
+        extras=("php$version-dev" tzdata)
     fi
-    if [[ $version-$architecture == 8.4-amd64 ]]; then
-        programs+=("libapache2-mod-php$version" "php$version-"{excimer,mbstring} php-twig)
+    case $version-$architecture in
+    8.[24]-amd64)
+        programs+=("libapache2-mod-php$version" "php$version-mbstring" php-{excimer,twig})
         programs+=(php-symfony-{http-kernel,routing,yaml})
-    fi
+        ;;
+    esac
     apt-get "${options[@]}" --simulate --no-install-recommends install "${programs[@]}" |
         awk '$1 == "Inst" && $2 ~ /^(lib|zlib|php|apache2-bin)/ && $2 !~ /perl/ { print $2 }' |
         xargs apt-get "${options[@]}" -qq download "${extras[@]}"
-    mkdir -p "$folder"/usr/{bin,sbin,lib,lib64}
+    mkdir -p "$folder"/{dev,srv,tmp,usr/{bin,sbin,lib,lib64}}
     ln -s usr/{bin,sbin,lib,lib64} "$folder"
     for package in *.deb; do
         dpkg-deb --fsys-tarfile "$package" |

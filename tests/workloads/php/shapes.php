@@ -1,6 +1,6 @@
 <?php
 // Usage: shapes.php SHAPE [ARGUMENT]. Spins for ever in a stack that is known beforehand.
-// Tests find lines by their comments.
+// Tests find lines by their comments, and a debugger stops at umask.
 
 namespace Shop;
 
@@ -10,12 +10,20 @@ function burn(int $rounds = PHP_INT_MAX): int
     return $sum;
 }
 
+function report(): void
+{
+    if (getenv('BACKTRACE')) {
+        echo json_encode(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS)), "\n";
+    }
+}
+
 function recurse(int $depth): int
 {
     if ($depth) {
         return recurse($depth - 1) + 1; // recursing
     }
-    for (;;) { burn(100000); } // recursed
+    report();
+    for (;; umask()) { burn(100000); } // recursed
 }
 
 class Cart
@@ -75,7 +83,35 @@ function fibers(): void
 function regex(): void
 {
     $text = str_repeat('abc1 ', 20000);
-    for (;;) { preg_match_all('/(?:[a-c]+\d\s){9}[x-z]/', $text); } // matching
+    for (;; umask()) { preg_match_all('/(?:[a-c]+\d\s){9}[x-z]/', $text); } // matching
+}
+
+function label(int $number)
+{
+    return $number % 3 ? "no. $number" : [$number];
+}
+
+function count_up(): \Generator
+{
+    for ($number = 0;; $number++) { yield label($number); }
+}
+
+// Does a little of much, so that compiled code has side exits and calls its stubs.
+function calls(): void
+{
+    $last = null;
+    $same = &$last;
+    foreach (count_up() as $number => $label) {
+        $same = $label;
+        preg_replace_callback('/a/', fn () => 'b', 'a'); // replacing
+        if ($number > 2000) { umask(); }
+    }
+}
+
+function switches(): void
+{
+    $fiber = new \Fiber(function () { for (;;) { burn(200); \Fiber::suspend(); } });
+    for ($fiber->start();; $fiber->resume()) { burn(200); }
 }
 
 function compare($left, $right): int
@@ -139,10 +175,23 @@ function forked(): void
     while (posix_getppid() === $parent) { burn(100000); } // in the child
 }
 
+// Makes this frame's caller, or its function, whatever is at `$value`. 0 stands for the frame itself.
+function corrupt(string $field, string $value): void
+{
+    $engine = \FFI::cdef('struct { char before[488]; uintptr_t *frame; } executor_globals;');
+    $frame = clone $engine->executor_globals->frame;
+    $address = $engine->cast('uintptr_t *', \FFI::addr($frame))[0];
+    $frame[['function' => 3, 'caller' => 6][$field]] = (int) $value ?: $address;
+    recurse(0); // corrupted
+}
+
 function waiting(): void
 {
     echo "ready\n";
     sleep(1000); // sleeping
 }
 
+if (ini_get('opcache.jit_buffer_size') === '16M' && !opcache_get_status()['jit']['on']) {
+    exit("the JIT is off\n");
+}
 ('Shop\\' . $argv[1])(...array_slice($argv, 2)); // starting
