@@ -82,9 +82,15 @@ __noinline int php_begin_fibers(void)
     return true;
 }
 
+/* As part of the loop's condition, this would make a loop that Linux 5.10 refuses. */
+__noinline int php_walk_goes_on(bool stepped)
+{
+    return stepped || php_leave_fiber();
+}
+
 /* Inlined, since calls nest deeply enough in a native step. */
 static __always_inline void php_cross_fibers(void)
 {
     if (php_leave_fiber())
-        REPEAT(MAX_USER_FRAMES, unwind_frame() || php_leave_fiber());
+        REPEAT(MAX_USER_FRAMES, php_walk_goes_on(unwind_frame()));
 }

@@ -1,4 +1,4 @@
-"""Profiles of Symfony and Twig under php-fpm, beside Excimer's. docs/languages/php.md has the method."""
+"""Profiles of Symfony and Twig under php-fpm, beside Excimer's."""
 
 import argparse
 import re

@@ -32,7 +32,7 @@ needs_php = pytest.mark.skipif(not PHPS.exists(), reason="needs Debian's package
 
 
 def on(few, applies=lambda version, mode: True):
-    """Runs a test on a few, such as "8.4-tracing", or in `make test-php` on all where it applies."""
+    """Runs a test on a few, such as "8.4-tracing", or in `make test-php` on all that apply."""
     every = [(version, mode) for version in VERSIONS for mode in MODES]
     every = [each for each in every if each[0] >= "8" or each[1] in ("plain", "opcache")]
     chosen = [each.split("-") for each in few.split()]

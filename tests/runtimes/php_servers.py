@@ -14,9 +14,9 @@ from runtimes.php import WORKLOADS, home, settings
 # The shell stays, as the first process, so that all end with it.
 ENTER = """
 root=$1 workloads=$2 scratch=$3; shift 3
-mount --bind "$root" "$root" && mount -o remount,bind,ro "$root" && mount --rbind /dev "$root/dev" &&
-mount --bind -o ro "$workloads" "$root/srv" && mount --bind "$scratch" "$root/tmp" &&
-chroot --userspec=65534:65534 "$root" "$@"
+mount --bind "$root" "$root" && mount -o remount,bind,ro "$root" &&
+mount --rbind /dev "$root/dev" && mount --bind -o ro "$workloads" "$root/srv" &&
+mount --bind "$scratch" "$root/tmp" && chroot --userspec=65534:65534 "$root" "$@"
 exit
 """
 FPM = """
@@ -90,7 +90,7 @@ class Server:
 
 @contextmanager
 def serving(kind, version, mode, extensions=(), requests=0):
-    """`kind` is fpm or apache. A worker of php-fpm is replaced after `requests`, unless that is 0."""
+    """`kind` is fpm or apache. php-fpm replaces its worker after `requests`, unless that is 0."""
     root = home(version).resolve()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch, port = Path(name), free_port() if kind == "apache" else None
