@@ -66,6 +66,16 @@ def test_every_frame_has_its_function_file_and_line(driver, version, mode):
         assert share(samples, lambda s: re.search(at(r"Shop\burn", "burning"), s.stack)) > 0.9
 
 
+def test_the_jits_code_is_crossed_in_other_kinds_of_shared_memory(driver):
+    """It looks like a file, as huge pages do, unless its id is 0. So another takes that id."""
+    command = [*php("8.4", "function"), "-dopcache.preferred_memory_model=shm", SHAPES, "deep", 0]
+    with started(*command[:-2], "waiting", stdout=subprocess.PIPE) as first:
+        assert first.stdout.readline() == "ready\n"
+        target = driver.run(999, *command)["target"]
+        driver.gather(1, lambda sample: sample.target == target and "burn shapes" in sample.stack)
+        assert_stacks(driver.steady(target, 100), at(r"Shop\deep", "descending"), BURNING)
+
+
 @on("8.2-plain 8.4-tracing", lambda version, _: version >= "8.1")
 def test_a_fiber_lies_above_what_resumed_it(driver, version, mode):
     assert_stacks(

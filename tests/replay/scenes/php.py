@@ -28,6 +28,8 @@ class Scene:
             root = php.home(self.version, "arm64").resolve()
             command = [root / f"bin/php{self.version}"]
             command += php.flags(self.version, mode, architecture="arm64")
+            # By default OPcache takes a free address of its choice, which may be qemu's own.
+            command.append("-dopcache.preferred_memory_model=shm")
         command += [SHAPES.name, shape]
         options = {"folder": SHAPES.parent, "dwarf": False}
         with Debugger(command, self.architecture, root, {"BACKTRACE": "1"}, **options) as gdb:
