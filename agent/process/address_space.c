@@ -2,8 +2,17 @@
 
 #include <string.h>
 
-/* .NET maps the code that it generates twice, so that no page is both writable and executable. */
-#define DOTNET_CODE_PATH "/memfd:doublemapper"
+/* Shared memory and huge pages have paths too. .NET maps the code that it generates twice, so that
+ * no page is both writable and executable. */
+static bool holds_generated_code(const char *path)
+{
+    static const char *const STARTS[] = {"/dev/zero", "/anon_hugepage", "/SYSV",
+                                         "/memfd:doublemapper"};
+    for (size_t i = 0; i < G_N_ELEMENTS(STARTS); i++)
+        if (g_str_has_prefix(path, STARTS[i]))
+            return true;
+    return false;
+}
 
 static void mapped_file_clear(void *data)
 {
@@ -14,8 +23,7 @@ static void mapped_file_clear(void *data)
 static MappedFile *mapped_file_new(const MappingReport *report)
 {
     const char *path = report->path;
-    bool is_file = report->inode && path[0] == '/' && !g_str_has_prefix(path, "/dev/zero") &&
-                   !g_str_has_prefix(path, DOTNET_CODE_PATH);
+    bool is_file = report->inode && path[0] == '/' && !holds_generated_code(path);
     if (!is_file && strcmp(path, VDSO_PATH) != 0)
         return NULL;
 

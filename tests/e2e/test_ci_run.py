@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from runtimes.php import needs_php, php
 from runtimes.python import DEBIAN
 from support.nobody import as_nobody
 from support.programs import BIN, BUILD, ROOT, free_port, kiln, needs_program, needs_root, run
@@ -78,6 +79,13 @@ def test_node_is_named_and_other_processes_are_left_out(tmp_path, monkeypatch):
     assert top("profiles/cpu.pb.gz", "-l", "process=sh")["total"] == 0
     assert '"cpu of sh (left out): ' in (tmp_path / "profiles/report.html").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["app.js", "profiles"]
+
+
+@needs_php
+def test_php_is_named():
+    code = "function spin() { while (getrusage()['ru_utime.tv_sec'] < 2) for ($i = 0; $i < 1e6; $i++); } spin();"
+    kiln("ci", "run", "--", *php("8.4"), "-r", code)
+    assert totals("profiles/cpu.pb.gz")["spin"] > 0
 
 
 def test_a_workload_ends_its_own_warm_up():

@@ -7,7 +7,7 @@ from functools import partial
 from sampler import java
 from support.programs import BUILD, ROOT
 
-from runtimes import python
+from runtimes import php, python
 
 NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
 C_BUILDS = {"glibc": "c", "static glibc": "c-static", "musl": "c-musl"}
@@ -35,6 +35,10 @@ def in_java(version):
     return [java.java(version), "-cp", java.CLASSES, "Split"]
 
 
+def in_php(version):
+    return [*php.php(version), php.SPLIT]
+
+
 def in_node():
     return [*NODE, ROOT / "tests/workloads/split/split.js"]
 
@@ -49,5 +53,6 @@ SUPPORTED = [
         Runtime("HotSpot", str(version), partial(in_java, version), "Split.seventy", "Split.thirty")
         for version in java.VERSIONS
     ),
+    *(Runtime("PHP", version, partial(in_php, version)) for version in php.VERSIONS),
     Runtime("Node.js", "with a perf map", in_node),
 ]

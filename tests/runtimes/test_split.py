@@ -25,7 +25,7 @@ def sleep(process, seconds):
 
 
 def test_the_manual_lists_what_is_run():
-    rows = re.findall(r"^\| \[(.+)]\(#.+\) \| (.+) \|$", MANUAL.read_text(), re.M)
+    rows = re.findall(r"^\| \[(.+)]\(.+\) \| (.+) \|$", MANUAL.read_text(), re.M)
     listed = [(name, version) for name, versions in rows for version in versions.split(", ")]
     assert listed == [(runtime.name, runtime.version) for runtime in SUPPORTED]
 
