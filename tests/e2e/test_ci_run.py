@@ -83,7 +83,8 @@ def test_node_is_named_and_other_processes_are_left_out(tmp_path, monkeypatch):
 
 @needs_php
 def test_php_is_named():
-    code = "function spin() { while (getrusage()['ru_utime.tv_sec'] < 2) for ($i = 0; $i < 1e6; $i++); } spin();"
+    code = "function spin() { for ($i = 0; $i < 1e6; $i++); }"
+    code += "while (getrusage()['ru_utime.tv_sec'] < 2) spin();"
     kiln("ci", "run", "--", *php("8.4"), "-r", code)
     assert totals("profiles/cpu.pb.gz")["spin"] > 0
 
