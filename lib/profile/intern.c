@@ -24,8 +24,17 @@ static inline bool entries_equal(const InternArray *array, const void *a, const 
 {
     if (array->equal)
         return array->equal(a, b);
-    /* A constant size compiles to one comparison, and stack nodes are most of the lookups. */
-    return (array->entry_size == 8 ? memcmp(a, b, 8) : memcmp(a, b, array->entry_size)) == 0;
+    /* A constant size compiles to a few comparisons: those of nodes, functions and frames. */
+    switch (array->entry_size) {
+    case 8:
+        return memcmp(a, b, 8) == 0;
+    case 16:
+        return memcmp(a, b, 16) == 0;
+    case 32:
+        return memcmp(a, b, 32) == 0;
+    default:
+        return memcmp(a, b, array->entry_size) == 0;
+    }
 }
 
 static inline uint64_t hash_of(const InternArray *array, const void *entry)
@@ -103,17 +112,23 @@ uint32_t intern_find(InternArray *array, const void *entry)
     return (*slot_of(array, entry, &tag) & array->id_mask) - 1;
 }
 
-uint32_t intern_append(InternArray *array, const void *entry)
+void *intern_extend(InternArray *array, size_t count)
 {
-    if (array->count == array->capacity) {
-        array->capacity += array->capacity / 2 + 8;
+    if (array->count + count > array->capacity) {
+        array->capacity = MAX(array->capacity + array->capacity / 2 + 8, array->count + count);
         array->entries = g_realloc_n(array->entries, array->capacity, array->entry_size);
     }
+    array->count += count;
+    return entry_at(array, array->count - count);
+}
+
+uint32_t intern_append(InternArray *array, const void *entry)
+{
     if (array->entry_size == 8) /* one move, as in entries_equal */
-        memcpy(entry_at(array, array->count), entry, 8);
+        memcpy(intern_extend(array, 1), entry, 8);
     else
-        memcpy(entry_at(array, array->count), entry, array->entry_size);
-    return array->count++;
+        memcpy(intern_extend(array, 1), entry, array->entry_size);
+    return array->count - 1;
 }
 
 uint32_t intern_add(InternArray *array, const void *entry)

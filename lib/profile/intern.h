@@ -42,5 +42,8 @@ uint32_t intern_find(InternArray *array, const void *entry);
 /* Gives the entry the next id without looking for it. */
 uint32_t intern_append(InternArray *array, const void *entry);
 
+/* Gives the next ids to so many entries, which the caller fills in. Returns the first entry. */
+void *intern_extend(InternArray *array, size_t count);
+
 /* Finds the entry, or else appends it. */
 uint32_t intern_add(InternArray *array, const void *entry);

@@ -28,5 +28,9 @@ typedef struct {
  * gives the file of the line, which may have been included in the function or inlined into it. */
 bool line_is_astray(uint32_t line, uint32_t start_line);
 
+/* Whether it is one function in whatever file. A Go name holds its package's path, and only "main"
+ * is the name of many packages. */
+bool name_is_global(const char *name, const char *path);
+
 /* Fills in the results for one name's sightings, and reorders them. Their order does not matter. */
 void sightings_resolve(Sighting **sightings, uint32_t count);

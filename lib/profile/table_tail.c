@@ -256,10 +256,10 @@ static void append_entries(StackTable *table, const Kiln__TableTail *tail)
                       &(Frame){tail->frame_function[i], tail->frame_line[i], tail->frame_kind[i],
                                tail->frame_binary[i], tail->frame_build_id[i],
                                .offset = tail->frame_offset[i]});
-    for (size_t i = 0; i < tail->n_stack_frame; i++)
-        intern_append(&table->stacks,
-                      &(StackNode){table->stacks.count - tail->stack_caller_distance[i],
-                                   tail->stack_frame[i]});
+    StackId first = table->stacks.count;
+    StackNode *stacks = intern_extend(&table->stacks, tail->n_stack_frame);
+    for (uint32_t i = 0; i < tail->n_stack_frame; i++)
+        stacks[i] = (StackNode){first + i - tail->stack_caller_distance[i], tail->stack_frame[i]};
     for (size_t i = 0; i < tail->n_label_rest; i++)
         intern_append(&table->label_sets,
                       &(LabelNode){tail->label_rest[i], tail->label_name[i], tail->label_value[i]});

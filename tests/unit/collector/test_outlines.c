@@ -1,5 +1,8 @@
 /* Merges by function, which outlines answer where they can. */
+#include <inttypes.h>
+
 #include "collector/store/outline.h"
+#include "lib/profile/call_tree.h"
 #include "tests/unit/support/thin_rig.h"
 
 #define END (T0 + 2 * NS_PER_DAY)
@@ -93,29 +96,102 @@ static void test_lines_are_joined_and_sums_may_pass_an_int64(void **state)
     assert_true(totals[1] == 8 && totals[2] == (__int128)(INT64_MAX / 2) * 8);
 }
 
-static void test_builds_are_joined_except_for_namesakes(void **state)
+typedef struct {
+    const char *name, *file, *build;
+    uint32_t start_line;
+} Leaf;
+
+static Profile *joined(const Profile *profile)
 {
+    Profile *sum = profile_new(PROFILE_TYPE_CPU, NULL);
+    g_autoptr(Outline) outline = outline_new(sum->table, sum->samples, true);
+    assert_true(outline_add(outline, profile->table, profile->samples, NULL));
+    assert_true(outline_flush(outline, NULL));
+    return sum;
+}
+
+static StackId push_leaf(StackTable *table, StackId caller, Leaf leaf, const char *binary)
+{
+    Function function = {stack_table_add_string(table, leaf.name),
+                         .file = stack_table_add_string(table, leaf.file),
+                         .start_line = leaf.start_line};
+    Frame frame = {stack_table_add_function(table, function), 11,
+                   .binary = stack_table_add_string(table, binary),
+                   .build_id = stack_table_add_string(table, leaf.build)};
+    return stack_table_push(table, caller, stack_table_add_frame(table, frame));
+}
+
+static void test_builds_are_joined_except_where_a_file_may_have_moved(void **state)
+{
+    const Leaf leaves[] = {
+        {"alone", "f.c", "1"},   {"alone", "f.c", "2"},   {"apart", "a.c", "1"},
+        {"apart", "a.c", "2"},   {"apart", "b.c", "2"},   {"met", "x/a.c", "1"},
+        {"met", "x/a.c", "2"},   {"met", "y/a.c", "2"},   {"moved", "x/a.c", "1"},
+        {"moved", "x/a.c", "2"}, {"moved", "y/a.c", "3"},
+    };
     g_autoptr(Profile) builds = profile_new(PROFILE_TYPE_CPU, NULL);
-    StackTable *table = builds->table;
-    const char *const frames[][3] = {{"f", "f.c", "1"},
-                                     {"f", "f.c", "2"},
-                                     {"g", "a.c", "1"},
-                                     {"g", "a.c", "2"},
-                                     {"g", "b.c", "2"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
-        Function function = {stack_table_add_string(table, frames[i][0]),
-                             .file = stack_table_add_string(table, frames[i][1])};
-        Frame frame = {stack_table_add_function(table, function),
-                       .build_id = stack_table_add_string(table, frames[i][2])};
-        profile_add(builds,
-                    stack_table_push(table, STACK_ROOT, stack_table_add_frame(table, frame)),
-                    NO_LABELS, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++)
+        profile_add(builds, push_leaf(builds->table, STACK_ROOT, leaves[i], "app"), NO_LABELS, 1);
+    g_autoptr(Profile) sum = joined(builds);
+    g_autofree char *text = samples_to_text(sum->table, sum->samples);
+    assert_string_equal(text, "alone 2, apart 1, apart 2, met 1, met 2, moved 1, moved 1, moved 1");
+}
+
+static char *tree_of(const Profile *profile)
+{
+    g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){0});
+    GString *text = g_string_new(NULL);
+    for (uint32_t id = 0; id < tree->count; id++)
+        g_string_append_printf(text, "%u %s %" PRId64 "\n", tree->nodes[id].depth,
+                               site_function(&tree->sites[tree->nodes[id].site]),
+                               tree->values[id].self);
+    return g_string_free(text, FALSE);
+}
+
+static void test_joining_builds_changes_no_namesakes_label(void **state)
+{
+    static const char *const NAMES[] = {"f", "g"}, *const BINARIES[] = {"app", "tool"};
+    static const char *const FILES[] = {"x/a.c", "y/a.c", "z/y/a.c", "b.c", "b.h", ""};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(Profile) builds = profile_new(PROFILE_TYPE_CPU, NULL);
+        for (int i = g_rand_int_range(random, 2, 9); i > 0; i--) {
+            const char *binary = BINARIES[g_rand_int_range(random, 0, 2)];
+            g_autofree char *build =
+                g_strdup_printf("%s%d", binary, g_rand_int_range(random, 0, 3));
+            Leaf leaf = {NAMES[g_rand_int_range(random, 0, G_N_ELEMENTS(NAMES))],
+                         FILES[g_rand_int_range(random, 0, G_N_ELEMENTS(FILES))], build,
+                         g_rand_int_range(random, 9, 11)};
+            profile_add(builds, push_leaf(builds->table, STACK_ROOT, leaf, binary), NO_LABELS, i);
+        }
+        g_autoptr(Profile) sum = joined(builds);
+        g_autofree char *wanted = tree_of(builds), *got = tree_of(sum);
+        assert_string_equal(got, wanted);
     }
+}
+
+static void test_leaves_past_those_that_are_remembered_still_add_up(void **state)
+{
+    g_autoptr(Profile) wide = profile_new(PROFILE_TYPE_CPU, NULL);
+    for (int caller = 0; caller < 600; caller++) {
+        g_autofree char *name = g_strdup_printf("f%d", caller);
+        FrameId frame = stack_table_add_named_frame(wide->table, name, FRAME_NATIVE);
+        stack_table_push(wide->table, STACK_ROOT, frame);
+    }
+    for (StackId caller = 1; caller <= 600; caller++)
+        for (FrameId frame = 1; frame <= 500; frame++)
+            profile_add(wide, stack_table_push(wide->table, caller, frame), NO_LABELS, frame);
+
     g_autoptr(Profile) sum = profile_new(PROFILE_TYPE_CPU, NULL);
     g_autoptr(Outline) outline = outline_new(sum->table, sum->samples, true);
-    assert_true(outline_add(outline, table, builds->samples, NULL) && outline_flush(outline, NULL));
-    g_autofree char *text = samples_to_text(sum->table, sum->samples);
-    assert_string_equal(text, "f 2, g 1, g 1, g 1");
+    for (int i = 0; i < 2; i++)
+        assert_true(outline_add(outline, wide->table, wide->samples, NULL) &&
+                    outline_flush(outline, NULL));
+    assert_true(stack_table_size(sum->table).stacks > stack_table_size(wide->table).stacks);
+    for (unsigned i = 0; i < wide->samples->len; i++)
+        profile_samples(wide)[i].value *= 2;
+    g_autofree char *wanted = tree_of(wide), *got = tree_of(sum);
+    assert_true(g_str_equal(got, wanted));
 }
 
 int main(void)
@@ -123,7 +199,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(test_outlines_stand_in_only_for_all_of_their_rows),
         rig_test(test_whole_days_load_no_stack_table),
-        cmocka_unit_test(test_builds_are_joined_except_for_namesakes),
+        cmocka_unit_test(test_builds_are_joined_except_where_a_file_may_have_moved),
+        cmocka_unit_test(test_joining_builds_changes_no_namesakes_label),
+        cmocka_unit_test(test_leaves_past_those_that_are_remembered_still_add_up),
         cmocka_unit_test(test_lines_are_joined_and_sums_may_pass_an_int64),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
