@@ -5,8 +5,11 @@
 
 #define PATIENCE_US G_USEC_PER_SEC
 
-/* Less than this part of the limit fits again once the rest has shrunk. */
-#define HOPELESS_IN_LIMIT 4
+/* Less than this part of the limit fits again once the rest has shrunk. More may never fit, and
+ * would hold up its agent's later windows. But other agents may have filled the memory only for a
+ * moment, so it gets so many tries, between which an agent waits ever longer. */
+#define DOUBTFUL_IN_LIMIT 4
+#define DOUBTFUL_TRIES 8
 
 /* A sample is read into its second and into its window. */
 #define READ_BYTES_PER_SAMPLE (2 * sizeof(Sample))
@@ -73,14 +76,21 @@ bool agents_work_run(const char *name, bool (*attempt)(void *data, GError **erro
     Step step = {attempt, data, g_get_monotonic_time() + PATIENCE_US};
     Work work = {name, true, .abandoned = is_overdue, .abandoned_data = &step};
     g_autoptr(GError) cause = NULL;
-    if (work_run(&work, try_step, &step, &cause))
+    static _Thread_local unsigned doubtful_tries;
+    bool done = work_run(&work, try_step, &step, &cause);
+    bool is_doubtful = *bytes >= memory_limit() / DOUBTFUL_IN_LIMIT;
+    if (done) {
+        doubtful_tries = is_doubtful ? 0 : doubtful_tries;
         return true;
+    }
     if (!step.lacked_memory) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    if (cause->code != KILN_ERROR_LIMIT || *bytes < memory_limit() / HOPELESS_IN_LIMIT)
+    if (cause->code != KILN_ERROR_LIMIT || !is_doubtful ||
+        (*bytes <= memory_ceiling(true) && ++doubtful_tries < DOUBTFUL_TRIES))
         return refuse_for_now(error);
+    doubtful_tries = 0;
     return fail_with(error, KILN_ERROR_LIMIT,
                      "%s it would take %zu MiB, which the collector's memory limit of %zu MiB has "
                      "no room for: give it more memory and raise --memory-limit",
