@@ -2,7 +2,9 @@
  *
  * One run of an interpreter's main loop executes a group of its frames. A group's *anchor* is an
  * address in that run's native frame, and so says where among the native frames the group belongs.
- * Call merge_begin, then merge_push and merge_end_group from the leaf up, then merge_frames. */
+ * Call merge_begin, then merge_push and merge_end_group from the leaf up, then merge_frames.
+ *
+ * A walker for several interpreters defines MERGES_AGAIN, and words then keep their places. */
 #pragma once
 
 #include "bpf/walk.bpf.h"
@@ -17,6 +19,7 @@ struct merge {
     __u64 words[MAX_MERGED_FRAMES];
     __u32 anchors[MAX_MERGED_FRAMES]; /* the low half, for a group's innermost frame; else 0 */
     __u64 merged[WORD_ROOM];
+    __u32 merged_sps[WORD_ROOM], last_sp;
 };
 
 struct {
@@ -56,6 +59,15 @@ static __always_inline bool word_is_in(__u64 word, __u64 start, __u64 size)
     return WORD_KIND(word) <= WORD_INSTRUCTION && WORD_VALUE(word) - start < size;
 }
 
+/* An interpreter's frame that has no anchor is where the one before it is. */
+static __always_inline void merge_put(struct merge *merge, __u64 at, __u64 word, __u32 sp)
+{
+    merge->merged[at] = word;
+#ifdef MERGES_AGAIN
+    merge->merged_sps[at] = merge->last_sp = sp ?: merge->last_sp;
+#endif
+}
+
 /* Takes whichever comes first from the leaf: the walk's next word or the interpreter's. */
 static __always_inline bool merge_step(const struct walk *walk, struct merge *merge)
 {
@@ -72,14 +84,14 @@ static __always_inline bool merge_step(const struct walk *walk, struct merge *me
         if (!own_left || WORD_KIND(word) == WORD_KERNEL ||
             (anchor && (__s32)(walk->word_sps[native] - anchor) <= 0)) {
             merge->next_native++;
-            merge->merged[merged] = word;
+            merge_put(merge, merged, word, walk->word_sps[native]);
             merge->merged_count += !word_is_in(word, merge->hidden_start, merge->hidden_size);
             return true;
         }
     }
     if (!own_left)
         return false;
-    merge->merged[merged] = merge->words[next];
+    merge_put(merge, merged, merge->words[next], anchor);
     merge->merged_count++;
     merge->next_own++;
     return true;
@@ -94,8 +106,12 @@ __noinline int merge_keep(void)
         return false;
     walk->sample.word_count = merge->merged_count;
 #pragma nounroll
-    for (__u64 at = 0; at < WORD_ROOM && at < merge->merged_count; at += WORD_BLOCK)
+    for (__u64 at = 0; at < WORD_ROOM && at < merge->merged_count; at += WORD_BLOCK) {
         __builtin_memcpy(&walk->words[at], &merge->merged[at], WORD_BLOCK * sizeof(__u64));
+#ifdef MERGES_AGAIN
+        __builtin_memcpy(&walk->word_sps[at], &merge->merged_sps[at], WORD_BLOCK * sizeof(__u32));
+#endif
+    }
     return merge->merged_count < MAX_FRAME_WORDS;
 }
 

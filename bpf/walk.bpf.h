@@ -68,7 +68,7 @@ struct walk {
     __u64 words[WORD_ROOM];
 
     __u8 window[STACK_WINDOW_BYTES];
-    __u32 word_sps[MAX_FRAME_WORDS]; /* the low half of each user frame's SP */
+    __u32 word_sps[WORD_ROOM]; /* the low half of each user frame's SP */
 };
 
 struct {
