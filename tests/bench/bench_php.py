@@ -68,8 +68,10 @@ def compare_shares(server, mode: str, count: int) -> None:
     gaps = {name: ours[name] / ours.total() - theirs[name] / theirs.total() for name in top}
     worst = max(gaps, key=lambda name: abs(gaps[name]))
     counts = f"{ours.total()} and {theirs.total()} samples"
-    gap = f"within {100 * abs(gaps[worst]):.1f} points ({counts}; {worst})"
+    gap = f"within {100 * abs(gaps[worst]):.1f} points ({counts})"
     report(f"Top ten beside Excimer, {mode}", gap, "3")
+    shares = f"{ours[worst] / ours.total():.1%}, Excimer {theirs[worst] / theirs.total():.1%}"
+    report("  the largest gap", f"{worst}: {shares}", "")
     whole = share(samples, lambda sample: not re.search(r"\[(truncated|unknown)", sample.stack))
     report(f"Whole PHP stacks, {mode}", f"{whole:.2%} of {samples.total()}", "99%")
 

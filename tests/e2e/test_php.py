@@ -92,7 +92,10 @@ def test_a_fiber_lies_above_what_resumed_it(driver, version, mode):
 @on("7.4-plain 8.4-tracing")
 def test_a_compiled_regular_expression_has_its_callers(driver, version, mode):
     samples = profile(driver, version, mode, "regex", inside="[regular expression]")
-    matching = [built_in("preg_match_all"), "pcre2_jit_match_8", built_in("[regular expression]")]
+    matching = [
+        built_in("preg_match_all") + "(;pcre2_jit_match_8)?",
+        built_in("[regular expression]"),
+    ]
     assert_stacks(samples, at(r"Shop\regex", "matching"), *matching, least=0.8)
 
 

@@ -104,7 +104,8 @@ def serving(kind, version, mode, extensions=(), requests=0):
         else:
             (scratch / "server").write_text(FPM.format(requests=requests))
             command = [f"/usr/sbin/php-fpm{version}", "-F", "-c", "/tmp", "-y", "/tmp/server"]
-        isolated = ["unshare", "--mount", "--pid", "--kill-child", "sh", "-c", ENTER, "sh"]
+        isolated = ["setpriv", "--pdeathsig", "KILL"]
+        isolated += ["unshare", "--mount", "--pid", "--kill-child", "sh", "-c", ENTER, "sh"]
         with started(
             *isolated, root, WORKLOADS, scratch, *command, start_new_session=True
         ) as process:

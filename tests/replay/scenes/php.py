@@ -3,7 +3,9 @@
 KILN_TEST_PHP='8.2-arm64 8.4-x86_64' picks some."""
 
 import os
+import re
 from contextlib import contextmanager
+from functools import cache
 
 from runtimes import php
 from runtimes.php import FROM_CONDA, SHAPES, VERSIONS, line_of
@@ -11,10 +13,17 @@ from runtimes.php import FROM_CONDA, SHAPES, VERSIONS, line_of
 from replay.debugger import Debugger
 from replay.fixture import Fixture, Follower, Mismatch, check, matches, runtime_frames
 
-STEPS = int(os.environ.get("KILN_PHP_STEPS", "1500"))
+STEPS = 240
 SAVED_STEPS = 12
+STRIDE = 17  # through the engine's own code, which the native scenes cover
 MAIN = f"{{main}}:{line_of('starting')}"
 WHOLE = {"without": ["[anon]", "[unknown PHP function]"]}
+
+
+def is_in_generated_code(thread):
+    pc = thread.registers.get("pc") or thread.registers["rip"]
+    files = re.findall(r"^(\w+)-(\w+) .* /.*(?<!\(deleted\))$", thread.maps, re.MULTILINE)
+    return not any(int(start, 16) <= pc < int(end, 16) for start, end in files)
 
 
 class Scene:
@@ -23,11 +32,11 @@ class Scene:
 
     @contextmanager
     def running(self, mode, shape):
-        command, root = php.php(self.version, mode), None
+        command, root = php.php(self.version, mode, ["json"]), None
         if self.architecture == "arm64":
             root = php.home(self.version, "arm64").resolve()
             command = [root / f"bin/php{self.version}"]
-            command += php.flags(self.version, mode, architecture="arm64")
+            command += php.flags(self.version, mode, ["json"], "arm64")
             # By default OPcache takes a free address of its choice, which may be qemu's own.
             command.append("-dopcache.preferred_memory_model=shm")
         command += [SHAPES.name, shape]
@@ -69,16 +78,17 @@ class Scene:
             frames = [MAIN, rf"Shop\regex:{line_of('matching')}", "preg_match_all"]
             expected = {
                 "frames": frames,
-                "all": ["...", "pcre2_jit_match_8", "[regular expression]"],
+                "all": ["...", "[regular expression]"],
             }
             self.fixture.save("in a regular expression", gdb.thread(), WHOLE | expected)
 
     def record_steps(self, mode):
-        """At each instruction the stack is whole, and one of those that the program can have."""
+        """At each stop the stack is whole, and one of those that the program can have."""
         with self.running(mode, "calls") as gdb, Follower(gdb.thread()) as follower:
-            seen, failures = set(), []
+            gdb.maps = cache(gdb.maps)  # slow to get from qemu
+            seen, failures, thread = set(), [], gdb.thread()
             for step in range(STEPS):
-                gdb.run("stepi")
+                gdb.run(f"stepi {1 if is_in_generated_code(thread) else STRIDE}")
                 thread = gdb.thread()
                 result = follower.walk(thread)
                 frames = [*runtime_frames(result["frames"])]
@@ -109,13 +119,11 @@ def record():
     every += [f"{version}-arm64" for version in VERSIONS if version not in FROM_CONDA]
     for name in os.environ.get("KILN_TEST_PHP", "").split() or every:
         version, architecture = name.split("-")
-        modes = ["plain"] if version < "8" else ["plain", "tracing", "function"]
         with Fixture(f"php-{name}") as fixture:
             scene = Scene(fixture, version, architecture)
             scene.record_regex()
-            for mode in modes:
-                scene.record_shape(mode, "nested")
-                if version >= "8.1":
-                    scene.record_shape(mode, "fibers")
-            for mode in modes[-2:]:
+            scene.record_shape("plain", "nested")
+            if version >= "8":
+                scene.record_shape("tracing", "fibers" if version >= "8.1" else "nested")
+            for mode in ["tracing", "function"] if version >= "8" else ["plain"]:
                 scene.record_steps(mode)

@@ -15,7 +15,7 @@ use Twig\{Environment, Loader\FilesystemLoader, TwigFunction};
 
 if (isset($_GET['excimer'])) {
     $profiler = new \ExcimerProfiler();
-    $profiler->setEventType(EXCIMER_REAL);
+    $profiler->setEventType(EXCIMER_CPU);
     $profiler->setPeriod(1 / 99);
     $profiler->start();
 }
