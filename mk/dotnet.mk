@@ -4,6 +4,7 @@ DOTNET_VERSIONS := 8 9 10
 DOTNET_RUNTIMES := $(DOTNET_VERSIONS:%=build/dotnet/%/.installed)
 DOTNET_OTHERS := $(patsubst %,build/dotnet/%/.installed,8.0.0 10.0.0)
 DOTNET_UNSUPPORTED := build/dotnet/6/.installed
+DOTNET_WEB := $(DOTNET_VERSIONS:%=build/dotnet/web-%/.installed)
 DOTNET_SDK := build/dotnet/sdk/lib/dotnet
 DOTNET_OUT := build/dotnet/programs
 DOTNET_SOURCES := tests/workloads/dotnet
@@ -20,6 +21,12 @@ endef
 
 $(DOTNET_RUNTIMES) $(DOTNET_OTHERS) $(DOTNET_UNSUPPORTED): build/dotnet/%/.installed:
 	$(call install_dotnet,dotnet-runtime=$*)
+
+$(DOTNET_WEB): build/dotnet/web-%/.installed:
+	$(call install_dotnet,dotnet-runtime=$* dotnet-aspnetcore=$*)
+
+build/dotnet/diagnostics/.installed:
+	$(call install_dotnet,dotnet-diagnostics=9.0.661903)
 
 build/dotnet/sdk/.installed:
 	$(call install_dotnet,dotnet-sdk=8 dotnet-runtime=8 dotnet-aspnetcore=8)
@@ -41,6 +48,8 @@ $(DOTNET_OUT)/OldSplit.dll: FRAMEWORK_EDIT := s/8.0.0/6.0.0/
 $(DOTNET_OUT)/Apple.dll $(DOTNET_OUT)/Lemon.dll: $(DOTNET_SOURCES)/Plugin.cs
 $(DOTNET_OUT)/Apple.dll: CSC_FLAGS := -target:library -debug:embedded -define:APPLE
 $(DOTNET_OUT)/Lemon.dll: CSC_FLAGS := -target:library -debug:embedded
+$(DOTNET_OUT)/Shop.dll: $(DOTNET_SOURCES)/Shop.cs
+$(DOTNET_OUT)/Shop.dll: FRAMEWORK_EDIT := s/NETCore/AspNetCore/
 $(DOTNET_OUT)/Bundle.dll: $(DOTNET_SOURCES)/Bundle.cs
 $(DOTNET_OUT)/Bundle.dll: CSC_REFERENCES += $(DOTNET_SDK)/sdk/*/Microsoft.NET.HostModel.dll
 
@@ -51,7 +60,7 @@ $(DOTNET_OUT)/single/Shapes: $(DOTNET_OUT)/Bundle.dll $(DOTNET_OUT)/Shapes.dll
 # The tests skip where .NET cannot be had.
 test-programs: $(if $(shell command -v micromamba),$(DOTNET_RUNTIMES) $(DOTNET_PROGRAMS))
 
-.PHONY: dotnets test-dotnet
+.PHONY: dotnets test-dotnet bench bench-dotnet
 
 dotnets: $(DOTNET_RUNTIMES) $(DOTNET_PROGRAMS)
 
@@ -59,3 +68,8 @@ test-runtimes: dotnets
 
 test-dotnet: test-tools dotnets $(DOTNET_OTHERS) ## Test .NET stacks on every version (as root)
 	KILN_TEST_DOTNET=all $(PYTEST) tests/e2e/test_dotnet*.py
+
+bench: bench-dotnet
+
+bench-dotnet: test-tools $(DOTNET_WEB) build/dotnet/diagnostics/.installed $(DOTNET_OUT)/Shop.dll ## Measure .NET stacks beside perf and EventPipe (as root)
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_dotnet.py $(BENCH_ARGS)

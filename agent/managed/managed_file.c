@@ -4,6 +4,8 @@
 
 #define MAX_BUNDLED_FILES 8192
 #define FIRST_COMPRESSING_BUNDLE 6
+#define VERSION_MARK "@(#)Version "
+#define UNOFFICIAL_VERSION "42.42"
 #define CORE_LIBRARY "System.Private.CoreLib"
 
 /* In the host's data, after the offset of the list of files (src/native/corehost/bundle). */
@@ -93,8 +95,26 @@ static void set_pdb_id(ElfSummary *summary, const uint8_t *id)
         g_snprintf(summary->build_id + 2 * i, 3, "%02x", id[i]);
 }
 
+static void set_version(ElfSummary *summary, uint64_t version)
+{
+    if (version)
+        summary->exports[EXPORT_DotNetVersion] = (Export){MANAGED_ADDRESS_BIAS, .value = version};
+}
+
+/* Microsoft's builds of the runtime have it; distributions' may not. A core library always does,
+ * but once it is trimmed or compressed, it is not mapped as code. */
+static uint64_t stamped_version(Span file)
+{
+    file = span_slice(file, 0, MANAGED_ADDRESS_BIAS);
+    const uint8_t *mark = memmem(file.data, file.size, VERSION_MARK, strlen(VERSION_MARK));
+    const char *text = mark ? span_string(file, mark - file.data + strlen(VERSION_MARK)) : NULL;
+    return text && !g_str_has_prefix(text, UNOFFICIAL_VERSION) ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
 bool managed_summarize(GBytes *bytes, ElfSummary *summary)
 {
+    if (bytes && summary->exports[EXPORT_g_dacTable].address)
+        set_version(summary, stamped_version(span_of(bytes)));
     Metadata metadata;
     if (bytes && metadata_open(&metadata, span_of(bytes)) && metadata.pdb_id.size) {
         set_pdb_id(summary, metadata.pdb_id.data);
@@ -112,9 +132,7 @@ bool managed_summarize(GBytes *bytes, ElfSummary *summary)
     for (guint i = 0; i < file->assemblies->len; i++)
         if (metadata_open(&metadata, assemblies[i].metadata) &&
             g_str_equal(metadata_string(&metadata, ASSEMBLY_NAME, 1), CORE_LIBRARY))
-            summary->exports[EXPORT_DotNetCoreLibrary] =
-                (Export){MANAGED_ADDRESS_BIAS,
-                         .value = metadata_number(&metadata, ASSEMBLY_MAJOR_VERSION, 1)};
+            set_version(summary, metadata_number(&metadata, ASSEMBLY_MAJOR_VERSION, 1));
 
     uint8_t id[PDB_ID_BYTES];
     summary->is_assembly = !start;

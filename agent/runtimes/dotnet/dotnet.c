@@ -58,11 +58,11 @@ static const Mapping *detect(const AddressSpace *space)
     return found;
 }
 
-/* 0 until the core library has been loaded and inspected. */
+/* 0 until a file that tells it has been loaded and inspected. */
 static unsigned version_of(const RuntimeProcess *process)
 {
-    const Mapping *core = runtime_find_export(process->space, EXPORT_DotNetCoreLibrary);
-    return core ? binary_export(core->file->binary, EXPORT_DotNetCoreLibrary).value : 0;
+    const Mapping *found = runtime_find_export(process->space, EXPORT_DotNetVersion);
+    return found ? binary_export(found->file->binary, EXPORT_DotNetVersion).value : 0;
 }
 
 static void publish(RuntimeProcess *process, const Clr *clr)
@@ -97,8 +97,7 @@ static bool attach(RuntimeProcess *process)
     unsigned version = version_of(process);
     if (!version && g_get_monotonic_time() - clr->first_seen > START_MICROSECONDS)
         runtime_process_set_problem(process,
-                                    ".NET shows no methods, since its core library is not mapped "
-                                    "from a plain file: use no composite or compressed image");
+                                    ".NET shows only native frames, since its version is unknown: use a build from Microsoft, or a core library that is not trimmed");
     if (!version || !process_memory_refill(&clr->memory))
         return false;
     ClrState state = clr_layout_read(&clr->memory, process, version, &clr->layout);
