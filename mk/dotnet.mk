@@ -48,6 +48,10 @@ $(DOTNET_OUT)/OldSplit.dll: FRAMEWORK_EDIT := s/8.0.0/6.0.0/
 $(DOTNET_OUT)/Apple.dll $(DOTNET_OUT)/Lemon.dll: $(DOTNET_SOURCES)/Plugin.cs
 $(DOTNET_OUT)/Apple.dll: CSC_FLAGS := -target:library -debug:embedded -define:APPLE
 $(DOTNET_OUT)/Lemon.dll: CSC_FLAGS := -target:library -debug:embedded
+$(DOTNET_OUT)/Tour.dll $(DOTNET_OUT)/azmcp.dll: $(DOTNET_SOURCES)/Tour.cs $(DOTNET_SOURCES)/Trace.cs
+$(DOTNET_OUT)/Tour.dll $(DOTNET_OUT)/azmcp.dll: CSC_FLAGS := -debug:embedded
+$(DOTNET_OUT)/azmcp.dll: build/dotnet/arm64/bundle
+$(DOTNET_OUT)/azmcp.dll: CSC_REFERENCES := build/dotnet/arm64/System.*.dll
 $(DOTNET_OUT)/Shop.dll: $(DOTNET_SOURCES)/Shop.cs
 $(DOTNET_OUT)/Shop.dll: FRAMEWORK_EDIT := s/NETCore/AspNetCore/
 $(DOTNET_OUT)/Bundle.dll: $(DOTNET_SOURCES)/Bundle.cs
@@ -56,6 +60,14 @@ $(DOTNET_OUT)/Bundle.dll: CSC_REFERENCES += $(DOTNET_SDK)/sdk/*/Microsoft.NET.Ho
 $(DOTNET_OUT)/single/Shapes: $(DOTNET_OUT)/Bundle.dll $(DOTNET_OUT)/Shapes.dll
 	cp $(DOTNET_SDK)/sdk/*/Microsoft.NET.HostModel.dll $(DOTNET_OUT)
 	$(RUN_DOTNET) $^ $(DOTNET_SDK)/packs/*/*/runtimes/*/native/singlefilehost $(@D)
+
+build/dotnet/arm64/bundle:
+	python3 tests/runtimes/dotnet_arm64.py unpack $(@D)
+
+build/dotnet/arm64/program: $(DOTNET_OUT)/azmcp.dll
+	python3 tests/runtimes/dotnet_arm64.py pack $(@D) $<
+
+replay-fixtures: $(if $(filter dotnet,$(or $(SCENES),dotnet)),dotnets $(DOTNET_OUT)/Tour.dll build/dotnet/arm64/program)
 
 # The tests skip where .NET cannot be had.
 test-programs: $(if $(shell command -v micromamba),$(DOTNET_RUNTIMES) $(DOTNET_PROGRAMS))

@@ -99,7 +99,7 @@ def perfs_leaves(pid, data):
 def event_pipes_leaves(pid, seconds, folder):
     """Of the time that it gives to managed code."""
     out = folder / "shop.nettrace"
-    tracer = [dotnet.DOTNETS / "sdk/lib/dotnet/dotnet", TRACER, "collect", "-p", pid, "-o", out]
+    tracer = [dotnet.DOTNETS / "web-10/lib/dotnet/dotnet", TRACER, "collect", "-p", pid, "-o", out]
     tracer += ["--format=speedscope", f"--duration=00:00:{seconds:02}"]
     run(*tracer, env={"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, stdin=subprocess.DEVNULL)
     document = json.loads(out.with_suffix(".speedscope.json").read_text())

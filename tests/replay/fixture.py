@@ -7,6 +7,7 @@ A fixture is one case a line, in JSON. Each stands alone, and xz finds what they
     maps                        the executable lines of /proc/PID/maps
     files                       by path; see player/files.h
     memory, unreadable          what was read, in base64 by address, and where that failed
+    modules                     for .NET: by address, the file that is there and the offset in it
     perf_map                    the lines that were needed, if the process has one
 """
 
@@ -176,10 +177,12 @@ class Follower(Player):
     def __init__(self, thread):
         super().__init__()
         self._code = dict(zip(("maps", "files"), describe_code(thread), strict=True))
+        self._all_maps = {"all_maps": thread.maps}
 
     def walk(self, thread):
         code, self._code = self._code, {}
-        return self.play(describe_thread(thread) | code | {"pid": thread.pid, "follow": True})
+        live = self._all_maps | {"pid": thread.pid, "follow": True}
+        return self.play(describe_thread(thread) | code | live)
 
 
 def covers(line, addresses):
@@ -218,7 +221,7 @@ class Fixture:
         perf_map = Path(f"/proc/{thread.pid}/root/tmp/perf-{own_pid}.map")
         if perf_map.exists():
             case["perf_map"] = perf_map.read_text().rpartition("\n")[0] + "\n"
-        return case, self._player.play(case | {"pid": thread.pid})
+        return case, self._player.play(case | {"pid": thread.pid, "all_maps": thread.maps})
 
     def walk(self, thread):
         """What Kiln makes of the thread; see Player.play."""
@@ -236,5 +239,6 @@ class Fixture:
             lines = filter(str.strip, case["perf_map"].splitlines(keepends=True))
             case["perf_map"] = "".join(line for line in lines if covers(line, result["addresses"]))
         saved = {key: result[key] for key in ("files", "memory", "unreadable")}
+        saved |= {"modules": result["modules"]} if result["modules"] else {}
         self.cases.append(case | saved | {"name": name, "expected": expected})
         return result

@@ -20,7 +20,7 @@ FREQUENCY = 999
 # No test needs the diagnostics port, and a root that is read-only has none.
 ENVIRONMENT = {"DOTNET_EnableDiagnostics": "0", "DOTNET_CLI_TELEMETRY_OPTOUT": "1"}
 OPTIMISED = {"DOTNET_TieredCompilation": "0"}
-STUB = re.compile(r"\[\.NET stub]|IL_STUB_\w+|Kiln\.Shapes\.qsort")
+STUB = re.compile(r"\[\.NET stub]|\[?IL_STUB_\w+]?|Kiln\.Shapes\.qsort")
 
 
 def versions(*usual: str) -> list[str]:

@@ -5,6 +5,7 @@
 
 #define MAX_BOUNDS_BYTES (64 << 10)
 #define MAX_TOUCHED_FUNCTIONS 16
+#define STUB_PREFIX "IL_STUB_" /* of the dynamic methods that the runtime makes for itself */
 
 /* The first byte of debug information says what comes before its header. */
 #define HAS_PATCHPOINTS 1
@@ -116,7 +117,9 @@ static bool read_method(Clr *clr, uint64_t start, uint32_t tag, GByteArray *out)
     } else {
         g_autofree char *name =
             peek_string(memory, peek_pointer(memory, address + clr->layout.kernel.dynamic_name));
-        g_byte_array_append(out, (const uint8_t *)name, strlen(name) + 1);
+        g_autofree char *shown =
+            g_strdup_printf(g_str_has_prefix(name, STUB_PREFIX) ? "[%s]" : "%s", name);
+        g_byte_array_append(out, (const uint8_t *)shown, strlen(shown) + 1);
     }
     touch_unwind_info(memory, start, header);
     method.size = out->len - sizeof method;

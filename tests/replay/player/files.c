@@ -17,20 +17,23 @@ static const char *const EXPORT_TEXTS[] = {EXPORT_NAMES(EXPORT_TEXT)};
 typedef struct {
     Binary *binary;
     bool parsed;
+    bool is_data; /* it is not mapped as code */
     GArray *rows, *rules;
     const char *path; /* in the case */
-    json_t *names;    /* by offset: [[name, kind], ...] */
+    json_t *names;    /* by offset: [[name, kind, line], ...] */
 } File;
 
 static Symbolizer *symbolizer;
 static GHashTable *parsed_files; /* by source or image; they serve all cases */
 static GHashTable *open_files;   /* by Binary */
 static File *being_parsed;
+static const json_t *this_case;
+static json_t *opened_modules;
 
 static File *file_new(Binary *binary)
 {
     File *file = g_rc_box_new(File);
-    *file = (File){binary, false, g_array_new(false, false, sizeof(struct unwind_row)),
+    *file = (File){binary, false, false, g_array_new(false, false, sizeof(struct unwind_row)),
                    g_array_new(false, false, sizeof(struct unwind_rule))};
     return file;
 }
@@ -155,9 +158,51 @@ void files_open(const json_t *files, AddressSpace *space)
         const json_t *saved = json_object_get(files, mapped->path);
         File *file = (json_at(saved, "segments") ? restore : parse)(mapped->path, saved);
         file->path = mapped->path;
+        file->is_data = false;
         mapped->binary = binary_ref(file->binary);
         g_hash_table_insert(open_files, file->binary, file);
     }
+}
+
+json_t *files_begin(const json_t *saved)
+{
+    this_case = saved;
+    return opened_modules = json_object();
+}
+
+/* By its last part, since a case keeps no folders. */
+static File *find_or_open(const char *path, const json_t *saved)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, open_files);
+    for (File *file; g_hash_table_iter_next(&iterator, NULL, (void **)&file);)
+        if (g_str_has_suffix(file->path, strrchr(path, '/')))
+            return file;
+    File *file = (json_at(saved, "segments") ? restore : parse)(path, saved);
+    file->path = g_intern_string(path);
+    file->is_data = true;
+    g_hash_table_insert(open_files, file->binary, file);
+    return file;
+}
+
+ModuleFile __wrap_module_file_open(const RuntimeProcess *process, uint64_t address)
+{
+    g_autofree char *key = g_strdup_printf("%" PRIx64, address);
+    g_autofree char *maps = g_strdup(json_string_at(this_case, "all_maps"));
+    MappingReport report;
+    if (maps && maps_text_find(maps, address, &report) && report.inode) {
+        g_autoptr(json_t) live = json_pack("{ss}", "source", report.path);
+        const File *file = find_or_open(strrchr(report.path, '/'), live);
+        uint64_t position = address - report.start + report.offset;
+        json_object_set_new(opened_modules, key, json_pack("[sI]", file->path, position));
+        return (ModuleFile){binary_ref(file->binary), position};
+    }
+    const json_t *module = json_object_get(json_at(this_case, "modules"), key);
+    const char *path = json_string_value(json_array_get(module, 0));
+    if (!path)
+        return (ModuleFile){0};
+    const File *file = find_or_open(path, json_object_get(json_at(this_case, "files"), path));
+    return (ModuleFile){binary_ref(file->binary), number_at(module, 1)};
 }
 
 void files_load_tables(Binaries *binaries, CodeMap *code_map)
@@ -208,7 +253,7 @@ static json_t *derive(const File *file, const Binaries *binaries)
             json_object_set_new(exports, EXPORT_TEXTS[i],
                                 json_pack("[III]", export->address, export->size, export->value));
     }
-    void *table = maps_value("tables", binaries_table(binaries, binary));
+    void *table = file->is_data ? NULL : maps_value("tables", binaries_table(binaries, binary));
     return json_pack("{so so so sO}", "segments", segments, "exports", exports, "rows",
                      searched_rows(file, table), "names", file->names);
 }
@@ -246,7 +291,7 @@ static json_t *names_above(const StackTable *table, StackId caller, StackId stac
         const Frame *frame = &stack_table_frames(table)[stack_table_stacks(table)[stack].frame];
         const char *name =
             stack_table_string(table, stack_table_functions(table)[frame->function].name);
-        json_array_insert_new(names, 0, json_pack("[si]", name, frame->kind));
+        json_array_insert_new(names, 0, json_pack("[sii]", name, frame->kind, frame->line));
     }
     return names;
 }
@@ -265,8 +310,8 @@ StackId __wrap_binary_push_frames(Binary *binary, uint64_t offset, StackTable *t
     const json_t *item;
     json_array_foreach (json_object_get(file->names, key), i, item) {
         const char *name = json_string_value(json_array_get(item, 0));
-        caller = stack_table_push(table, caller,
-                                  stack_table_add_named_frame(table, name, number_at(item, 1)));
+        RuntimeFrame frame = {name, "", .line = number_at(item, 2), .kind = number_at(item, 1)};
+        caller = runtime_push_frame(table, caller, &frame);
     }
     return caller;
 }

@@ -13,6 +13,10 @@ void files_stop(void);
 /* Until the symbolizer has answered all that it was asked. */
 void files_wait(void);
 
+/* Call for each case. Returns a new object, which gets the "modules" that a live process's walk
+ * opens. Those are files that need not be mapped as code. */
+json_t *files_begin(const json_t *saved);
+
 /* Gives each file of the space the Binary that `files` describes under its path. */
 void files_open(const json_t *files, AddressSpace *space);
 

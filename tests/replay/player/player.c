@@ -119,9 +119,11 @@ static void agent_stop(Agent *agent)
 static json_t *play(Agent *agent, Symbolizer *symbolizer, const json_t *saved)
 {
     process_open(saved);
+    json_t *modules = files_begin(saved);
     if (!agent->programs)
         agent_start(agent, symbolizer, saved);
     json_t *result = take_stack(agent, saved, agent->space);
+    json_object_set_new(result, "modules", modules);
     if (!json_at(saved, "follow")) {
         if (json_at(saved, "pid"))
             json_object_set_new(result, "files", files_derive(agent->binaries));

@@ -71,8 +71,9 @@ def depth_of(result):
     return sum(frame["name"][0] != "[" for frame in runtime_frames(result["frames"]))
 
 
-def steps(gdb):
-    """Yields the thread and its next instruction, until it is back. Native code is passed over."""
+def steps(gdb, natives):
+    """Yields the thread and its next instruction, until it is back. Native code is passed over,
+    unless `natives`."""
     start = thread = gdb.thread()
     pc = PLACE_REGISTERS[gdb.architecture][0]
     look = (
@@ -86,7 +87,7 @@ def steps(gdb):
         if moved and thread.registers[pc] == start.registers[pc]:
             return
         yield thread, instruction.rpartition(":\t")[2].split()
-        if library == "None":
+        if natives or library == "None":
             gdb.run("stepi")
         else:
             run_to(gdb, f"*{gdb.value(RETURN_ADDRESS[gdb.architecture])}")
@@ -97,12 +98,12 @@ def is_valley(depths):
     return depths == sorted(depths[:turn], reverse=True) + sorted(depths[turn:])
 
 
-def tour(gdb, fixture, name):
+def tour(gdb, fixture, name, reach_end=reach_end_of_chain, natives=False):
     """Returns the instructions at which Kiln is wrong."""
-    trace = reach_end_of_chain(gdb)
+    trace = reach_end(gdb)
     depths, faults, last, seen = [], [], None, set()
     with Follower(gdb.thread()) as follower:
-        for thread, instruction in steps(gdb):
+        for thread, instruction in steps(gdb, natives):
             result = follower.walk(thread)
             depth, title = depth_of(result), f"{name}: {' '.join(instruction)}"
             *callers, leaf = trace[: max(depth, OUTERMOST)]

@@ -29,7 +29,7 @@ static class Trace
             method = method.DeclaringType.DeclaringType?.GetMethods(Declared).FirstOrDefault(each =>
                 each.GetCustomAttribute<StateMachineAttribute>()?.StateMachineType.MetadataToken ==
                 method.DeclaringType.MetadataToken) ?? method;
-        method = method.Module.ResolveMethod(method.MetadataToken);
+        method = method.Module.ResolveMethod(method.MetadataToken, null, null);
         var parameters = method.IsGenericMethod ? Parameters(method.GetGenericArguments()) : "";
         return $"{Name(method.DeclaringType)}.{method.Name}{parameters}";
     }
