@@ -76,7 +76,7 @@ test-programs: $(if $(shell command -v micromamba),$(DOTNET_RUNTIMES) $(DOTNET_P
 
 dotnets: $(DOTNET_RUNTIMES) $(DOTNET_PROGRAMS)
 
-test-runtimes: dotnets
+test-runtimes fuzz-assembly: dotnets
 
 test-dotnet: test-tools dotnets $(DOTNET_OTHERS) ## Test .NET stacks on every version (as root)
 	KILN_TEST_DOTNET=all $(PYTEST) tests/e2e/test_dotnet*.py

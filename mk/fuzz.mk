@@ -8,7 +8,7 @@ $(FUZZ)/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libkiln.a
 	@mkdir -p $(@D)
 	@$(LINK) $(BUILD)/libkiln.a -fsanitize=fuzzer $(WRAPPED:%=-Wl,--wrap=%) $(AGENT_LIBS) $(COLLECTOR_LIBS)
 
-$(FUZZ)/elf $(FUZZ)/frames: $(BUILD)/libagent.a
+$(FUZZ)/assembly $(FUZZ)/elf $(FUZZ)/frames: $(BUILD)/libagent.a
 $(FUZZ)/formats: $(BUILD)/obj/tests/fuzz/support/mutator.o
 $(addprefix $(FUZZ)/,agent_stream peer_stream push live): \
 	$(call objects,$(call sources,tests/fuzz/support)) $(BUILD)/libcollector.a

@@ -108,7 +108,8 @@ static uint64_t stamped_version(Span file)
     file = span_slice(file, 0, MANAGED_ADDRESS_BIAS);
     const uint8_t *mark = memmem(file.data, file.size, VERSION_MARK, strlen(VERSION_MARK));
     const char *text = mark ? span_string(file, mark - file.data + strlen(VERSION_MARK)) : NULL;
-    return text && !g_str_has_prefix(text, UNOFFICIAL_VERSION) ? g_ascii_strtoull(text, NULL, 10) : 0;
+    return text && !g_str_has_prefix(text, UNOFFICIAL_VERSION) ? g_ascii_strtoull(text, NULL, 10)
+                                                               : 0;
 }
 
 bool managed_summarize(GBytes *bytes, ElfSummary *summary)

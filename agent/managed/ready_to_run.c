@@ -11,6 +11,7 @@
 
 #define MAX_SECTIONS 64
 #define MAX_FUNCTIONS (4 << 20)
+#define MAX_SIGNATURE_BYTES 4096
 #define MAX_TYPE_DEPTH 64
 #define ARRAY_BLOCK 16
 
@@ -254,7 +255,7 @@ static void read_instances(NativeMethods *methods, Span table)
         cursor_uint(&items, 1);
         uint64_t from = position_in(buckets, &items);
         Cursor entry = cursor_at(buckets, from + read_signed(&items));
-        entry.rest = span_slice(entry.rest, 0, UINT16_MAX);
+        entry.rest = span_slice(entry.rest, 0, MAX_SIGNATURE_BYTES);
         read_entry(methods, &entry, read_signature(&entry));
     }
 }

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from runtimes.php import needs_php, php
 from runtimes.python import DEBIAN
+from sampler import dotnet
 from support.nobody import as_nobody
 from support.programs import BIN, BUILD, ROOT, free_port, kiln, needs_program, needs_root, run
 from support.recording import started, top
@@ -87,6 +88,11 @@ def test_php_is_named():
     code += "while (getrusage()['ru_utime.tv_sec'] < 2) spin();"
     kiln("ci", "run", "--", *php("8.4"), "-r", code)
     assert totals("profiles/cpu.pb.gz")["spin"] > 0
+
+
+def test_dotnet_is_named():
+    kiln("ci", "run", "--", *dotnet.command("10", "Split"), "cpu", "4")
+    assert totals("profiles/cpu.pb.gz")["Split.Seventy"] > 0
 
 
 def test_a_workload_ends_its_own_warm_up():

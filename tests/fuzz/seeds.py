@@ -7,6 +7,7 @@ import struct
 import tempfile
 from pathlib import Path
 
+from sampler import dotnet
 from support.fake_agent import SECOND, FakeAgent, Series, Table, message, message_classes
 from support.pprof import pprof_of
 from support.programs import ROOT, run
@@ -201,3 +202,17 @@ def elf():
     header = [0xFFFFFFF1, 1, 8, 1, 1, 0x10000, 72, 72, 72, 159, 72]
     function = [0, 16, 16, 0, 0, 4, 0, 0, 1, 1, 1, 3, 0, 1, 0, 0, 0, 4, *[1] * 7]
     yield struct.pack("<xI2x2B8Q4I10I4B7I8B", *header, *function, 2, 8, 16, 8, 0, 0, 0, 0)
+
+
+def assembly():
+    """Assemblies with a PDB inside and after them, precompiled code in both formats and marked as
+    arm64's, and a single-file program."""
+    library = "shared/*/*/System.ObjectModel.dll"
+    old, new = (next(dotnet.home(version).glob(library)).read_bytes() for version in ("8", "10"))
+    yield from (old, new, new.replace(b"PE\0\0\x1d\xfd", b"PE\0\0\x1d\xd1", 1))
+    yield b"".join((dotnet.PROGRAMS / f"Shapes.{kind}").read_bytes() for kind in ("dll", "pdb"))
+    yield (plugin := (dotnet.PROGRAMS / "Lemon.dll").read_bytes())
+    mark = bytes.fromhex("8b1202b96a612038727b930214d7a03213f5b9e6efae3318ee3b2dce24b36aae")
+    host = struct.pack("<4s36xQ16xQ", b"\x7fELF", 128, 128 + len(plugin)) + mark
+    files = struct.pack("<3Ix40x3Q2B", 6, 0, 1, 128, len(plugin), 0, 1, 0)
+    yield host.ljust(128) + plugin + files

@@ -12,6 +12,7 @@ READERS = ["jfr", "pprof", "folded", "speedscope", "cpuprofile", "jemalloc", "pe
 READERS += ["bpftrace", "dtrace", "native"]
 BRIEF_RUNS = {
     "agent_stream": (600, ["history_expand", "embedded_merge", "message_delta", "rollup_hour"]),
+    "assembly": (1000, ["native_methods_find", "pdb_lines_find", "il_bounds_locate"]),
     "elf": (2000, ["unwind_table_rows", "frame_codec_write"]),
     "formats": (3000, [f"{reader}_decode" for reader in READERS]),
     "frames": (20000, ["frame_codec_read"]),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from sampler import java
+from sampler import dotnet, java
 from support.programs import BUILD, ROOT
 
 from runtimes import php, python
@@ -52,6 +52,16 @@ SUPPORTED = [
     *(
         Runtime("HotSpot", str(version), partial(in_java, version), "Split.seventy", "Split.thirty")
         for version in java.VERSIONS
+    ),
+    *(
+        Runtime(
+            ".NET",
+            version,
+            partial(dotnet.command, version, "Split"),
+            "Split.Seventy",
+            "Split.Thirty",
+        )
+        for version in dotnet.VERSIONS
     ),
     *(Runtime("PHP", version, partial(in_php, version)) for version in php.VERSIONS),
     Runtime("Node.js", "with a perf map", in_node),

@@ -96,8 +96,9 @@ static bool attach(RuntimeProcess *process)
     Clr *clr = process->state;
     unsigned version = version_of(process);
     if (!version && g_get_monotonic_time() - clr->first_seen > START_MICROSECONDS)
-        runtime_process_set_problem(process,
-                                    ".NET shows only native frames, since its version is unknown: use a build from Microsoft, or a core library that is not trimmed");
+        runtime_process_set_problem(
+            process, ".NET shows only native frames, since its version is unknown: use a build "
+                     "from Microsoft, or a core library that is not trimmed");
     if (!version || !process_memory_refill(&clr->memory))
         return false;
     ClrState state = clr_layout_read(&clr->memory, process, version, &clr->layout);

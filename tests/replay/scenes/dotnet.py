@@ -1,5 +1,5 @@
-"""Steps through tests/workloads/dotnet/Tour.cs as the scene for Java does, against the runtime's own
-trace: once with unoptimised, replaced and precompiled code, and once optimised."""
+"""Steps through tests/workloads/dotnet/Tour.cs as the scene for Java does, against the runtime's
+own trace: once with unoptimised, replaced and precompiled code, and once optimised."""
 
 import tempfile
 

@@ -1,3 +1,5 @@
+#include "tests/unit/support/test.h"
+
 #include "agent/unwind/unwind_table.h"
 
 enum {
@@ -12,8 +14,14 @@ enum {
     IMAGE_BYTES = 0x600,
 };
 
-#define SP(cfa, fp, ra) {.kind = UNWIND_SP, .cfa_offset = (cfa), .fp_offset = (fp), .ra_offset = (ra)}
-#define FP(cfa, fp, ra) {.kind = UNWIND_FP, .cfa_offset = (cfa), .fp_offset = (fp), .ra_offset = (ra)}
+#define SP(cfa, fp, ra)                                                                            \
+    {                                                                                              \
+        .kind = UNWIND_SP, .cfa_offset = (cfa), .fp_offset = (fp), .ra_offset = (ra)               \
+    }
+#define FP(cfa, fp, ra)                                                                            \
+    {                                                                                              \
+        .kind = UNWIND_FP, .cfa_offset = (cfa), .fp_offset = (fp), .ra_offset = (ra)               \
+    }
 
 typedef struct {
     uint32_t offset;
@@ -67,19 +75,18 @@ static void check(const UnwindTable *table, const Place *places, size_t place_co
         size_t after = count;
         while (after && rows[after - 1].address > MANAGED_ADDRESS_BIAS + CODE + place->offset)
             after--;
-        g_test_message("at %u", place->offset);
-        g_assert_cmpuint(after, >, 0);
-        g_assert_cmpmem(&rules[rows[after - 1].rule], sizeof *rules, &place->rule, sizeof *rules);
+        if (!after || memcmp(&rules[rows[after - 1].rule], &place->rule, sizeof *rules) != 0)
+            fail_msg("the rule at %u is wrong", place->offset);
     }
 }
 
-static void test_x86_64_has_a_rule_for_each_step_to_a_return_or_a_tail_call(void)
+static void test_x86_64_has_a_rule_for_each_step_to_a_return_or_a_tail_call(void **state)
 {
     static const uint8_t INFO_BYTES[] = {1, 7, 3, 0, 7, 0x22, 3, 0xf0, 1, 0x50};
     static const uint8_t CODE_BYTES[] = {
-        0x55, 0x41, 0x57, 0x48, 0x83, 0xec, 0x18,                      /* push, push, sub */
-        0x48, 0x83, 0xc4, 0x18, 0x41, 0x5f, 0x5d, 0xc3,                /* add, pop, pop, ret */
-        0x48, 0x83, 0xc4, 0x18, 0x41, 0x5f, 0x5d, 0x48, 0xff, 0xe0,    /* the same, and jmp rax */
+        0x55, 0x41, 0x57, 0x48, 0x83, 0xec, 0x18,                   /* push, push, sub */
+        0x48, 0x83, 0xc4, 0x18, 0x41, 0x5f, 0x5d, 0xc3,             /* add, pop, pop, ret */
+        0x48, 0x83, 0xc4, 0x18, 0x41, 0x5f, 0x5d, 0x48, 0xff, 0xe0, /* the same, and jmp rax */
         0xb8, 0,    0,    0x41, 0x5f, 0x74, 0x00, 0xcc};
     static const Place PLACES[] = {
         {0, SP(8, 0, -8)},     {1, SP(16, -16, -8)},  {3, SP(24, -16, -8)},  {7, SP(48, -16, -8)},
@@ -93,7 +100,7 @@ static void test_x86_64_has_a_rule_for_each_step_to_a_return_or_a_tail_call(void
 
 /* stp fp, lr, [sp, -32]!; stp x19, x20, [sp, 16]; mov fp, sp; and at 40 and 68, the two loads and a
  * return. */
-static void test_arm64_has_a_rule_for_each_step_of_each_epilogue(void)
+static void test_arm64_has_a_rule_for_each_step_of_each_epilogue(void **state)
 {
     static const uint32_t INFO_WORDS[] = {20 | 2 << 22 | 2 << 27, 10 | 1 << 22, 17 | 1 << 22,
                                           0x8302c8e1, 0xe4e4e4e4};
@@ -106,4 +113,13 @@ static void test_arm64_has_a_rule_for_each_step_of_each_epilogue(void)
     g_autoptr(UnwindTable) table =
         table_for(true, (Span){(const uint8_t *)INFO_WORDS, sizeof INFO_WORDS}, (Span){0});
     check(table, PLACES, G_N_ELEMENTS(PLACES));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_x86_64_has_a_rule_for_each_step_to_a_return_or_a_tail_call),
+        cmocka_unit_test(test_arm64_has_a_rule_for_each_step_of_each_epilogue),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

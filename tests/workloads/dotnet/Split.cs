@@ -1,5 +1,7 @@
 // Spends 70% of its time in one method and 30% in another: on the CPU with `cpu`, asleep with `wall`.
+// A second argument ends it after that many seconds of CPU time.
 using System;
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Threading;
 
@@ -39,7 +41,8 @@ static class Split
     {
         sleeps = arguments[0] == "wall";
         Console.WriteLine("ready");
-        while (true)
+        while (arguments.Length < 2 ||
+            Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds < int.Parse(arguments[1]))
         {
             Seventy();
             Thirty();
