@@ -27,7 +27,7 @@ struct ruby_layout {
     __u8 frame_bytes;        /* rb_control_frame_t */
     __u8 has_native_threads; /* rb_thread_t has `nt` before `ec` */
     __u8 code_lines;         /* rb_iseq_constant_body.insns_info */
-    __u8 code_method;        /* rb_iseq_constant_body.local_iseq */
+    __u8 code_method;        /* rb_iseq_constant_body.local_iseq, which follows parent_iseq */
     __u8 first_line_shift;   /* 1 where it is a Fixnum */
     __u8 short_strings;      /* an embedded string has its length in its flags */
     __u8 class_store;

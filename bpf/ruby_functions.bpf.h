@@ -21,6 +21,12 @@ enum {
     RUBY_DEFINITION_MASK = 15,
 };
 
+/* Types of iseq. That of an ensure clause is between these. */
+enum {
+    RUBY_TYPE_RESCUE = 4,
+    RUBY_TYPE_EVAL = 6,
+};
+
 /* Words of rb_iseq_constant_body. */
 enum {
     RUBY_CODE_TYPE_AND_SIZE = 0,
@@ -174,20 +180,43 @@ __noinline int ruby_describe_c_function(void)
     return ruby_send_function();
 }
 
-__noinline int ruby_describe_code(void)
+/* Copies an iseq's body to `code`. */
+__noinline int ruby_read_code(__u64 iseq)
 {
     struct ruby_walk *ruby = ruby_walk();
     if (!ruby)
         return false;
+    ruby_read_object(ruby, iseq);
+    return !ruby->failed && (ruby->object.flags & RUBY_INTERNAL_TYPE_MASK) == RUBY_INTERNAL_ISEQ &&
+           ruby_read(ruby, ruby->code, RUBY_CODE_WORDS * sizeof(__u64), ruby->object.length);
+}
+
+/* A string that is evaluated, like a rescue or ensure clause, is named as the code round it. */
+__noinline int ruby_leave_nameless_code(void)
+{
+    struct ruby_walk *ruby = ruby_walk();
+    if (!ruby)
+        return false;
+    __u32 type = ruby->code[RUBY_CODE_TYPE_AND_SIZE];
+    __u64 parent = ruby_code_word(ruby, ruby->process.layout.code_method - sizeof(__u64));
+    if (type < RUBY_TYPE_RESCUE || type > RUBY_TYPE_EVAL || !parent)
+        return false;
+    ruby->failed |= !ruby_read_code(parent);
+    return !ruby->failed;
+}
+
+__noinline int ruby_describe_code(void)
+{
+    struct ruby_walk *ruby = ruby_walk();
+    if (!ruby || !ruby_read_code(ruby->frame.iseq))
+        return false;
     const struct ruby_layout *layout = &ruby->process.layout;
     ruby_begin_record(ruby);
-    ruby_read_object(ruby, ruby->frame.iseq);
-    if (ruby->failed || (ruby->object.flags & RUBY_INTERNAL_TYPE_MASK) != RUBY_INTERNAL_ISEQ ||
-        !ruby_read(ruby, ruby->code, RUBY_CODE_WORDS * sizeof(__u64), ruby->object.length))
-        return false;
     __u32 first_line = ruby->code[RUBY_CODE_FIRST_LINE] >> (layout->first_line_shift & 1);
     ruby->record.first_line = first_line <= RUBY_LINE_MASK ? first_line : 0;
     ruby->lasting = ruby_find_line() && !ruby->in_eval;
+    __u64 path = ruby->code[RUBY_CODE_PATH];
+    REPEAT(RUBY_NESTED_SCOPES, ruby_leave_nameless_code());
 
     if (ruby->definition.code &&
         (ruby->definition.type & RUBY_DEFINITION_MASK) == RUBY_DEFINED_IN_RUBY &&
@@ -199,7 +228,7 @@ __noinline int ruby_describe_code(void)
     }
     ruby_read_object(ruby, ruby->code[RUBY_CODE_LABEL]);
     ruby->record.constant_size = ruby_copy_string(ruby->code[RUBY_CODE_LABEL], RUBY_NAME_BYTES);
-    ruby_copy_file(ruby->code[RUBY_CODE_PATH]);
+    ruby_copy_file(path);
     return ruby_send_function();
 }
 

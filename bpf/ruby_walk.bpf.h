@@ -5,6 +5,7 @@
 #include "bpf/ruby.h"
 
 #define RUBY_READS_FOR_A_WALK 32768
+#define RUBY_NESTED_SCOPES 64
 #define RUBY_WINDOW_BYTES 1024
 
 /* The starts of the interpreter's structures. */

@@ -9,7 +9,6 @@
 #include "bpf/ruby_functions.bpf.h"
 
 #define RUBY_FRAME_STEPS (2 * MAX_MERGED_FRAMES)
-#define RUBY_NESTED_BLOCKS 64
 
 #define RUBY_INTERNAL_LAST_MATCH 0x201a /* holds $~ and $_, and the method that it has displaced   \
                                          */
@@ -62,7 +61,7 @@ __noinline int ruby_find_method(void)
         return 0;
     ruby->in_eval = false;
     ruby->definition = (struct ruby_definition){};
-    REPEAT(RUBY_NESTED_BLOCKS, ruby_leave_block());
+    REPEAT(RUBY_NESTED_SCOPES, ruby_leave_block());
     __u64 type = ruby_read_method(ruby, ruby->environment.method);
     if (type == RUBY_INTERNAL_LAST_MATCH)
         type = ruby_read_method(ruby, ruby->method.defined_class);
@@ -144,7 +143,9 @@ __noinline int ruby_take_frame(void)
     __u32 flags =
         ruby_read_environment(ruby, ruby->frame.environment) ? ruby->environment.flags : 0;
     __u32 kind = flags & RUBY_KIND_MASK;
-    if (kind == RUBY_KIND_DUMMY || kind == RUBY_KIND_C_BLOCK)
+    /* A file with no PC is an extension that is being loaded. */
+    if (kind == RUBY_KIND_DUMMY || kind == RUBY_KIND_C_BLOCK ||
+        (kind == RUBY_KIND_TOP && !ruby->frame.pc))
         return true;
 
     bool is_named = ruby_name_frame(kind);
