@@ -114,7 +114,7 @@ static uint64_t function_size(ProcessMemory *memory, uint64_t index, uint64_t st
     return indexed_function(memory, index, low) == start && size < MAX_RUN_BYTES ? size : 0;
 }
 
-/* rb_during_gc loads the heap from the VM, then its flags, and takes bit 5 of those. */
+/* rb_during_gc loads the heap from the VM, then its flags, and takes bit 5 of a byte. */
 static bool loads_heap_flags(const Code *code, size_t at, uint32_t *heap, uint32_t *flags)
 {
     if (!runtime_is_arm64()) {
@@ -125,11 +125,13 @@ static bool loads_heap_flags(const Code *code, size_t at, uint32_t *heap, uint32
                code_uint(code, at + 11, 3) == 0x05e8c0;  /* shr $5, %al */
     }
     uint32_t first = code_uint(code, at, 4), second = code_uint(code, at + 4, 4);
+    uint32_t third = code_uint(code, at + 8, 4), bit = third >> 16 & 63;
     *heap = (first >> 10 & 0xfff) * 8;
-    *flags = (second >> 10 & 0xfff) << (second >> 30);
-    return first >> 22 == 0x3e5 &&                                    /* ldr x, [x, HEAP] */
-           (second >> 22 & 0xff) == 0xe5 &&                           /* a load of any width */
-           (code_uint(code, at + 8, 4) >> 10 & 0x1fefff) == 0x14c145; /* ubfx r, r, 5, 1 */
+    *flags = ((second >> 10 & 0xfff) << (second >> 30)) + bit / 8;
+    return first >> 22 == 0x3e5 &&          /* ldr x, [x, HEAP] */
+           (second >> 22 & 0xff) == 0xe5 && /* a load of any width */
+           (third >> 23 & 0xff) == 0xa6 &&  /* ubfx r, r, BIT, 1 */
+           (third >> 10 & 63) == bit && bit % 8 == 5;
 }
 
 void ruby_image_study_code(const RubyImage *image, ProcessMemory *memory,
