@@ -32,6 +32,7 @@ struct ruby_layout {
     __u8 short_strings;      /* an embedded string has its length in its flags */
     __u8 class_store;
     __u8 singleton_bit;
+    __u8 old_flags; /* which an object has once only a major collection can free it */
     __u8 class_name, class_object; /* for RUBY_CLASS_FIELDS */
 };
 
@@ -69,13 +70,14 @@ struct ruby_object {
     ((object)->flags & RUBY_ARRAY_IS_INSIDE ? (address) + 16 : (object)->array_items)
 
 struct ruby_process {
-    __u64 code_start, code_size; /* the interpreter's machine code */
-    __u64 run_start, run_size;   /* vm_exec, or zeros */
-    __u64 zjit_switch;           /* a variable that is not 0 under ZJIT, or 0 */
-    __u64 symbols;               /* the variable with the table; 0 while the interpreter starts */
-    __u64 shapes;                /* for RUBY_CLASS_SHAPE */
-    __u64 name_id, object_id;    /* of a class's two instance variables */
-    __u16 heap, heap_flags;      /* offsets in the VM and in its heap, or zeros */
+    __u64 code_start, code_size;  /* the interpreter's machine code */
+    __u64 run_start, run_size;    /* vm_exec, or zeros */
+    __u64 zjit_switch;            /* a variable that is not 0 under ZJIT, or 0 */
+    __u64 symbols;                /* the variable with the table; 0 while the interpreter starts */
+    __u64 shapes;                 /* for RUBY_CLASS_SHAPE */
+    __u64 name_id, object_id;     /* of a class's two instance variables */
+    __u16 heap;                   /* an offset in the VM, or 0 */
+    __u16 heap_flags, heap_count; /* offsets in the heap; the second may be 0 */
     struct ruby_layout layout;
 
     /* BPF's own. See ruby_context.bpf.h. */

@@ -11,8 +11,6 @@
 #define RUBY_SEARCHED_WORDS 32  /* of each block */
 #define RUBY_SEARCH_INTERVAL 32 /* walks */
 #define RUBY_LARGEST_STACK (1 << 28)
-#define RUBY_RACTOR_WORDS 128
-#define RUBY_COLLECTING (1 << 5)
 
 static __always_inline __u64 ruby_block_vector(const struct walk *walk)
 {
@@ -75,33 +73,4 @@ __noinline int ruby_find_context(void)
         return false;
     process->context_place = ruby->process.context_place;
     return true;
-}
-
-/* False at the Ractor's field for its running context, if that is the sampled one. The field's
- * offset depends on the C library, but the Ractor's main thread follows it. */
-__noinline int ruby_pass_ractor_word(__u32 index)
-{
-    struct ruby_walk *ruby = ruby_walk();
-    if (!ruby)
-        return false;
-    __u64 at = ruby->thread.ractor + index * sizeof(__u64);
-    ruby->variable.value = user_word(at) == ruby->context_address &&
-                           user_word(user_word(at + sizeof(__u64)) +
-                                     offsetof(struct ruby_thread, ractor)) == ruby->thread.ractor;
-    return !ruby->variable.value;
-}
-
-/* The heap says that it is being collected, but not by whom. Other threads go on meanwhile in C
- * code that has released the lock. */
-__noinline int ruby_is_collecting(void)
-{
-    const struct walk *walk = this_walk();
-    struct ruby_walk *ruby = ruby_walk();
-    if (!walk || !ruby || !ruby->process.heap || walk->sample.header.type != RECORD_SAMPLE)
-        return false;
-    __u64 heap = user_word(ruby->thread.vm + ruby->process.heap);
-    if (!(user_word(heap + ruby->process.heap_flags) & RUBY_COLLECTING))
-        return false;
-    REPEAT(RUBY_RACTOR_WORDS, ruby_pass_ractor_word(round));
-    return ruby->variable.value != 0;
 }

@@ -235,12 +235,11 @@ __noinline int ruby_describe_code(void)
 /* Sets `word` for the frame in hand, unless its function cannot be read. */
 __noinline int ruby_find_word(__u32 in_c)
 {
-    const struct walk *walk = this_walk();
     struct ruby_walk *ruby = ruby_walk();
-    if (!walk || !ruby)
+    if (!ruby)
         return false;
-    __u64 key = ruby_mix(ruby->salt, (__u64)walk->code.runtime.key << 32 | walk->sample.header.pid);
-    key = ruby_mix(ruby_mix(key, ruby->definition.serial), ruby->definition.id);
+    __u64 key =
+        ruby_mix(ruby_mix(ruby->process_salt, ruby->definition.serial), ruby->definition.id);
     key = ruby_mix(ruby_mix(key, ruby->method.definition), ruby->method.owner);
     if (!in_c)
         key = ruby_mix(ruby_mix(key, ruby->frame.iseq), ruby->frame.pc);
@@ -249,7 +248,8 @@ __noinline int ruby_find_word(__u32 in_c)
     if (!place)
         return false;
     ruby->word = place->word;
-    if (!ruby->in_eval && place->check == ruby_mix(key, ruby->word))
+    ruby->lasting = !ruby->in_eval && place->check == ruby_mix(key, ruby->word);
+    if (ruby->lasting)
         return true;
 
     if (!(in_c ? ruby_describe_c_function() : ruby_describe_code()))

@@ -6,7 +6,9 @@
 
 #define RUBY_READS_FOR_A_WALK 32768
 #define RUBY_NESTED_SCOPES 64
+#define RUBY_RECENT_FRAMES 1024
 #define RUBY_WINDOW_BYTES 1024
+#define RUBY_VALUES_BYTES 2048
 
 /* The starts of the interpreter's structures. */
 struct ruby_context {
@@ -45,9 +47,18 @@ enum ruby_mark {
     RUBY_EXTENSION,
 };
 
+/* A frame that this CPU has named in the current era. Under a JIT nothing else touches a method's
+ * objects, so each read of one waits for main memory, and these save most of a walk's time. */
+struct ruby_recent {
+    __u64 check; /* the frame's hash plus the era */
+    __u64 word;  /* with its ruby_mark for a kind */
+};
+
 struct ruby_walk {
     struct ruby_process process;
-    __u64 salt;
+    __u64 salt, process_salt; /* for ids, and for what is kept by address */
+    __u64 era, long_era;      /* hashes, or 0 if unknown; see ruby_heap.bpf.h */
+    bool is_collecting, is_marking;
     __u32 reads_left;
     bool failed; /* a read has failed, or found the wrong kind of object */
 
@@ -55,12 +66,14 @@ struct ruby_walk {
     struct ruby_context context;
     struct ruby_thread thread;
     __u64 next_frame, last_frame, window_start;
+    __u64 values_start, values_size; /* of the copy of a part of the VM stack's other end */
 
     /* The frame in hand. */
     struct ruby_frame frame;
     struct ruby_environment environment;
     struct ruby_method method;
     struct ruby_definition definition; /* zeros if it is in no method */
+    bool is_own_method;                /* the environment points straight to `method` */
     bool in_eval;
     bool lasting; /* `word` holds for as long as the definition lives */
     __u32 line, handler_line;
@@ -78,8 +91,10 @@ struct ruby_walk {
     } place;
 
     __u8 window[RUBY_WINDOW_BYTES + sizeof(struct ruby_frame)];
+    __u8 values[RUBY_VALUES_BYTES + sizeof(struct ruby_environment)];
     __u8 marks[MAX_MERGED_FRAMES];
     struct ruby_function_record record;
+    struct ruby_recent recent[RUBY_RECENT_FRAMES];
 };
 
 struct {

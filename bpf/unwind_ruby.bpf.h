@@ -7,11 +7,13 @@
 #include "bpf/ruby_anchors.bpf.h"
 #include "bpf/ruby_context.bpf.h"
 #include "bpf/ruby_functions.bpf.h"
+#include "bpf/ruby_heap.bpf.h"
 
 #define RUBY_FRAME_STEPS (2 * MAX_MERGED_FRAMES)
 
-#define RUBY_INTERNAL_LAST_MATCH 0x201a /* holds $~ and $_, and the method that it has displaced   \
-                                         */
+#define RUBY_INTERNAL_LAST_MATCH                                                                   \
+    0x201a /* holds $~ and $_, and the method that it has displaced                                \
+            */
 #define RUBY_INTERNAL_METHOD 0x601a
 
 /* In an environment's flags. */
@@ -31,10 +33,27 @@ enum {
     RUBY_KIND_DUMMY = 0x79990001,
 };
 
+/* Unless a Proc has captured it, it is on the VM stack, a little above those of the callers. */
 static __always_inline bool ruby_read_environment(struct ruby_walk *ruby, __u64 address)
 {
-    return ruby_read(ruby, &ruby->environment, sizeof ruby->environment,
-                     address - offsetof(struct ruby_environment, flags));
+    __u64 end = address + sizeof(__u64), start = end - sizeof ruby->environment;
+    if (start < ruby->context.stack || end > ruby->context.frame)
+        return ruby_read(ruby, &ruby->environment, sizeof ruby->environment, start);
+    if (start < ruby->values_start || end > ruby->values_start + ruby->values_size) {
+        __u64 size = end - ruby->context.stack;
+        KEEP_IN_REGISTER(size);
+        if (size > RUBY_VALUES_BYTES)
+            size = RUBY_VALUES_BYTES;
+        ruby->values_start = end - size;
+        ruby->values_size = ruby_read(ruby, ruby->values, size, end - size) ? size : 0;
+        if (!ruby->values_size)
+            return false;
+    }
+    __u64 offset = start - ruby->values_start;
+    KEEP_IN_REGISTER(offset);
+    ruby->environment =
+        *(struct ruby_environment *)&ruby->values[offset & (RUBY_VALUES_BYTES - sizeof(__u64))];
+    return true;
 }
 
 __noinline int ruby_leave_block(void)
@@ -46,6 +65,12 @@ __noinline int ruby_leave_block(void)
     return ruby_read_environment(ruby, ruby->environment.outer & ~3ULL);
 }
 
+__noinline int ruby_leave_blocks(void)
+{
+    REPEAT(RUBY_NESTED_SCOPES, ruby_leave_block());
+    return 0;
+}
+
 static __always_inline __u64 ruby_read_method(struct ruby_walk *ruby, __u64 address)
 {
     return ruby_is_pointer(address) && ruby_read(ruby, &ruby->method, sizeof ruby->method, address)
@@ -53,16 +78,15 @@ static __always_inline __u64 ruby_read_method(struct ruby_walk *ruby, __u64 addr
                : 0;
 }
 
-/* Sets `method` and `definition` from `environment`. */
+/* Sets `method` and `definition` from `environment`, which is the outermost. */
 __noinline int ruby_find_method(void)
 {
     struct ruby_walk *ruby = ruby_walk();
     if (!ruby)
         return 0;
-    ruby->in_eval = false;
     ruby->definition = (struct ruby_definition){};
-    REPEAT(RUBY_NESTED_SCOPES, ruby_leave_block());
     __u64 type = ruby_read_method(ruby, ruby->environment.method);
+    ruby->is_own_method = type == RUBY_INTERNAL_METHOD;
     if (type == RUBY_INTERNAL_LAST_MATCH)
         type = ruby_read_method(ruby, ruby->method.defined_class);
     ruby->failed |= (type & RUBY_TYPE_MASK) == RUBY_MOVED;
@@ -98,12 +122,46 @@ __noinline int ruby_name_frame(__u32 kind)
     }
 }
 
-/* Copies the next frame to `frame`, through a window on the array. */
-__noinline int ruby_read_frame(void)
+/* The method keeps its code alive, and an old one lasts for the long era. While that is still
+ * marking, the method may yet be found dead. */
+static __always_inline bool ruby_lasts_long(const struct ruby_walk *ruby)
 {
-    struct ruby_walk *ruby = ruby_walk();
-    if (!ruby)
+    __u64 old = ruby->process.layout.old_flags;
+    return ruby->long_era && !ruby->is_marking && ruby->lasting && ruby->is_own_method &&
+           (ruby->method.flags & old) == old;
+}
+
+/* As ruby_name_frame, and leaves in the word's kind whether it is a C function, and whose. */
+static __always_inline bool ruby_recall_frame(struct ruby_walk *ruby, __u32 kind, bool is_leaf)
+{
+    ruby->in_eval = false;
+    if (!(ruby->environment.flags & RUBY_IS_OUTERMOST))
+        ruby_leave_blocks();
+    bool in_c = kind == RUBY_KIND_C_FUNCTION;
+    __u64 key = ruby_mix(kind, ruby->environment.method);
+    if (!in_c)
+        key = ruby_mix(ruby_mix(key, ruby->frame.iseq), ruby->frame.pc);
+    struct ruby_recent *recent = &ruby->recent[key % RUBY_RECENT_FRAMES];
+    __u64 era = recent->check - key;
+    if (era && !ruby->failed && (era == ruby->era || era == ruby->long_era)) {
+        ruby->word = recent->word;
+        return true;
+    }
+    if (!ruby_name_frame(kind))
         return false;
+    if (in_c)
+        ruby->word |= FRAME_WORD(
+            ruby_is_inside(ruby, ruby->definition.code) ? RUBY_BUILT_IN : RUBY_EXTENSION, 0);
+    /* A leaf that is being filled in can point to garbage. */
+    if (!ruby->is_collecting && !is_leaf)
+        *recent = (struct ruby_recent){key + (ruby_lasts_long(ruby) ? ruby->long_era : ruby->era),
+                                       ruby->word};
+    return true;
+}
+
+/* Copies the next frame to `frame`, through a window on the array. */
+static __always_inline bool ruby_read_frame(struct ruby_walk *ruby)
+{
     __u64 offset = ruby->next_frame - ruby->window_start;
     if (offset > RUBY_WINDOW_BYTES - sizeof ruby->frame) {
         __u64 size = ruby->last_frame - ruby->next_frame;
@@ -137,7 +195,7 @@ __noinline int ruby_take_frame(void)
         merge->count >= MAX_MERGED_FRAMES)
         return false;
     bool is_leaf = ruby->next_frame == ruby->context.frame;
-    if (!ruby_read_frame())
+    if (!ruby_read_frame(ruby))
         return false;
     ruby->failed = false;
     __u32 flags =
@@ -148,7 +206,7 @@ __noinline int ruby_take_frame(void)
         (kind == RUBY_KIND_TOP && !ruby->frame.pc))
         return true;
 
-    bool is_named = ruby_name_frame(kind);
+    bool is_named = ruby_recall_frame(ruby, kind, is_leaf);
     /* Some code makes a frame the current one before it has filled it in. */
     if (!is_named && is_leaf && !ruby->failed)
         return true;
@@ -161,10 +219,8 @@ __noinline int ruby_take_frame(void)
     if (kind == RUBY_KIND_HANDLER)
         return true;
 
-    enum ruby_mark mark = flags & RUBY_IS_CALLED_FROM_C ? RUBY_STARTS_A_RUN : RUBY_PLAIN;
-    if (kind == RUBY_KIND_C_FUNCTION)
-        mark = ruby_is_inside(ruby, ruby->definition.code) ? RUBY_BUILT_IN : RUBY_EXTENSION;
-    ruby_push(ruby, merge, word, mark);
+    bool starts_run = flags & RUBY_IS_CALLED_FROM_C && kind != RUBY_KIND_C_FUNCTION;
+    ruby_push(ruby, merge, WORD_VALUE(word), starts_run ? RUBY_STARTS_A_RUN : WORD_KIND(word));
     return true;
 }
 
@@ -179,6 +235,8 @@ __noinline int ruby_begin(void)
         return false;
     ruby->process = *process;
     ruby->salt = ruby_mix(*seed, walk->sample.header.target);
+    ruby->process_salt =
+        ruby_mix(ruby->salt, (__u64)walk->code.runtime.key << 32 | walk->sample.header.pid);
     ruby->reads_left = RUBY_READS_FOR_A_WALK;
     if (!ruby_find_context())
         return false;
@@ -186,9 +244,10 @@ __noinline int ruby_begin(void)
         walk->strayed = true; /* which wakes the agent, to look for them again */
         return false;
     }
+    ruby_read_heap();
     ruby->next_frame = ruby->context.frame;
     ruby->last_frame = ruby->context.stack + ruby->context.stack_words * sizeof(__u64);
-    ruby->window_start = ruby->handler_line = ruby->place.spare_runs = 0;
+    ruby->window_start = ruby->values_size = ruby->handler_line = ruby->place.spare_runs = 0;
     return true;
 }
 
@@ -201,7 +260,7 @@ __noinline int unwind_ruby(void)
     if (!walk || !ruby || !merge || !ruby_begin())
         return 0;
     merge_begin(merge);
-    if (ruby_is_collecting())
+    if (ruby_is_the_collector())
         ruby_push(ruby, merge, (__u64)RUBY_COLLECTOR << RUBY_LINE_BITS, RUBY_PLAIN);
     REPEAT(RUBY_FRAME_STEPS, ruby_take_frame());
     if (!merge->count)

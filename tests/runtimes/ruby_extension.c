@@ -47,8 +47,8 @@ static Value native_burn_unlocked(Value self)
 }
 
 #ifdef __aarch64__
-/* A method in generated code that enters and leaves as YJIT's does, for interpreters that were built
- * without it. In between it calls native_call. */
+/* A method in generated code that enters and leaves as YJIT's does, for interpreters that were
+ * built without it. In between it calls native_call. */
 static void define_generated(Value module)
 {
     static const struct {

@@ -134,6 +134,22 @@ static bool loads_heap_flags(const Code *code, size_t at, uint32_t *heap, uint32
            (third >> 10 & 63) == bit && bit % 8 == 5;
 }
 
+/* rb_gc_count ends by loading the count from the heap. 0 if it does not. */
+static uint32_t find_count_offset(const Code *code)
+{
+    uint32_t offset = 0;
+    for (size_t at = 0; at < code->size; at += runtime_is_arm64() ? 4 : 1) {
+        uint32_t word = code_uint(code, at, 4);
+        if (runtime_is_arm64() && word == 0xd65f03c0) /* ret */
+            break;
+        if (runtime_is_arm64() && word >> 22 == 0x3e5 && word % 32 == 0) /* ldr x0, [x, COUNT] */
+            offset = (word >> 10 & 0xfff) * 8;
+        if (!runtime_is_arm64() && (word & 0xffffff) == 0x808b48) /* mov COUNT(%rax), %rax */
+            offset = code_uint(code, at + 3, 4);
+    }
+    return offset < MOST_HEAP_OFFSET ? offset : 0;
+}
+
 void ruby_image_study_code(const RubyImage *image, ProcessMemory *memory,
                            const RuntimeProcess *process, struct ruby_process *settings)
 {
@@ -152,4 +168,7 @@ void ruby_image_study_code(const RubyImage *image, ProcessMemory *memory,
             settings->heap_flags = flags;
         }
     }
+    read_code(memory, process, EXPORT_rb_gc_count, &code);
+    uint32_t count = find_count_offset(&code);
+    settings->heap_count = count != settings->heap ? count : 0;
 }

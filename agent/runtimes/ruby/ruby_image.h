@@ -13,6 +13,6 @@ typedef struct {
 /* What cannot be found is 0, here and below. */
 RubyImage ruby_image_read(ProcessMemory *memory, const RuntimeProcess *process);
 
-/* Sets `run_start`, `run_size`, `heap` and `heap_flags`, from the code of exported functions. */
+/* Sets `run_start`, `run_size` and the heap's offsets, from the code of exported functions. */
 void ruby_image_study_code(const RubyImage *image, ProcessMemory *memory,
                            const RuntimeProcess *process, struct ruby_process *settings);
