@@ -233,11 +233,8 @@ __noinline int ruby_describe_code(void)
 }
 
 /* Sets `word` for the frame in hand, unless its function cannot be read. */
-__noinline int ruby_find_word(__u32 in_c)
+static __always_inline bool ruby_find_word(struct ruby_walk *ruby, bool in_c)
 {
-    struct ruby_walk *ruby = ruby_walk();
-    if (!ruby)
-        return false;
     __u64 key =
         ruby_mix(ruby_mix(ruby->process_salt, ruby->definition.serial), ruby->definition.id);
     key = ruby_mix(ruby_mix(key, ruby->method.definition), ruby->method.owner);

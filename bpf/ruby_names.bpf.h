@@ -134,11 +134,9 @@ __noinline int ruby_pass_shape(void)
 
 /* For the class in `object`, at `address`: puts its name, or else the object whose singleton class
  * it is, in `variable.value`. That is 0 if it has none. */
-__noinline int ruby_find_class_field(__u64 address, __u32 wants_name)
+static __always_inline void ruby_find_class_field(struct ruby_walk *ruby, __u64 address,
+                                                  bool wants_name)
 {
-    struct ruby_walk *ruby = ruby_walk();
-    if (!ruby)
-        return 0;
     const struct ruby_layout *layout = &ruby->process.layout;
     ruby->variable.id = wants_name ? ruby->process.name_id : ruby->process.object_id;
     ruby->variable.value = 0;
@@ -155,12 +153,11 @@ __noinline int ruby_find_class_field(__u64 address, __u32 wants_name)
             __u64 first, end, entries;
         } span;
         if (!table || !ruby_read(ruby, &span, sizeof span, table + 32))
-            return 0;
+            return;
         ruby->variable.at = span.entries + span.first * 24;
         ruby->variable.left = span.end - span.first;
         REPEAT(RUBY_SEARCHED_VARIABLES, ruby_pass_table_entry());
     }
-    return 0;
 }
 
 static __always_inline bool ruby_is_singleton(const struct ruby_walk *ruby)
@@ -179,14 +176,14 @@ __noinline int ruby_copy_owner(__u64 owner)
     __u32 type = ruby_read_object(ruby, owner);
     if (ruby_is_singleton(ruby)) {
         ruby->record.is_singleton = true;
-        ruby_find_class_field(owner, false);
+        ruby_find_class_field(ruby, owner, false);
         owner = ruby->variable.value;
         type = ruby_is_pointer(owner) ? ruby_read_object(ruby, owner) : 0;
     }
     ruby->failed |= type == RUBY_MOVED;
     ruby->variable.value = 0;
     if (type == RUBY_CLASS || type == RUBY_MODULE)
-        ruby_find_class_field(owner, true);
+        ruby_find_class_field(ruby, owner, true);
 
     __u64 name = ruby->variable.value;
     if (ruby_is_pointer(name)) {

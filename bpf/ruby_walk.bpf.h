@@ -90,8 +90,8 @@ struct ruby_walk {
         bool was_inside;
     } place;
 
-    __u8 window[RUBY_WINDOW_BYTES + sizeof(struct ruby_frame)];
-    __u8 values[RUBY_VALUES_BYTES + sizeof(struct ruby_environment)];
+    __u64 window[(RUBY_WINDOW_BYTES + sizeof(struct ruby_frame)) / sizeof(__u64)];
+    __u64 values[(RUBY_VALUES_BYTES + sizeof(struct ruby_environment)) / sizeof(__u64)];
     __u8 marks[MAX_MERGED_FRAMES];
     struct ruby_function_record record;
     struct ruby_recent recent[RUBY_RECENT_FRAMES];

@@ -49,10 +49,10 @@ static __always_inline bool ruby_read_environment(struct ruby_walk *ruby, __u64 
         if (!ruby->values_size)
             return false;
     }
-    __u64 offset = start - ruby->values_start;
-    KEEP_IN_REGISTER(offset);
-    ruby->environment =
-        *(struct ruby_environment *)&ruby->values[offset & (RUBY_VALUES_BYTES - sizeof(__u64))];
+    __u64 index = (start - ruby->values_start) / sizeof(__u64);
+    KEEP_IN_REGISTER(index);
+    const __u64 *words = &ruby->values[index % (RUBY_VALUES_BYTES / sizeof(__u64))];
+    ruby->environment = (struct ruby_environment){words[0], words[1], words[2]};
     return true;
 }
 
@@ -103,23 +103,22 @@ __noinline int ruby_name_frame(__u32 kind)
         return false;
     ruby_find_method();
     __u32 type = ruby->definition.type & RUBY_DEFINITION_MASK;
-    if (ruby->failed)
-        return false;
+    bool agrees = false;
     switch (kind) {
     case RUBY_KIND_C_FUNCTION:
-        return type == RUBY_DEFINED_IN_C && ruby_find_word(true);
+        agrees = type == RUBY_DEFINED_IN_C;
+        break;
     case RUBY_KIND_METHOD:
-        return (type != RUBY_DEFINED_IN_RUBY || ruby->definition.code == ruby->frame.iseq) &&
-               ruby_find_word(false);
+        agrees = type != RUBY_DEFINED_IN_RUBY || ruby->definition.code == ruby->frame.iseq;
+        break;
     case RUBY_KIND_BLOCK:
     case RUBY_KIND_CLASS:
     case RUBY_KIND_TOP:
     case RUBY_KIND_EVAL:
     case RUBY_KIND_HANDLER:
-        return ruby_find_word(false);
-    default:
-        return false;
+        agrees = true;
     }
+    return agrees && !ruby->failed && ruby_find_word(ruby, kind == RUBY_KIND_C_FUNCTION);
 }
 
 /* The method keeps its code alive, and an old one lasts for the long era. While that is still
@@ -173,8 +172,10 @@ static __always_inline bool ruby_read_frame(struct ruby_walk *ruby)
         ruby->window_start = ruby->next_frame;
         offset = 0;
     }
-    KEEP_IN_REGISTER(offset);
-    ruby->frame = *(struct ruby_frame *)&ruby->window[offset & (RUBY_WINDOW_BYTES - sizeof(__u64))];
+    __u64 index = offset / sizeof(__u64);
+    KEEP_IN_REGISTER(index);
+    const __u64 *words = &ruby->window[index % (RUBY_WINDOW_BYTES / sizeof(__u64))];
+    ruby->frame = (struct ruby_frame){.pc = words[0], .iseq = words[2], .environment = words[4]};
     ruby->next_frame += ruby->process.layout.frame_bytes;
     return true;
 }

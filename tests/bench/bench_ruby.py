@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 import tempfile
-import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
@@ -41,7 +40,13 @@ WARM_UP_SECONDS = 15  # of the worker's CPU time
 def puma(port: int, yjit: bool) -> str:
     inside = ["env", f"LIBRARIES={LIBRARIES}", "sh", "-c", CONTAINER, "sh", ROOT_FOLDER]
     inside += [SHAPES.with_name("rails.ru"), RUBIES / "3.3"]
-    ruby = ["/tmp/ruby/bin/ruby", *["--yjit"] * yjit, "/usr/bin/puma", "--workers=1", "--threads=2:2"]
+    ruby = [
+        "/tmp/ruby/bin/ruby",
+        *["--yjit"] * yjit,
+        "/usr/bin/puma",
+        "--workers=1",
+        "--threads=2:2",
+    ]
     options = ["--environment=production", "--silent", f"--bind=tcp://127.0.0.1:{port}"]
     command = ["unshare", "--pid", "--mount", "--kill-child", *inside, *ruby, *options]
     return "exec " + shlex.join(map(str, [*command, "--preload", "/tmp/rails.ru"]))
@@ -102,6 +107,7 @@ def compare_shares(yjit: bool, seconds: float) -> None:
     report(f"Top ten beside stackprof, {mode}", f"within {100 * gap:.1f} points ({counts})", "3")
 
     def is_whole(sample):
+        """A thread that runs no Ruby code, such as the interpreter's timer, counts as cut."""
         cut = sample.stack.startswith("[truncated]") or UNKNOWN in sample.stack
         return not cut and FRAME.search(sample.user_stack)
 

@@ -36,7 +36,9 @@ def debugger(version, architecture, *arguments):
     if architecture == "x86_64":
         return Debugger([interpreter(version), *arguments], architecture, **options)
     root = ARM64 / version
-    libraries = [root / "usr/lib" / each / f"ruby/{version}.0" for each in ("", "aarch64-linux-gnu")]
+    libraries = [
+        root / "usr/lib" / each / f"ruby/{version}.0" for each in ("", "aarch64-linux-gnu")
+    ]
     command = [root / f"usr/bin/ruby{version}", *arguments]
     environment = {"RUBYLIB": ":".join(map(str, libraries))}
     return Debugger(command, architecture, root, environment, **options)

@@ -118,13 +118,15 @@ def regenerate
   end
 end
 
-# The same again, with one name for all.
+# The same again, with one name for all. Some methods grow old first, and the others die young.
 def redefine
   (0..).each do |index|
     Object.class_eval("def again = burn(60_000)", "made_#{index}.rb")
+    ages = index % 6 < 3
+    4.times { GC.start(full_mark: false) } if ages
     index.even? ? call_even(self, :again) : call_odd(self, :again)
     Object.remove_method(:again)
-    GC.start
+    GC.start(full_mark: ages)
   end
 end
 
