@@ -64,6 +64,7 @@ static __always_inline __u32 php_int_field(const struct php_walk *php, __u8 offs
 __noinline int php_take_text(__u64 which, __u64 address)
 {
     struct php_walk *php = php_walk();
+    KEEP_IN_REGISTER(which);
     if (!php || which >= PHP_TEXT_COUNT)
         return false;
     if (php->text_addresses[which] == address)
@@ -89,8 +90,13 @@ __noinline int php_take_text(__u64 which, __u64 address)
     }
     __u64 hash = php->salt;
 #pragma nounroll
-    for (__u64 i = 0; i <= size / sizeof *text; i++)
+    for (__u64 i = 0; i < PHP_TEXT_BYTES / sizeof *text; i++) {
+        __u64 left = size - i * sizeof *text;
+        KEEP_IN_REGISTER(left); /* Linux 5.10 would not see that a loop up to `size` ends */
         hash = php_mix(hash, text[i]);
+        if (left < sizeof *text)
+            break;
+    }
     php->text_addresses[which] = address;
     php->text_hashes[which] = hash;
     php->record.sizes[which] = size;

@@ -1,8 +1,8 @@
 /* Adds PHP's frames to a finished native walk, in place of the engine's own.
  *
- * One run of the main loop executes a group of frames, whose first is marked. Nothing on the C stack
- * says which, so groups and runs are paired in order. They differ in number while a run starts or
- * ends, which is at the leaf, so the pairing is from the root if both walks got there. */
+ * One run of the main loop executes a group of frames, whose first is marked. Nothing on the C
+ * stack says which, so groups and runs are paired in order. They differ in number while a run
+ * starts or ends, which is at the leaf, so the pairing is from the root if both walks got there. */
 #pragma once
 
 #include "bpf/php_fibers.bpf.h"
@@ -23,7 +23,8 @@ static __always_inline void php_note_delegator(struct php_walk *php)
 {
     const struct php_layout *layout = &php->process.layout;
     __u64 frame = user_word(php->generator + layout->generator_frame);
-    php->generator = frame == php->last ? 0 : user_word(php->generator + layout->generator_delegate);
+    php->generator =
+        frame == php->last ? 0 : user_word(php->generator + layout->generator_delegate);
     if (php->generator && frame)
         php->delegators[php_index(php->delegator_count++)] = frame;
 }

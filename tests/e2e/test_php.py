@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from runtimes.php import ALL, SHAPES, at, closure, home, needs_php, on, php
+from runtimes.php import ALL, FROM_CONDA, SHAPES, at, closure, home, needs_php, on, php
 from sampler.driver import Driver, share
 from support.profiles import by_name, top
 from support.programs import ROOT, kiln, needs_root, run, wait_for
@@ -89,6 +89,15 @@ def test_a_fiber_lies_above_what_resumed_it(driver, version, mode):
     )
 
 
+@on("8.4-plain", lambda version, _: version >= "8.1")
+def test_a_fiber_that_often_switches_keeps_its_callers(driver, version, mode):
+    samples = profile(driver, version, mode, "switches")
+    samples += driver.gather(20, lambda sample: re.search("{closure.*burn", sample.stack))
+    resumed = rf"{START};Shop\\switches [^;]+;(?:Fiber::resume [^;]+;{{closure[^;]+;)?Shop\\burn "
+    burning = [sample.stack for sample in samples if "burn shapes" in sample.stack]
+    assert not [stack for stack in burning if not re.match(resumed, stack)]
+
+
 @on("7.4-plain 8.4-tracing")
 def test_a_compiled_regular_expression_has_its_callers(driver, version, mode):
     samples = profile(driver, version, mode, "regex", inside="[regular expression]")
@@ -102,7 +111,7 @@ def test_a_compiled_regular_expression_has_its_callers(driver, version, mode):
 @on("8.2-function", lambda version, _: any(home(version).glob("lib/php/*/ffi.so")))
 def test_a_librarys_frames_lie_between_phps(driver, version, mode):
     samples = profile(driver, version, mode, "foreign", extensions=["ffi"])
-    between = rf"{built_in('qsort')}{NATIVE};ffi_call{NATIVE};[^;]*ffi\.so[^;]*"
+    between = rf"{built_in('qsort')}{NATIVE};qsort(?:_r)?{NATIVE};[^;]*ffi\.so[^;]*"
     assert_stacks(
         samples, at(r"Shop\foreign", "sorting"), between, at(r"Shop\compare", "comparing"), BURNING
     )
@@ -153,7 +162,7 @@ def test_a_deep_stack_is_whole_up_to_the_limit(driver):
     assert_stacks(samples, f"(?:{recursing};){{1022}}{BURNING}", start=rf"\[truncated]{NATIVE}")
 
 
-@on("8.4-tracing")
+@on("8.4-tracing", lambda version, _: version not in FROM_CONDA)  # whose builds cannot fork
 def test_a_forked_child_has_names_from_pages_that_it_never_touched(driver, version, mode):
     samples = profile(driver, version, mode, "forked", extensions=["posix"])
     assert_stacks(samples, at(r"Shop\forked", "in the child"), rf"Shop\\burn [^;]+{NATIVE}")
