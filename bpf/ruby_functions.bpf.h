@@ -252,6 +252,7 @@ static __always_inline bool ruby_find_word(struct ruby_walk *ruby, bool in_c)
     if (!(in_c ? ruby_describe_c_function() : ruby_describe_code()))
         return false;
     if (ruby->lasting) {
+        ruby->learnt += settings.reads_copies;
         place->word = ruby->word;
         place->check = ruby_mix(key, ruby->word);
     }

@@ -60,7 +60,9 @@ struct ruby_walk {
     __u64 era, long_era;      /* hashes, or 0 if unknown; see ruby_heap.bpf.h */
     bool is_collecting, is_marking;
     __u32 reads_left;
-    bool failed; /* a read has failed, or found the wrong kind of object */
+    __u64 visit;  /* of the last walk of copied pages */
+    __u32 learnt; /* places that have become known in that visit */
+    bool failed;  /* a read has failed, or found the wrong kind of object */
 
     __u64 context_address;
     struct ruby_context context;

@@ -10,6 +10,7 @@
 #include "bpf/ruby_heap.bpf.h"
 
 #define RUBY_FRAME_STEPS (2 * MAX_MERGED_FRAMES)
+#define RUBY_LEAST_PROGRESS 4 /* places that a scan must learn, to earn another */
 
 #define RUBY_INTERNAL_LAST_MATCH                                                                   \
     0x201a /* holds $~ and $_, and the method that it has displaced                                \
@@ -243,13 +244,26 @@ __noinline int ruby_begin(void)
         return false;
     if (!ruby->process.symbols) {
         walk->strayed = true; /* which wakes the agent, to look for them again */
+        if (settings.reads_copies)
+            walk->sample.truncation = TRUNCATED_TABLE_PENDING;
         return false;
+    }
+    if (settings.reads_copies && ruby->visit != shared.copying.visit) {
+        ruby->visit = shared.copying.visit;
+        ruby->learnt = 0;
     }
     ruby_read_heap();
     ruby->next_frame = ruby->context.frame;
     ruby->last_frame = ruby->context.stack + ruby->context.stack_words * sizeof(__u64);
     ruby->window_start = ruby->values_size = ruby->handler_line = ruby->place.spare_runs = 0;
     return true;
+}
+
+/* The names of a deep stack are on more pages than one scan copies. What has been named needs few,
+ * so the next scan gets further. */
+static __always_inline bool ruby_wants_next_scan(const struct ruby_walk *ruby)
+{
+    return settings.reads_copies && shared.copying.missing && ruby->learnt >= RUBY_LEAST_PROGRESS;
 }
 
 /* Global, so that the verifier checks it once, apart from the native walk. */
@@ -274,5 +288,7 @@ __noinline int unwind_ruby(void)
         walk->sample.truncation = TRUNCATED_TOO_DEEP;
     else if (!has_all)
         walk->sample.truncation = TRUNCATED_UNREADABLE_STACK;
+    if (ruby_wants_next_scan(ruby))
+        walk->sample.truncation = TRUNCATED_TABLE_PENDING;
     return 0;
 }

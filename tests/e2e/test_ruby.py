@@ -358,6 +358,17 @@ def test_threads_that_were_already_waiting_have_their_frames(version, tmp_path):
             driver.gather(1, lambda s, stack=stack: re.match(rf"{stack}{NATIVE};k:", s.stack))
 
 
+def test_an_old_wait_whose_names_are_on_many_pages_gets_them_all():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    steps = "".join(rf"Step{n}#go step\.rb:1;" for n in reversed(range(90)))
+    whole = rf"{START};{anywhere_in('Object#scattered')};{steps}Object#waiting "
+    with Driver() as driver, started(*shape("4.0", "scattered", 90), **pipes) as process:
+        assert process.stdout.readline() == "ready\n"
+        driver.ask("start", 99)
+        driver.ask("waits", driver.ask("process", process.pid, 99)["target"])
+        driver.gather(1, lambda sample: re.match(whole, sample.stack))
+
+
 def test_an_unsupported_version_is_reported_and_keeps_native_frames(tmp_path):
     output = tmp_path / "profile.pb.gz"
     code = "nil while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < 1"

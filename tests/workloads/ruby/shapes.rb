@@ -152,4 +152,13 @@ def waiting
   $stdin.read # reading
 end
 
+# Each method is made far in memory from the last, as those of a large application are.
+def scattered(depth)
+  $kept = Array.new(Integer(depth)) do |n|
+    eval("class Step#{n}; def go = #{n.zero? ? 'waiting' : "Step#{n - 1}.new.go"}; end", TOPLEVEL_BINDING, "step.rb")
+    Array.new(300) { |size| ["x" * size * 3, Object.new, Class.new] }
+  end
+  Object.const_get("Step#{Integer(depth) - 1}").new.go
+end
+
 send(*ARGV) # starting
