@@ -7,7 +7,7 @@ from functools import partial
 from sampler import dotnet, java
 from support.programs import BUILD, ROOT
 
-from runtimes import php, python
+from runtimes import php, python, ruby
 
 NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
 C_BUILDS = {"glibc": "c", "static glibc": "c-static", "musl": "c-musl"}
@@ -33,6 +33,10 @@ def in_python(version):
 
 def in_java(version):
     return [java.java(version), "-cp", java.CLASSES, "Split"]
+
+
+def in_ruby(version):
+    return [ruby.interpreter(version), *["--yjit"] * (version in ruby.WITH_YJIT), ruby.SPLIT]
 
 
 def in_php(version):
@@ -64,5 +68,9 @@ SUPPORTED = [
         for version in dotnet.VERSIONS
     ),
     *(Runtime("PHP", version, partial(in_php, version)) for version in php.VERSIONS),
+    *(
+        Runtime("Ruby", version, partial(in_ruby, version), "Split#heavy", "Split#light")
+        for version in ruby.VERSIONS
+    ),
     Runtime("Node.js", "with a perf map", in_node),
 ]
