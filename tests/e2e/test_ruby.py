@@ -365,6 +365,8 @@ def test_an_old_wait_whose_names_are_on_many_pages_gets_them_all():
     with Driver() as driver, started(*shape("4.0", "scattered", 90), **pipes) as process:
         assert process.stdout.readline() == "ready\n"
         driver.ask("start", 99)
+        profile(driver, "4.0", "nested", count=1)  # so that no scan waits for tables
+        driver.kill_all()
         driver.ask("waits", driver.ask("process", process.pid, 99)["target"])
         driver.gather(1, lambda sample: re.match(whole, sample.stack))
 
