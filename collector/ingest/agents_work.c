@@ -10,6 +10,7 @@
  * moment, so it gets so many tries, between which an agent waits ever longer. */
 #define DOUBTFUL_IN_LIMIT 4
 #define DOUBTFUL_TRIES 8
+#define DOUBTFUL_RUNS 64
 
 /* A sample is read into its second and into its window. */
 #define READ_BYTES_PER_SAMPLE (2 * sizeof(Sample))
@@ -68,19 +69,35 @@ static bool refuse_for_now(GError **error)
                      memory_limit() >> 20);
 }
 
-bool agents_work_run(const char *name, bool (*attempt)(void *data, GError **error), void *data,
-                     const size_t *bytes, GError **error)
+/* Of the latest runs that this thread has had doubts about. A session lasts for only one try. */
+static unsigned *tries_of(const char *run_id)
+{
+    static _Thread_local unsigned runs[DOUBTFUL_RUNS], tries[DOUBTFUL_RUNS], next;
+    unsigned run = g_str_hash(run_id ?: ""), place = 0;
+    while (place < DOUBTFUL_RUNS && runs[place] != run)
+        place++;
+    if (place == DOUBTFUL_RUNS) {
+        place = next++ % DOUBTFUL_RUNS;
+        runs[place] = run;
+        tries[place] = 0;
+    }
+    return &tries[place];
+}
+
+bool agents_work_run(const char *name, const char *run_id,
+                     bool (*attempt)(void *data, GError **error), void *data, const size_t *bytes,
+                     GError **error)
 {
     if (memory_is_exhausted())
         return refuse_for_now(error);
     Step step = {attempt, data, g_get_monotonic_time() + PATIENCE_US};
     Work work = {name, true, .abandoned = is_overdue, .abandoned_data = &step};
     g_autoptr(GError) cause = NULL;
-    static _Thread_local unsigned doubtful_tries;
     bool done = work_run(&work, try_step, &step, &cause);
     bool is_doubtful = *bytes >= memory_limit() / DOUBTFUL_IN_LIMIT;
     if (done) {
-        doubtful_tries = is_doubtful ? 0 : doubtful_tries;
+        if (is_doubtful)
+            *tries_of(run_id) = 0;
         return true;
     }
     if (!step.lacked_memory) {
@@ -88,9 +105,9 @@ bool agents_work_run(const char *name, bool (*attempt)(void *data, GError **erro
         return false;
     }
     if (cause->code != KILN_ERROR_LIMIT || !is_doubtful ||
-        (*bytes <= memory_ceiling(true) && ++doubtful_tries < DOUBTFUL_TRIES))
+        (*bytes <= memory_ceiling(true) && ++*tries_of(run_id) < DOUBTFUL_TRIES))
         return refuse_for_now(error);
-    doubtful_tries = 0;
+    *tries_of(run_id) = 0;
     return fail_with(error, KILN_ERROR_LIMIT,
                      "%s it would take %zu MiB, which the collector's memory limit of %zu MiB has "
                      "no room for: give it more memory and raise --memory-limit",

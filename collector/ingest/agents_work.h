@@ -9,8 +9,9 @@
 size_t agents_work_to_read(const Kiln__Batch *batch);
 size_t agents_work_to_store(const StoreWindow *window);
 
-/* Runs `attempt` as work_run does. `bytes` is read afterwards, and is what it last asked for. The
- * error for want of memory is KILN_ERROR_LIMIT only if that is too much ever to be worth sending
- * again, and else KILN_ERROR_UNAVAILABLE. */
-bool agents_work_run(const char *name, bool (*attempt)(void *data, GError **error), void *data,
-                     const size_t *bytes, GError **error);
+/* Runs `attempt`, for that agent's run, as work_run does. `bytes` is read afterwards, and is what
+ * it last asked for. The error for want of memory is KILN_ERROR_LIMIT only if that is too much ever
+ * to be worth sending again, and else KILN_ERROR_UNAVAILABLE. */
+bool agents_work_run(const char *name, const char *run_id,
+                     bool (*attempt)(void *data, GError **error), void *data, const size_t *bytes,
+                     GError **error);

@@ -141,7 +141,8 @@ static void commit_group(Committer *committer, GPtrArray *group)
     g_autoptr(GError) refusal = NULL;
     if (!large.bytes || !windows->len)
         store_commit(committer->store, windows);
-    else if (!agents_work_run("storing", try_to_commit, &large, &large.bytes, &refusal))
+    else if (!agents_work_run("storing", ((StoreWindow *)windows->pdata[0])->run_id, try_to_commit,
+                              &large, &large.bytes, &refusal))
         ((StoreWindow *)windows->pdata[0])->error = g_steal_pointer(&refusal);
     for (unsigned i = 0; i < live->len; i++)
         answer(committer, live->pdata[i]);

@@ -196,11 +196,13 @@ static bool decode_within_budget(Ingest *ingest, const Event *event, GError **er
         return fail_with(error, KILN_ERROR_LIMIT, "a message is past the limit of %d MiB",
                          INGEST_MAX_MESSAGE_BYTES >> 20);
     Decoding decoding = {ingest, event};
-    bool done = agents_work_run("decoding", try_to_decode, &decoding, &decoding.bytes, error);
+    bool done = agents_work_run("decoding", event->session->run_id, try_to_decode, &decoding,
+                                &decoding.bytes, error);
     if (!done && !decoding.is_used && decoding.bytes && (*error)->code == KILN_ERROR_LIMIT) {
         batch_reader_refuse(event->session->reader, g_steal_pointer(error));
         decoding.bytes = 0;
-        done = agents_work_run("decoding", try_to_decode, &decoding, &decoding.bytes, error);
+        done = agents_work_run("decoding", event->session->run_id, try_to_decode, &decoding,
+                               &decoding.bytes, error);
     }
     g_clear_pointer(&decoding.expanded, g_bytes_unref);
     return done;

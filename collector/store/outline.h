@@ -7,7 +7,7 @@
 typedef struct Outline Outline;
 
 /* The sums go to `samples`, with no labels, on `table`. Both are borrowed. With `joins_builds`, a
- * binary keeps only one of its build ids, unless namesakes need them: for sums that are not added
+ * function keeps only one of its build ids, unless namesakes need them: for sums that are not added
  * up again. */
 Outline *outline_new(StackTable *table, GArray *samples, bool joins_builds);
 void outline_free(Outline *outline);

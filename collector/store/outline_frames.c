@@ -225,8 +225,8 @@ static uint32_t *join_shapes(const OutlineFrames *frames, const bool *is_shared)
 
 static FrameId add_frame(StackTable *table, const Shape *shape, StringId build_id)
 {
-    return stack_table_add_frame(table, (Frame){shape->function, shape->line, shape->kind,
-                                                shape->binary, shape->has_build ? build_id : 0});
+    return stack_table_add_frame(
+        table, (Frame){shape->function, shape->line, shape->kind, shape->binary, build_id});
 }
 
 static void join_builds(const OutlineFrames *frames, FrameId *ids)
@@ -238,17 +238,24 @@ static void join_builds(const OutlineFrames *frames, FrameId *ids)
     mark_rivals(frames, is_shared, has_rival);
     g_autofree uint32_t *joined = join_shapes(frames, is_shared);
     g_autofree FrameId *by_shape = g_new0(FrameId, frames->shapes.count);
-    g_autofree StringId *builds = g_new0(StringId, stack_table_size(table).strings); /* by binary */
+    /* A name in a binary takes the first build that it was seen in. */
+    g_autofree StringId *builds = g_new(StringId, frames->shapes.count);
+    InternArray names = INTERN_ARRAY_OF(Pair);
     for (uint32_t number = 1; number < frames->numbered->len; number++) {
         Numbered numbered = g_array_index(frames->numbered, Numbered, number);
-        uint32_t shape = joined[numbered.shape];
-        StringId *build = &builds[shapes[shape].binary];
-        *build = *build ?: numbered.build_id;
-        bool keeps = has_moved[shape] || has_rival[function_of(frames, &shapes[shape])->name];
-        if (keeps || !by_shape[shape])
-            by_shape[shape] = add_frame(table, &shapes[shape], keeps ? numbered.build_id : *build);
-        ids[number] = by_shape[shape];
+        uint32_t id = joined[numbered.shape];
+        const Shape *shape = &shapes[id];
+        StringId name = function_of(frames, shape)->name;
+        if (has_moved[id] || has_rival[name] || !shape->has_build) {
+            by_shape[id] = add_frame(table, shape, numbered.build_id);
+        } else if (!by_shape[id]) {
+            uint32_t known = names.count, place = intern_add(&names, &(Pair){name, shape->binary});
+            builds[place] = place == known ? numbered.build_id : builds[place];
+            by_shape[id] = add_frame(table, shape, builds[place]);
+        }
+        ids[number] = by_shape[id];
     }
+    intern_clear(&names);
 }
 
 FrameId *outline_frames_take(OutlineFrames *frames)

@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,9 @@ class Collector:
         store = ["--data-dir", self.data_dir] if self.data_dir else []
         command = [*self.prefix, BIN / "kiln-collector", "--listen", self.address, *store]
         # Its own session has its own share of the CPUs, as a pod has. Its long work gives way only
-        # within that.
+        # within that. No signal to the tests reaches it there, so it is tied to their main thread.
+        if threading.current_thread() is threading.main_thread():
+            command = ["setpriv", "--pdeathsig", "KILL", *command]
         options = {"stdout": self.output, "stderr": self.output, "start_new_session": True}
         process = subprocess.Popen([*command, *self.flags], **options)
         self.process = process

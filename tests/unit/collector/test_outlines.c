@@ -137,6 +137,19 @@ static void test_builds_are_joined_except_where_a_file_may_have_moved(void **sta
     assert_string_equal(text, "alone 2, apart 1, apart 2, met 1, met 2, moved 1, moved 1, moved 1");
 }
 
+static void test_a_function_keeps_a_build_that_it_was_seen_in(void **state)
+{
+    g_autoptr(Profile) builds = profile_new(PROFILE_TYPE_CPU, NULL);
+    const Leaf leaves[] = {{"old", "a.c", "1"}, {"new", "a.c", "2"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++)
+        profile_add(builds, push_leaf(builds->table, STACK_ROOT, leaves[i], "app"), NO_LABELS, 1);
+    g_autoptr(Profile) sum = joined(builds);
+    for (FrameId id = 1; id <= G_N_ELEMENTS(leaves); id++)
+        assert_string_equal(
+            stack_table_string(sum->table, stack_table_frames(sum->table)[id].build_id),
+            leaves[id - 1].build);
+}
+
 static char *tree_of(const Profile *profile)
 {
     g_autoptr(CallTree) tree = call_tree_new(profile, &(TreeOptions){0});
@@ -200,6 +213,7 @@ int main(void)
         rig_test(test_outlines_stand_in_only_for_all_of_their_rows),
         rig_test(test_whole_days_load_no_stack_table),
         cmocka_unit_test(test_builds_are_joined_except_where_a_file_may_have_moved),
+        cmocka_unit_test(test_a_function_keeps_a_build_that_it_was_seen_in),
         cmocka_unit_test(test_joining_builds_changes_no_namesakes_label),
         cmocka_unit_test(test_leaves_past_those_that_are_remembered_still_add_up),
         cmocka_unit_test(test_lines_are_joined_and_sums_may_pass_an_int64),
