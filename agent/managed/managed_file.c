@@ -114,10 +114,12 @@ static uint64_t stamped_version(Span file)
 
 bool managed_summarize(GBytes *bytes, ElfSummary *summary)
 {
-    if (bytes && summary->exports[EXPORT_g_dacTable].address)
+    if (!bytes || !g_bytes_get_size(bytes))
+        return false;
+    if (summary->exports[EXPORT_g_dacTable].address)
         set_version(summary, stamped_version(span_of(bytes)));
     Metadata metadata;
-    if (bytes && metadata_open(&metadata, span_of(bytes)) && metadata.pdb_id.size) {
+    if (metadata_open(&metadata, span_of(bytes)) && metadata.pdb_id.size) {
         set_pdb_id(summary, metadata.pdb_id.data);
         return true;
     }

@@ -28,6 +28,7 @@ from support.programs import free_port, run, wait_for
 TRACER = dotnet.DOTNETS / "diagnostics/libexec/dotnet-diagnostics/dotnet-trace.dll"
 ORDER = json.dumps([{"id": n, "count": 2, "note": "gift"} for n in range(12)])
 FLAWED = re.compile(r"\[truncated]|\[unknown |\[anon]")
+IN_POOL = "ThreadPoolWorkQueue.Dispatch"
 CONNECTIONS = 4
 
 
@@ -71,6 +72,7 @@ def plain_name(name):
     while (shorter := re.sub(r"`\d+|\[[^\[\]]*]|(?<=\w)<[^<>]*>", "", name)) != name:
         name = shorter
     name = re.sub(r"::|\+", ".", name.split()[-1]).replace("..", ".")
+    name = name.removeprefix("dynamicClass.")
     name = re.sub(r"<(.+)>d(__\d+)?\.MoveNext$", r"\1", name)
     return ".".join(name.split(".")[-2:])
 
@@ -97,7 +99,7 @@ def perfs_leaves(pid, data):
 
 
 def event_pipes_leaves(pid, seconds, folder):
-    """Of the time that it gives to managed code."""
+    """Of the time that it gives to managed code in the thread pool. Elsewhere that is waiting."""
     out = folder / "shop.nettrace"
     tracer = [dotnet.DOTNETS / "web-10/lib/dotnet/dotnet", TRACER, "collect", "-p", pid, "-o", out]
     tracer += ["--format=speedscope", f"--duration=00:00:{seconds:02}"]
@@ -110,7 +112,9 @@ def event_pipes_leaves(pid, seconds, folder):
         for event in thread["events"]:
             if event["type"] == "O":
                 stack.append(event)
-            elif names[(opened := stack.pop())["frame"]] == "CPU_TIME":
+            elif names[(opened := stack.pop())["frame"]] == "CPU_TIME" and any(
+                IN_POOL in names[caller["frame"]] for caller in stack
+            ):
                 times[plain_name(names[stack[-1]["frame"]])] += event["at"] - opened["at"]
     return times
 
