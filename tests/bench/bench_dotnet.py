@@ -68,7 +68,7 @@ def load_on(port):
 
 def plain_name(name):
     """`Type.Method` with no namespace or type arguments, however a profiler spells it."""
-    name = re.sub(r"(?<=[\w\]>])\(.*", "", name.rpartition("!")[2] if "::" not in name else name)
+    name = re.sub(r"(?<=[\w\]>])\(.*", "", name if "::" in name else name.split("!", 1)[-1])
     while (shorter := re.sub(r"`\d+|\[[^\[\]]*]|(?<=\w)<[^<>]*>", "", name)) != name:
         name = shorter
     name = re.sub(r"::|\+", ".", name.split()[-1]).replace("..", ".")
