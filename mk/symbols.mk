@@ -2,7 +2,7 @@
 
 AGENT_LIBS += -llzma -lzstd
 
-SYMBOL_OBJECTS := $(call objects,$(call sources,agent/elf agent/confine agent/files agent/symbols agent/unwind))
+SYMBOL_OBJECTS := $(call objects,$(call sources,agent/elf agent/confine agent/files agent/managed agent/symbols agent/unwind))
 
 $(BUILD)/drivers/symbol_probe: $(BUILD)/obj/tests/drivers/symbol_probe.o $(SYMBOL_OBJECTS) \
 		$(BUILD)/libkiln.a
