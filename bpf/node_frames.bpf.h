@@ -8,8 +8,7 @@
 #define V8_CODE_ALIGNMENT 32
 #define NODE_SCAN_BYTES 1024
 #define NODE_CACHE_BITS 14
-#define NODE_TAG_AGE_BITS                                                                          \
-    34 /* a tag is made anew after 2^34 ns, in case its strings changed shape */
+#define NODE_TAG_AGE_BITS 32 /* a tag is made anew after 4 s, in case its strings changed shape */
 
 struct node_scratch {
     __u64 binary_start, binary_size; /* 0 if the process is not Node.js */
@@ -85,14 +84,17 @@ __noinline int node_scan_block(void)
     if (!scratch)
         return false;
     __u64 end = scratch->scan_end, block = (end - 1) & -(__u64)NODE_SCAN_BYTES;
-    __u64 header = scratch->reader.layout.stream_header;
+    /* It is the instructions that are aligned, so a header of half that size is in the upper half.
+     */
+    __u64 header = scratch->reader.layout.stream_header, half = header & V8_CODE_ALIGNMENT / 2;
     scratch->scan_end = block;
-    if (read_user(scratch->scanned, NODE_SCAN_BYTES, block - header))
+    if (read_user(scratch->scanned, NODE_SCAN_BYTES, block))
         return false;
 #pragma nounroll
     for (int at = NODE_SCAN_BYTES - V8_CODE_ALIGNMENT; at >= 0; at -= V8_CODE_ALIGNMENT) {
-        const __u64 *words = &scratch->scanned[(__u32)at % NODE_SCAN_BYTES / 32 * 4];
-        if (node_is_object(words[1]) && block + at < end && node_code_starts_at(block + at))
+        __u64 code = scratch->scanned[(at + half + V8_STREAM_CODE) % NODE_SCAN_BYTES / sizeof code];
+        if (node_is_object(code) && block + at + half < end &&
+            node_code_starts_at(block + at + half + header))
             return false;
     }
     scratch->reader.code.size = 0;

@@ -2,7 +2,7 @@
 
 # conda-forge's and Debian's keep V8 in libnode. Debian 12 has 18, which is unsupported.
 NODEJS := $(patsubst %,build/node/%/.installed,24 26)
-OTHER_NODEJS := $(patsubst %,build/node/%/.installed,20 22 25)
+OTHER_NODEJS := $(patsubst %,build/node/%/.installed,20 22 22.8 25)
 DEBIAN_NODEJS := $(patsubst %,build/node/%/.installed,bookworm trixie sid)
 ARM64_NODEJS := $(patsubst %,build/node/arm64/%/.installed,trixie sid)
 
@@ -28,7 +28,7 @@ build/node/express/.installed:
 	@touch $@
 
 # The tests skip where these cannot be had.
-test-programs: build/node/addon.node \
+test-programs: build/node/addon.node build/node/express/.installed \
 	$(if $(shell command -v micromamba),$(NODEJS) build/node/bookworm/.installed)
 
 .PHONY: nodejs test-node bench bench-node test-runtimes replay-fixtures

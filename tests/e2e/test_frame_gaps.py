@@ -3,9 +3,10 @@
 import shutil
 
 import pytest
+from runtimes.nodejs import node
 from runtimes.python import DEBIAN
 from sampler.driver import WORKLOADS, Driver
-from support.programs import needs_program, needs_root, run
+from support.programs import needs_root, run
 
 pytestmark = needs_root
 
@@ -59,6 +60,5 @@ def test_an_interpreter_that_cannot_be_read_is_named(sampler):
     assert largest_part(sampler, *perl, once="Perl_runops") == ("unread_runtime", "Perl")
 
 
-@needs_program("node")
 def test_node_has_application_frames(sampler):
-    assert largest_part(sampler, shutil.which("node"), "-e", NODE, once=";f;f;f") == "application"
+    assert largest_part(sampler, node("24"), "-e", NODE, once=";f;f;f") == "application"

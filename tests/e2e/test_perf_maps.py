@@ -35,7 +35,7 @@ def test_node_in_a_container_is_named_as_its_map_grows(sampler, tmp_path):
         sampler.gather(50, lambda sample: ";late" in sample.stack)
         samples = sampler.steady(target, 300)
         assert sampler.problems(target) == []
-    whole = r"_start;.*node::Start.*;processImmediate;.*(turn|late)"
+    whole = r"_start;.*node::Start.*;processImmediate .*(turn|late)"
     assert share(samples, lambda s: bool(re.match(whole, s.stack))) > 0.5, list(samples)[:3]
 
 

@@ -119,7 +119,7 @@ def test_javascript_that_was_blocked_or_sleeps_has_its_functions_and_shares(tmp_
         assert node.stdout.readline() == "ready\n"
         driver.ask("start", 99)
         driver.ask("waits", driver.ask("process", node.pid, 99)["target"])
-        driver.gather(2, lambda s: re.match(r"_start;.*;stuck;readSync;.*;k:", s.stack))
+        driver.gather(2, lambda s: re.match(r"_start;.*;stuck;readSync [^;]*;.*;k:", s.stack))
         print(file=node.stdin)
         samples = Counter()
 

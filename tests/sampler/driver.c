@@ -194,10 +194,11 @@ static void write_stack(GString *out, const StackTable *table, StackId stack)
                                stack_table_string(table, frame.binary),
                                stack_table_string(table, frame.build_id), frame.offset);
     const char *file = stack_table_string(table, stack_table_functions(table)[frame.function].file);
-    if (g_str_has_suffix(file, ".js") || g_str_has_suffix(file, ".mjs"))
-        g_string_append_printf(out, " %s:%u", strrchr(file, '/') ? strrchr(file, '/') + 1 : file,
-                               frame.line);
-    if (g_str_has_suffix(file, ".java"))
+    if (g_str_has_suffix(file, ".js")) {
+        g_autofree char *name = g_path_get_basename(file);
+        g_string_append_printf(out, " %s:%u", name, frame.line);
+    }
+    if (g_str_has_suffix(file, ".java") || g_str_has_prefix(file, "node:"))
         g_string_append_printf(out, " %s:%u", file, frame.line);
     if (frame.kind == FRAME_PYTHON || frame.kind == FRAME_PHP || frame.kind == FRAME_RUBY ||
         frame.kind == FRAME_DOTNET) {

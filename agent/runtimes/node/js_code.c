@@ -5,6 +5,7 @@
 #include "agent/runtimes/node/script_lines.h"
 
 #define ANONYMOUS_NAME "(anonymous)"
+#define EXPORT_NAME "[call to WebAssembly]"
 #define OWN_FUNCTION (-1) /* in place of the index of a literal */
 #define MAX_INLININGS 4096
 
@@ -49,8 +50,12 @@ static bool read_source(Reading *reading, uint64_t shared, Source *source)
     g_autofree char *name = v8_string_text(heap, function.texts[NODE_NAME]);
     g_autofree char *file = file_name(heap, function.texts[NODE_FILE]);
     const ScriptLines *lines = script_lines_of(heap, &function);
-    uint32_t id = sheet_add_function(reading->draft, *name ? name : ANONYMOUS_NAME, file,
-                                     script_line_at(lines, function.start));
+    /* A WebAssembly module is a script with no source, and its exports have numbers for names. */
+    bool is_export =
+        function.script && !node_string_length(&heap->reader, function.texts[NODE_SOURCE]);
+    uint32_t id = is_export ? sheet_add_function(reading->draft, EXPORT_NAME, "", 0)
+                            : sheet_add_function(reading->draft, *name ? name : ANONYMOUS_NAME,
+                                                 file, script_line_at(lines, function.start));
     *source = (Source){shared, id, function.start, function.end, lines};
     return true;
 }
@@ -125,7 +130,7 @@ static uint32_t node_of_site(Reading *reading, const GByteArray *translations, M
         if (!source->bytecode_positions)
             source->bytecode_positions = position_table_of_bytecode(reading->heap, source->shared);
         node = node_in(reading, node, source,
-                       position_table_find(source->bytecode_positions, frames[i].position));
+                       position_table_find(source->bytecode_positions, frames[i].position).offset);
     }
     return node;
 }
@@ -162,15 +167,16 @@ static bool read_optimized(Reading *reading, uint64_t address, uint32_t tag)
         return false;
     reading->literals = node_item(reader, code.data, reader->layout.data_literals);
     reading->literal_count = node_inlined_count(reader);
-    if (code.tier == NODE_MAGLEV && heap->layout.maglev.operand_counts) {
+    if (code.tier == NODE_MAGLEV && heap->layout.operand_counts) {
         add_maglev_sites(reading, &code);
     } else {
-        g_autoptr(GArray) entries = position_table_read(heap, code.table);
+        g_autoptr(GArray) entries = position_table_of_optimized(heap, &code);
         g_autoptr(GByteArray) inlinings =
             v8_byte_array(heap, node_item(reader, code.data, reader->layout.data_inlinings));
         add_entries(reading, entries, inlinings);
     }
-    return v8_code_tag(heap, address) == tag && reader->code.start == code.start;
+    return v8_code_tag(heap, address) == tag && reader->code.start == code.start &&
+           reader->code.data == code.data && reader->code.table == code.table;
 }
 
 static bool read_unoptimized(Reading *reading, uint64_t shared, bool baseline, uint32_t tag)
@@ -189,13 +195,15 @@ static GByteArray *read_sheet(V8Heap *heap, uint64_t word, uint32_t tag)
 {
     g_autoptr(SheetDraft) draft = sheet_draft_new();
     Reading reading = {heap, draft};
-    heap->reader.failed = false;
+    v8_begin(heap);
     bool found = WORD_KIND(word) == WORD_NODE_OPTIMIZED
                      ? read_optimized(&reading, WORD_VALUE(word), tag)
                      : read_unoptimized(&reading, WORD_VALUE(word),
                                         WORD_KIND(word) == WORD_NODE_BASELINE, tag);
     for (size_t i = 0; i < G_N_ELEMENTS(reading.sources); i++)
         g_clear_pointer(&reading.sources[i].bytecode_positions, g_array_unref);
+    found = found && v8_nothing_moved(heap);
+    v8_end(heap);
     return found ? sheet_draft_finish(draft) : NULL;
 }
 

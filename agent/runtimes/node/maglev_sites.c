@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "agent/runtimes/common/architecture.h"
+#include "agent/runtimes/node/safepoints.h"
 
-#define SAFEPOINT_HEADER_BYTES 16
 #define EXITS_AFTER_INLININGS 4 /* in DeoptimizationData */
 #define MAX_OPERATIONS 16384    /* in one translation */
 #define MAX_OPERANDS 9
@@ -24,30 +24,15 @@ static void add_site(GArray *sites, uint32_t end, const Exit *exit)
     g_array_append_val(sites, site);
 }
 
-/* The safepoint table follows the instructions, and gives each call's exit. A frame that has been
- * deoptimised returns to the exit itself. */
 static void add_calls(V8Heap *heap, const struct node_code *code, const Exit *exits,
                       size_t exit_count, GArray *sites)
 {
-    uint64_t table = code->start + code->size;
-    struct {
-        uint32_t count, format;
-    } head;
-    v8_read(heap, &head, sizeof head, table + heap->layout.maglev.safepoint_count);
-    unsigned rest = 1 + (head.format >> 1 & 7), offset_size = head.format >> 4 & 7;
-    unsigned index_size = head.format >> 7 & 7;
-    if (!(head.format & 1))
-        return;
-    g_autoptr(GByteArray) bytes =
-        v8_bytes_at(heap, table + SAFEPOINT_HEADER_BYTES,
-                    (size_t)head.count * (2 * offset_size + index_size + rest));
-    for (V8Stream stream = {bytes->data, bytes->len}; stream.at < stream.size; stream.at += rest) {
-        uint32_t end = v8_stream_fixed(&stream, offset_size);
-        uint64_t exit = v8_stream_fixed(&stream, index_size) - 1;
-        uint32_t redirected = v8_stream_fixed(&stream, offset_size) - 1;
-        if (exit < exit_count) {
-            add_site(sites, end, &exits[exit]);
-            add_site(sites, redirected, &exits[exit]);
+    g_autoptr(GArray) safepoints = safepoints_read(heap, code);
+    for (unsigned i = 0; i < safepoints->len; i++) {
+        const Safepoint *call = &g_array_index(safepoints, Safepoint, i);
+        if (call->exit < exit_count) {
+            add_site(sites, call->end, &exits[call->exit]);
+            add_site(sites, call->redirected, &exits[call->exit]);
         }
     }
 }
@@ -59,9 +44,11 @@ static uint32_t jump_target(const uint8_t *code, uint32_t end, bool arm64)
     memcpy(&last, code + end - sizeof last, sizeof last);
     if (!arm64)
         return code[end - 6] == 0x0f && code[end - 5] >> 4 == 8 ? end + last : 0;
-    if (end % 4 || ((last & 0xff000010) != 0x54000000 && (last & 0x7e000000) != 0x34000000))
-        return 0; /* neither b.cond, cbz nor cbnz */
-    return end - 4 + (last >> 5 & 0x7ffff) * 4;
+    bool is_long = (last & 0xff000010) == 0x54000000 || (last & 0x7e000000) == 0x34000000;
+    bool is_short = (last & 0x7e000000) == 0x36000000; /* tbz, where b.cond and cbz are long */
+    if (end % 4 || (!is_long && !is_short))
+        return 0;
+    return end - 4 + (last >> 5 & (is_long ? 0x7ffff : 0x3fff)) * 4;
 }
 
 static int compare_exit(const void *offset, const void *exit)
@@ -132,7 +119,7 @@ static uint32_t signed_operand(uint64_t operand)
 unsigned maglev_frames(V8Heap *heap, const GByteArray *translations, uint32_t translation,
                        MaglevFrame frames[MAGLEV_MAX_FRAMES])
 {
-    const char *counts = heap->layout.maglev.operand_counts;
+    const char *counts = heap->layout.operand_counts;
     size_t opcodes = strlen(counts), done = 0;
     V8Stream own = {translations->data, translations->len, translation}, basis = own;
     Operation begin = next_operation(&own, counts, opcodes);

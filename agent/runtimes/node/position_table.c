@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/runtimes/node/safepoints.h"
+
 /* The first two bytecodes double and quadruple the operands of the next. */
 #define BYTECODE_PREFIXES 2
 
@@ -22,7 +24,7 @@ SourcePlace source_place_of(uint64_t bits)
                          (int32_t)(bits >> 31 & 0xffff) - 1};
 }
 
-GArray *position_table_read(V8Heap *heap, uint64_t table)
+static GArray *read_table(V8Heap *heap, uint64_t table)
 {
     GArray *entries = no_entries();
     g_autoptr(GByteArray) bytes = v8_byte_array(heap, table);
@@ -47,7 +49,7 @@ GArray *position_table_of_bytecode(V8Heap *heap, uint64_t shared)
     /* In Node.js 20 `undefined` stands for none, and has a number where an array has its length. */
     if (!node_is_object(table) || (uint32_t)node_field(reader, table, V8_ARRAY_LENGTH))
         return no_entries();
-    return position_table_read(heap, table);
+    return read_table(heap, table);
 }
 
 /* Of the bytecode at `at`, with any prefix. 0 if there is no such bytecode. */
@@ -97,7 +99,31 @@ GArray *position_table_of_baseline(V8Heap *heap, uint64_t shared)
     return entries;
 }
 
-int32_t position_table_find(const GArray *entries, uint32_t position)
+static void add_later_entry(GArray *entries, uint32_t position, SourcePlace place)
+{
+    PositionEntry entry = {position, place};
+    if (entries->len &&
+        position >= g_array_index(entries, PositionEntry, entries->len - 1).position)
+        g_array_append_val(entries, entry);
+}
+
+/* The code ends with its ways out to the interpreter, which have no positions of their own. */
+GArray *position_table_of_optimized(V8Heap *heap, const struct node_code *code)
+{
+    struct node_reader *reader = &heap->reader;
+    GArray *entries = read_table(heap, code->table);
+    uint32_t exits = node_smi(node_item(reader, code->data, reader->layout.data_inlinings + 1));
+    if (exits < code->size)
+        add_later_entry(entries, exits + 1, NO_PLACE);
+    g_autoptr(GArray) safepoints = safepoints_read(heap, code);
+    for (unsigned i = 0; i < safepoints->len; i++) {
+        const Safepoint *call = &g_array_index(safepoints, Safepoint, i);
+        add_later_entry(entries, call->redirected, position_table_find(entries, call->end));
+    }
+    return entries;
+}
+
+SourcePlace position_table_find(const GArray *entries, uint32_t position)
 {
     uint32_t low = 0;
     for (uint32_t high = entries->len; low < high;) {
@@ -107,5 +133,5 @@ int32_t position_table_find(const GArray *entries, uint32_t position)
         else
             high = middle;
     }
-    return low ? g_array_index(entries, PositionEntry, low - 1).place.offset : -1;
+    return low ? g_array_index(entries, PositionEntry, low - 1).place : NO_PLACE;
 }

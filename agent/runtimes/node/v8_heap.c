@@ -7,13 +7,49 @@
 #define ITEMS_FOR_A_PEEK 128
 #define REPLACEMENT_CHARACTER 0xfffd
 
-void v8_read(V8Heap *heap, void *to, size_t size, uint64_t address)
+void v8_begin(V8Heap *heap)
+{
+    heap->reader.failed = false;
+    heap->pointers = g_hash_table_new(NULL, NULL);
+}
+
+void v8_end(V8Heap *heap)
+{
+    g_clear_pointer(&heap->pointers, g_hash_table_unref);
+}
+
+static void read_bytes(V8Heap *heap, void *to, size_t size, uint64_t address)
 {
     if (size && (heap->memory.reads_left <= 0 || heap->memory.blocked ||
                  !peek_bytes(&heap->memory, address, to, size))) {
         memset(to, 0, size);
         heap->reader.failed = true;
     }
+}
+
+void v8_read(V8Heap *heap, void *to, size_t size, uint64_t address)
+{
+    read_bytes(heap, to, size, address);
+    struct node_reader *reader = &heap->reader;
+    if (to != &reader->word || !node_is_object(reader->word & ~2ULL))
+        return;
+    void *place = GSIZE_TO_POINTER(address), *pointer = GSIZE_TO_POINTER(reader->word);
+    void *earlier = g_hash_table_lookup(heap->pointers, place);
+    reader->failed |= earlier && earlier != pointer;
+    g_hash_table_insert(heap->pointers, place, pointer);
+}
+
+bool v8_nothing_moved(V8Heap *heap)
+{
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, heap->pointers);
+    for (void *place, *pointer;
+         !heap->reader.failed && g_hash_table_iter_next(&iterator, &place, &pointer);) {
+        uint64_t now;
+        read_bytes(heap, &now, sizeof now, GPOINTER_TO_SIZE(place));
+        heap->reader.failed |= now != GPOINTER_TO_SIZE(pointer);
+    }
+    return !heap->reader.failed;
 }
 
 bool v8_spend(V8Heap *heap, size_t items)

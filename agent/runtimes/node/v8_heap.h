@@ -14,8 +14,17 @@ typedef struct {
     ProcessMemory memory;
     V8Layout layout;
     FrameCache *cache;
-    uint64_t serial; /* its keys' owner */
+    uint64_t serial;      /* its keys' owner */
+    GHashTable *pointers; /* during a reading: those that have been followed, by where they are */
 } V8Heap;
+
+/* Every read is between these two. */
+void v8_begin(V8Heap *heap);
+void v8_end(V8Heap *heap);
+
+/* Whether no read has failed, and each pointer that was read is still as it was. If one is not, the
+ * collector has moved an object, and what was read of it may have been its successor's. */
+bool v8_nothing_moved(V8Heap *heap);
 
 /* Reads fail once the process's budget is spent. */
 void v8_read(V8Heap *heap, void *to, size_t size, uint64_t address);

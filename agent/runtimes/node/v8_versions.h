@@ -8,12 +8,6 @@
 
 #define SUPPORTED_NODES "20, 22, 24, 25 or 26"
 
-/* For the versions whose Maglev records no source positions. */
-typedef struct {
-    const char *operand_counts; /* a digit for each opcode of a frame translation; NULL elsewhere */
-    uint16_t safepoint_count;   /* where a safepoint table has it */
-} MaglevLayout;
-
 typedef struct {
     uint32_t major, minor;
     struct node_layout kernel;
@@ -22,7 +16,9 @@ typedef struct {
     bool flags_in_offsets;   /* a source position's offset has two flags below it, and no sign */
     /* A digit for each bytecode: its size, and how many of its operands a prefix widens. */
     const char *bytecode_sizes, *bytecode_widened;
-    MaglevLayout maglev;
+    uint16_t safepoint_count; /* where a safepoint table has it */
+    /* Where Maglev records no source positions: a digit for each opcode of a frame translation. */
+    const char *operand_counts;
 } V8Layout;
 
 /* False if the binary's V8 is unsupported. The version is then set all the same, or is 0. */

@@ -55,6 +55,33 @@ function hostB(run) {
   for (let i = 0; i < 6000; i++) sink = run(1000);
 }
 
+function native(name, operand) {
+  return new Function("f", `return %${name}(f)`)(operand);
+}
+
+// The last argument of the command is the intrinsic that picks the tier.
+function optimise(outer, ...inlined) {
+  for (const each of [outer, ...inlined]) native("PrepareFunctionForOptimization", each);
+  for (const each of [spin, undo]) native("NeverOptimizeFunction", each);
+  for (let i = 0; i < 1000; i++) outer(10);
+  native(process.argv[3], outer);
+  return true;
+}
+
+function undo(rounds) {
+  if (rounds > 10) native("DeoptimizeFunction", doomed);
+  return spin(rounds); // undo
+}
+
+function victim(rounds) {
+  return undo(rounds) + 1; // victim
+}
+
+function doomed(rounds) {
+  sink = victim(rounds); // doomed
+  sink = undo(1);
+}
+
 const shapes = {
   chain,
   deep() {
@@ -77,7 +104,7 @@ const shapes = {
   },
   addon() {
     require(process.argv[3]).call(function callback() {
-      sink = spin(1e6); // callback
+      sink = spin(3e5); // callback
     });
   },
   kernel() {
@@ -87,21 +114,19 @@ const shapes = {
   blocked() {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0); // blocked
   },
-  garbage() {
-    gc(); // garbage
-  },
-  // With --allow-natives-syntax. The argument is the intrinsic that picks the tier.
-  inlined() {
-    if (!shapes.optimized) {
-      const native = (name, operand) => new Function("f", `%${name}(f)`)(operand);
-      for (const each of [chain, routes.checkout, Cart.prototype.total])
-        native("PrepareFunctionForOptimization", each);
-      native("NeverOptimizeFunction", spin);
-      for (let i = 0; i < 1000; i++) chain(10);
-      native(process.argv[3], chain);
-      shapes.optimized = true;
-    }
+  // This and churn need --expose-gc.
+  moved() {
     chain(1e6);
+    gc(); // moved
+  },
+  // This and inlined need --allow-natives-syntax.
+  deoptimised() {
+    optimise(doomed, victim);
+    doomed(1e15); // deoptimised
+  },
+  inlined() {
+    shapes.optimised ??= optimise(chain, routes.checkout, Cart.prototype.total);
+    chain(1e6); // inlined
   },
   churn() {
     const first = tenants % 3 === 0;
