@@ -8,7 +8,7 @@
 #define V8_CODE_ALIGNMENT 32
 #define NODE_SCAN_BYTES 1024
 #define NODE_CACHE_BITS 14
-#define NODE_TAG_AGE_BITS 32 /* a tag is made anew after 4 s, in case its strings changed shape */
+#define NODE_TAG_AGE_BITS 34 /* a tag is made anew after 17 s, in case a string changed shape */
 
 struct node_scratch {
     __u64 binary_start, binary_size; /* 0 if the process is not Node.js */

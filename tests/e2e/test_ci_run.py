@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from runtimes.nodejs import node
 from runtimes.php import needs_php, php
 from runtimes.python import DEBIAN
 from sampler import dotnet
@@ -93,6 +94,13 @@ def test_php_is_named():
 def test_dotnet_is_named():
     kiln("ci", "run", "--", *dotnet.command("10", "Split"), "cpu", "4")
     assert totals("profiles/cpu.pb.gz")["Split.Seventy"] > 0
+
+
+def test_node_is_named_with_no_flags():
+    code = "function spin() { for (let i = 0; i < 1e6; i++); }"
+    code += "while (process.cpuUsage().user < 2e6) spin();"
+    kiln("ci", "run", "--", "env", "-u", "NODE_OPTIONS", node("24"), "--max-opt=1", "-e", code)
+    assert totals("profiles/cpu.pb.gz")["spin"] > 0
 
 
 def test_a_workload_ends_its_own_warm_up():

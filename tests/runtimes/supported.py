@@ -7,9 +7,8 @@ from functools import partial
 from sampler import dotnet, java
 from support.programs import BUILD, ROOT
 
-from runtimes import php, python, ruby
+from runtimes import nodejs, php, python, ruby
 
-NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
 C_BUILDS = {"glibc": "c", "static glibc": "c-static", "musl": "c-musl"}
 C_BUILDS |= {"static musl": "c-musl-static"}
 
@@ -43,8 +42,8 @@ def in_php(version):
     return [*php.php(version), php.SPLIT]
 
 
-def in_node():
-    return [*NODE, ROOT / "tests/workloads/split/split.js"]
+def in_node(version):
+    return [nodejs.node(version), ROOT / "tests/workloads/split/split.js"]
 
 
 SUPPORTED = [
@@ -72,5 +71,5 @@ SUPPORTED = [
         Runtime("Ruby", version, partial(in_ruby, version), "Split#heavy", "Split#light")
         for version in ruby.VERSIONS
     ),
-    Runtime("Node.js", "with a perf map", in_node),
+    *(Runtime("Node.js", version, partial(in_node, version)) for version in nodejs.MAJORS),
 ]

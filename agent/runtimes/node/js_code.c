@@ -161,9 +161,10 @@ static bool read_optimized(Reading *reading, uint64_t address, uint32_t tag)
 {
     V8Heap *heap = reading->heap;
     struct node_reader *reader = &heap->reader;
-    node_read_code(reader, address);
+    if (v8_code_tag(heap, address) != tag)
+        return false;
     struct node_code code = reader->code;
-    if (!code.info || !read_source(reading, code.info, reading->sources))
+    if (!read_source(reading, code.info, reading->sources))
         return false;
     reading->literals = node_item(reader, code.data, reader->layout.data_literals);
     reading->literal_count = node_inlined_count(reader);
@@ -175,22 +176,20 @@ static bool read_optimized(Reading *reading, uint64_t address, uint32_t tag)
             v8_byte_array(heap, node_item(reader, code.data, reader->layout.data_inlinings));
         add_entries(reading, entries, inlinings);
     }
-    return v8_code_tag(heap, address) == tag && reader->code.start == code.start &&
-           reader->code.data == code.data && reader->code.table == code.table;
+    return true;
 }
 
 static bool read_unoptimized(Reading *reading, uint64_t shared, bool baseline, uint32_t tag)
 {
     V8Heap *heap = reading->heap;
-    if (!read_source(reading, shared, reading->sources))
+    if (v8_function_tag(heap, shared) != tag || !read_source(reading, shared, reading->sources))
         return false;
     g_autoptr(GArray) entries = baseline ? position_table_of_baseline(heap, shared)
                                          : position_table_of_bytecode(heap, shared);
     add_entries(reading, entries, NULL);
-    return v8_function_tag(heap, shared) == tag;
+    return true;
 }
 
-/* The tag is checked last: memory that has it then has not been reused before. */
 static GByteArray *read_sheet(V8Heap *heap, uint64_t word, uint32_t tag)
 {
     g_autoptr(SheetDraft) draft = sheet_draft_new();

@@ -58,7 +58,7 @@ const ScriptLines *script_lines_of(V8Heap *heap, const struct node_function *fun
     ScriptLines *lines = (ScriptLines *)words->data;
     *lines = (ScriptLines){node_smi(node_field(&heap->reader, script, V8_SCRIPT_LINE_OFFSET)),
                            length, words->len - HEAD_WORDS};
-    if (!length || fingerprint(heap, script) != key.detail || !v8_nothing_moved(heap))
+    if (!length || !v8_take_room(heap, words->len * sizeof(uint32_t)) || !v8_nothing_moved(heap))
         return NULL;
     return frame_cache_add(heap->cache, key, lines, words->len * sizeof(uint32_t));
 }

@@ -6,48 +6,80 @@
 #define MAX_STRING_PIECES 256
 #define ITEMS_FOR_A_PEEK 128
 #define REPLACEMENT_CHARACTER 0xfffd
+#define LINE_BYTES 256
+#define READING_BYTES (8 << 20)
+
+typedef struct {
+    uint64_t words[LINE_BYTES / sizeof(uint64_t)];
+    uint32_t used; /* a bit for each */
+} Line;
 
 void v8_begin(V8Heap *heap)
 {
     heap->reader.failed = false;
-    heap->pointers = g_hash_table_new(NULL, NULL);
+    heap->room = READING_BYTES;
+    heap->lines = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
 void v8_end(V8Heap *heap)
 {
-    g_clear_pointer(&heap->pointers, g_hash_table_unref);
+    g_clear_pointer(&heap->lines, g_hash_table_unref);
+}
+
+bool v8_take_room(V8Heap *heap, size_t bytes)
+{
+    heap->reader.failed |= bytes > heap->room;
+    heap->room -= MIN(bytes, heap->room);
+    return !heap->reader.failed;
 }
 
 static void read_bytes(V8Heap *heap, void *to, size_t size, uint64_t address)
 {
-    if (size && (heap->memory.reads_left <= 0 || heap->memory.blocked ||
+    if (size && (heap->reader.failed || heap->memory.reads_left <= 0 ||
                  !peek_bytes(&heap->memory, address, to, size))) {
         memset(to, 0, size);
         heap->reader.failed = true;
     }
 }
 
+/* Fields that are read together lie together, and a system call costs more than a line. */
+static void read_by_lines(V8Heap *heap, uint8_t *to, size_t size, uint64_t address)
+{
+    for (size_t part; size; to += part, address += part, size -= part) {
+        size_t at = address % LINE_BYTES;
+        Line *line = g_hash_table_lookup(heap->lines, GSIZE_TO_POINTER(address - at));
+        if (!line) {
+            v8_take_room(heap, sizeof *line);
+            line = g_new0(Line, 1);
+            read_bytes(heap, line->words, LINE_BYTES, address - at);
+            g_hash_table_insert(heap->lines, GSIZE_TO_POINTER(address - at), line);
+        }
+        part = MIN(size, LINE_BYTES - at);
+        memcpy(to, (const uint8_t *)line->words + at, part);
+        for (size_t word = at / sizeof(uint64_t); word * sizeof(uint64_t) < at + part; word++)
+            line->used |= 1U << word;
+    }
+}
+
 void v8_read(V8Heap *heap, void *to, size_t size, uint64_t address)
 {
-    read_bytes(heap, to, size, address);
-    struct node_reader *reader = &heap->reader;
-    if (to != &reader->word || !node_is_object(reader->word & ~2ULL))
-        return;
-    void *place = GSIZE_TO_POINTER(address), *pointer = GSIZE_TO_POINTER(reader->word);
-    void *earlier = g_hash_table_lookup(heap->pointers, place);
-    reader->failed |= earlier && earlier != pointer;
-    g_hash_table_insert(heap->pointers, place, pointer);
+    if (size > LINE_BYTES || !v8_spend(heap, 1))
+        read_bytes(heap, to, size, address);
+    else
+        read_by_lines(heap, to, size, address);
 }
 
 bool v8_nothing_moved(V8Heap *heap)
 {
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, heap->pointers);
-    for (void *place, *pointer;
-         !heap->reader.failed && g_hash_table_iter_next(&iterator, &place, &pointer);) {
-        uint64_t now;
-        read_bytes(heap, &now, sizeof now, GPOINTER_TO_SIZE(place));
-        heap->reader.failed |= now != GPOINTER_TO_SIZE(pointer);
+    g_hash_table_iter_init(&iterator, heap->lines);
+    for (void *address, *value;
+         !heap->reader.failed && g_hash_table_iter_next(&iterator, &address, &value);) {
+        const Line *line = value;
+        Line now;
+        read_bytes(heap, now.words, LINE_BYTES, GPOINTER_TO_SIZE(address));
+        for (size_t i = 0; i < G_N_ELEMENTS(now.words); i++)
+            heap->reader.failed |= line->used >> i & 1 && now.words[i] != line->words[i];
     }
     return !heap->reader.failed;
 }
@@ -182,7 +214,7 @@ char *v8_string_text(V8Heap *heap, uint64_t string)
 GByteArray *v8_bytes_at(V8Heap *heap, uint64_t address, size_t size)
 {
     GByteArray *bytes = g_byte_array_new();
-    if (size <= V8_MAX_TABLE_BYTES && v8_spend(heap, size)) {
+    if (size <= V8_MAX_TABLE_BYTES && v8_spend(heap, size) && v8_take_room(heap, size)) {
         g_byte_array_set_size(bytes, size);
         v8_read(heap, bytes->data, size, address);
     }

@@ -1,5 +1,5 @@
 /* The agent's view of one process's V8 heap: objects, their tags, strings and tables. Whatever is
- * read may be torn or stale, so it counts only if a tag matches afterwards. */
+ * read may be torn or stale, so it counts only if a tag matches and nothing has moved. */
 #pragma once
 
 #include "agent/runtimes/common/frame_cache.h"
@@ -14,19 +14,20 @@ typedef struct {
     ProcessMemory memory;
     V8Layout layout;
     FrameCache *cache;
-    uint64_t serial;      /* its keys' owner */
-    GHashTable *pointers; /* during a reading: those that have been followed, by where they are */
+    uint64_t serial;   /* its keys' owner */
+    GHashTable *lines; /* during a reading: the memory that its small reads came from */
+    size_t room;       /* the bytes that the reading may yet copy */
 } V8Heap;
 
 /* Every read is between these two. */
 void v8_begin(V8Heap *heap);
 void v8_end(V8Heap *heap);
 
-/* Whether no read has failed, and each pointer that was read is still as it was. If one is not, the
- * collector has moved an object, and what was read of it may have been its successor's. */
+/* Whether no read has failed, and each field that was read is still as it was. If one is not, the
+ * collector may have moved an object, and what was read of it may be its successor's. */
 bool v8_nothing_moved(V8Heap *heap);
 
-/* Reads fail once the process's budget is spent. */
+/* Once one has failed, or the process's budget is spent, all reads fail. */
 void v8_read(V8Heap *heap, void *to, size_t size, uint64_t address);
 
 NODE_INLINE void node_read(struct node_reader *reader, void *to, __u32 size, __u64 address)
@@ -36,6 +37,9 @@ NODE_INLINE void node_read(struct node_reader *reader, void *to, __u32 size, __u
 
 /* Charges the budget for decoding so many items. False, with the reader failed, if it is spent. */
 bool v8_spend(V8Heap *heap, size_t items);
+
+/* The same for memory, of which each reading has a few MiB. */
+bool v8_take_room(V8Heap *heap, size_t bytes);
 
 /* What BPF gives for them, or 0. They leave the function or the code in the reader. */
 uint32_t v8_function_tag(V8Heap *heap, uint64_t shared);

@@ -23,8 +23,8 @@ BUILDS = {
     "arm64/trixie": ("20-arm64", False),
     "arm64/sid": ("24-arm64", True),
 }
-FLAGS = ["--allow-natives-syntax", "--single-threaded", "--baseline-batch-compilation-threshold=1000000"]
-FLAGS += ["--no-lazy-feedback-allocation"]
+FLAGS = ["--allow-natives-syntax", "--single-threaded", "--no-lazy-feedback-allocation"]
+FLAGS += ["--baseline-batch-compilation-threshold=1000000"]
 PLACE_REGISTERS = {"x86_64": ("rip", "rsp", "rbp"), "arm64": ("pc", "sp", "x29")}
 INLINED = {"inMaglev", "inTurbofan"}
 
@@ -78,7 +78,10 @@ def tour(gdb, fixture):
             result = follower.walk(thread)
             frames = [*runtime_frames(result["frames"])]
             inlined |= {frame["name"] for frame in frames if frame["kind"] == "inlined"}
-            depth, title = sum(frame["kind"] != "inlined" for frame in frames), " ".join(instruction)
+            depth, title = (
+                sum(frame["kind"] != "inlined" for frame in frames),
+                " ".join(instruction),
+            )
             expected = expected_at(trace, frames)
             state = (len(frames), *map(thread.registers.get, PLACE_REGISTERS[gdb.architecture][1:]))
             try:

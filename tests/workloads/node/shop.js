@@ -49,7 +49,8 @@ router.get("/page", function render(request, response) {
   response.send(page({ items }) + END);
 });
 router.post("/orders", express.json(), function order(request, response) {
-  answer(response, request.body.lines.reduce((sum, l) => sum + items[l.id].cents * l.count, 0));
+  const lines = request.body?.lines ?? [];
+  answer(response, lines.reduce((sum, l) => sum + items[l.id].cents * l.count, 0));
 });
 
 const app = express().use(router);
