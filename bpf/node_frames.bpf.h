@@ -92,7 +92,9 @@ __noinline int node_scan_block(void)
         return false;
 #pragma nounroll
     for (int at = NODE_SCAN_BYTES - V8_CODE_ALIGNMENT; at >= 0; at -= V8_CODE_ALIGNMENT) {
-        __u64 code = scratch->scanned[(at + half + V8_STREAM_CODE) % NODE_SCAN_BYTES / sizeof code];
+        __u64 index = (at + half + V8_STREAM_CODE) / sizeof(__u64);
+        KEEP_IN_REGISTER(index);
+        __u64 code = scratch->scanned[index % (NODE_SCAN_BYTES / sizeof(__u64))];
         if (node_is_object(code) && block + at + half < end &&
             node_code_starts_at(block + at + half + header))
             return false;
