@@ -152,17 +152,25 @@ __noinline int node_find_code_of(__u64 info, __u64 address)
     return true;
 }
 
+/* Each part that needs much stack is a function that calls no other, since on Linux 5.10 the
+ * deepest chain of calls has little to spare. */
 __noinline __u64 node_mix_text(__u64 hash, __u64 string)
 {
     struct node_scratch *scratch = this_node();
     return scratch ? node_mix_string(&scratch->reader, hash, string) : 0;
 }
 
+__noinline int node_load_function(__u64 info)
+{
+    struct node_scratch *scratch = this_node();
+    return scratch && node_read_function(&scratch->reader, info);
+}
+
 /* 0 if `info` is no SharedFunctionInfo. */
 __noinline __u64 node_function_tag(__u64 info)
 {
     struct node_scratch *scratch = this_node();
-    if (!scratch || !node_read_function(&scratch->reader, info))
+    if (!scratch || !node_load_function(info))
         return 0;
     __u64 hash = node_function_seed(&scratch->reader.function);
     for (int i = 0; i < NODE_TEXT_COUNT; i++)
@@ -170,25 +178,44 @@ __noinline __u64 node_function_tag(__u64 info)
     return node_tag(&scratch->reader, hash);
 }
 
+/* Returns how many functions the reader's code inlines. */
+__noinline __u64 node_begin_code_tag(void)
+{
+    struct node_scratch *scratch = this_node();
+    if (!scratch)
+        return 0;
+    struct node_reader *reader = &scratch->reader;
+    scratch->hash = node_code_seed(reader);
+    scratch->literals = node_item(reader, reader->code.data, reader->layout.data_literals);
+    return node_inlined_count(reader);
+}
+
+__noinline __u64 node_literal(__u64 index)
+{
+    struct node_scratch *scratch = this_node();
+    return scratch ? node_item(&scratch->reader, scratch->literals, index) : 0;
+}
+
 /* Of the reader's code. */
 static __always_inline __u32 node_code_tag(struct node_scratch *scratch)
 {
-    struct node_reader *reader = &scratch->reader;
-    scratch->hash = node_code_seed(reader);
-    scratch->hash = node_mix(scratch->hash, node_function_tag(reader->code.info));
-    scratch->literals = node_item(reader, reader->code.data, reader->layout.data_literals);
-    __u32 count = node_inlined_count(reader);
+    __u64 count = node_begin_code_tag();
+    scratch->hash = node_mix(scratch->hash, node_function_tag(scratch->reader.code.info));
 #pragma nounroll
-    for (__u32 i = 0; i < NODE_MAX_INLINED && i < count; i++) {
-        __u64 tag = node_function_tag(node_item(reader, scratch->literals, i));
+    for (__u64 i = 0; i < NODE_MAX_INLINED && i < count; i++) {
+        __u64 tag = node_function_tag(node_literal(i));
         scratch->hash = node_mix(scratch->hash, tag);
     }
-    return node_tag(reader, scratch->hash);
+    return node_tag(&scratch->reader, scratch->hash);
 }
 
 /* A hash that changes if the memory of a function comes to hold another. */
-static __always_inline __u64 node_function_identity(struct node_reader *reader, __u64 info)
+__noinline __u64 node_function_identity(__u64 info)
 {
+    struct node_scratch *scratch = this_node();
+    if (!scratch)
+        return 0;
+    struct node_reader *reader = &scratch->reader;
     const struct node_layout *layout = &reader->layout;
     __u32 size = (layout->shared_flags & (sizeof reader->block - 8)) + 8;
     node_read(reader, reader->block, size, info - 1);
@@ -211,7 +238,7 @@ __noinline int push_node_frame(__u64 word, __u64 position)
     bool optimized = WORD_KIND(word) == WORD_NODE_OPTIMIZED;
     reader->failed = false;
     __u64 hash = optimized ? node_mix(reader->code.data, reader->code.id)
-                           : node_function_identity(reader, WORD_VALUE(word));
+                           : node_function_identity(WORD_VALUE(word));
     hash = node_mix(node_mix(hash, word), walk->code.runtime.key);
     struct node_hints *hints = node_hints_for(hash);
     if (!hints || reader->failed)
