@@ -149,12 +149,28 @@ static File *restore(const char *path, const json_t *saved)
     return file;
 }
 
+/* A file that is mapped several times is one binary. */
+static Binary *earlier_binary(const AddressSpace *space, unsigned index)
+{
+    for (unsigned i = 0; i < index; i++) {
+        const MappedFile *earlier = space->mappings[i].file;
+        if (earlier && g_str_equal(earlier->path, space->mappings[index].file->path))
+            return earlier->binary;
+    }
+    return NULL;
+}
+
 void files_open(const json_t *files, AddressSpace *space)
 {
     for (unsigned i = 0; i < space->count; i++) {
         MappedFile *mapped = space->mappings[i].file;
-        if (!mapped)
+        if (!mapped || mapped->binary)
             continue;
+        Binary *earlier = earlier_binary(space, i);
+        if (earlier) {
+            mapped->binary = binary_ref(earlier);
+            continue;
+        }
         const json_t *saved = json_object_get(files, mapped->path);
         File *file = (json_at(saved, "segments") ? restore : parse)(mapped->path, saved);
         file->path = mapped->path;
