@@ -25,6 +25,7 @@ enum {
     V8_SCRIPT_SOURCE = 8,
     V8_SCRIPT_NAME = 16,
     V8_SCRIPT_LINE_OFFSET = 24,
+    V8_SCRIPT_TYPE = 48,
     V8_SCRIPT_ID = 64,
     V8_STRING_LENGTH = 12,
     V8_STRING_BODY = 16,   /* the characters, or the first string that has them */

@@ -420,8 +420,8 @@ json_t *runtimes_problems(const Runtimes *runtimes, uint32_t target)
     g_autoptr(GPtrArray) processes = all_processes(runtimes);
     for (unsigned i = 0; i < processes->len && json_array_size(lines) < MAX_PROBLEMS; i++) {
         const RuntimeProcess *process = processes->pdata[i];
-        if (process->problem && (!target || process->target == target) &&
-            g_hash_table_add(seen, process->problem))
+        if (process->problem && !process->fallback_serves &&
+            (!target || process->target == target) && g_hash_table_add(seen, process->problem))
             json_array_append_new(lines, json_text(process->problem));
     }
     return lines;

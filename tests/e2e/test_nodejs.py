@@ -195,7 +195,7 @@ def test_code_that_the_collector_moves_keeps_its_names(sampler, version, tmp_pat
     flags += ["--log-code", f"--logfile={log}", "--no-logfile-per-isolate"]
     with shape(sampler, version, "moved", *flags) as running:
         wait_for(lambda: log.read_bytes().count(b"\ncode-move,") > 1000, "code that has moved")
-        running.check(SPIN, TURN + r"moved [^;]*;" + CHAIN)
+        running.check(r"^(?!.*\[unknown).*" + SPIN, TURN + r"moved [^;]*;" + CHAIN)
         running.gather(20, f"^{TURN}{at('moved')};[^;]+;[^;]+;")  # in the collector itself
 
 
@@ -269,5 +269,6 @@ def test_an_unsupported_version_is_named_from_its_perf_map(sampler, tmp_path):
     with shape(sampler, UNSUPPORTED, "chain", *PERF_MAP, cwd=tmp_path) as running:
         try:
             running.gather(10, r"^(?!\[truncated]).*;turn tiers\.js:0;chain tiers\.js:0")
+            wait_for(lambda: not sampler.problems(running.target), "end of the warning")
         finally:
             Path(f"/tmp/perf-{running.process.pid}.map").unlink()

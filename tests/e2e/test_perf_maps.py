@@ -34,7 +34,7 @@ def test_node_in_a_container_is_named_as_its_map_grows(sampler, tmp_path):
         print(file=node.stdin)
         sampler.gather(50, lambda sample: ";late" in sample.stack)
         samples = sampler.steady(target, 300)
-        assert sampler.problems(target) == []
+        wait_for(lambda: not sampler.problems(target), "end of all warnings")
     whole = r"_start;.*node::Start.*;processImmediate .*(turn|late)"
     assert share(samples, lambda s: bool(re.match(whole, s.stack))) > 0.5, list(samples)[:3]
 

@@ -29,8 +29,9 @@ typedef struct {
     /* BPF finds it in walk->code, and a forked child starts with a copy. The key is given. Set the
      * kind once the runtime's map has that key. */
     struct runtime_link link;
-    char *problem;  /* why its frames are missing, with the fix, for `status` and `why` */
-    uint64_t epoch; /* change it when words that were named may now mean something else */
+    char *problem;        /* why its frames are missing, with the fix, for `status` and `why` */
+    bool fallback_serves; /* so the problem is not reported */
+    uint64_t epoch;       /* change it when words that were named may now mean something else */
 } RuntimeProcess;
 
 struct Runtime {

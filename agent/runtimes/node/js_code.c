@@ -7,6 +7,7 @@
 #define ANONYMOUS_NAME "(anonymous)"
 #define EXPORT_NAME "[call to WebAssembly]"
 #define OWN_FUNCTION (-1) /* in place of the index of a literal */
+#define WASM_SCRIPT 3
 #define MAX_INLININGS 4096
 
 /* An inlined call, as V8 stores it. */
@@ -50,9 +51,9 @@ static bool read_source(Reading *reading, uint64_t shared, Source *source)
     g_autofree char *name = v8_string_text(heap, function.texts[NODE_NAME]);
     g_autofree char *file = file_name(heap, function.texts[NODE_FILE]);
     const ScriptLines *lines = script_lines_of(heap, &function);
-    /* A WebAssembly module is a script with no source, and its exports have numbers for names. */
-    bool is_export =
-        function.script && !node_string_length(&heap->reader, function.texts[NODE_SOURCE]);
+    /* A WebAssembly module is a kind of script, and its exports have numbers for names. */
+    bool is_export = function.script && node_smi(node_field(&heap->reader, function.script,
+                                                            V8_SCRIPT_TYPE)) == WASM_SCRIPT;
     uint32_t id = is_export ? sheet_add_function(reading->draft, EXPORT_NAME, "", 0)
                             : sheet_add_function(reading->draft, *name ? name : ANONYMOUS_NAME,
                                                  file, script_line_at(lines, function.start));
@@ -221,7 +222,7 @@ const CodeSheet *js_code_find(V8Heap *heap, uint64_t word, uint32_t tag)
         return NULL;
     g_autoptr(GByteArray) sheet = read_sheet(heap, word, tag);
     if (sheet)
-        return frame_cache_add(heap->cache, key, sheet->data, sheet->len);
+        return v8_keep(heap, key, sheet->data, sheet->len);
     frame_cache_add(heap->cache, failure, "", 0);
     return NULL;
 }

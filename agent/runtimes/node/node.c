@@ -7,7 +7,7 @@
 
 #define FRAME_CACHE_BYTES ((size_t)32 << 20)
 #define UNKNOWN_FUNCTION_NAME "[unknown JavaScript function]"
-#define MAP_SEARCHES 3
+#define MAP_SEARCH_INTERVAL G_TIME_SPAN_SECOND
 
 typedef struct {
     int processes_fd;
@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     V8Heap heap;
     MapFile *map; /* while it is being looked for */
-    unsigned map_searches;
+    int64_t next_search;
     bool has_perf_map;
 } NodeProcess;
 
@@ -56,11 +56,37 @@ static bool publish(const RuntimeProcess *process)
     return !bpf_map_update_elem(nodes->processes_fd, &process->link.key, &entry, BPF_ANY);
 }
 
+/* A perf map names regular expressions and WebAssembly, and all code of an unsupported version. */
+static void look_for_map(RuntimeProcess *process)
+{
+    NodeProcess *node = process->state;
+    int64_t now = g_get_monotonic_time();
+    if (node->has_perf_map || now < node->next_search)
+        return;
+    node->next_search = now + MAP_SEARCH_INTERVAL;
+    if (!node->map)
+        node->map = map_file_new(process->pid, process->target);
+    map_file_update(node->map, MAP_FILE_STEP_BYTES);
+    if (!map_file_names(node->map))
+        return;
+    g_clear_pointer(&node->map, map_file_free);
+    node->has_perf_map = process->fallback_serves = true;
+    if (process->link.kind)
+        publish(process);
+}
+
 static bool attach(RuntimeProcess *process)
 {
     Nodes *nodes = process->shared;
     V8Layout layout;
-    if (!v8_layout_of(process->binary, &layout)) {
+    bool supported = v8_layout_of(process->binary, &layout);
+    NodeProcess *node = process->state = g_new0(NodeProcess, 1);
+    node->heap = (V8Heap){{layout.kernel},
+                          process_memory_open(process->pid, process->target),
+                          layout,
+                          nodes->cache,
+                          ++nodes->serials};
+    if (!supported) {
         runtime_process_set_problem(
             process,
             "this Node.js (V8 %u.%u) is unsupported, so JavaScript has names only from "
@@ -68,14 +94,9 @@ static bool attach(RuntimeProcess *process)
             ", or run it with "
             "--perf-basic-prof --interpreted-frames-native-stack and a writable /tmp",
             layout.major, layout.minor);
+        look_for_map(process);
         return true;
     }
-    NodeProcess *node = process->state = g_new0(NodeProcess, 1);
-    node->heap = (V8Heap){{layout.kernel},
-                          process_memory_open(process->pid, process->target),
-                          layout,
-                          nodes->cache,
-                          ++nodes->serials};
     if (publish(process))
         process->link.kind = RUNTIME_NODE;
     else
@@ -91,23 +112,6 @@ static void detach(RuntimeProcess *process)
         bpf_map_delete_elem(nodes->processes_fd, &process->link.key);
 }
 
-/* A perf map names regular expressions and WebAssembly functions. V8 has opened its map before it
- * runs either, so only a slow mount needs more than one look. */
-static void look_for_map(RuntimeProcess *process)
-{
-    NodeProcess *node = process->state;
-    if (node->has_perf_map || node->map_searches == MAP_SEARCHES)
-        return;
-    if (!node->map)
-        node->map = map_file_new(process->pid, process->target);
-    map_file_update(node->map, MAP_FILE_STEP_BYTES);
-    node->has_perf_map = map_file_names(node->map);
-    if (node->has_perf_map)
-        publish(process);
-    if (node->has_perf_map || ++node->map_searches == MAP_SEARCHES)
-        g_clear_pointer(&node->map, map_file_free);
-}
-
 static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
 {
     NodeProcess *node = process->state;
@@ -118,7 +122,7 @@ static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t coun
         else if (WORD_OWNER(words[i]) == RUNTIME_NODE && i + 1 < count)
             js_code_find(&node->heap, words[i], NODE_TAG(words[i + 1]));
     }
-    if (has_other)
+    if (node && (has_other || !process->link.kind))
         look_for_map(process);
 }
 

@@ -33,7 +33,7 @@ static GArray *read_table(V8Heap *heap, uint64_t table)
         /* Without the flags, the sign says whether a statement starts there. */
         position += v8_stream_number(&stream) >> (heap->layout.flags_in_offsets ? 2 : 1);
         bits += unzigzag(v8_stream_number(&stream));
-        if (position >= NODE_NO_POSITION)
+        if (position >= NODE_NO_POSITION || !v8_take_room(heap, sizeof(PositionEntry)))
             break;
         PositionEntry entry = {position, source_place_of(bits)};
         g_array_append_val(entries, entry);

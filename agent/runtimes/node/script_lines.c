@@ -60,7 +60,7 @@ const ScriptLines *script_lines_of(V8Heap *heap, const struct node_function *fun
                            length, words->len - HEAD_WORDS};
     if (!length || !v8_take_room(heap, words->len * sizeof(uint32_t)) || !v8_nothing_moved(heap))
         return NULL;
-    return frame_cache_add(heap->cache, key, lines, words->len * sizeof(uint32_t));
+    return v8_keep(heap, key, lines, words->len * sizeof(uint32_t));
 }
 
 uint32_t script_line_at(const ScriptLines *lines, int64_t offset)

@@ -5,6 +5,7 @@
 #define MAX_TEXT_UNITS 1024
 #define MAX_STRING_PIECES 256
 #define ITEMS_FOR_A_PEEK 128
+#define KEPT_BYTES_FOR_A_PEEK 16
 #define REPLACEMENT_CHARACTER 0xfffd
 #define LINE_BYTES 256
 #define READING_BYTES (8 << 20)
@@ -89,6 +90,12 @@ bool v8_spend(V8Heap *heap, size_t items)
     heap->memory.reads_left -= (double)items / ITEMS_FOR_A_PEEK;
     heap->reader.failed |= heap->memory.reads_left <= 0;
     return !heap->reader.failed;
+}
+
+const void *v8_keep(V8Heap *heap, FrameKey key, const void *value, size_t size)
+{
+    heap->memory.reads_left -= (double)size / KEPT_BYTES_FOR_A_PEEK;
+    return frame_cache_add(heap->cache, key, value, size);
 }
 
 uint32_t v8_function_tag(V8Heap *heap, uint64_t shared)

@@ -41,6 +41,9 @@ bool v8_spend(V8Heap *heap, size_t items);
 /* The same for memory, of which each reading has a few MiB. */
 bool v8_take_room(V8Heap *heap, size_t bytes);
 
+/* Adds to the cache at a cost to the budget, so that one process cannot keep emptying it. */
+const void *v8_keep(V8Heap *heap, FrameKey key, const void *value, size_t size);
+
 /* What BPF gives for them, or 0. They leave the function or the code in the reader. */
 uint32_t v8_function_tag(V8Heap *heap, uint64_t shared);
 uint32_t v8_code_tag(V8Heap *heap, uint64_t code);
