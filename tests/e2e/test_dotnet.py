@@ -21,8 +21,9 @@ from sampler.dotnet import (
 )
 from sampler.driver import Driver
 from sampler.java import talking_to
+from sampler.meters import process_clock
 from support.programs import kiln, needs_root, wait_for
-from support.recording import cpu_seconds, top
+from support.recording import top
 
 pytestmark = needs_root
 
@@ -148,8 +149,8 @@ def test_freed_code_never_gets_the_name_of_what_took_its_place(sampler, version)
         if late:
             sampler.process.send_signal(signal.SIGSTOP)
             try:
-                end = cpu_seconds(program.process) + 0.3
-                wait_for(lambda: cpu_seconds(program.process) >= end, "CPU time", timeout=300)
+                end = process_clock(program.process.pid) + 0.3
+                wait_for(lambda: process_clock(program.process.pid) >= end, "CPU time", timeout=300)
             finally:
                 sampler.process.send_signal(signal.SIGCONT)
         counts.update(plugins_by_visitor(sampler.gather(50)))

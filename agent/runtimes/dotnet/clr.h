@@ -9,7 +9,9 @@
 typedef struct {
     int clrs_fd;
     FrameCache *methods;
-    Quota modules; /* each holds a descriptor */
+    GHashTable *modules;
+    Quota module_quota; /* each holds a descriptor */
+    int64_t modules_swept;
     uint64_t serials;
 } Clrs;
 
@@ -18,6 +20,5 @@ typedef struct {
     uint64_t serial;
     ProcessMemory memory;
     ClrLayout layout;
-    GHashTable *modules;
-    int64_t first_seen, modules_swept;
+    int64_t first_seen;
 } Clr;

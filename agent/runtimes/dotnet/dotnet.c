@@ -23,7 +23,7 @@ static void *start(Programs *programs)
 {
     Clrs *clrs = g_new(Clrs, 1);
     *clrs = (Clrs){programs_map(programs, "clrs"), frame_cache_new(METHOD_CACHE_BYTES),
-                   quota_of(MAX_NODE_MODULES)};
+                   modules_new(), quota_of(MAX_NODE_MODULES)};
     return clrs;
 }
 
@@ -31,7 +31,8 @@ static void stop(void *shared)
 {
     Clrs *clrs = shared;
     frame_cache_free(clrs->methods);
-    quota_clear(&clrs->modules);
+    g_hash_table_unref(clrs->modules);
+    quota_clear(&clrs->module_quota);
     g_free(clrs);
 }
 
@@ -83,7 +84,6 @@ static Clr *clr_new(const RuntimeProcess *process)
         .node = clrs,
         .serial = ++clrs->serials,
         .memory = process_memory_open(process->pid, process->target),
-        .modules = modules_new(),
         .first_seen = g_get_monotonic_time(),
     };
     return g_memdup2(&fresh, sizeof fresh);
@@ -108,8 +108,8 @@ static bool attach(RuntimeProcess *process)
         publish(process, clr);
     else
         runtime_process_set_problem(process,
-                                    ".NET %u is unsupported, so it shows only native frames and "
-                                    "precompiled methods: use .NET %u to %u, or %u on arm64",
+                                    ".NET %u is unsupported, so it shows native frames and few "
+                                    "methods or none: use .NET %u to %u, or %u on arm64",
                                     version, OLDEST_DOTNET, NEWEST_DOTNET, OLDEST_DOTNET_ON_ARM64);
     return true;
 }
@@ -124,7 +124,7 @@ static void detach(RuntimeProcess *process)
 static void free_state(void *state)
 {
     Clr *clr = state;
-    g_hash_table_unref(clr->modules);
+    modules_forget(clr);
     process_memory_close(&clr->memory);
     g_free(clr);
 }
@@ -138,23 +138,36 @@ static const JittedMethod *method_of(const RuntimeProcess *process, uint64_t wor
 
 static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
 {
-    if (process->link.kind)
-        modules_sweep(process->state);
+    Clrs *clrs = process->shared;
+    if (!process->link.kind)
+        return;
+    modules_sweep(clrs);
+    bool missed = false;
     for (uint32_t i = 1; i < count; i++) {
         const JittedMethod *method = method_of(process, words[i - 1], words[i]);
-        if (method && method->module.address)
-            modules_find(process, method->module);
+        missed |= method && method->module.address && !modules_find(process, method->module);
     }
+    if (quota_room(&clrs->module_quota, process->target))
+        g_clear_pointer(&process->problem, g_free);
+    else if (missed && !process->problem)
+        runtime_process_set_problem(process,
+                                    "some .NET methods are unknown: a node has room for %u modules "
+                                    "in use, and one pod for three quarters of what others leave",
+                                    MAX_NODE_MODULES);
 }
 
 static Source source_of(const RuntimeProcess *process, uint64_t word, uint64_t detail)
 {
     const JittedMethod *method = method_of(process, word, detail);
-    if (!method || !method->module.address)
-        return (Source){.name = method && method->size > 1 ? (const char *)method->bytes : NULL};
+    if (!method)
+        return (Source){0};
+    if (!method->module.address)
+        return (Source){.name = method->size ? (const char *)method->bytes : UNKNOWN_METHOD_NAME};
     const ModuleFile *file = modules_find(process, method->module);
-    if (!file || !file->binary)
-        return (Source){.name = file && file->is_emitted ? EMITTED_METHOD_NAME : NULL};
+    if (!file)
+        return (Source){0};
+    if (!file->binary)
+        return (Source){.name = file->is_emitted ? EMITTED_METHOD_NAME : UNKNOWN_METHOD_NAME};
 
     const Clr *clr = process->state;
     MethodOffset place = {file->position, method->row};

@@ -5,6 +5,7 @@
 
 #define MAX_BOUNDS_BYTES (64 << 10)
 #define MAX_TOUCHED_FUNCTIONS 16
+#define NAMELESS "[dynamic method]"
 #define STUB_PREFIX "IL_STUB_" /* of the dynamic methods that the runtime makes for itself */
 
 /* The first byte of debug information says what comes before its header. */
@@ -117,8 +118,8 @@ static bool read_method(Clr *clr, uint64_t start, uint32_t tag, GByteArray *out)
     } else {
         g_autofree char *name =
             peek_string(memory, peek_pointer(memory, address + clr->layout.kernel.dynamic_name));
-        g_autofree char *shown =
-            g_strdup_printf(g_str_has_prefix(name, STUB_PREFIX) ? "[%s]" : "%s", name);
+        g_autofree char *shown = g_strdup_printf(
+            g_str_has_prefix(name, STUB_PREFIX) ? "[%s]" : "%s", *name ? name : NAMELESS);
         g_byte_array_append(out, (const uint8_t *)shown, strlen(shown) + 1);
     }
     touch_unwind_info(memory, start, header);
@@ -144,6 +145,5 @@ const JittedMethod *methods_find(Clr *clr, uint64_t start, uint32_t tag)
     if (found)
         return frame_cache_add(cache, key, out->data, out->len);
     /* A dynamic method can come back, with its name and so its tag. */
-    static const JittedMethod GONE = {0};
-    return tag ? &GONE : frame_cache_add(cache, key, &GONE, sizeof GONE);
+    return tag ? NULL : frame_cache_add(cache, key, &(JittedMethod){0}, sizeof(JittedMethod));
 }

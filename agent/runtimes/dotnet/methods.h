@@ -11,6 +11,6 @@ typedef struct {
     uint8_t bytes[]; /* its map for il_bounds_find; or a dynamic method's name, with its NUL */
 } JittedMethod;
 
-/* For the code at `start` that had `tag`. It is lent until the next call. One whose code has gone
- * has neither a module nor a name. NULL if it cannot be read at present. */
+/* For the code at `start` that had `tag`. It is lent until the next call. One that makes no sense
+ * has neither a module nor a name. NULL if it has gone, or cannot be read at present. */
 const JittedMethod *methods_find(Clr *clr, uint64_t start, uint32_t tag);

@@ -38,7 +38,7 @@ static Binary *open_mapped(const RuntimeProcess *process, const MappingReport *r
 ModuleFile module_file_open(const RuntimeProcess *process, uint64_t address)
 {
     g_autofree char *maps = address ? procfs_read_maps(process->pid) : NULL;
-    ModuleFile found = {.is_emitted = !address, .work = maps ? strlen(maps) : 0};
+    ModuleFile found = {.work = maps ? strlen(maps) : 0};
     MappingReport report;
     if (!maps || !maps_text_find(maps, address, &report))
         return found;

@@ -11,7 +11,8 @@
 /* For what a version does not describe, on x86-64. */
 static const ClrLayout LAYOUTS[NEWEST_DOTNET + 1] = {
     [8] = {{.dynamic_name = 24, .module_allocator = 248},
-           .module_image = 264, /* its name, in its metadata */
+           .module_image = 264,
+           .image_is_name = true,
            .allocator_references = 2120,
            .patchpoint_local_count = 8,
            .has_module_override = true},

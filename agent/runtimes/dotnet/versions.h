@@ -15,6 +15,7 @@ typedef struct {
     uint32_t allocator_references;
     uint32_t patchpoint_local_count;
     bool has_module_override; /* CLR_TYPE_MODULE is the module that holds a type, not its own */
+    bool image_is_name;       /* which a dynamic assembly has too, in no file */
     bool packs_bounds;
 } ClrLayout;
 
