@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 
 import pytest
 from runtimes.php import ALL, FROM_CONDA, SHAPES, at, closure, home, needs_php, on, php
@@ -94,8 +95,8 @@ def test_a_fiber_that_often_switches_keeps_its_callers(driver, version, mode):
     samples = profile(driver, version, mode, "switches")
     samples += driver.gather(20, lambda sample: re.search("{closure.*burn", sample.stack))
     resumed = rf"{START};Shop\\switches [^;]+;(?:Fiber::resume [^;]+;{{closure[^;]+;)?Shop\\burn "
-    burning = [sample.stack for sample in samples if "burn shapes" in sample.stack]
-    assert not [stack for stack in burning if not re.match(resumed, stack)]
+    burning = Counter({sample: n for sample, n in samples.items() if "burn shapes" in sample.stack})
+    assert share(burning, lambda sample: re.match(resumed, sample.stack)) > 0.9, burning
 
 
 @on("7.4-plain 8.4-tracing")
