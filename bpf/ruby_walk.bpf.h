@@ -6,7 +6,8 @@
 
 #define RUBY_READS_FOR_A_WALK 32768
 #define RUBY_NESTED_SCOPES 64
-#define RUBY_RECENT_FRAMES 1024
+#define RUBY_RECENT_SETS 256
+#define RUBY_RECENT_WAYS 4
 #define RUBY_WINDOW_BYTES 1024
 #define RUBY_VALUES_BYTES 2048
 
@@ -96,7 +97,8 @@ struct ruby_walk {
     __u64 values[(RUBY_VALUES_BYTES + sizeof(struct ruby_environment)) / sizeof(__u64)];
     __u8 marks[MAX_MERGED_FRAMES];
     struct ruby_function_record record;
-    struct ruby_recent recent[RUBY_RECENT_FRAMES];
+    __u64 turn; /* picks the entry of a set to replace */
+    struct ruby_recent recent[RUBY_RECENT_SETS][RUBY_RECENT_WAYS];
 };
 
 struct {

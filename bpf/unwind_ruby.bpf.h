@@ -141,11 +141,14 @@ static __always_inline bool ruby_recall_frame(struct ruby_walk *ruby, __u32 kind
     __u64 key = ruby_mix(kind, ruby->environment.method);
     if (!in_c)
         key = ruby_mix(ruby_mix(key, ruby->frame.iseq), ruby->frame.pc);
-    struct ruby_recent *recent = &ruby->recent[key % RUBY_RECENT_FRAMES];
-    __u64 era = recent->check - key;
-    if (era && !ruby->failed && (era == ruby->era || era == ruby->long_era)) {
-        ruby->word = recent->word;
-        return true;
+    struct ruby_recent *set = ruby->recent[key % RUBY_RECENT_SETS];
+#pragma unroll
+    for (int way = 0; way < RUBY_RECENT_WAYS; way++) {
+        __u64 era = set[way].check - key;
+        if (era && !ruby->failed && (era == ruby->era || era == ruby->long_era)) {
+            ruby->word = set[way].word;
+            return true;
+        }
     }
     if (!ruby_name_frame(kind))
         return false;
@@ -153,9 +156,12 @@ static __always_inline bool ruby_recall_frame(struct ruby_walk *ruby, __u32 kind
         ruby->word |= FRAME_WORD(
             ruby_is_inside(ruby, ruby->definition.code) ? RUBY_BUILT_IN : RUBY_EXTENSION, 0);
     /* A leaf that is being filled in can point to garbage. */
-    if (!ruby->is_collecting && !is_leaf)
-        *recent = (struct ruby_recent){key + (ruby_lasts_long(ruby) ? ruby->long_era : ruby->era),
-                                       ruby->word};
+    if (ruby->is_collecting || is_leaf)
+        return true;
+    __u64 way = ++ruby->turn;
+    KEEP_IN_REGISTER(way);
+    set[way % RUBY_RECENT_WAYS] = (struct ruby_recent){
+        key + (ruby_lasts_long(ruby) ? ruby->long_era : ruby->era), ruby->word};
     return true;
 }
 
