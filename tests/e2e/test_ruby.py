@@ -157,7 +157,9 @@ def test_stacks_in_the_standard_library_are_those_of_rubys_backtraces(driver, ru
                 if not agree(ruby[:3], backtraces[number], frames) or sample.stack[0] == "[":
                     wrong[number] = (sample.stack, backtraces[number])
         driver.ask("remove", target)
-    assert len(wrong) <= (0 if ALL else len(compared) // 10), (len(wrong), wrong.popitem())
+    assert len(wrong) <= (0 if ALL else len(compared) // 10), (
+        f"{len(wrong)}: {[*wrong.values()][0]}"
+    )
 
 
 @on("3.1+yjit 4.0+yjit")
