@@ -10,6 +10,10 @@
 
 #define PHP_SENT_PLACES 65536
 
+/* A target's share of the ring and of the agent's cache, and what waking the agent counts as. */
+#define PHP_PLACES_PER_SECOND 1024
+#define PHP_PLACES_FOR_A_WAKE 32
+
 /* Where the main loop keeps its frame and its op, if GCC built it. */
 #ifdef __TARGET_ARCH_arm64
 #define PHP_FRAME_REGISTER 27
@@ -34,6 +38,32 @@ struct {
     __type(key, __u32);
     __type(value, __u64);
 } php_sent SEC(".maps");
+
+struct php_allowance {
+    __u32 second, spent;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);
+    __type(value, struct php_allowance);
+} php_allowances SEC(".maps");
+
+/* CPUs that race here can only overspend a little. */
+static __always_inline bool php_spend(const struct walk *walk, __u32 places)
+{
+    __u32 slot = walk->sample.header.target % MAX_TARGETS, second = walk->sample.header.time >> 30;
+    struct php_allowance *allowance = bpf_map_lookup_elem(&php_allowances, &slot);
+    if (!allowance)
+        return false;
+    if (allowance->second != second)
+        *allowance = (struct php_allowance){second};
+    if (allowance->spent >= PHP_PLACES_PER_SECOND)
+        return false;
+    allowance->spent += places;
+    return true;
+}
 
 static __always_inline __u64 php_mix(__u64 hash, __u64 value)
 {
@@ -157,8 +187,9 @@ __noinline int php_describe(__u64 address)
 /* Sets the record's id. False if the agent cannot be told of it. */
 __noinline int php_announce(void)
 {
+    const struct walk *walk = this_walk();
     struct php_walk *php = php_walk();
-    if (!php)
+    if (!walk || !php)
         return false;
     struct php_place_record *record = &php->record;
     __u64 hash = php_mix(php->salt, (__u64)record->first_line << 32 | record->line);
@@ -174,6 +205,8 @@ __noinline int php_announce(void)
         return false;
     if (*sent == hash)
         return true;
+    if (!php_spend(walk, 1))
+        return false;
     record->header = (struct record_header){.type = RECORD_RUNTIME, .subject = RUNTIME_PHP};
     __u64 size = offsetof(struct php_place_record, texts[PHP_FILE]) +
                  record->sizes[PHP_FILE] % PHP_TEXT_BYTES;
@@ -201,7 +234,8 @@ __noinline int php_push_frame(__u64 address)
         /* A worker has not touched every page that OPcache shares. The agent can. */
         __u64 page = WORD_VALUE(php->missing) & -PAGE_BYTES;
         merge_push(merge, FRAME_WORD(WORD_PHP_UNREAD, page));
-        walk->urgent |= page != 0;
+        if (page && !walk->urgent)
+            walk->urgent = php_spend(walk, PHP_PLACES_FOR_A_WAKE);
     }
     return !built_in;
 }

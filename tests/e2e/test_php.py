@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from runtimes.php import ALL, FROM_CONDA, SHAPES, at, closure, home, needs_php, on, php
+from runtimes.php import ALL, FROM_CONDA, SHAPES, at, closure, home, line_of, needs_php, on, php
 from sampler.driver import Driver, share
 from support.profiles import by_name, top
 from support.programs import ROOT, kiln, needs_root, run, wait_for
@@ -137,7 +137,7 @@ def test_compiling_has_a_frame(driver, version, mode, tmp_path):
     assert_stacks(samples, *frames, least=0.5)
 
 
-@on("7.4-opcache")
+@on("7.4-opcache 8.4-plain")
 def test_code_with_no_name_gets_one(driver, version, mode, tmp_path):
     assert_stacks(
         profile(driver, version, mode, "included", tmp_path),
@@ -150,6 +150,7 @@ def test_code_with_no_name_gets_one(driver, version, mode, tmp_path):
         profile(driver, version, mode, "anonymous"),
         at(r"Shop\anonymous", "calling what is missing"),
         at("class@anonymous::__call", "in an anonymous class"),
+        at(f"{{closure:shapes.php:{line_of('in an anonymous class')}}}", "in an anonymous class"),
         BURNING,
     )
 
@@ -165,8 +166,10 @@ def test_a_deep_stack_is_whole_up_to_the_limit(driver):
 
 @on("8.4-tracing", lambda version, _: version not in FROM_CONDA)  # whose builds cannot fork
 def test_a_forked_child_has_names_from_pages_that_it_never_touched(driver, version, mode):
-    samples = profile(driver, version, mode, "forked", extensions=["posix"])
-    assert_stacks(samples, at(r"Shop\forked", "in the child"), rf"Shop\\burn [^;]+{NATIVE}")
+    frames = [at(r"Shop\forked", "in the child"), rf"Shop\\burn [^;]+{NATIVE}"]
+    target = driver.run(999, *php(version, mode, ["posix"]), SHAPES, "forked")["target"]
+    driver.gather(1, lambda sample: re.fullmatch(";".join([START, *frames]), sample.user_stack))
+    assert_stacks(driver.steady(target, 100), *frames)
 
 
 @pytest.mark.parametrize(

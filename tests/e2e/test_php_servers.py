@@ -58,17 +58,24 @@ def check_shop(driver, server):
 
     request()
     target = follow(driver, server, request, "Twig")
-    samples = gather(driver, target, request, 1000, lambda sample: "php:" in sample.stack)
     whole = r"(?!\[truncated])(?!.*\[(unknown|anon))(?:[^; ]+;)+{main} index\.php:\d+"
-    assert share(samples, lambda sample: re.match(whole, sample.stack)) > 0.95, samples
+
+    def is_whole():
+        """Not at first, while the worker's pages and names are new."""
+        samples = gather(driver, target, request, 1000, lambda sample: "php:" in sample.stack)
+        return share(samples, lambda sample: re.match(whole, sample.stack)) > 0.97
+
+    wait_for(is_whole, "1,000 samples that are whole", timeout=300)
 
     with server.send(SHOP, "hold"):
         wait_for((server.scratch / "backtrace").exists, "a backtrace")
         frames = frames_of((server.scratch / "backtrace").read_text())
         assert len(frames) > 15
         own = ";".join(f"{name} {file or '.'}:{line}" for name, file, line in frames)
+        stack = rf";{own};Shop\hold index.php"
+        driver.gather(1, lambda sample: stack in sample.stack)
         held = driver.gather(100, lambda s: s.target == target and r"Shop\hold" in s.stack)
-    assert share(held, lambda sample: rf";{own};Shop\hold index.php" in sample.stack) > 0.8, own
+    assert share(held, lambda sample: stack in sample.stack) > 0.8, own
     driver.ask("remove", target)
 
 

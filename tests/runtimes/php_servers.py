@@ -32,6 +32,10 @@ LoadModule mpm_prefork_module /usr/lib/apache2/modules/mod_mpm_prefork.so
 LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
 LoadModule php_module /usr/lib/apache2/modules/libphp{version}.so
 ServerName shop
+ServerLimit 1
+StartServers 1
+MinSpareServers 1
+MaxRequestWorkers 1
 Listen 127.0.0.1:{port}
 PidFile /tmp/pid
 ErrorLog /tmp/log

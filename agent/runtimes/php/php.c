@@ -9,11 +9,18 @@
 
 #define PLACE_CACHE_BYTES ((size_t)16 << 20)
 #define PAGES_FOR_A_SAMPLE 4
+
+/* Bringing in a page puts a target in debt for this long, and for a multiple of the time taken. */
+#define PAGE_DEBT_US 25000
+#define PAGE_TIME_FACTOR 20
+#define MAX_DEBT_US 4000000
+
 #define MAX_EARLY_ATTACHES 64 /* one for each library that is inspected, and then each second */
 
 typedef struct {
     Programs *programs;
     FrameCache *places;
+    int64_t in_debt_until[MAX_TARGETS]; /* by the remainder of a target's id */
 } Php;
 
 typedef struct {
@@ -159,9 +166,16 @@ static void on_record(void *shared, const void *record, size_t size)
 /* BPF cannot bring in a page. Once the agent has read from it, later samples have their names. */
 static void bring_in(const RuntimeProcess *process, uint64_t page)
 {
+    Php *php = process->shared;
+    int64_t *until = &php->in_debt_until[process->target % MAX_TARGETS];
+    int64_t start = g_get_monotonic_time();
+    if (*until > start + MAX_DEBT_US)
+        return;
     ProcessMemory memory = process_memory_open(process->pid, process->target);
     peek_number(&memory, page, 1);
     process_memory_close(&memory);
+    *until =
+        MAX(*until, start) + PAGE_DEBT_US + PAGE_TIME_FACTOR * (g_get_monotonic_time() - start);
 }
 
 static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)

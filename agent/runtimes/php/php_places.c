@@ -31,9 +31,11 @@ static void append_name(GString *out, const struct php_place_record *record, con
         g_string_append(out, "{main}");
     else if (!*name)
         g_string_append_printf(out, "{include:%s}", base_name(file));
-    /* All had one name until 8.4, which has the whole path of one that is in no function. */
+    /* All had one name until 8.4, which has a whole path for one outside a named function or
+     * class. A name that was cut is no use either. */
     else if (g_str_has_suffix(name, "{closure}") ||
-             (g_str_has_prefix(name, "{closure:") && strchr(name, '/')))
+             (g_str_has_prefix(name, "{closure:") &&
+              (strchr(name, '/') || !g_str_has_suffix(name, "}"))))
         g_string_append_printf(out, "{closure:%s:%u}", base_name(file), record->first_line);
     else if (*class && *name != '{')
         g_string_append_printf(out, "%s::%s", class, name);

@@ -160,7 +160,7 @@ function anonymous(): void
     $object = new class {
         public function __call($name, $arguments)
         {
-            recurse(0); // in an anonymous class
+            (fn () => recurse(0))(); // in an anonymous class
         }
     };
     $object->missing(); // calling what is missing
