@@ -1,7 +1,7 @@
 """.NET stacks of ASP.NET Core under load, beside two profilers that share no code with Kiln.
 
 perf's raw addresses, named from the runtime's own perf map, are exact. EventPipe's sampler stops
-threads only at safe points, and counts time off the CPU too."""
+threads only at safe points, and counts time off the CPU too, so it is also compared with perf."""
 
 import argparse
 import bisect
@@ -99,7 +99,7 @@ def perfs_leaves(pid, data):
 
 
 def event_pipes_leaves(pid, seconds, folder):
-    """Of the thread pool's work. It counts waiting too, which is most of other threads' time."""
+    """Milliseconds of managed code in the thread pool. Other threads' are mostly waiting."""
     out = folder / "shop.nettrace"
     tracer = [dotnet.DOTNETS / "web-10/lib/dotnet/dotnet", TRACER, "collect", "-p", pid, "-o", out]
     tracer += ["--format=speedscope", f"--duration=00:00:{seconds:02}"]
@@ -115,18 +115,9 @@ def event_pipes_leaves(pid, seconds, folder):
                 continue
             opened = stack.pop()
             in_pool = any(IN_POOL in names[caller["frame"]] for caller in stack)
-            if in_pool and names[opened["frame"]] in ("CPU_TIME", "UNMANAGED_CODE_TIME"):
+            if in_pool and names[opened["frame"]] == "CPU_TIME":
                 times[plain_name(names[stack[-1]["frame"]])] += event["at"] - opened["at"]
     return times
-
-
-def kilns_innermost(samples):
-    """As EventPipe counts: a method has the time of the native code that it calls."""
-    counts = Counter()
-    for sample, count in samples.items():
-        if IN_POOL in sample.stack:
-            counts[plain_name(dotnet.methods_of(sample.stack)[-1].rpartition(":")[0])] += count
-    return counts
 
 
 def largest_gap(one, other):
@@ -170,7 +161,11 @@ def agreement(version, folder, count, warm_up):
         usual = event_pipes_leaves(shop.pid, 10, folder)
     report_whole(f"Whole stacks, .NET {version}", samples)
     report("  Self shares, Kiln and perf", largest_gap(ours, exact), "3")
-    report("  Self shares, Kiln and EventPipe", largest_gap(kilns_innermost(samples), usual), "3")
+    if usual.total() < 500:
+        report("  EventPipe", f"found only {usual.total():.0f} ms of managed code", "")
+        return
+    report("  Self shares, Kiln and EventPipe", largest_gap(ours, usual), "3")
+    report("  Control: perf and EventPipe", largest_gap(exact, usual), "")
 
 
 def precompiled(version, count):

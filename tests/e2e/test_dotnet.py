@@ -30,6 +30,11 @@ pytestmark = needs_root
 SHAPES = ["chain", "looping", "large", "deep", "generic", "precompiled", "iterator", "async"]
 SHAPES += ["native", "emitted", "collectible", "bytes"]
 
+# From .NET 9 on, these have an assembly's code take the addresses of one that was unloaded at once,
+# and not only when a large reserve has run out. A dynamic method's always does.
+CRAMPED = ["/usr/bin/prlimit", f"--as={16 << 30}"]
+NO_RESERVE = {"DOTNET_InitialExecMemoryPercent": "0", "DOTNET_GCHeapHardLimit": "10000000"}
+
 # A root with the system's libraries, the runtime at /dotnet and the programs at /app.
 CONTAINER = """
 mount -t tmpfs -o mode=755 root "$0" && cd "$0" && mkdir usr dotnet app proc dev
@@ -154,9 +159,11 @@ def test_freed_code_never_gets_the_name_of_what_took_its_place(sampler, version)
             finally:
                 sampler.process.send_signal(signal.SIGCONT)
         counts.update(plugins_by_visitor(sampler.gather(50)))
-        return counts["Apple", "[unknown"] >= 10 if late else right <= counts.keys()
+        if late:
+            return counts["Apple", "[unknown"] >= 10
+        return all(counts[pair] >= 10 for pair in right)
 
-    with shapes(sampler, *command(version, "Shapes")) as program:
+    with shapes(sampler, *CRAMPED, *command(version, "Shapes"), **NO_RESERVE) as program:
         program.start("churn")
         wait_for(lambda: seen_all(False), "each plugin's names", timeout=300)
         counts.subtract({("Apple", "[unknown"): counts["Apple", "[unknown"]})

@@ -201,13 +201,15 @@ static unsafe class Shapes
     // Each plugin's code is freed, and the other's takes its place.
     static int Churning()
     {
+        var kept = Emit("KeepsItsHeap", nameof(Burn));
+        sink += kept();
         Console.WriteLine();
         while (!leaving)
         {
             VisitApple();
             VisitLemon();
         }
-        return 0;
+        return kept();
     }
 
     static void Listen()
