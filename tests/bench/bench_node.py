@@ -89,7 +89,7 @@ def cost(version: str, folder: Path, seconds: float) -> None:
             busy = meters.cpu_seconds(pid) - busy
             own, bpf = ((a - b) / busy for a, b in zip(agent.cost(), before, strict=True))
             agent.stop()
-    value = f"{own + bpf:.2%} of a core for each busy one: {own:.2%} in the agent, {bpf:.2%} in BPF"
+    value = f"{own + bpf:.2%} for each busy core ({bpf:.2%} in BPF), of {busy / seconds:.2f} busy"
     report(f"Node.js {version}, agent's CPU at 99 Hz", value, "1%")
 
 

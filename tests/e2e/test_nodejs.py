@@ -202,7 +202,9 @@ def test_code_that_the_collector_moves_keeps_its_names(sampler, version, tmp_pat
 @pytest.mark.parametrize("version", USUAL)
 @pytest.mark.parametrize("late", [False, True], ids=["prompt", "late"])
 def test_reused_memory_never_gives_another_tenants_name(sampler, version, late):
-    with shape(sampler, version, "churn", "--expose-gc", "--compact-on-every-full-gc") as running:
+    flags = ["--expose-gc", "--no-compilation-cache", "--single-threaded-gc"]
+    flags += [] if late else ["--compact-on-every-full-gc"]
+    with shape(sampler, version, "churn", *flags) as running:
         running.gather(1, f"^{TURN}churn ")
         samples, pairs = Counter(), set()
 
