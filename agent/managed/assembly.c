@@ -1,4 +1,4 @@
-/* ECMA-335 II.25, and dotnet/runtime's docs/design/specs/PE-COFF.md. */
+/* ECMA-335 II.25, and the runtime's design note PE-COFF. */
 #include "agent/managed/assembly.h"
 
 #include <glib.h>

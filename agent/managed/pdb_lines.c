@@ -1,4 +1,4 @@
-/* The format is in dotnet/runtime's docs/design/specs/PortablePdb-Metadata.md. */
+/* The format is in the runtime's design note PortablePdb-Metadata. */
 #include "agent/managed/pdb_lines.h"
 
 #define MAX_PATH_BYTES 4096

@@ -1,4 +1,4 @@
-/* The format is in dotnet/runtime's docs/design/coreclr/botr/readytorun-format.md. */
+/* The format is in the runtime's design note readytorun-format. */
 #include "agent/managed/ready_to_run.h"
 
 #include <glib.h>

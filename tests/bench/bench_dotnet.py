@@ -28,7 +28,7 @@ from support.programs import free_port, run, wait_for
 TRACER = dotnet.DOTNETS / "diagnostics/libexec/dotnet-diagnostics/dotnet-trace.dll"
 ORDER = json.dumps([{"id": n, "count": 2, "note": "gift"} for n in range(12)])
 FLAWED = re.compile(r"\[truncated]|\[unknown |\[anon]")
-IN_POOL = "ThreadPoolWorkQueue.Dispatch"
+IN_POOL = "WorkerThreadStart"
 CONNECTIONS = 4
 
 
