@@ -79,6 +79,7 @@ struct ruby_process {
     __u16 heap;                   /* an offset in the VM, or 0 */
     __u16 heap_flags, heap_count; /* offsets in the heap; the second may be 0 */
     struct ruby_layout layout;
+    __u8 lacks_tables; /* the agent has looked for `symbols` for longer than a start takes */
 
     /* BPF's own. See ruby_context.bpf.h. */
     __u32 context_place, searches;

@@ -62,13 +62,19 @@ __noinline int ruby_find_context(void)
     __u64 vector = ruby_block_vector(walk), place = ruby->process.context_place;
     if (place) {
         __u64 block = user_word(vector + place / RUBY_SEARCHED_WORDS * sizeof(__u64));
-        return ruby_take_context(user_word(block + place % RUBY_SEARCHED_WORDS * sizeof(__u64)));
+        if (ruby_take_context(user_word(block + place % RUBY_SEARCHED_WORDS * sizeof(__u64))))
+            return true;
+        if (settings.reads_copies)
+            return false;
     }
-    /* A program may link Ruby and never run it. A walk of copied pages is made many times. */
+    /* Some threads never run Ruby. A walk of copied pages is made many times. */
     __u32 searches = settings.reads_copies ? 0 : process->searches++;
     if (searches > RUBY_SEARCH_INTERVAL && searches % RUBY_SEARCH_INTERVAL)
         return false;
-    REPEAT(RUBY_SEARCHED_BLOCKS, ruby_search_block(vector, round + 1));
+    /* glibc's vector is on the heap, among other threads' data. Its length in pairs precedes it. */
+    __u64 pairs = user_word(vector - 2 * sizeof(__u64)) ?: RUBY_SEARCHED_BLOCKS;
+    ruby->process.context_place = 0;
+    REPEAT(RUBY_SEARCHED_BLOCKS, round / 2 < pairs && ruby_search_block(vector, round + 1));
     if (!ruby->process.context_place)
         return false;
     process->context_place = ruby->process.context_place;

@@ -147,7 +147,8 @@ __noinline int ruby_send_function(void)
     for (__u64 at = 0; at < RUBY_TEXT_BYTES && at < record->text_size; at += sizeof(__u64))
         hash = ruby_mix(hash, *(const __u64 *)&record->text[at]);
 
-    record->header = (struct record_header){.type = RECORD_RUNTIME, .subject = RUNTIME_RUBY};
+    record->header = (struct record_header){
+        .type = RECORD_RUNTIME, .target = ruby->target, .subject = RUNTIME_RUBY};
     record->id = hash >> (64 - RUBY_ID_BITS);
     __u32 slot = hash % RUBY_SENT_FUNCTIONS;
     __u64 *sent = bpf_map_lookup_elem(&ruby_sent, &slot);

@@ -60,6 +60,7 @@ struct ruby_walk {
     __u64 salt, process_salt; /* for ids, and for what is kept by address */
     __u64 era, long_era;      /* hashes, or 0 if unknown; see ruby_heap.bpf.h */
     bool is_collecting, is_marking;
+    __u32 target;
     __u32 reads_left;
     __u64 visit;  /* of the last walk of copied pages */
     __u32 learnt; /* places that have become known in that visit */

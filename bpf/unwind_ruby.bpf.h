@@ -242,7 +242,8 @@ __noinline int ruby_begin(void)
     if (!ruby || !seed || !process)
         return false;
     ruby->process = *process;
-    ruby->salt = ruby_mix(*seed, walk->sample.header.target);
+    ruby->target = walk->sample.header.target;
+    ruby->salt = ruby_mix(*seed, ruby->target);
     ruby->process_salt =
         ruby_mix(ruby->salt, (__u64)walk->code.runtime.key << 32 | walk->sample.header.pid);
     ruby->reads_left = RUBY_READS_FOR_A_WALK;
@@ -250,7 +251,7 @@ __noinline int ruby_begin(void)
         return false;
     if (!ruby->process.symbols) {
         walk->strayed = true; /* which wakes the agent, to look for them again */
-        if (settings.reads_copies)
+        if (settings.reads_copies && !ruby->process.lacks_tables)
             walk->sample.truncation = TRUNCATED_TABLE_PENDING;
         return false;
     }

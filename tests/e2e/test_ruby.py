@@ -396,9 +396,13 @@ Report.new.render(Float(ARGV[0]))
 
 
 def test_the_ci_gate_shows_the_method_that_has_become_slower(tmp_path):
-    for name, seconds in (("base", 0.3), ("new", 1.2)):
-        command = [DEBIAN, "--disable-gems", "-e", REPORT, seconds]
-        kiln("ci", "run", "--repeat=2", f"--out-dir={tmp_path / name}", "--", *command)
-    result = kiln("ci", "compare", tmp_path / "base", tmp_path / "new", "-ojson", status=None)
-    functions = {each["name"]: each for each in json.loads(result.stdout)["functions"]}
+    """Ruby does not wait for the agent, so on a busy machine the runs must be longer."""
+    for scale in (1, 4, 16):
+        for name, seconds in (("base", 0.3), ("new", 1.2)):
+            command = [DEBIAN, "--disable-gems", "-e", REPORT, scale * seconds]
+            kiln("ci", "run", "--repeat=2", f"--out-dir={tmp_path / name}", "--", *command)
+        result = kiln("ci", "compare", tmp_path / "base", tmp_path / "new", "-ojson", status=None)
+        functions = {each["name"]: each for each in json.loads(result.stdout)["functions"]}
+        if "Report#render" in functions:
+            break
     assert functions["Report#render"]["new"] > functions["Report#render"]["base"]

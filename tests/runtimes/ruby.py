@@ -76,7 +76,8 @@ def agree(version, places, frames):
     ours, theirs = comparable(version, frames), own_frames(version, places)
     for name, file, line in ours:
         hidden = version >= "3.4" and file.endswith(">")
-        if theirs and (theirs[0] == (name, file, line) or (hidden and theirs[0][0] == name)):
+        places = [(name, file, line), (name, file, 0)]  # 0 as a built-in method starts
+        if theirs and (theirs[0] in places or (hidden and theirs[0][0] == name)):
             theirs.pop(0)
         elif not (hidden and version >= "4.0"):
             return False

@@ -6,8 +6,6 @@
 #include "agent/runtimes/ruby/ruby_layouts.h"
 #include "agent/runtimes/ruby/ruby_tables.h"
 
-#define FUNCTION_CACHE_BYTES ((size_t)12 << 20)
-
 /* Looks for an interpreter's tables, each after a sample in its code, before they count as missing.
  */
 #define MAX_LOOKS 100
@@ -15,7 +13,7 @@
 
 typedef struct {
     Programs *programs;
-    FrameCache *functions;
+    RubyFunctions *functions;
 } Rubies;
 
 /* Of a process whose tables have yet to be found. */
@@ -35,10 +33,16 @@ static void change_seed(Rubies *rubies)
     bpf_map_update_elem(programs_map(rubies->programs, "ruby_seed"), &(uint32_t){0}, &seed, 0);
 }
 
+static void trim(Rubies *rubies)
+{
+    if (ruby_functions_trim(rubies->functions, g_get_monotonic_time()))
+        change_seed(rubies);
+}
+
 static void *start(Programs *programs)
 {
     Rubies *rubies = g_new(Rubies, 1);
-    *rubies = (Rubies){programs, frame_cache_new(FUNCTION_CACHE_BYTES)};
+    *rubies = (Rubies){programs, ruby_functions_new()};
     change_seed(rubies);
     return rubies;
 }
@@ -46,7 +50,7 @@ static void *start(Programs *programs)
 static void stop(void *shared)
 {
     Rubies *rubies = shared;
-    frame_cache_free(rubies->functions);
+    ruby_functions_free(rubies->functions);
     g_free(rubies);
 }
 
@@ -110,7 +114,7 @@ static bool find_tables(const RuntimeProcess *process, Starting *starting)
     if (!starting->studied) {
         starting->image = ruby_image_read(memory, process);
         ruby_image_study_code(&starting->image, memory, process, &starting->settings);
-        starting->studied = !memory->blocked && starting->image.data_end;
+        starting->studied = !memory->blocked;
     }
     return starting->studied &&
            ruby_tables_find(&starting->image, memory, process, &starting->settings);
@@ -152,7 +156,7 @@ static void detach(RuntimeProcess *process)
 }
 
 /* So that a new process need not wait a second for the next `attach`. */
-static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
+static void look_again(RuntimeProcess *process, const __u64 *words, uint32_t count)
 {
     Starting *starting = process->state;
     if (!starting || !process->link.kind || starting->looks == MAX_LOOKS)
@@ -164,18 +168,29 @@ static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t coun
     if (!is_running || now < starting->next_look)
         return;
     starting->next_look = now + LOOK_INTERVAL;
-    if (!look(process) && ++starting->looks == MAX_LOOKS)
-        runtime_process_set_problem(process,
-                                    "Ruby shows only native frames, since its table of symbols was "
-                                    "not found: use a standard build of CRuby " SUPPORTED_RUBIES);
+    if (look(process) || ++starting->looks < MAX_LOOKS)
+        return;
+    starting->settings.lacks_tables = true;
+    bpf_map_update_elem(processes_fd(process), &process->link.key, &starting->settings, BPF_ANY);
+    runtime_process_set_problem(process,
+                                "Ruby shows only native frames, since its table of symbols was "
+                                "not found: use a standard build of CRuby " SUPPORTED_RUBIES);
+}
+
+/* A function that was refused is not sent again until a trim, which no other record may bring on.
+ */
+static void on_sample(RuntimeProcess *process, const __u64 *words, uint32_t count)
+{
+    if (process->shared)
+        trim(process->shared);
+    look_again(process, words, count);
 }
 
 static void on_record(void *shared, const void *bytes, size_t size)
 {
     Rubies *rubies = shared;
     ruby_functions_add(rubies->functions, bytes, size);
-    if (frame_cache_trim(rubies->functions))
-        change_seed(rubies);
+    trim(rubies);
 }
 
 static bool push_shared_frames(void *shared, uint64_t word, StackTable *table, StackId *stack)

@@ -2,15 +2,56 @@
 
 #include <string.h>
 
+#include "agent/runtimes/common/frame_cache.h"
 #include "bpf/ruby.h"
 
 #define UNKNOWN_NAME "[unknown Ruby method]"
+
+/* Samples wait some seconds for their names, so the cache is trimmed no more often than this,
+ * however fast one target makes functions. Once it is due, only modest targets can add to it. */
+#define TRIM_INTERVAL (15 * G_TIME_SPAN_SECOND)
+#define GENERATION_BYTES ((size_t)6 << 20)
+#define MOST_BYTES (GENERATION_BYTES * 3 / 2)
+#define MODEST_BYTES (GENERATION_BYTES / 8)
+#define ENTRY_BYTES 64 /* beside its text, and less than the cache counts */
+
+struct RubyFunctions {
+    FrameCache *cache;
+    GHashTable *added; /* bytes by target, since the last trim */
+    size_t all_added;
+    int64_t next_trim;
+};
 
 /* `text` has its name and its file as C strings. */
 typedef struct {
     uint32_t first_line;
     char text[];
 } RubyFunction;
+
+RubyFunctions *ruby_functions_new(void)
+{
+    RubyFunctions *functions = g_new(RubyFunctions, 1);
+    *functions =
+        (RubyFunctions){frame_cache_new(2 * GENERATION_BYTES), g_hash_table_new(NULL, NULL)};
+    return functions;
+}
+
+void ruby_functions_free(RubyFunctions *functions)
+{
+    frame_cache_free(functions->cache);
+    g_hash_table_unref(functions->added);
+    g_free(functions);
+}
+
+bool ruby_functions_trim(RubyFunctions *functions, int64_t now)
+{
+    if (now < functions->next_trim || !frame_cache_trim(functions->cache))
+        return false;
+    g_hash_table_remove_all(functions->added);
+    functions->all_added = 0;
+    functions->next_trim = now + TRIM_INTERVAL;
+    return true;
+}
 
 /* The labels that are constants of the interpreter all differ in length. */
 static const char *constant_label(size_t size)
@@ -41,11 +82,14 @@ static void append_valid(GString *out, const char *text)
     g_string_append_len(out, valid, (gssize)strlen(valid) + 1);
 }
 
-void ruby_functions_add(FrameCache *functions, const void *bytes, size_t size)
+void ruby_functions_add(RubyFunctions *functions, const void *bytes, size_t size)
 {
     const struct ruby_function_record *record = bytes;
     FrameKey key = {.word = record->id};
-    if (frame_cache_find(functions, key))
+    void *target = GUINT_TO_POINTER(record->header.target);
+    size_t added = GPOINTER_TO_SIZE(g_hash_table_lookup(functions->added, target));
+    if (frame_cache_find(functions->cache, key) ||
+        functions->all_added >= (added < MODEST_BYTES ? MOST_BYTES : GENERATION_BYTES))
         return;
     size_t text_size = MIN(size - offsetof(struct ruby_function_record, text), RUBY_TEXT_BYTES);
     char owner[RUBY_TEXT_BYTES + 1], *end = owner + text_size;
@@ -62,16 +106,20 @@ void ruby_functions_add(FrameCache *functions, const void *bytes, size_t size)
     g_autoptr(GString) value = g_string_new_len((const char *)&function, sizeof function);
     append_valid(value, *method ? name : UNKNOWN_NAME);
     append_valid(value, file);
-    frame_cache_add(functions, key, value->str, value->len);
+    frame_cache_add(functions->cache, key, value->str, value->len);
+    functions->all_added += value->len + ENTRY_BYTES;
+    g_hash_table_insert(functions->added, target,
+                        GSIZE_TO_POINTER(added + value->len + ENTRY_BYTES));
 }
 
-StackId ruby_functions_push(FrameCache *functions, uint64_t word, StackTable *table, StackId stack)
+StackId ruby_functions_push(RubyFunctions *functions, uint64_t word, StackTable *table,
+                            StackId stack)
 {
     uint64_t id = WORD_VALUE(word) >> RUBY_LINE_BITS;
     RuntimeFrame frame = {id == RUBY_COLLECTOR ? "[garbage collector]" : UNKNOWN_NAME, "",
                           .kind = FRAME_RUBY};
     const RubyFunction *function =
-        id > RUBY_COLLECTOR ? frame_cache_find(functions, (FrameKey){.word = id}) : NULL;
+        id > RUBY_COLLECTOR ? frame_cache_find(functions->cache, (FrameKey){.word = id}) : NULL;
     if (function) {
         frame.name = function->text;
         frame.file = function->text + strlen(function->text) + 1;

@@ -37,14 +37,17 @@ RubyImage ruby_image_read(ProcessMemory *memory, const RuntimeProcess *process)
         !peek_bytes(memory, start + file.e_phoff, headers, file.e_phnum * sizeof *headers))
         return image;
 
-    uint64_t constant_end = 0;
+    uint64_t constant_end = 0, most_zeros = 0;
     for (const Elf64_Phdr *header = headers; header < headers + file.e_phnum; header++) {
         uint64_t address = process->bias + header->p_vaddr;
         if (header->p_type == PT_GNU_EH_FRAME)
             image.function_index = address;
         if (header->p_type == PT_GNU_RELRO)
             constant_end = address + header->p_memsz;
-        if (header->p_type == PT_LOAD && header->p_flags & PF_W) {
+        /* patchelf and some linkers add other writable segments, which have no .bss. */
+        if (header->p_type == PT_LOAD && header->p_flags & PF_W &&
+            header->p_memsz - header->p_filesz > most_zeros) {
+            most_zeros = header->p_memsz - header->p_filesz;
             image.data_start = address;
             image.data_end = address + header->p_filesz;
         }
@@ -88,7 +91,8 @@ static uint64_t find_run(ProcessMemory *memory, const RuntimeProcess *process)
     read_code(memory, process, EXPORT_rb_iseq_eval_main, &other);
     for (size_t i = 0; i < one.size; i++) {
         uint64_t target = jump_target(&one, i);
-        for (size_t j = 0; target && j < other.size; j++)
+        bool is_code = target >= process->code_start && target < process->code_end;
+        for (size_t j = 0; is_code && j < other.size; j++)
             if (jump_target(&other, j) == target)
                 return target;
     }
