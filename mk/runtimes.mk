@@ -17,7 +17,12 @@ build/rust/.installed:
 build/split/rust: tests/workloads/split/split.rs build/rust/.installed
 	MAKEFLAGS= build/rust/bin/rustc -O -g -C linker=$(lastword $(CC)) $< -o $@
 
-.PHONY: test-runtimes
+.PHONY: test-runtimes bench bench-runtimes
 
 test-runtimes: test-tools jvms $(SPLITS) ## Find a 70/30 split on every version of every runtime (as root)
 	$(PYTEST) tests/runtimes/test_split.py
+
+bench: bench-runtimes
+
+bench-runtimes: test-tools jvms nodejs phps dotnets ## Measure the agent with every runtime busy at once (as root)
+	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_runtimes.py $(BENCH_ARGS)

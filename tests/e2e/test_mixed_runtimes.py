@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from runtimes import mixed
+from runtimes import mixed, ruby
 from runtimes.python import DEBIAN
+from runtimes.supported import SUPPORTED
 from sampler.driver import Driver, refusing, share
 from sampler.java import CLASSES, java, talking_to
 from support.programs import needs_root, run, wait_for
@@ -114,3 +115,35 @@ def test_a_jvm_that_cannot_be_read_is_named_from_its_perf_map():
             assert sampler.problems(target) == [
                 "HotSpot shows only native frames in frame-pointer mode"
             ]
+
+
+RUBY_CALLS_PYTHON = """
+require "fiddle"
+def call(name, *texts) = Fiddle::Function.new(PYTHON[name], texts.map { :voidp }, :int).call(*texts)
+def host = call("PyRun_SimpleString", "def guest():\\n while True: pass\\nguest()")
+PYTHON = Fiddle.dlopen(ARGV[0])
+call("Py_Initialize")
+host
+"""
+
+
+def test_two_interpreters_frames_are_in_their_order(sampler):
+    command = ruby.interpreter("3.3"), "-e", RUBY_CALLS_PYTHON, mixed.LIBPYTHON
+    order = (
+        r"[^[].*;<main> \S+;Object#host \S+;Object#call .*;ffi_call;.*;<module> \S+;guest [^;]+$"
+    )
+    with sampled(sampler, *command, env=os.environ | mixed.EMBEDDING) as (_, target):
+        sampler.gather(100, lambda s: s.target == target and re.match(order, s.stack))
+
+
+@pytest.mark.parametrize(
+    "name, version", [("Node.js", "24"), ("Ruby", "3.3"), ("PHP", "8.4"), (".NET", "10")]
+)
+def test_a_runtime_keeps_its_frames_beside_a_python_that_it_never_runs(sampler, name, version):
+    (runtime,) = (it for it in SUPPORTED if (it.name, it.version) == (name, version))
+    preload = os.environ | {"LD_PRELOAD": str(mixed.LIBPYTHON)}
+    with sampled(sampler, *runtime.command(), "cpu", env=preload) as (_, target):
+        for function in (runtime.heavy, runtime.light):
+            whole = rf"[^[].*;{re.escape(function)} "
+            sampler.gather(20, lambda s, w=whole: s.target == target and re.match(w, s.stack))
+        assert len(sampler.status["runtimes"]) > 1 and "Python" in sampler.status["runtimes"]

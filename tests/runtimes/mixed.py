@@ -7,15 +7,15 @@ from runtimes.python import PYTHONS, interpreter
 
 FOLDER = ROOT / "tests/workloads/python"
 HOSTS = ["java", "python"]
+LIBPYTHON = PYTHONS / "3.9/lib/libpython3.9.so"
+EMBEDDING = {"LIBPYTHON": str(LIBPYTHON), "PYTHONHOME": str(PYTHONS / "3.9")}
 
 
 def command(host):
     """With its environment. Run it in FOLDER."""
     environment = {"BRIDGE": str(BUILD / "runtimes/bridge.so"), "PYTHONDONTWRITEBYTECODE": "1"}
     if host == "java":
-        home = PYTHONS / "3.9"
-        environment |= {"LIBPYTHON": f"{home}/lib/libpython3.9.so", "PYTHONHOME": str(home)}
-        return [java(17), "-cp", CLASSES, "Guest"], environment
+        return [java(17), "-cp", CLASSES, "Guest"], environment | EMBEDDING
     environment["LIBJVM"] = str(java(21).parents[1] / "lib/server/libjvm.so")
     environment["JAVA_CLASSES"] = f"-Djava.class.path={CLASSES}"
     return [interpreter("3.13"), "-S", "host.py"], environment
