@@ -133,9 +133,9 @@ __noinline int php_take_text(__u64 which, __u64 address)
     return true;
 }
 
-/* Of the frame at `address`, or 0. The main loop writes its op to a frame only where it may be
- * needed, so a new frame has whatever was there before. */
-static __always_inline __u32 php_line(const struct walk *walk, struct php_walk *php, __u64 address)
+/* The current op of the frame at `address`, or 0. The main loop writes its op to a frame only where
+ * it may be needed, so a new frame has whatever was there before. */
+static __always_inline __u64 php_op(const struct walk *walk, struct php_walk *php, __u64 address)
 {
     const struct php_layout *layout = &php->process.layout;
     struct php_range ops = {php_field(php, layout->ops),
@@ -144,9 +144,7 @@ static __always_inline __u32 php_line(const struct walk *walk, struct php_walk *
     if (walk->registers[PHP_FRAME_REGISTER] != address || !php_has(&ops, op) ||
         (op - ops.start) % PHP_OP_BYTES)
         op = php->frame.op;
-    if (!php_has(&ops, op) || (op - ops.start) % PHP_OP_BYTES)
-        return 0;
-    return user_word(op + PHP_OP_LINE);
+    return php_has(&ops, op) && (op - ops.start) % PHP_OP_BYTES == 0 ? op : 0;
 }
 
 /* Fills in the record for `frame`, which is at `address`. */
@@ -179,7 +177,10 @@ __noinline int php_describe(__u64 address)
         return false;
     record->is_entry = !name && !php->frame.caller;
     record->first_line = has_source ? php_int_field(php, layout->first_line) : 0;
-    record->line = has_source ? php_line(walk, php, address) : 0;
+    record->line = 0;
+    __u64 op = has_source ? php_op(walk, php, address) : 0;
+    if (op && !php_read(php, &record->line, sizeof record->line, op + PHP_OP_LINE))
+        return false;
     return php_take_text(PHP_NAME, name) && php_take_text(PHP_CLASS, class_name) &&
            php_take_text(PHP_FILE, has_source ? php_field(php, layout->file) : 0);
 }

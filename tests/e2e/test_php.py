@@ -168,7 +168,8 @@ def test_a_deep_stack_is_whole_up_to_the_limit(driver):
 def test_a_forked_child_has_names_from_pages_that_it_never_touched(driver, version, mode):
     frames = [at(r"Shop\forked", "in the child"), rf"Shop\\burn [^;]+{NATIVE}"]
     target = driver.run(999, *php(version, mode, ["posix"]), SHAPES, "forked")["target"]
-    driver.gather(1, lambda sample: re.fullmatch(";".join([START, *frames]), sample.user_stack))
+    whole = ";".join([START, *frames])
+    driver.gather(1, lambda s: s.target == target and re.fullmatch(whole, s.user_stack))
     assert_stacks(driver.steady(target, 100), *frames)
 
 
