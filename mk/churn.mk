@@ -1,4 +1,4 @@
-# The benchmark of the collector's memory over a day of churn.
+# The benchmark of the collector's memory over two days of churn.
 
 $(BUILD)/drivers/churn: $(call objects,$(call sources,tests/bench/churn agent/upload)) \
 		$(BUILD)/libkiln.a
@@ -13,5 +13,5 @@ $(BUILD)/drivers/skipping_clock.so: tests/drivers/skipping_clock.c tests/bench/c
 
 bench: bench-churn
 
-bench-churn: test-tools $(BUILD)/drivers/churn $(BUILD)/drivers/skipping_clock.so ## Follow the collector's memory over a day of churn
+bench-churn: test-tools $(BUILD)/drivers/churn $(BUILD)/drivers/skipping_clock.so ## Follow the collector's memory over two days of churn
 	PYTHONPATH=tests $(VENV)/bin/python tests/bench/bench_churn.py $(BENCH_ARGS)

@@ -1,5 +1,5 @@
-"""Replays a day of a fleet whose pods, nodes and stacks keep changing, and follows the collector's
-memory. Full density is --every 1 --rate 200 --novel 0.01, which takes hours."""
+"""Replays two days of a fleet whose pods, nodes and stacks keep changing, and follows the
+collector's memory. Full density is --every 1 --rate 200 --novel 0.01, which takes hours."""
 
 import argparse
 import contextlib
@@ -24,7 +24,7 @@ SHAPE = {
     "nodes": (500, "nodes at a time"),
     "pods": (30, "pods on each"),
     "services": (50, "services, five to a namespace"),
-    "hours": (24, "hours to replay"),
+    "hours": (48, "hours to replay"),
     "every": (18, "a node sends one 10 s window in this many"),
     "rate": (12, "a node's samples a second in that window"),
     "novel": (0.5, "the share of samples whose stack was never seen before"),
