@@ -8,8 +8,8 @@
 #define METHOD_OFFSET_MARK (1ULL << 63)
 #define METHOD_FIELD_BITS 20
 #define METHOD_FIELD_MASK ((1U << METHOD_FIELD_BITS) - 1)
-#define METHOD_POSITION_BYTES 512 /* an assembly goes on for longer than this after its metadata   \
-                                   */
+/* An assembly goes on for longer than this after its metadata. */
+#define METHOD_POSITION_BYTES 512
 #define NO_IL_OFFSET METHOD_FIELD_MASK
 
 typedef struct {

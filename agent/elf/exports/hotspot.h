@@ -3,8 +3,12 @@
 
 #define HOTSPOT_EXPORTS(X)                                                                         \
     X(gHotSpotVMStructs)                                                                           \
-    X(gHotSpotVMStructEntryArrayStride) X(gHotSpotVMStructEntryTypeNameOffset)                     \
-        X(gHotSpotVMStructEntryFieldNameOffset) X(gHotSpotVMStructEntryOffsetOffset)               \
-            X(gHotSpotVMStructEntryAddressOffset) X(gHotSpotVMTypes)                               \
-                X(gHotSpotVMTypeEntryArrayStride) X(gHotSpotVMTypeEntryTypeNameOffset)             \
-                    X(gHotSpotVMTypeEntrySizeOffset)
+    X(gHotSpotVMStructEntryArrayStride)                                                            \
+    X(gHotSpotVMStructEntryTypeNameOffset)                                                         \
+    X(gHotSpotVMStructEntryFieldNameOffset)                                                        \
+    X(gHotSpotVMStructEntryOffsetOffset)                                                           \
+    X(gHotSpotVMStructEntryAddressOffset)                                                          \
+    X(gHotSpotVMTypes)                                                                             \
+    X(gHotSpotVMTypeEntryArrayStride)                                                              \
+    X(gHotSpotVMTypeEntryTypeNameOffset)                                                           \
+    X(gHotSpotVMTypeEntrySizeOffset)
