@@ -34,7 +34,8 @@ def test_each_sample_is_stored_once_across_the_collectors_upgrade(agent, tmp_pat
 
         with stopped(BURNER) as burner, recording(burner, *options):
             burn_into_next_window(burner)
-            wait_for(stored, "a window in the old collector")
+            if agent == "old":  # a new one keeps its windows for the new collector
+                wait_for(stored, "a window in the old collector")
             let_it_burn(burner, 0.3)
             collector.stop()
             burn_into_next_window(burner)
