@@ -1,12 +1,11 @@
-"""The last release's agent and collector with these, in both orders. See `make test-upgrade`."""
+"""The last release's agent and collector with these. See `make test-upgrade`."""
 
 import time
 
-import pytest
 from support import collector as collectors
 from support import recording as recordings
 from support.collector import Collector
-from support.programs import BIN, BUILD, needs_root, wait_for
+from support.programs import BIN, BUILD, needs_root, run, wait_for
 from support.recording import BURNER, let_it_burn, recording, stopped
 
 pytestmark = needs_root
@@ -20,12 +19,19 @@ def burn_into_next_window(burner):
     wait_for(lambda: (time.time() - 2) // 10 > window, "new window")
 
 
-@pytest.mark.parametrize("agent", ["old", "new"], ids=["collector first", "agent first"])
-def test_each_sample_is_stored_once_across_the_collectors_upgrade(agent, tmp_path, monkeypatch):
+def test_a_new_recording_says_that_the_collector_is_too_old(tmp_path, monkeypatch):
+    monkeypatch.setattr(collectors, "BIN", PROGRAMS["old"])
+    with Collector(tmp_path) as collector:
+        options = ["--collector", collector.url, "--label=service=db"]
+        result = run(BIN / "kiln", "record", *options, "--", "true", status=None)
+    assert result.returncode and "this agent needs 1.1" in result.stderr
+
+
+def test_each_sample_is_stored_once_across_the_collectors_upgrade(tmp_path, monkeypatch):
     """The agent's own file says what it sampled: before, while and after the collector is down."""
     out = tmp_path / "sampled.folded"
     monkeypatch.setattr(collectors, "BIN", PROGRAMS["old"])
-    monkeypatch.setattr(recordings, "BIN", PROGRAMS[agent])
+    monkeypatch.setattr(recordings, "BIN", PROGRAMS["old"])
     with Collector(tmp_path / "data") as collector:
         options = ["--collector", collector.url, "--label=service=db", "--out", out]
 
@@ -34,8 +40,7 @@ def test_each_sample_is_stored_once_across_the_collectors_upgrade(agent, tmp_pat
 
         with stopped(BURNER) as burner, recording(burner, *options):
             burn_into_next_window(burner)
-            if agent == "old":  # a new one keeps its windows for the new collector
-                wait_for(stored, "a window in the old collector")
+            wait_for(stored, "a window in the old collector")
             let_it_burn(burner, 0.3)
             collector.stop()
             burn_into_next_window(burner)
