@@ -60,6 +60,7 @@ class Shapes:
     def __init__(self, sampler, process, first):
         """Sampling starts once the `first` shape is running, if there is one."""
         self.sampler, self.process = sampler, process
+        self.has_lines = False
         self.first_trace = first and self.start(first)
         self.target = sampler.ask("process", process.pid, FREQUENCY)["target"]
 
@@ -68,6 +69,7 @@ class Shapes:
         print(shape, file=self.process.stdin)
         assert (line := self.process.stdout.readline()), "the program has ended"
         frames = line.strip().split(";")
+        self.has_lines = bool(re.search(r"Kiln\.Shapes\.Stay:[1-9]", line))
         return [frame for frame in frames if not STUB.fullmatch(frame.rpartition(":")[0])]
 
     def in_stay(self, sample):
@@ -75,7 +77,8 @@ class Shapes:
 
     def stack(self):
         """The commonest, once the shape's files have been read. Its callers never change."""
-        self.sampler.gather(1, self.in_stay)
+        named = r"Kiln\.Shapes\.Stay [^;]*:[1-9]" if self.has_lines else ""  # a PDB comes later
+        self.sampler.gather(1, lambda s: self.in_stay(s) and re.search(named, s.stack))
         wait_for(
             lambda: (self.sampler.drain(), self.sampler.status["tables_pending"])[1] == 0, "tables"
         )
