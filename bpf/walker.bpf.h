@@ -134,6 +134,7 @@ static __always_inline int walk_waiting(struct task_struct *task, bool may_sleep
     }
     if (still_waiting && send_sample(walk, true)) {
         note_stack(state, walk);
+        state->runtime = state->walker; /* the process may have got another since the first pass */
         state->described = state->scanned;
     }
     report_scanned_wait(state, task);
